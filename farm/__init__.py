@@ -1,0 +1,1 @@
+"""Run a TFLite delegate's tests on a lab of devices."""

@@ -1,0 +1,56 @@
+"""The one stream that a run emits. It feeds the store and the live display."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from farm.core.cells import Case, Cell
+from farm.core.results import Problem, Result
+
+
+@dataclass(frozen=True, slots=True)
+class CasesPlanned:
+    """These cases join a cell, in order. Each is `not_run` until it has a result."""
+
+    cell: Cell
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CellListed:
+    """Every case of this cell has been planned. A cell without this event is never complete."""
+
+    cell: Cell
+
+
+@dataclass(frozen=True, slots=True)
+class CellObserved:
+    """What a cell is being tested with. Later events add to earlier ones."""
+
+    cell: Cell
+    bundle: str | None = None
+    observed: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceBusy:
+    """What a device is doing now, for the live display: "sending 2.7", or a case's name."""
+
+    target: str
+    device: str
+    activity: str
+
+
+@dataclass(frozen=True, slots=True)
+class CaseFinished:
+    """A case's result. It replaces any earlier one, and a `process` result needs no planning."""
+
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class ProblemFound:
+    problem: Problem
+
+
+Event = CasesPlanned | CellListed | CellObserved | DeviceBusy | CaseFinished | ProblemFound
+Listener = Callable[[Event], None]

@@ -1,0 +1,92 @@
+"""What became of each case, and what kept cases from running."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from farm.core.cells import Case, Cell
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    SKIPPED = "skipped"
+    NOT_RUN = "not_run"
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Outcome.FAILED, Outcome.CRASHED, Outcome.TIMEOUT)
+
+
+class Flag(StrEnum):
+    EXPECTED = "expected"
+    UNEXPECTED_PASS = "unexpected_pass"
+    FLAKY = "flaky"
+    ORDER_DEPENDENT = "order_dependent"
+    FALLBACK = "fallback"
+    DRIFT = "drift"
+
+
+class Blame(StrEnum):
+    DELEGATE = "delegate"
+    TFLITE = "tflite"
+    BUNDLE = "bundle"
+    DEVICE = "device"
+    TEST = "test"
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One execution of a case."""
+
+    device: str
+    outcome: Outcome
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What one execution showed, as the code that watched it saw it."""
+
+    outcome: Outcome
+    seconds: float = 0.0
+    output: str = ""
+    cause: str | None = None
+    blame: Blame | None = None
+    flags: tuple[Flag, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The one verdict on a case in a cell, drawn from its attempts."""
+
+    cell: Cell
+    case: Case
+    outcome: Outcome
+    seconds: float = 0.0
+    output: str = ""
+    cause: str | None = None
+    blame: Blame | None = None
+    flags: tuple[Flag, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+    attempts: tuple[Attempt, ...] = ()
+
+    @property
+    def is_unexpected_failure(self) -> bool:
+        return self.outcome.is_failure and Flag.EXPECTED not in self.flags
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that is no test's fault and kept work from running."""
+
+    target: str
+    tflite: str | None
+    """None where it concerns every version."""
+    cause: str
+    message: str
+    device: str | None = None

@@ -1,0 +1,79 @@
+"""A whole run, as the store gives it back and as reports read it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum, StrEnum
+
+from farm.core.cells import Cell
+from farm.core.results import Outcome, Problem, Result
+from farm.core.selection import Selection
+
+
+class ExitStatus(IntEnum):
+    OK = 0
+    FAILURES = 1
+    USAGE = 2
+    INCOMPLETE = 3
+    INTERNAL_ERROR = 70
+    SIGINT = 130
+    SIGTERM = 143
+
+
+class CellStatus(StrEnum):
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    NOT_RUN = "not_run"
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True, slots=True)
+class CellRecord:
+    cell: Cell
+    listed: bool
+    """Whether all its cases are known. If not, `results` may lack some."""
+    results: Sequence[Result] = ()
+    bundle: str | None = None
+    observed: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> Counter[Outcome]:
+        return Counter(result.outcome for result in self.results)
+
+    @property
+    def status(self) -> CellStatus:
+        not_run = self.counts[Outcome.NOT_RUN]
+        if self.listed and not not_run:
+            return CellStatus.COMPLETE if self.results else CellStatus.EMPTY
+        return CellStatus.NOT_RUN if not_run == len(self.results) else CellStatus.INCOMPLETE
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    started: datetime
+    finished: datetime | None
+    """None while it runs, and for good if the controller was killed."""
+    selection: Selection
+    cells: Sequence[CellRecord]
+    problems: Sequence[Problem]
+    stopped_with: ExitStatus | None = None
+    """Set where a signal or a fault in farm ended it."""
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for record in self.cells for result in record.results]
+
+    @property
+    def exit_code(self) -> ExitStatus:
+        if self.stopped_with is not None:
+            return self.stopped_with
+        statuses = {record.status for record in self.cells}
+        if statuses & {CellStatus.INCOMPLETE, CellStatus.NOT_RUN}:
+            return ExitStatus.INCOMPLETE
+        if CellStatus.COMPLETE not in statuses:
+            return ExitStatus.USAGE
+        if any(result.is_unexpected_failure for result in self.results):
+            return ExitStatus.FAILURES
+        return ExitStatus.OK
