@@ -1,0 +1,30 @@
+# An example lab: a desktop, two aarch64 boards and an Android phone, on three TFLite versions.
+# Put in your own hosts, serial and builds, then check the result with `farm targets`.
+# docs/config.md explains every key.
+
+tflite: [2.5, 2.7, 2.9]
+
+timeout: 120s                   # for each case
+retries: 0                      # further attempts at a case that fails
+
+bundle:
+  # One folder or tar archive for each platform and version, found from this file's folder.
+  path: ../builds/{platform}/tflite-{tflite}
+  tests: [DelegateUnitTests]
+
+targets:
+  # The machine that runs farm.
+  desktop:
+    transport: local
+    platform: linux-x86_64
+    backends: [CpuRef]
+    slots: 2                    # test processes side by side
+
+include: [targets/*.yaml]       # the boards and the phone
+
+# Read from top to bottom. A later entry replaces what an earlier one set.
+overrides:
+  - when: {backend: GpuAcc}     # OpenCL kernels are compiled on first use
+    timeout: 10m
+  - when: {target: phone}       # a warm phone throttles
+    retries: 1

@@ -1,0 +1,25 @@
+"""YAML files in, frozen and validated values out. Every mistake is a located ConfigError."""
+
+from farm.config.config import Config
+from farm.config.durations import parse_duration
+from farm.config.loading import find_config, load_config
+from farm.config.overrides import CaseSettings, When
+from farm.config.reading import Section, read_yaml
+from farm.config.specs import AdbSpec, BundleSpec, DeviceSpec, LocalSpec, SshSpec, Target
+
+__all__ = [
+    "AdbSpec",
+    "BundleSpec",
+    "CaseSettings",
+    "Config",
+    "DeviceSpec",
+    "LocalSpec",
+    "Section",
+    "SshSpec",
+    "Target",
+    "When",
+    "find_config",
+    "load_config",
+    "parse_duration",
+    "read_yaml",
+]

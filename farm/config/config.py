@@ -1,0 +1,47 @@
+"""A whole lab, and the settings that it gives each case."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.config.overrides import CaseSettings, Override
+from farm.config.specs import Target
+from farm.core.cells import ARMNN_BACKENDS, Case, Cell, Kind
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Config:
+    path: Path
+    tflite: tuple[str, ...]
+    targets: tuple[Target, ...]
+    timeout: float
+    retries: int
+    overrides: tuple[Override, ...]
+
+    @property
+    def known_backends(self) -> tuple[str, ...]:
+        listed = (backend for target in self.targets for backend in target.backends)
+        return tuple(dict.fromkeys([*ARMNN_BACKENDS, *listed]))
+
+    def target(self, name: str) -> Target:
+        for target in self.targets:
+            if target.name == name:
+                return target
+        raise KeyError(name)
+
+    def settings(self, cell: Cell, case: Case) -> CaseSettings:
+        settings = CaseSettings(self.timeout, self.retries, self.target(cell.target).env)
+        for override in self.overrides:
+            if override.when.matches(cell, case):
+                settings = override.apply(settings)
+        return settings
+
+    def skip_reason(self, cell: Cell, kind: Kind) -> str | None:
+        """Why every case of a kind is skipped in a cell, where that is sure without a listing."""
+        reason: str | None = None
+        for override in self.overrides:
+            changes = dict(override.changes)
+            if "skip" in changes and override.when.reaches(cell, kind):
+                brings_some_back = changes["skip"] is None
+                if override.when.takes_any_name or brings_some_back:
+                    reason = changes["skip"]
+        return reason

@@ -1,0 +1,73 @@
+"""Which cases an override concerns, and what it changes for them."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from farm.config.reading import Mistake, Section, suggest
+from farm.config.values import Globs
+from farm.core.cells import Case, Cell, Kind
+from farm.core.selection import matches
+
+
+def _known_kinds(globs: tuple[str, ...]) -> tuple[str, ...]:
+    for index, glob in enumerate(globs):
+        if not any(matches([glob], kind) for kind in Kind):
+            raise Mistake(f"{glob!r} matches no kind. {suggest(glob, list(Kind))}", index)
+    return globs
+
+
+class When(Section):
+    """Globs on whole names: OR within a key, AND across keys."""
+
+    target: Globs = ()
+    tflite: Globs = ()
+    backend: Globs = ()
+    kind: Annotated[Globs, AfterValidator(_known_kinds)] = ()
+    suite: Globs = ()
+    name: Globs = ()
+
+    def matches(self, cell: Cell, case: Case) -> bool:
+        return (
+            self.reaches(cell, case.kind)
+            and matches(self.suite, case.suite)
+            and matches(self.name, case.name)
+        )
+
+    def reaches(self, cell: Cell, kind: Kind) -> bool:
+        """Whether some case of this kind in this cell could match."""
+        return (
+            matches(self.target, cell.target)
+            and matches(self.tflite, cell.tflite)
+            and matches(self.backend, cell.backend)
+            and matches(self.kind, kind)
+        )
+
+    @property
+    def takes_any_name(self) -> bool:
+        return all(not globs or "*" in globs for globs in (self.suite, self.name))
+
+
+@dataclass(frozen=True, slots=True)
+class CaseSettings:
+    """How one case runs. Cases with equal settings can share a process."""
+
+    timeout: float
+    retries: int
+    env: tuple[tuple[str, str], ...] = ()
+    """Sorted by name, with `{bundle}` still in it."""
+    skip: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Override:
+    when: When
+    changes: tuple[tuple[str, Any], ...]
+    """The fields of CaseSettings that it replaces."""
+    env: tuple[tuple[str, str], ...]
+    """The variables that it adds or replaces."""
+
+    def apply(self, settings: CaseSettings) -> CaseSettings:
+        env = tuple(sorted(dict(settings.env + self.env).items()))
+        return replace(settings, env=env, **dict(self.changes))

@@ -1,0 +1,106 @@
+"""The keys of farm.yaml. Each is one field here, and its type checks it."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from farm.config.addresses import Host, Port, Server, Word
+from farm.config.overrides import When
+from farm.config.reading import Section, suggest
+from farm.config.specs import DEFAULT_TESTS, Transport
+from farm.config.values import (
+    BLANK_IS_EMPTY,
+    DISTINCT,
+    NOT_EMPTY,
+    BundleMember,
+    CommandText,
+    Duration,
+    Env,
+    HostPath,
+    Label,
+    Many,
+    ManyOrBlank,
+    Name,
+    PathPattern,
+    PlatformName,
+    Retries,
+    Slots,
+    Text,
+    Versions,
+    from_text,
+    placeholders,
+)
+
+
+def _transport(text: str) -> Transport:
+    try:
+        return Transport(text.lower())
+    except ValueError:
+        raise ValueError(f"unknown transport {text!r}. {suggest(text, list(Transport))}") from None
+
+
+def _skip_reason(text: str) -> str | None:
+    return None if text.lower() in ("false", "no", "off") else text.strip()
+
+
+class BundleSection(Section):
+    path: Annotated[PathPattern, placeholders("{platform}", "{tflite}")] | None = None
+    tests: Annotated[Many[BundleMember], DISTINCT] = DEFAULT_TESTS
+
+
+class AccessSection(Section):
+    """What a target and its devices may both say. A key fits the specs that have such a field."""
+
+    host: Host | None = None
+    user: Word | None = None
+    port: Port | None = None
+    identity_file: HostPath | None = None
+    known_hosts: HostPath | None = None
+    serial: Word | None = None
+    adb_server: Server | None = None
+    workdir: Annotated[Text, placeholders()] | None = None
+
+
+class DeviceSection(AccessSection):
+    name: Name | None = None
+
+
+class TargetSection(AccessSection):
+    transport: Annotated[Transport, from_text(_transport)]
+    platform: PlatformName
+    backends: Annotated[Many[Label], DISTINCT]
+    tflite: Versions | None = None
+    slots: Slots = 1
+    env: Env = Field(default_factory=dict)
+    launcher: ManyOrBlank[CommandText] = ()
+    bundle: BundleSection | None = None
+    devices: Annotated[Many[DeviceSection], NOT_EMPTY] = ()
+
+
+class OverrideSection(Section):
+    """Each key but `when` is also a field of CaseSettings."""
+
+    when: When
+    timeout: Duration | None = None
+    retries: Retries | None = None
+    env: Env = Field(default_factory=dict)
+    skip: Annotated[str | None, from_text(_skip_reason)] = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.model_fields_set == {"when"}:
+            raise ValueError("changes nothing. Add a key such as `timeout` or `skip` after `when`.")
+        return self
+
+
+class TargetsFile(Section):
+    targets: Annotated[dict[Name, TargetSection], BLANK_IS_EMPTY] = Field(default_factory=dict)
+
+
+class FarmFile(TargetsFile):
+    tflite: Versions
+    timeout: Duration = 120.0
+    retries: Retries = 0
+    include: ManyOrBlank[PathPattern] = ()
+    bundle: BundleSection | None = None
+    overrides: ManyOrBlank[OverrideSection] = ()

@@ -1,0 +1,78 @@
+"""From the targets as they are written to complete ones, with the lab's defaults filled in."""
+
+from collections.abc import Iterable
+
+from farm.config.devices import resolve_devices
+from farm.config.document import Place
+from farm.config.schema import BundleSection, FarmFile, TargetSection, TargetsFile
+from farm.config.specs import BundleSpec, Target
+from farm.core.cells import ARMNN_BACKENDS, COMMON
+
+
+def resolve_targets(
+    lab: FarmFile, top: Place, included: Iterable[tuple[TargetsFile, Place]]
+) -> tuple[Target, ...]:
+    targets = []
+    defined_at: dict[str, Place] = {}
+    spellings = {backend.lower(): backend for backend in ARMNN_BACKENDS}
+    for file, file_top in [(lab, top), *included]:
+        for name, section in file.targets.items():
+            place = file_top / "targets" / name
+            # Globs ignore letter case, so they could not tell `Pi` from `pi`.
+            if first := defined_at.get(name.lower()):
+                raise place.error(f"a target of this name is already at {first}. Rename one.")
+            defined_at[name.lower()] = place
+            targets.append(
+                Target(
+                    name=name,
+                    transport=section.transport,
+                    platform=section.platform,
+                    backends=_backends(section, spellings),
+                    tflite=_versions(section, lab, place / "tflite"),
+                    devices=resolve_devices(name, section, place),
+                    bundle=_bundle((lab.bundle, top), (section.bundle, place)),
+                    slots=section.slots,
+                    env=tuple(sorted(section.env.items())),
+                    launcher=section.launcher,
+                )
+            )
+    if not targets:
+        raise (top / "targets").error("the lab has no targets. Add `targets:` or `include:`.")
+    return tuple(targets)
+
+
+def _backends(target: TargetSection, spellings: dict[str, str]) -> tuple[str, ...]:
+    """The lab's first spelling of a backend is kept. `common` runs whether listed or not."""
+    return tuple(
+        spellings.setdefault(backend.lower(), backend)
+        for backend in target.backends
+        if backend.lower() != COMMON
+    )
+
+
+def _versions(target: TargetSection, lab: FarmFile, place: Place) -> tuple[str, ...]:
+    wanted = target.tflite or lab.tflite
+    for index, version in enumerate(wanted):
+        if version not in lab.tflite:
+            raise place.error(
+                f"{version} is not among the lab's versions ({', '.join(lab.tflite)}). "
+                "Add it to the top-level `tflite`, or remove it here.",
+                line_of=index,
+            )
+    return tuple(version for version in lab.tflite if version in wanted)
+
+
+def _bundle(*layers: tuple[BundleSection | None, Place]) -> BundleSpec | None:
+    """Each layer is a `bundle` and the place that holds it. Later ones win, key by key."""
+    written = [(section, place / "bundle") for section, place in layers if section is not None]
+    if not written:
+        return None
+    keys = {}
+    for section, place in written:
+        keys.update(section.model_dump(exclude_unset=True, exclude={"path"}))
+        if section.path:
+            keys.update(folder=place.file.parent, pattern=section.path)
+    if "pattern" not in keys:
+        _, holder = layers[-1]
+        raise (holder / "bundle").error("the bundle has no `path`, here or at the top. Add one.")
+    return BundleSpec(**keys)
