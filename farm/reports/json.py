@@ -1,0 +1,83 @@
+"""The JSON report. Users' scripts read it, so keys may be added and never renamed."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from farm.core.cells import Cell
+from farm.core.results import Outcome, Result
+from farm.core.runs import CellRecord, Run
+
+SCHEMA = 1
+
+
+def render(run: Run) -> str:
+    document = {
+        "schema": SCHEMA,
+        "run": run.id,
+        "started": run.started.isoformat(timespec="seconds"),
+        "finished": run.finished.isoformat(timespec="seconds") if run.finished else None,
+        "exit_code": run.exit_code,
+        "selection": asdict(run.selection),
+        "cells": [_cell(record) for record in run.cells],
+        "results": [_result(result) for result in run.results],
+        "problems": [asdict(problem) for problem in run.problems],
+    }
+    members = ",\n".join(f'  "{key}": {_member(value)}' for key, value in document.items())
+    return f"{{\n{members}\n}}\n"
+
+
+def _member(value: object) -> str:
+    # A record to a line suits grep and diff, and `indent` would bypass json's C encoder.
+    if isinstance(value, list) and value:
+        return "[\n" + ",\n".join(f"    {json.dumps(record)}" for record in value) + "\n  ]"
+    return json.dumps(value)
+
+
+def _place(cell: Cell) -> dict[str, Any]:
+    return {"target": cell.target, "tflite": cell.tflite, "backend": cell.backend}
+
+
+def _cell(record: CellRecord) -> dict[str, Any]:
+    counts = record.counts
+    return _place(record.cell) | {
+        "status": record.status,
+        "counts": {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
+        "bundle": record.bundle,
+        "observed": dict(record.observed),
+    }
+
+
+def _result(result: Result) -> dict[str, Any]:
+    return _place(result.cell) | {
+        "kind": result.case.kind,
+        "id": result.case.id,
+        "binary": result.case.binary,
+        "suite": result.case.suite,
+        "name": result.case.name,
+        "outcome": result.outcome,
+        "seconds": result.seconds,
+        "flags": result.flags,
+        "cause": result.cause,
+        "blame": result.blame,
+        "attempts": [
+            {"device": attempt.device, "outcome": attempt.outcome, "seconds": attempt.seconds}
+            for attempt in result.attempts
+        ],
+        "output": result.output,
+        "details": _finite(result.details),
+    }
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity, and a strict reader refuses Python's spelling of them."""
+    match value:
+        case float() if not math.isfinite(value):
+            return None
+        case Mapping():
+            return {key: _finite(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_finite(item) for item in value]
+    return value

@@ -1,0 +1,111 @@
+"""The JUnit report: a test suite for each cell."""
+
+from collections import Counter
+from xml.etree import ElementTree
+
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from farm.core.cells import Cell
+from farm.core.results import Flag, Outcome, Result
+from farm.core.runs import CellRecord, Run
+from farm.reports.excerpts import telling_lines
+from farm.reports.text import one_line, printable
+from farm.reports.wording import how_it_ended, problem_heading
+
+_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
+
+
+def render(run: Run) -> str:
+    report = JUnitXml(f"farm {run.id}")
+    report.extend(_suite(run, record) for record in run.cells)
+    report.update_statistics()
+    # Indented here because junitparser's pretty printer builds a whole DOM, which is slow.
+    root = ElementTree.fromstring(report.tostring())
+    ElementTree.indent(root)
+    # Character references keep the file right in whatever locale it is written.
+    return _DECLARATION + ElementTree.tostring(root, encoding="us-ascii").decode() + "\n"
+
+
+def _suite(run: Run, record: CellRecord) -> TestSuite:
+    cell = record.cell
+    suite = TestSuite(one_line(str(cell)))
+    suite.timestamp = f"{run.started:%Y-%m-%dT%H:%M:%S}"
+    properties = {
+        "target": cell.target,
+        "tflite": cell.tflite,
+        "backend": cell.backend,
+        "status": record.status,
+        "bundle": record.bundle,
+    } | {f"observed.{key}": value for key, value in record.observed.items()}
+    for name, value in properties.items():
+        if value is not None:
+            suite.add_property(one_line(name), one_line(value))
+
+    problems = _problems_of(run, cell)
+    cases = [_case(result, problems) for result in record.results]
+    if not record.listed:
+        cases.append(_missing_listing(cell, problems))
+    _make_names_unique(cases)
+    suite.extend(cases)
+    return suite
+
+
+def _case(result: Result, problems: str) -> TestCase:
+    group = result.case.suite or result.case.binary or result.case.kind
+    case = TestCase(
+        one_line(result.case.name), _class_name(result.cell, group), round(result.seconds, 6)
+    )
+    output = printable(result.output)
+    if result.outcome is Outcome.PASSED:
+        if output:
+            case.system_out = output
+        return case
+
+    message = ": ".join([one_line(how_it_ended(result)), *telling_lines(result, limit=1)])
+    element = _element_for(result)(message, result.outcome.value)
+    element.text = output or (problems if result.outcome is Outcome.NOT_RUN else "")
+    case.append(element)
+    return case
+
+
+def _element_for(result: Result) -> type[Failure | Error | Skipped]:
+    if result.outcome is Outcome.FAILED:
+        # As pytest reports an xfail: seen, but no reason to turn a build red.
+        return Skipped if Flag.EXPECTED in result.flags else Failure
+    return Skipped if result.outcome is Outcome.SKIPPED else Error
+
+
+def _missing_listing(cell: Cell, problems: str) -> TestCase:
+    """Stands for the cases that nobody knows of, lest a cell without results look green."""
+    error = Error("the cases of this cell could not be listed", Outcome.NOT_RUN.value)
+    error.text = problems or "The run did not get this far."
+    case = TestCase("list the cases", _class_name(cell, "farm"), 0)
+    case.append(error)
+    return case
+
+
+def _problems_of(run: Run, cell: Cell) -> str:
+    return "\n\n".join(
+        printable(f"{problem_heading(problem)}\n{problem.message}")
+        for problem in run.problems
+        if problem.target == cell.target and problem.tflite in (cell.tflite, None)
+    )
+
+
+def _class_name(cell: Cell, group: str) -> str:
+    # CI servers tell cases apart by class and name alone, and read each dot as a package.
+    parts = (cell.target, f"tflite-{cell.tflite}", cell.backend, group)
+    return ".".join(one_line(part).replace(".", "_") for part in parts)
+
+
+def _make_names_unique(cases: list[TestCase]) -> None:
+    """Number the repeats of a name, without taking a name that another case really has."""
+    taken = {(case.classname, case.name) for case in cases}
+    seen: Counter[tuple[str, str]] = Counter()
+    for case in cases:
+        key = (case.classname, case.name)
+        seen[key] += 1
+        if seen[key] > 1:
+            while (case.classname, f"{case.name} #{seen[key]}") in taken:
+                seen[key] += 1
+            case.name = f"{case.name} #{seen[key]}"

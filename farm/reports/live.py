@@ -1,0 +1,144 @@
+"""Showing a run while it goes: a board that redraws on a terminal, and plain lines in a log."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from farm.core.cells import Cell
+from farm.core.events import CaseFinished, DeviceBusy, Event, Listener, ProblemFound
+from farm.core.results import Outcome, Problem
+from farm.reports.page import Page
+from farm.reports.progress import Progress
+from farm.reports.text import one_line
+from farm.reports.wording import (
+    STYLES,
+    duration,
+    how_it_ended,
+    in_order,
+    in_words,
+    plural,
+    problem_heading,
+)
+
+_REDRAWS_PER_SECOND = 5
+_BAR_WIDTH = 20
+
+
+@contextmanager
+def progress_display(console: Console, cells: Sequence[Cell]) -> Iterator[Listener]:
+    """Yields the Listener that shows the progress of these cells."""
+    if not console.is_interactive:
+        yield Log(console, cells)
+        return
+    board = Board(console, cells)
+    with Live(
+        board,
+        console=console,
+        transient=True,
+        refresh_per_second=_REDRAWS_PER_SECOND,
+        # A report on standard output must not be diverted to a display on standard error.
+        redirect_stdout=False,
+    ):
+        yield board
+
+
+class Log:
+    """A line for each failure, each problem and each finished cell."""
+
+    def __init__(self, console: Console, cells: Sequence[Cell]) -> None:
+        self._page = Page(console)
+        self._progress = Progress(cells)
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case CaseFinished(result) if result.is_unexpected_failure:
+                line = f"FAIL     {result.cell}: {result.case}: {how_it_ended(result)}"
+                self._page.line(line, STYLES[result.outcome])
+            case ProblemFound(problem):
+                _print_problem(problem, self._page)
+        cell = self._progress.update(event)
+        if cell and (counts := in_order(self._progress.counts_of(cell))):
+            self._page.line(f"done     {cell}: {in_words(counts)}")
+
+
+class Board:
+    """A line for each device above the overall progress.
+
+    An event only updates counters. rich's own thread draws them, a few times a second.
+    """
+
+    def __init__(self, console: Console, cells: Sequence[Cell]) -> None:
+        self._console = console
+        self._progress = Progress(cells)
+        self._activities: dict[tuple[str, str], str] = {}
+        self._started = time.monotonic()
+        self._lock = threading.Lock()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, ProblemFound):
+            # Printing redraws the board, so it must happen outside the lock.
+            _print_problem(event.problem, Page(self._console))
+            return
+        with self._lock:
+            if isinstance(event, DeviceBusy):
+                self._activities[event.target, event.device] = event.activity
+            else:
+                self._progress.update(event)
+
+    def __rich__(self) -> Text:
+        with self._lock:
+            lines = [*self._device_lines(), *self._summary_lines()]
+        return Text("\n", no_wrap=True, overflow="crop").join(lines)
+
+    def _device_lines(self) -> list[Text]:
+        devices = [
+            (target if device == target else f"{target} {device}", activity)
+            for (target, device), activity in self._activities.items()
+        ]
+        # A board taller than the terminal cannot be redrawn in place.
+        room = max(1, self._console.height - 4)
+        if len(devices) > room:
+            devices.sort(key=lambda device: not device[1])
+        shown, hidden = devices[:room], devices[room:]
+
+        encoding = self._console.encoding
+        width = max((len(name) for name, _ in shown), default=0)
+        lines = [
+            Text.assemble(
+                (one_line(name.ljust(width), encoding), "bold"),
+                "  ",
+                one_line(activity, encoding) or ("idle", "dim"),
+            )
+            for name, activity in shown
+        ]
+        if hidden:
+            busy = sum(bool(activity) for _, activity in hidden)
+            lines.append(Text(f"... and {plural(len(hidden), 'more device')}, {busy} busy", "dim"))
+        return lines
+
+    def _summary_lines(self) -> list[Text]:
+        progress = self._progress
+        finished = progress.counts.total()
+        bar = "#" * (_BAR_WIDTH * finished // max(1, progress.planned))
+        planned = f"{progress.planned}{'' if progress.is_fully_listed else '+'}"
+        elapsed = duration(int(time.monotonic() - self._started))
+        return [
+            Text(
+                f"[{bar:.<{_BAR_WIDTH}}] {finished}/{planned} cases, "
+                f"{progress.cells_done}/{progress.cell_count} cells, {elapsed}"
+            ),
+            Text(", ").join(
+                Text(f"{count} {category.words}", category.style)
+                for count, category in in_order(progress.counts)
+            ),
+        ]
+
+
+def _print_problem(problem: Problem, page: Page) -> None:
+    message = " ".join(problem.message.split())
+    page.line(f"PROBLEM  {problem_heading(problem)}: {message}", STYLES[Outcome.NOT_RUN])

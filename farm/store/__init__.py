@@ -1,0 +1,7 @@
+"""Runs, kept in SQLite as their events arrive."""
+
+from farm.store.errors import StoreError
+from farm.store.recorder import Recorder
+from farm.store.store import Store
+
+__all__ = ["Recorder", "Store", "StoreError"]

@@ -1,0 +1,114 @@
+"""One connection to the store's file: opening, upgrading, transactions and values."""
+
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from farm.store.errors import ELSEWHERE, StoreError, explained, primary_code
+from farm.store.schema import APPLICATION_ID, MIGRATIONS, Migration
+
+_LOCK_WAIT_SECONDS = 60.0
+_UNFIT_FOR_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+class Database:
+    """Opens `file`, creating it if need be, and brings it to the newest format."""
+
+    def __init__(self, file: Path, migrations: Sequence[Migration] = MIGRATIONS) -> None:
+        self._file = file
+        with explained(file):
+            self._connection = sqlite3.connect(
+                _uri(file),
+                uri=True,
+                timeout=_LOCK_WAIT_SECONDS,
+                isolation_level=None,
+                # One thread uses it at a time, but not always the one that opened it.
+                check_same_thread=False,
+            )
+            try:
+                self._upgrade(migrations)
+                self.execute("PRAGMA foreign_keys = ON")
+                # With a write-ahead log this survives a killed process, without a sync a commit.
+                self.execute("PRAGMA synchronous = NORMAL")
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self, purpose: Literal["read", "write"]) -> Iterator[None]:
+        """A reader sees the store at one moment. A writer's changes land whole or not at all."""
+        with explained(self._file), self._connection:
+            # SQLite waits for the write lock at the start of a transaction, never in its middle.
+            self.execute("BEGIN IMMEDIATE" if purpose == "write" else "BEGIN")
+            yield
+
+    def execute(self, sql: str, *values: object) -> list[list[Any]]:
+        """Run one statement and give its rows. Any `str` comes back as it went in."""
+        cursor = self._connection.execute(sql, [_to_column(value) for value in values])
+        return [[_from_column(value) for value in row] for row in cursor]
+
+    def _upgrade(self, migrations: Sequence[Migration]) -> None:
+        with self.transaction("read"):
+            if self._version(newest=len(migrations)) == len(migrations):
+                return
+        self._use_write_ahead_log()
+        with self.transaction("write"):
+            # Asked again under the lock, since another farm may have done the work meanwhile.
+            for migration in migrations[self._version(newest=len(migrations)) :]:
+                for statement in migration:
+                    self.execute(statement)
+            self.execute(f"PRAGMA user_version = {len(migrations)}")
+
+    def _version(self, newest: int) -> int:
+        [[application]] = self.execute("PRAGMA application_id")
+        [[version]] = self.execute("PRAGMA user_version")
+        if application != APPLICATION_ID and self.execute("SELECT 1 FROM sqlite_master LIMIT 1"):
+            raise StoreError(
+                f"{self._file} is another program's database. Move it aside, or {ELSEWHERE}."
+            )
+        if version > newest:
+            raise StoreError(
+                f"The store {self._file} was written by a newer farm: its format is {version}, "
+                f"and this farm reads up to {newest}. Upgrade farm, or {ELSEWHERE}."
+            )
+        return int(version)
+
+    def _use_write_ahead_log(self) -> None:
+        """Let reports read while runs write. The file remembers the setting."""
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while True:
+            try:
+                self.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                # This pragma fails at once when two farms race, whatever the busy timeout.
+                if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+
+def _uri(file: Path) -> str:
+    # Even a reader makes files beside the store, unless it is told that nothing will change.
+    # That holds for a read-only folder with no log in it, such as a mounted CI artifact.
+    at_rest = file.exists() and not Path(f"{file}-wal").exists()
+    frozen = at_rest and not os.access(file.parent, os.W_OK)
+    return file.absolute().as_uri() + ("?immutable=1" if frozen else "")
+
+
+def _to_column(value: object) -> object:
+    # SQLite's text functions stop at a NUL, and Python's driver refuses a lone surrogate.
+    if isinstance(value, str) and _UNFIT_FOR_TEXT.search(value):
+        return value.encode("utf-8", "surrogatepass")
+    return value
+
+
+def _from_column(value: object) -> object:
+    return value.decode("utf-8", "surrogatepass") if isinstance(value, bytes) else value

@@ -1,0 +1,102 @@
+"""Reading a run: its rows become a `Run` again."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.results import Attempt, Blame, Flag, Outcome, Problem, Result
+from farm.core.runs import CellRecord, ExitStatus, Run
+from farm.core.selection import Selection
+from farm.store.database import Database
+
+INTERRUPTED = "interrupted"
+"""The cause of a case that did not run, where no problem accounts for it."""
+
+# A later farm may add flags and blames without changing the format. They are passed over.
+_FLAGS = {flag.value: flag for flag in Flag}
+_BLAMES = {blame.value: blame for blame in Blame}
+
+
+def load_run(database: Database, run_id: str) -> Run:
+    """Call within a transaction, so that a run in progress is read at one moment."""
+    [[run_key, started, finished, selection, stopped_with]] = database.execute(
+        "SELECT run_key, started, finished, selection, stopped_with FROM runs WHERE id = ?", run_id
+    )
+    problems = _problems(database, run_key)
+    return Run(
+        id=run_id,
+        started=datetime.fromisoformat(started),
+        finished=datetime.fromisoformat(finished) if finished else None,
+        selection=Selection(**{key: tuple(globs) for key, globs in json.loads(selection).items()}),
+        cells=_cells(database, run_key, problems),
+        problems=problems,
+        stopped_with=None if stopped_with is None else ExitStatus(stopped_with),
+    )
+
+
+def _problems(database: Database, run_key: int) -> tuple[Problem, ...]:
+    rows = database.execute(
+        """SELECT target, tflite, cause, message, device FROM problems
+        WHERE run_key = ? ORDER BY position""",
+        run_key,
+    )
+    return tuple(dict.fromkeys(Problem(*row) for row in rows))
+
+
+def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tuple[CellRecord, ...]:
+    rows = database.execute(
+        """SELECT cell_key, target, tflite, backend, listed, bundle, observed
+        FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
+        run_key,
+    )
+    records = []
+    for cell_key, target, tflite, backend, listed, bundle, observed in rows:
+        cell = Cell(target, tflite, backend)
+        results = _results(database, run_key, cell_key, cell, _why_not_run(cell, problems))
+        records.append(CellRecord(cell, bool(listed), results, bundle, json.loads(observed)))
+    return tuple(records)
+
+
+def _why_not_run(cell: Cell, problems: Sequence[Problem]) -> str:
+    """A problem with this very version comes before one with the target, and the latest first."""
+    for tflite in (cell.tflite, None):
+        for problem in reversed(problems):
+            if (problem.target, problem.tflite) == (cell.target, tflite):
+                return problem.cause
+    return INTERRUPTED
+
+
+def _results(
+    database: Database, run_key: int, cell_key: int, cell: Cell, why_not_run: str
+) -> tuple[Result, ...]:
+    rows = database.execute(
+        """SELECT kind, id, binary, suite, name,
+            outcome, seconds, cause, blame, flags, attempts, details, output
+        FROM results JOIN cases USING (case_key)
+        WHERE run_key = ? AND cell_key = ? ORDER BY position""",
+        run_key,
+        cell_key,
+    )
+    return tuple(
+        Result(
+            cell=cell,
+            case=Case(Kind(kind), *names),
+            outcome=Outcome(outcome),
+            seconds=seconds,
+            output=output,
+            cause=cause or (why_not_run if outcome == Outcome.NOT_RUN else None),
+            blame=_BLAMES.get(blame),
+            flags=tuple(_FLAGS[flag] for flag in flags.split() if flag in _FLAGS),
+            details=json.loads(details),
+            attempts=_attempts(attempts),
+        )
+        for kind, *names, outcome, seconds, cause, blame, flags, attempts, details, output in rows
+    )
+
+
+def _attempts(column: str) -> tuple[Attempt, ...]:
+    return tuple(
+        Attempt(device, Outcome(outcome), seconds)
+        for device, outcome, seconds in json.loads(column)
+    )

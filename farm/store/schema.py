@@ -1,0 +1,79 @@
+"""The store's format, as the steps that build it.
+
+A store of version N has had the first N steps. To change the format, append a step and never
+edit one: users hold stores that the earlier ones made.
+"""
+
+APPLICATION_ID = int.from_bytes(b"farm")
+"""Marks an SQLite file as a store, so that farm never adds its tables to anything else."""
+
+Migration = tuple[str, ...]
+
+_VERSION_1: Migration = (
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    """CREATE TABLE runs (
+        run_key INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        started TEXT NOT NULL,
+        finished TEXT,
+        selection TEXT NOT NULL,
+        stopped_with INTEGER
+    )""",
+    # Cells and cases are shared by all runs, so a result names them in a few bytes.
+    """CREATE TABLE cells (
+        cell_key INTEGER PRIMARY KEY,
+        target TEXT NOT NULL,
+        tflite TEXT NOT NULL,
+        backend TEXT NOT NULL,
+        UNIQUE (target, tflite, backend)
+    )""",
+    """CREATE TABLE cases (
+        case_key INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        kind TEXT NOT NULL,
+        binary TEXT NOT NULL,
+        suite TEXT NOT NULL,
+        name TEXT NOT NULL
+    )""",
+    """CREATE TABLE run_cells (
+        position INTEGER PRIMARY KEY,
+        run_key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        cell_key INTEGER NOT NULL REFERENCES cells,
+        listed INTEGER NOT NULL DEFAULT 0,
+        bundle TEXT,
+        observed TEXT NOT NULL DEFAULT '{}',
+        UNIQUE (run_key, cell_key)
+    )""",
+    # Planning a case writes its row with these defaults, so a run is true wherever it stops.
+    # `output` comes last because SQLite reads a row only as far as the columns asked for.
+    """CREATE TABLE results (
+        position INTEGER PRIMARY KEY,
+        run_key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        cell_key INTEGER NOT NULL REFERENCES cells,
+        case_key INTEGER NOT NULL REFERENCES cases,
+        outcome TEXT NOT NULL DEFAULT 'not_run',
+        seconds REAL NOT NULL DEFAULT 0,
+        cause TEXT,
+        blame TEXT,
+        flags TEXT NOT NULL DEFAULT '',
+        attempts TEXT NOT NULL DEFAULT '[]',
+        details TEXT NOT NULL DEFAULT '{}',
+        output TEXT NOT NULL DEFAULT '',
+        UNIQUE (run_key, cell_key, case_key)
+    )""",
+    # A case's history is a range of this index, and its last real verdict is that range's end.
+    """CREATE INDEX verdicts_by_case ON results (case_key, cell_key, run_key)
+        WHERE outcome != 'not_run'""",
+    """CREATE TABLE problems (
+        position INTEGER PRIMARY KEY,
+        run_key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        target TEXT NOT NULL,
+        tflite TEXT,
+        cause TEXT NOT NULL,
+        message TEXT NOT NULL,
+        device TEXT
+    )""",
+    "CREATE INDEX problems_by_run ON problems (run_key)",
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_VERSION_1,)
