@@ -1,0 +1,147 @@
+"""A bundle as a value: what it holds, and questions about that. Nothing here reads a file."""
+
+import hashlib
+import os
+import posixpath
+import re
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+
+from farm.bundles.entries import Entry, File, Folder, Link
+from farm.core.errors import BundleFault
+
+_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+_MAX_LINK_HOPS = 40
+
+
+@dataclass(frozen=True)
+class Bundle:
+    entries: tuple[Entry, ...] = field(repr=False)
+    """Sorted by path, so a folder comes before what it holds."""
+    origin: str = field(compare=False)
+    """Where it came from, for messages."""
+
+    @cached_property
+    def hash(self) -> str:
+        """Of contents, modes, links and layout. Neither times nor the bundle's place count."""
+        digest = hashlib.sha256()
+        for entry in self.entries:
+            digest.update(os.fsencode(f"{entry.path}\0{_identity(entry)}\0"))
+        return digest.hexdigest()[:32]
+
+    @cached_property
+    def library_dirs(self) -> tuple[str, ...]:
+        """The folders that hold shared libraries, shallowest first. The top is "."."""
+        folders = {
+            Path(entry.path).parent
+            for entry in self.entries
+            if _LIBRARY.search(entry.path) and self._file_at(entry.path)
+        }
+        return tuple(map(str, sorted(folders, key=lambda folder: (len(folder.parts), folder))))
+
+    @property
+    def foreign_libraries(self) -> list[Link]:
+        """Links that are named as libraries and lead out of the bundle."""
+        return [
+            entry
+            for entry in self.entries
+            if isinstance(entry, Link)
+            and _LIBRARY.search(entry.path)
+            and self._resolve(entry.path) is None
+        ]
+
+    def find_test(self, name: str) -> str:
+        """The relative path of a program, given that path or only its name."""
+        if "/" in name:
+            paths = [posixpath.normpath(name)]
+        else:
+            paths = [e.path for e in self.entries if posixpath.basename(e.path) == name]
+        found = {path: file for path in paths if (file := self._file_at(path))}
+        if not found:
+            raise self._fault(
+                f"has no test binary {name!r}.{self._suggestion(name)} Build it, or list the"
+                " bundle's own binaries under `bundle.tests`."
+            )
+        programs = {path: file for path, file in found.items() if _is_program(file)}
+        if not programs:
+            raise self._fault(
+                f"has {next(iter(found))!r}, but it is not executable. Run `chmod +x` on it."
+            )
+        if len({file.path for file in programs.values()}) > 1:
+            choices = ", ".join(f"./{path}" for path in programs)
+            raise self._fault(
+                f"has several binaries named {name!r}: {choices}. Put the path of one under"
+                " `bundle.tests`."
+            )
+        # A binary runs in its own folder, where its data is, so prefer it to a link to it.
+        return min(programs, key=lambda path: programs[path].path != path)
+
+    def source_of(self, relative: str) -> Path:
+        """A host file with the content of `relative`. Its name and mode may differ."""
+        return self._file(relative).content.source
+
+    def digest_of(self, relative: str) -> str:
+        return self._file(relative).content.digest
+
+    @cached_property
+    def _by_path(self) -> dict[str, Entry]:
+        return {entry.path: entry for entry in self.entries}
+
+    def _file(self, relative: str) -> File:
+        if file := self._file_at(relative):
+            return file
+        raise self._fault(f"has no file {relative!r}. Add it to the bundle.")
+
+    def _file_at(self, relative: str) -> File | None:
+        entry = self._by_path.get(self._resolve(relative) or "")
+        return entry if isinstance(entry, File) else None
+
+    def _resolve(self, relative: str) -> str | None:
+        """Follow links as a device would. None where they lead out of the bundle, or in circles."""
+        if relative.startswith("/"):
+            return None
+        ahead = relative.split("/")[::-1]
+        here = ""
+        hops = 0
+        while ahead:
+            part = ahead.pop()
+            if part == "..":
+                if not here:
+                    return None
+                here = posixpath.dirname(here)
+            elif isinstance(link := self._by_path.get(posixpath.join(here, part)), Link):
+                hops += 1
+                if link.target.startswith("/") or hops > _MAX_LINK_HOPS:
+                    return None
+                ahead += link.target.split("/")[::-1]
+            elif part not in ("", "."):
+                here = posixpath.join(here, part)
+        return here
+
+    def _suggestion(self, name: str) -> str:
+        programs = {
+            posixpath.basename(entry.path): entry.path
+            for entry in self.entries
+            if isinstance(entry, File) and _is_program(entry) and not _LIBRARY.search(entry.path)
+        }
+        nearest = get_close_matches(posixpath.basename(name), programs, n=1)
+        return f" The nearest is {programs[nearest[0]]!r}." if nearest else ""
+
+    def _fault(self, complaint: str) -> BundleFault:
+        return BundleFault("bundle-invalid", f"{self.origin} {complaint}")
+
+
+def _is_program(file: File) -> bool:
+    return bool(file.mode & 0o100)
+
+
+def _identity(entry: Entry) -> str:
+    match entry:
+        case File():
+            return f"file {entry.mode:o} {entry.content.digest}"
+        case Folder():
+            return f"folder {entry.mode:o}"
+        case Link():
+            return f"link {entry.target}"

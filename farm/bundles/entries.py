@@ -1,0 +1,37 @@
+"""The three things that a bundle can hold. Paths are relative to its top, with `/` between."""
+
+from dataclasses import dataclass
+
+from farm.bundles.content import Content
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    mode: int
+    content: Content
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    path: str
+    mode: int
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    path: str
+    target: str
+
+
+Entry = File | Folder | Link
+
+
+def file_mode(mode: int) -> int:
+    """Without setuid and its kin, which a device's root must not be handed."""
+    return mode & 0o777
+
+
+def folder_mode(mode: int) -> int:
+    """Open to its owner, or it could be neither filled nor removed on a device."""
+    return mode & 0o777 | 0o700

@@ -1,0 +1,52 @@
+"""The two ways to get a Bundle. Both are safe to call from several threads and processes."""
+
+import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from farm.bundles.archives import unpack
+from farm.bundles.bundle import Bundle
+from farm.bundles.content import Signature, unreadable
+from farm.bundles.entries import Entry
+from farm.bundles.folders import scan
+from farm.bundles.layout import Layout
+from farm.bundles.rules import Rules
+
+
+def load_bundle(path: Path) -> Bundle:
+    """Read a folder or a tar archive. Raises BundleFault."""
+    rules = Rules(path)
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if stat.S_ISDIR(status.st_mode):
+        bundle = _assemble(scan({"": path}, rules), rules)
+    elif stat.S_ISREG(status.st_mode):
+        bundle = _assemble(unpack(path.absolute(), Signature.of(status), rules), rules)
+    else:
+        raise rules.special_file(path.name)
+
+    # Whatever a device has at such a path would be tested under this bundle's hash.
+    for link in bundle.foreign_libraries:
+        raise rules.refusal(
+            link.path,
+            f"links to {link.target!r}, outside the bundle. Put the library itself in its place.",
+        )
+    return bundle
+
+
+def bundle_of(files: Mapping[str, Path]) -> Bundle:
+    """A bundle of loose host files or folders, each at the relative path that is its key."""
+    rules = Rules("files to deploy")
+    sources = {rules.path_of(name): source for name, source in files.items()}
+    if len(sources) < len(files):
+        raise ValueError("Two keys name the same path.")
+    layout = Layout(rules)
+    for entry in scan(sources, rules):
+        layout.add(entry)
+    return _assemble(layout.entries.values(), rules)
+
+
+def _assemble(entries: Iterable[Entry], rules: Rules) -> Bundle:
+    return Bundle(tuple(sorted(entries, key=lambda entry: entry.path)), str(rules.origin))
