@@ -1,0 +1,96 @@
+"""Running scripts in a bundle's home on a device, and saying why one failed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from shlex import quote
+
+from farm.core.errors import DeviceFault
+from farm.targets.deploy.image import BUNDLES
+from farm.targets.shell import Completed, Shell
+
+_SILENCE = 300.0
+"""Seconds. Copying or removing a large file on an SD card is slow, and prints nothing."""
+
+_ARGUMENT_CHARACTERS = 24_000
+"""At up to 4 bytes each, within the 128 kB that the smallest kernels allow a command."""
+
+_NOT_FOUND = 127
+_NO_SPACE = re.compile(r"no space left|quota exceeded|short write", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    shell: Shell
+    workdir: str
+    bundle_hash: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.workdir.rstrip('/')}/{BUNDLES}/{self.bundle_hash}"
+
+    def read(self, script: str) -> bytes:
+        """The output of a script that does little work. It stops at its first failed command."""
+        return self._checked(self.shell.run(self._inside(script)))
+
+    def change(self, commands: Iterable[str]) -> None:
+        if script := "\n".join(commands):
+            self._checked(self.shell.run(self._inside(script), _SILENCE))
+
+    def feed(self, script: str, data: Iterable[bytes]) -> None:
+        self._checked(self.shell.feed(self._inside(script), data, _SILENCE))
+
+    def unusable(self, reason: str) -> DeviceFault:
+        return DeviceFault(
+            "workdir-unusable",
+            f"cannot deploy to {self.workdir}: {reason}. Set the target's `workdir` to a folder"
+            " that the device's user can write to, on a file system that keeps modes, times and"
+            " symlinks.",
+        )
+
+    def _inside(self, script: str) -> str:
+        # Strays in a home are deleted, so it must not be a link to somewhere else.
+        return f"""
+            set -e
+            export LC_ALL=C
+            home={quote(self.path)}
+            if [ -L "$home" ] || [ ! -d "$home" ]; then rm -f "$home"; mkdir -p "$home"; fi
+            cd "$home"
+            {script}
+        """
+
+    def _checked(self, completed: Completed) -> bytes:
+        if completed.status == 0:
+            return completed.output
+        said = completed.output.decode(errors="replace").strip()
+        lines = [line for line in said.splitlines() if not line.endswith("//")]
+        reason = lines[0][:300] if lines else f"exit status {completed.status}"
+        if _NO_SPACE.search(said):
+            # Give the space back, for the sake of the bundles that do fit.
+            self.shell.run(f"rm -rf {quote(self.path)}", _SILENCE)
+            raise DeviceFault(
+                "disk-full",
+                f"no room for the bundle in {self.workdir}. Delete old folders from its"
+                f" `{BUNDLES}`, or set the target's `workdir` to a larger file system.",
+            )
+        if completed.status == _NOT_FOUND:
+            raise DeviceFault(
+                "tool-missing",
+                f"the device lacks a tool that deployment needs ({reason}). Put busybox or toybox"
+                " on its PATH.",
+            )
+        raise self.unusable(reason)
+
+
+def batches(paths: Iterable[str]) -> Iterator[str]:
+    """The paths as quoted arguments, in as few groups as a command line allows."""
+    words: list[str] = []
+    length = 0
+    for word in map(quote, paths):
+        words.append(word)
+        length += len(word) + 1
+        if length > _ARGUMENT_CHARACTERS:
+            yield " ".join(words)
+            words, length = [], 0
+    if words:
+        yield " ".join(words)
