@@ -55,7 +55,7 @@ def _store_members(path: Path, store: Path, rules: Rules) -> Iterable[Entry]:
             rules.count(name, max(member.size, 0))
             if not name:
                 if not member.isdir():
-                    raise rules.refusal(member.name, "is no name for a file. Rename it.")
+                    raise rules.nameless(member.name)
             elif member.isdir():
                 layout.add(Folder(name, folder_mode(member.mode)))
             elif member.issym():

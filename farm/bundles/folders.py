@@ -20,7 +20,7 @@ def scan(sources: Mapping[str, Path], rules: Rules) -> list[Entry]:
     """Entries for each host file or folder, placed at its key. The key "" is the bundle's top."""
     walk = _Walk(rules)
     for path, source in sources.items():
-        walk.take(path, _real(source))
+        walk.take(rules.path_of(path), _real(source))
     contents = hash_files({source: Signature.of(status) for _, source, status in walk.files})
     files = [File(path, file_mode(st.st_mode), contents[source]) for path, source, st in walk.files]
     return [*walk.others, *files]
@@ -45,6 +45,8 @@ class _Walk:
     def _visit(self, path: str, source: Path, trees: _Trees) -> None:
         status = source.lstat()
         if stat.S_ISREG(status.st_mode):
+            if not path:
+                raise self._rules.nameless(str(source))
             self._rules.count(path, status.st_size)
             self.files.append((path, source, status))
         elif stat.S_ISDIR(status.st_mode):

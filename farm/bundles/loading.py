@@ -39,11 +39,8 @@ def load_bundle(path: Path) -> Bundle:
 def bundle_of(files: Mapping[str, Path]) -> Bundle:
     """A bundle of loose host files or folders, each at the relative path that is its key."""
     rules = Rules("files to deploy")
-    sources = {rules.path_of(name): source for name, source in files.items()}
-    if len(sources) < len(files):
-        raise ValueError("Two keys name the same path.")
     layout = Layout(rules)
-    for entry in scan(sources, rules):
+    for entry in scan(files, rules):
         layout.add(entry)
     return _assemble(layout.entries.values(), rules)
 

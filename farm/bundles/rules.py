@@ -50,6 +50,9 @@ class Rules:
         if self._bytes > MAX_BYTES:
             raise self._past_limit(path, f"{MAX_BYTES >> 30} GiB")
 
+    def nameless(self, name: str) -> BundleFault:
+        return self.refusal(name, "would be the bundle's top, but is no folder. Give it a name.")
+
     def special_file(self, path: str) -> BundleFault:
         return self.refusal(path, "is a device node, a pipe or a socket. Remove it.")
 
