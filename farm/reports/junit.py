@@ -1,5 +1,8 @@
 """The JUnit report: a test suite for each cell."""
 
+# junitparser calls itself typed, but leaves many methods without annotations.
+# mypy: disable-error-code="no-untyped-call"
+
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -23,7 +26,7 @@ def render(run: Run) -> str:
     root = ElementTree.fromstring(report.tostring())
     ElementTree.indent(root)
     # Character references keep the file right in whatever locale it is written.
-    return _DECLARATION + ElementTree.tostring(root, encoding="us-ascii").decode() + "\n"
+    return f"{_DECLARATION}{ElementTree.tostring(root, encoding='us-ascii').decode()}\n"
 
 
 def _suite(run: Run, record: CellRecord) -> TestSuite:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
@@ -90,10 +90,10 @@ class Board:
             else:
                 self._progress.update(event)
 
-    def __rich__(self) -> Text:
+    def __rich__(self) -> Group:
         with self._lock:
             lines = [*self._device_lines(), *self._summary_lines()]
-        return Text("\n", no_wrap=True, overflow="crop").join(lines)
+        return Group(Text("\n", no_wrap=True, overflow="crop").join(lines))
 
     def _device_lines(self) -> list[Text]:
         devices = [

@@ -18,6 +18,9 @@ from farm.reports.wording import STYLES, tally
 _GAP = 3
 """The characters between two columns."""
 
+_RULED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+"""No borders but a rule under the headings, in characters that every locale has."""
+
 
 def matrix_tables(run: Run, console: Console) -> Iterator[Table]:
     """One table, or several where the versions do not fit side by side."""
@@ -105,6 +108,3 @@ def _table(columns: Sequence[Sequence[Text]]) -> Table:
     for row in rows:
         table.add_row(*row)
     return table
-
-
-_RULED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)

@@ -1,7 +1,6 @@
 """The state folder, and finding a run in it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -33,10 +32,12 @@ class Store:
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         try:
-            # A failure to save must not hide the error that is already on its way out.
-            with suppress(StoreError) if error_type else suppress():
-                while self._recorders:
-                    self._recorders.pop().flush()
+            while self._recorders:
+                self._recorders.pop().flush()
+        except StoreError:
+            # A failure to save must not hide an error that is already on its way out.
+            if error_type is None:
+                raise
         finally:
             if self._database is not None:
                 self._database.close()
@@ -58,7 +59,15 @@ class Store:
         database = self._open()
         with database.transaction("read"):
             ids = [id_ for [id_] in database.execute("SELECT id FROM runs ORDER BY run_key DESC")]
-            return load_run(database, self._choose(run_id, ids))
+            chosen = self._choose(run_id, ids)
+            try:
+                return load_run(database, chosen)
+            except ValueError as error:
+                # SQLite checks the shape of its pages, but not the values on them.
+                raise StoreError(
+                    f"Run {chosen} in {self._file} is damaged: {error}. "
+                    "Restore the file from a backup, or name another run."
+                ) from error
 
     def _open(self) -> Database:
         if self._database is None:
