@@ -1,0 +1,1 @@
+"""TFLite itself: its runtimes, and the models that they run."""

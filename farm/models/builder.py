@@ -1,0 +1,132 @@
+"""Writing small .tflite models, in a form that old and new runtimes all load."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import ArrayLike, NDArray
+
+_SCHEMA_VERSION = 3
+# An operator's code was once a single byte. Old runtimes read that field, and new ones both.
+_LAST_BYTE_CODE = 127
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    scale: float
+    zero_point: int = 0
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Tensor:
+    """A tensor is known by identity: use the same object wherever the graph has the same tensor."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    quantization: Quantization | None = None
+    data: NDArray[Any] | None = None
+    """Set for a constant."""
+
+
+def constant(
+    values: ArrayLike, dtype: str = "float32", quantization: Quantization | None = None
+) -> Tensor:
+    data = np.asarray(values, dtype)
+    return Tensor(data.shape, dtype, quantization, data)
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    """Names are the schema's: `Operator("SOFTMAX", [x], y, "SoftmaxOptions", {"beta": 1.0})`."""
+
+    name: str
+    inputs: Sequence[Tensor]
+    output: Tensor
+    options_table: str | None = None
+    options: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def code(self) -> int:
+        return _lookup(schema.BuiltinOperator, self.name)
+
+
+def build_model(operators: Sequence[Operator]) -> bytes:
+    """A model that runs the operators in order.
+
+    Its inputs are the tensors that are neither constant nor written, in order of first use. Its
+    outputs are those that are written and never read.
+    """
+    if not operators:
+        raise ValueError("a model needs at least one operator")
+    read = dict.fromkeys(tensor for operator in operators for tensor in operator.inputs)
+    written = dict.fromkeys(operator.output for operator in operators)
+    index = {tensor: position for position, tensor in enumerate(read | written)}
+    codes = sorted({operator.code for operator in operators})
+
+    graph = schema.SubGraphT()
+    graph.tensors = [_tensor(tensor, position) for tensor, position in index.items()]
+    graph.operators = [_operator(operator, codes, index) for operator in operators]
+    graph.inputs = [index[t] for t in read if t not in written and t.data is None]
+    graph.outputs = [index[t] for t in written if t not in read]
+
+    model = schema.ModelT()
+    model.version = _SCHEMA_VERSION
+    model.operatorCodes = [_operator_code(code) for code in codes]
+    model.subgraphs = [graph]
+    model.buffers = [schema.BufferT(), *map(_buffer, index)]  # The first is reserved.
+
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
+def _lookup(enumeration: type, name: str) -> int:
+    value = getattr(enumeration, name, None)
+    if not isinstance(value, int):
+        raise ValueError(f"TFLite has no {enumeration.__name__} named {name!r}")
+    return value
+
+
+def _tensor(tensor: Tensor, position: int) -> Any:
+    table = schema.TensorT()
+    table.name = f"tensor{position}"
+    table.shape = list(tensor.shape)
+    table.type = _lookup(schema.TensorType, tensor.dtype.upper())
+    table.buffer = position + 1
+    if tensor.quantization:
+        table.quantization = schema.QuantizationParametersT()
+        table.quantization.scale = [tensor.quantization.scale]
+        table.quantization.zeroPoint = [tensor.quantization.zero_point]
+    return table
+
+
+def _buffer(tensor: Tensor) -> Any:
+    table = schema.BufferT()
+    if tensor.data is not None:
+        table.data = np.frombuffer(tensor.data.tobytes(), np.uint8)
+    return table
+
+
+def _operator_code(code: int) -> Any:
+    table = schema.OperatorCodeT()
+    table.builtinCode = code
+    table.deprecatedBuiltinCode = min(code, _LAST_BYTE_CODE)
+    return table
+
+
+def _operator(operator: Operator, codes: Sequence[int], index: Mapping[Tensor, int]) -> Any:
+    table = schema.OperatorT()
+    table.opcodeIndex = codes.index(operator.code)
+    table.inputs = [index[tensor] for tensor in operator.inputs]
+    table.outputs = [index[operator.output]]
+    if operator.options_table:
+        table.builtinOptionsType = _lookup(schema.BuiltinOptions, operator.options_table)
+        table.builtinOptions = getattr(schema, f"{operator.options_table}T")()
+    for key, value in operator.options.items():
+        if not hasattr(table.builtinOptions, key):
+            raise ValueError(f"{operator.options_table or operator.name} has no option {key!r}")
+        setattr(table.builtinOptions, key, value)
+    return table

@@ -1,0 +1,54 @@
+"""A Python that runs from any folder and needs only glibc, cut down to what a runner uses."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from farm.bundles.cache import cached_folder
+from farm.core.platforms import Platform
+from farm.models.conda import install_conda_packages
+from farm.models.linking import libraries_needed
+
+EXECUTABLE = "bin/python"
+
+_UNUSED = shutil.ignore_patterns(
+    *("__pycache__", "config-*", "site-packages", "test", "tests", "_test*"),
+    *("distutils", "ensurepip", "lib2to3", "pydoc_data", "venv"),
+    *("idlelib", "tkinter", "turtle*", "_tkinter.*", "curses", "_curses*", "readline.*"),
+    # OpenSSL, SQLite and their like are most of the weight. hashlib has its own fallbacks.
+    *("_ssl.*", "_hashlib.*", "sqlite3", "_sqlite3.*", "nis.*", "_crypt.*", "_codecs_*"),
+)
+
+
+def provide_python(version: str, platform: Platform, progress: Callable[[str], None]) -> Path:
+    """The folder of that Python, shared by every TFLite version that runs on it."""
+
+    def fill(folder: Path) -> None:
+        progress(f"Fetching Python {version} for {platform}")
+        with TemporaryDirectory(dir=folder) as whole:
+            install_conda_packages(
+                [f"python {version}.*", "libstdcxx"],
+                platform,
+                Path(whole),
+                # Python finds its library beside itself. A fixed prefix makes every copy equal.
+                final_prefix=Path("/nonexistent"),
+            )
+            _copy_essentials(Path(whole), version, folder)
+
+    return cached_folder(f"runtimes/{platform}/python-{version}", fill)
+
+
+def _copy_essentials(whole: Path, version: str, folder: Path) -> None:
+    executable = folder / EXECUTABLE
+    executable.parent.mkdir()
+    shutil.copy(whole / f"bin/python{version}", executable)
+
+    stdlib = f"lib/python{version}"
+    shutil.copytree(whole / stdlib, folder / stdlib, ignore=_UNUSED)
+
+    # The wheels expect a C++ library from the system, and a bare board may have none.
+    cxx_library = whole / "lib/libstdc++.so.6"
+    binaries = [executable, cxx_library, *(folder / stdlib).rglob("*.so")]
+    for library in {cxx_library, *libraries_needed(binaries, whole.glob("lib/*.so*"))}:
+        shutil.copy(library, folder / "lib")

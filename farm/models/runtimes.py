@@ -1,0 +1,98 @@
+"""The real TFLite of any version, put together on the host for any Linux platform."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+
+from farm.bundles.cache import cached_folder, user_cache
+from farm.core.errors import RuntimeFault
+from farm.core.platforms import Platform
+from farm.models.conda import SUBDIRS
+from farm.models.portable_python import EXECUTABLE, provide_python
+from farm.models.releases import Release, Wheel, find_release
+from farm.models.tensorflow_wheel import extract_tflite
+from farm.models.wheels import NoSuchWheel, install_wheels, prune_wheels
+
+# Isolated mode keeps a device's own Python settings out, and PYTHONPATH with them.
+_RUN_SCRIPT = (
+    "import runpy, sys; _, packages, *sys.argv = sys.argv; sys.path.insert(0, packages); "
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    """Two folders that run from any path, and that running leaves unchanged."""
+
+    tflite: str
+    platform: Platform
+    python: Path
+    """A Python, shared with other versions."""
+    packages: Path
+    """TFLite and NumPy."""
+    package: str
+    """`tflite_runtime` or `ai_edge_litert`. Either has `__version__` and `interpreter`."""
+
+    def command(
+        self,
+        *,
+        python: PurePath | None = None,
+        packages: PurePath | None = None,
+        bytecode: PurePath | None = None,
+    ) -> list[str]:
+        """What goes before a script and its arguments.
+
+        On a device, say where the two folders are there, and where Python may keep bytecode.
+        """
+        return [
+            str((python or self.python) / EXECUTABLE),
+            *("-I", "-X", f"pycache_prefix={bytecode or user_cache() / 'bytecode'}"),
+            *("-c", _RUN_SCRIPT, str(packages or self.packages)),
+        ]
+
+
+def provide_runtime(tflite: str, platform: Platform, progress: Callable[[str], None]) -> Runtime:
+    """From the user's cache, fetching what it lacks. `progress` hears of each download.
+
+    Raises RuntimeFault: `no-runtime` where none is published, or `download-failed`.
+    """
+    if platform not in SUBDIRS:
+        raise _no_runtime(tflite, platform, "conda-forge builds no Python for it")
+    release = find_release(tflite, platform)
+
+    def fill(folder: Path) -> None:
+        progress(f"Fetching TFLite {tflite} for {platform}")
+        for wheel in release.wheels:
+            try:
+                _install(wheel, release, platform, folder)
+            except NoSuchWheel:
+                continue
+            return prune_wheels(folder)
+        tried = " or ".join(wheel.requirement for wheel in release.wheels)
+        raise _no_runtime(tflite, platform, f"there is no wheel of {tried}")
+
+    packages = cached_folder(f"runtimes/{platform}/tflite-{tflite}", fill)
+    python = provide_python(release.python, platform, progress)
+    return Runtime(tflite, platform, python, packages, release.package)
+
+
+def _install(wheel: Wheel, release: Release, platform: Platform, folder: Path) -> None:
+    if not wheel.is_whole_tensorflow:
+        install_wheels([wheel.requirement, release.numpy], release.python, platform, folder)
+        return
+    with TemporaryDirectory(dir=folder) as scratch:
+        unpacked = Path(scratch)
+        install_wheels([wheel.requirement], release.python, platform, unpacked, dependencies=False)
+        extract_tflite(unpacked, folder)
+    install_wheels([release.numpy], release.python, platform, folder)
+
+
+def _no_runtime(tflite: str, platform: Platform, why: str) -> RuntimeFault:
+    return RuntimeFault(
+        "no-runtime",
+        f"farm cannot provide TFLite {tflite} for {platform}: {why}. Use another version, or add "
+        "an override that names a Python on the device as its `runtime`, or that skips the models:"
+        f"\n  - when: {{target: NAME, tflite: {tflite}, kind: model}}"
+        f"\n    skip: no TFLite {tflite} for {platform}",
+    )
