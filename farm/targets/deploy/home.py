@@ -16,7 +16,9 @@ _ARGUMENT_CHARACTERS = 24_000
 """At up to 4 bytes each, within the 128 kB that the smallest kernels allow a command."""
 
 _NOT_FOUND = 127
-_NO_SPACE = re.compile(r"no space left|quota exceeded|short write", re.IGNORECASE)
+
+# A write that fits in part sets no errno. busybox and GNU tar each have their own words for it.
+_NO_SPACE = re.compile(r"no space left|quota exceeded|short write|wrote only", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
