@@ -1,0 +1,102 @@
+"""The lab's folder, in which the demo replaces only what it wrote and nobody has changed."""
+
+import hashlib
+import json
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+
+from farm.core.errors import UsageError
+
+_PRIVATE = ".farm-demo"
+"""The folder that marks a lab as the demo's, and holds its records and its object files."""
+
+
+def fingerprint(*paths: Path) -> str:
+    """A hash of the names and contents of files, or of all that is in folders."""
+    digest = hashlib.sha256()
+    for top in paths:
+        for path in [top, *sorted(top.rglob("*"))]:
+            if path.is_file():
+                digest.update(bytes(path.relative_to(top)) + b"\0" + path.read_bytes())
+    return digest.hexdigest()
+
+
+class LabFolder:
+    def __init__(self, root: Path, progress: Callable[[str], None]) -> None:
+        self.root = root
+        self.work = root / _PRIVATE / "work"
+        self._progress = progress
+        self._ledger = root / _PRIVATE / "written.json"
+        self._ledger_lock = threading.Lock()
+        self._written = self._read_ledger()
+
+    def make(self, name: str, recipe: str, fill: Callable[[Path], None]) -> None:
+        """Have `fill` create the file or folder `name`, unless this recipe has already made it.
+
+        `recipe` is any text that changes when the result would. Safe to call from several threads.
+        """
+        path = self.root / name
+        if path.exists():
+            written = self._written.get(name, {})
+            if written.get("recipe") == recipe:
+                return
+            if written.get("fingerprint") != fingerprint(path):
+                self._progress(f"Keeping your {name}. Delete it to get the demo's.")
+                return
+        with TemporaryDirectory(dir=self._ledger.parent) as scratch:
+            fresh = Path(scratch, path.name)
+            fill(fresh)
+            entry = {"recipe": recipe, "fingerprint": fingerprint(fresh)}
+            if path.is_dir():
+                path.rename(Path(scratch, f"{path.name}.old"))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._note(name, entry)
+            fresh.replace(path)
+
+    def copy(self, source: Path, name: str) -> None:
+        def fill(path: Path) -> None:
+            shutil.copy(source, path)
+
+        self.make(name, fingerprint(source), fill)
+
+    def write(self, name: str, text: str) -> None:
+        def fill(path: Path) -> None:
+            path.write_text(text, encoding="utf-8")
+
+        self.make(name, text, fill)
+
+    def _read_ledger(self) -> dict[str, dict[str, str]]:
+        try:
+            return dict(json.loads(self._ledger.read_text()))
+        except (FileNotFoundError, TypeError, ValueError):
+            return {}  # Then whatever is there counts as the user's.
+
+    def _note(self, name: str, entry: dict[str, str]) -> None:
+        with self._ledger_lock:
+            self._written[name] = entry
+            draft = self._ledger.with_suffix(".new")
+            draft.write_text(json.dumps(self._written, indent=1))
+            draft.replace(self._ledger)
+
+
+@contextmanager
+def open_lab_folder(root: Path, progress: Callable[[str], None]) -> Iterator[LabFolder]:
+    """Take a new or empty folder, or an earlier lab. Another demo in the same one waits."""
+    private = root / _PRIVATE
+    try:
+        if root.exists() and any(root.iterdir()) and not private.is_dir():
+            raise UsageError(
+                f"{root} holds files that `farm demo` did not make. Name a new or empty folder."
+            )
+        private.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(private / "lock").acquire()
+    except OSError as error:
+        raise UsageError(f"cannot make a lab in {root}: {error.strerror}") from error
+    with lock:
+        yield LabFolder(root, progress)

@@ -1,0 +1,131 @@
+"""Making the example lab: its source, its recordings, its bundles and its farm.yaml."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from farm.core.errors import RuntimeFault
+from farm.core.platforms import Platform
+from farm.demo.folder import LabFolder, fingerprint, open_lab_folder
+from farm.demo.targets import BUNDLE_PATH, DemoTarget, find_targets, render_config
+from farm.demo.toolchains import Toolchain, doctest_header, host_platform
+from farm.models.runtimes import Runtime, provide_runtime
+from farm.models.tools import run_tool
+
+VERSIONS = ("2.5", "2.7", "2.9")
+
+_HERE = Path(__file__).parent
+_RECORDER = [_HERE / name for name in ("cases.py", "recordings.py", "run_models.py")]
+_BUILD_DEADLINE = 900
+
+
+def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
+    """Make a lab in the folder, or bring an earlier one up to date, and return its farm.yaml.
+
+    `progress` hears of each slow step, from one thread at a time. Raises UsageError for a folder
+    that holds something else, and RuntimeFault where a download or a build fails.
+    """
+    progress = _one_at_a_time(progress)
+    with open_lab_folder(folder.absolute(), progress) as lab:
+        runtimes = _provide_runtimes(progress)
+        versions = [runtime.tflite for runtime in runtimes]
+        targets = find_targets(progress)
+        _copy_example(lab, progress)
+        for runtime in runtimes:
+            _record(lab, runtime, progress)
+        _build_bundles(lab, targets, versions, progress)
+        lab.write("farm.yaml", render_config(targets, versions))
+        return lab.root / "farm.yaml"
+
+
+def _one_at_a_time(progress: Callable[[str], None]) -> Callable[[str], None]:
+    lock = threading.Lock()
+
+    def tell(message: str) -> None:
+        with lock:
+            progress(message)
+
+    return tell
+
+
+def _provide_runtimes(progress: Callable[[str], None]) -> list[Runtime]:
+    runtimes = []
+    for version in VERSIONS:
+        try:
+            runtimes.append(provide_runtime(version, host_platform(), progress))
+        except RuntimeFault as fault:
+            # An aarch64 host has no wheel of the oldest, and can still compare the others.
+            if fault.cause != "no-runtime" or version != VERSIONS[0]:
+                raise
+            progress(f"Leaving out TFLite {version}, which is not published for this machine.")
+    return runtimes
+
+
+def _copy_example(lab: LabFolder, progress: Callable[[str], None]) -> None:
+    for source in sorted((_HERE / "example").rglob("*")):
+        if source.is_file():
+            lab.copy(source, str(source.relative_to(_HERE)))
+    lab.copy(doctest_header(progress), "example/third_party/doctest.h")
+
+
+def _record(lab: LabFolder, runtime: Runtime, progress: Callable[[str], None]) -> None:
+    def fill(folder: Path) -> None:
+        from farm.demo.recordings import record  # NumPy and the schema are slow to import.
+
+        progress(f"Recording what TFLite {runtime.tflite} computes")
+        folder.mkdir()
+        record(runtime, folder)
+
+    lab.make(f"example/recordings/tflite-{runtime.tflite}", fingerprint(*_RECORDER), fill)
+
+
+def _build_bundles(
+    lab: LabFolder,
+    targets: Sequence[DemoTarget],
+    versions: Sequence[str],
+    progress: Callable[[str], None],
+) -> None:
+    source = fingerprint(lab.root / "example")
+    toolchains = {target.platform: target.toolchain for target in targets}
+
+    # One version after another, since the later ones reuse what the first has compiled.
+    def build_platform(platform: Platform, toolchain: Toolchain) -> None:
+        for version in versions:
+            lab.make(
+                BUNDLE_PATH.format(platform=platform, tflite=version),
+                f"{source} {toolchain.cxx}",
+                partial(_build, lab, platform, toolchain, version, progress),
+            )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(build_platform, toolchains, toolchains.values()))
+
+
+def _build(
+    lab: LabFolder,
+    platform: Platform,
+    toolchain: Toolchain,
+    version: str,
+    progress: Callable[[str], None],
+    out: Path,
+) -> None:
+    progress(f"Building the example for {platform} and TFLite {version}")
+    variables = {
+        "TFLITE_VERSION": version,
+        "FARM_PLATFORM": platform,
+        "FARM_OUT": out,
+        "FARM_WORK": lab.work,
+        "CC": toolchain.cc,
+        "CXX": toolchain.cxx,
+    }
+    run_tool(
+        ["sh", "build.sh"],
+        purpose=f"build {lab.root / 'example'} for {platform}",
+        cause="build-failed",
+        timeout=_BUILD_DEADLINE,
+        cwd=lab.root / "example",
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+    )
