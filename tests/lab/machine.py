@@ -1,0 +1,118 @@
+"""The surface that every machine of the lab has, and the ways that a server can be broken."""
+
+import signal
+import tempfile
+import uuid
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from pathlib import Path, PurePath
+from typing import Self
+
+from tests.lab import keeper, toolchains
+from tests.lab.daemon import Daemon, reserved_port
+from tests.lab.host import Command
+
+
+class Machine(ABC):
+    """A device for the length of a `with` block. Its files live in `folder`, and go with it."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, str | int]:
+        """The keys of a target in farm.yaml that reach this machine."""
+
+    @abstractmethod
+    def shell_command(self, script: str) -> list[str]:
+        """A command line that runs `script` on this machine without farm."""
+
+    def new_workdir(self) -> str:
+        """A path on the device that does not exist yet, in a folder that does."""
+        return f"{self._scratch}/work-{uuid.uuid4().hex[:8]}"
+
+    def host_path(self, device_path: str | PurePath) -> Path:
+        """Where this process sees a path of the device's."""
+        return Path(device_path)
+
+    def launcher(self, platform: str) -> list[str]:
+        """What goes before a binary built for `platform`."""
+        return toolchains.launcher(platform)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            folder = tempfile.TemporaryDirectory(prefix=f"farm-{self.name}-")
+            self.folder = Path(stack.enter_context(folder))
+            self._set_up(stack)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def _scratch(self) -> str:
+        return str(self.folder)
+
+    @abstractmethod
+    def _set_up(self, cleanup: ExitStack) -> None: ...
+
+
+class Local(Machine):
+    """This computer."""
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        return {"transport": "local"}
+
+    def shell_command(self, script: str) -> list[str]:
+        return ["sh", "-c", script]
+
+    def _set_up(self, cleanup: ExitStack) -> None:
+        """It is running already."""
+
+
+class Server(Machine):
+    """A machine behind a server. Its process ids are the host's, so a test can watch them."""
+
+    _daemon: Daemon | None = None
+
+    @property
+    def daemon(self) -> Daemon:
+        assert self._daemon, f"{self.name} is not running"
+        return self._daemon
+
+    def start(self) -> None:
+        """Come back after `kill`, with the same port, keys and files."""
+        if not self._daemon:
+            self._daemon = Daemon(self._command, self.folder / f"{self.name}.log")
+
+    def kill(self) -> None:
+        """Lose power: the server, its connections and the commands they started all end."""
+        if self._daemon:
+            self._daemon.kill()
+            self._daemon = None
+
+    def freeze(self) -> None:
+        """Stop answering, with every connection left open. Commands keep running."""
+        keeper.send(signal.SIGSTOP, [self.daemon.pid])  # First, so that it forks no more.
+        keeper.send(signal.SIGSTOP, self.daemon.connections())
+
+    def thaw(self) -> None:
+        keeper.send(signal.SIGCONT, [self.daemon.pid, *self.daemon.connections()])
+
+    def cut(self) -> None:
+        """Drop every connection. New ones work."""
+        keeper.send(signal.SIGKILL, self.daemon.connections())
+
+    def _set_up(self, cleanup: ExitStack) -> None:
+        self.port = cleanup.enter_context(reserved_port())
+        self._command = self._prepare(cleanup)
+        cleanup.callback(self.kill)
+        self.start()
+
+    @abstractmethod
+    def _prepare(self, cleanup: ExitStack) -> Command:
+        """Write the server's files, and give the command line that starts it."""

@@ -1,0 +1,137 @@
+"""Two boards: a full Linux with OpenSSH, and a minimal one with dropbear and busybox."""
+
+import os
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.lab import debian
+from tests.lab.daemon import LOOPBACK
+from tests.lab.host import Command, program, run, with_private_mounts
+from tests.lab.machine import Server
+
+USER = "farm"
+
+
+class SshServer(Server):
+    """Lets in one user with one key. That user has this process's uid and an empty home."""
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def identity_file(self) -> Path:
+        return self.folder / "identity"
+
+    @property
+    def known_hosts(self) -> Path:
+        return self.folder / "known_hosts"
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        return {
+            "transport": "ssh",
+            "host": LOOPBACK,
+            "port": self.port,
+            "user": USER,
+            "identity_file": str(self.identity_file),
+            "known_hosts": str(self.known_hosts),
+        }
+
+    def shell_command(self, script: str) -> list[str]:
+        return [
+            str(program("ssh", "openssh-client")),
+            *("-F", "none", "-i", str(self.identity_file), "-p", str(self.port)),
+            *("-oBatchMode=yes", "-oIdentitiesOnly=yes", "-oStrictHostKeyChecking=yes"),
+            f"-oUserKnownHostsFile={self.known_hosts}",
+            f"{USER}@{LOOPBACK}",
+            script,
+        ]
+
+    def _add_user(self, shell: Path) -> list[Command]:
+        """Make the account, and give the mounts that put it in place of the host's."""
+        self.home.mkdir(mode=0o700)
+        (self.home / ".ssh").mkdir(mode=0o700)
+        authorized_keys = self.home / ".ssh/authorized_keys"
+        authorized_keys.touch(mode=0o600)
+        authorized_keys.write_text(_new_key(self.identity_file))
+        (self.folder / "passwd").write_text(
+            f"{USER}:*:{os.getuid()}:{os.getgid()}::{self.home}:{shell}\n"
+            "sshd:*:65534:65534::/run/sshd:/bin/false\n"
+        )
+        (self.folder / "shells").write_text(f"{shell}\n")
+        return [
+            ["mount", "--bind", self.folder / name, f"/etc/{name}"] for name in ("passwd", "shells")
+        ]
+
+    def _trust(self, public_key: str) -> None:
+        kind, key, *_ = public_key.split()
+        self.known_hosts.write_text(f"[{LOOPBACK}]:{self.port} {kind} {key}\n")
+
+
+class Sshd(SshServer):
+    """OpenSSH with SFTP and /bin/sh. It forwards to loopback ports, so it can be a jump host."""
+
+    def _prepare(self, cleanup: ExitStack) -> Command:
+        sshd = program("sshd", "openssh-server")
+        host_key = self.folder / "host_key"
+        self._trust(_new_key(host_key))
+        options = {
+            "ListenAddress": f"{LOOPBACK}:{self.port}",
+            "HostKey": host_key,
+            "PidFile": "none",
+            "AuthenticationMethods": "publickey",
+            "UsePAM": "no",
+            "StrictModes": "no",
+            "AllowTcpForwarding": "local",
+            "PermitOpen": f"{LOOPBACK}:* localhost:*",
+            "Subsystem": "sftp internal-sftp",
+        }
+        config = self.folder / "sshd_config"
+        config.write_text("".join(f"{key} {value}\n" for key, value in options.items()))
+        mounts = [
+            *self._add_user(Path("/bin/sh")),
+            # sshd insists on /run/sshd, which only its service creates.
+            ["mount", "-t", "tmpfs", "tmpfs", "/run"],
+            ["mkdir", "-m", "755", "/run/sshd"],
+        ]
+        return with_private_mounts(mounts, [sshd, "-D", "-e", "-f", config])
+
+
+class Dropbear(SshServer):
+    """dropbear without SFTP. Its shell is busybox's, and its PATH has only busybox's applets."""
+
+    def _prepare(self, cleanup: ExitStack) -> Command:
+        mounts = self._add_user(self._busybox_shell())
+        # dropbear would borrow OpenSSH's sftp-server.
+        if Path("/usr/lib/openssh").exists():
+            mounts.append(["mount", "-t", "tmpfs", "tmpfs", "/usr/lib/openssh"])
+
+        root = debian.unpacked("dropbear-bin")
+        with_libraries = ["env", f"LD_LIBRARY_PATH={debian.library_path(root)}"]
+        host_key = self.folder / "host_key"
+        report = run(*with_libraries, root / "usr/bin/dropbearkey", "-t", "ed25519", "-f", host_key)
+        self._trust(report[report.index("ssh-ed25519 ") :])
+
+        server = [root / "usr/sbin/dropbear", "-F", "-E", "-r", host_key]
+        server += ["-s", "-j", "-k"]  # No passwords, and no forwarding in either direction.
+        server += ["-P", self.folder / "pid", "-p", f"{LOOPBACK}:{self.port}"]
+        return with_private_mounts(mounts, [*with_libraries, *server])
+
+    def _busybox_shell(self) -> Path:
+        busybox = program("busybox", "busybox")
+        applets = self.folder / "bin"
+        applets.mkdir()
+        run(busybox, "--install", "-s", applets)
+        # dropbear's PATH is fixed when it is compiled, so the login shell has to replace it.
+        shell = self.folder / "login-shell"
+        shell.write_text(f'#!/bin/sh\nexport PATH={shlex.quote(str(applets))}\nexec sh "$@"\n')
+        shell.chmod(0o755)
+        return shell
+
+
+def _new_key(private: Path) -> str:
+    """Write a key pair, and give its public half."""
+    run(program("ssh-keygen", "openssh-client"), "-q", "-t", "ed25519", "-N", "", "-f", private)
+    return private.with_suffix(".pub").read_text()
