@@ -11,6 +11,7 @@ from tests.lab.host import Command, program, run, with_private_mounts
 from tests.lab.machine import Server
 
 USER = "farm"
+_OPENSSH_HELPERS = "usr/lib/openssh"
 
 
 class SshServer(Server):
@@ -74,7 +75,7 @@ class Sshd(SshServer):
     """OpenSSH with SFTP and /bin/sh. It forwards to loopback ports, so it can be a jump host."""
 
     def _prepare(self, cleanup: ExitStack) -> Command:
-        sshd = program("sshd", "openssh-server")
+        root = debian.unpacked("openssh-server")
         host_key = self.folder / "host_key"
         self._trust(_new_key(host_key))
         options = {
@@ -95,8 +96,11 @@ class Sshd(SshServer):
             # sshd insists on /run/sshd, which only its service creates.
             ["mount", "-t", "tmpfs", "tmpfs", "/run"],
             ["mkdir", "-m", "755", "/run/sshd"],
+            # Newer versions keep parts of the server here.
+            ["mount", "--bind", root / _OPENSSH_HELPERS, f"/{_OPENSSH_HELPERS}"],
         ]
-        return with_private_mounts(mounts, [sshd, "-D", "-e", "-f", config])
+        server = [root / "usr/sbin/sshd", "-D", "-e", "-f", config]
+        return with_private_mounts(mounts, [*_with_libraries(root), *server])
 
 
 class Dropbear(SshServer):
@@ -105,11 +109,10 @@ class Dropbear(SshServer):
     def _prepare(self, cleanup: ExitStack) -> Command:
         mounts = self._add_user(self._busybox_shell())
         # dropbear would borrow OpenSSH's sftp-server.
-        if Path("/usr/lib/openssh").exists():
-            mounts.append(["mount", "-t", "tmpfs", "tmpfs", "/usr/lib/openssh"])
+        mounts.append(["mount", "-t", "tmpfs", "tmpfs", f"/{_OPENSSH_HELPERS}"])
 
         root = debian.unpacked("dropbear-bin")
-        with_libraries = ["env", f"LD_LIBRARY_PATH={debian.library_path(root)}"]
+        with_libraries = _with_libraries(root)
         host_key = self.folder / "host_key"
         report = run(*with_libraries, root / "usr/bin/dropbearkey", "-t", "ed25519", "-f", host_key)
         self._trust(report[report.index("ssh-ed25519 ") :])
@@ -129,6 +132,11 @@ class Dropbear(SshServer):
         shell.write_text(f'#!/bin/sh\nexport PATH={shlex.quote(str(applets))}\nexec sh "$@"\n')
         shell.chmod(0o755)
         return shell
+
+
+def _with_libraries(root: Path) -> Command:
+    """Goes before an unpacked program. Neither server passes the variable on to its shells."""
+    return ["env", f"LD_LIBRARY_PATH={debian.library_path(root)}"]
 
 
 def _new_key(private: Path) -> str:
