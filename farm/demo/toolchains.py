@@ -64,7 +64,7 @@ def find_toolchain(platform: Platform, progress: Callable[[str], None]) -> Toolc
     qemu = _on_path(f"{tools.qemu}-static") or _on_path(tools.qemu)
     if platform in SUBDIRS:
         cross_cxx = cross_cxx or _conda_compiler(platform, progress)
-        qemu = qemu or _conda_tools(f"qemu-execve-{platform.arch}", progress) / tools.qemu
+        qemu = qemu or _conda_qemu(platform, progress)
     if not (cross_cxx and qemu):
         return None
     launcher = (str(qemu), "-cpu", tools.cpu, "-L", str(_sysroot(cross_cxx, tools.loader)))
@@ -96,6 +96,11 @@ def _host_compiler(name: str) -> Path | None:
 def _conda_compiler(platform: Platform, progress: Callable[[str], None]) -> Path:
     programs = _conda_tools(f"gxx_impl_{SUBDIRS[platform]}", progress)
     return programs / f"{platform.arch}-conda-linux-gnu-g++"
+
+
+def _conda_qemu(platform: Platform, progress: Callable[[str], None]) -> Path:
+    name = f"qemu-execve-{platform.arch}"
+    return _conda_tools(name, progress) / name
 
 
 def _conda_tools(package: str, progress: Callable[[str], None]) -> Path:
