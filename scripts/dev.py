@@ -61,7 +61,7 @@ def lint(arguments):
         [BIN / "ruff", "check", "."],
         [BIN / "ruff", "format", "--check", "."],
         [BIN / "mypy", "farm"],
-        [BIN / "lint-imports"],
+        [BIN / "lint-imports", "--no-logo"],
     ]
     failed = [check[0].name for check in checks if subprocess.call(check, cwd=ROOT)]
     if failed:

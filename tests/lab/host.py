@@ -1,6 +1,5 @@
 """What the lab asks of the computer it runs on: programs, namespaces and a cache."""
 
-import fcntl
 import os
 import shlex
 import shutil
@@ -9,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 CACHE = user_cache_path("farm-lab")
@@ -55,8 +55,7 @@ def cached(key: str, fill: Callable[[Path], object]) -> Path:
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{key}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(CACHE / f"{key}.lock"):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 draft = Path(scratch, "draft")
