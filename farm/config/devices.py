@@ -1,6 +1,5 @@
 """From a target's keys and its `devices` entries to one complete spec for each machine."""
 
-from collections import Counter
 from dataclasses import MISSING, fields, replace
 from typing import Any
 
@@ -22,20 +21,20 @@ def resolve_devices(name: str, target: TargetSection, place: Place) -> tuple[Dev
         return (_spec(target.transport, shared, name, place),)
 
     devices: list[DeviceSpec] = []
-    uses = Counter[str]()
+    unnamed: list[DeviceSpec] = []
     for index, entry in enumerate(target.devices):
         here = place / "devices" / index
         keys = shared | _access(entry, target.transport, here)
         device = _spec(target.transport, keys, name, here)
         if entry.name:
             device = replace(device, name=entry.name)
-        elif device in devices:
+        elif device in unnamed:
             raise here.error("this device is listed twice. Remove one, or use `slots`.")
         else:
+            unnamed.append(device)
             # One host can front several boards, on different ports.
-            uses[device.name] += 1
-            if uses[device.name] > 1:
-                device = replace(device, name=f"{device.name}#{uses[device.name]}")
+            if (number := sum(other.name == device.name for other in unnamed)) > 1:
+                device = replace(device, name=f"{device.name}#{number}")
         if any(other.name == device.name for other in devices):
             raise here.error(f"two devices are called {device.name!r}. Give each its own `name`.")
         devices.append(device)

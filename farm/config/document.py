@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from yaml.reader import ReaderError
 
-from farm.config.nodes import Composer, Node
+from farm.config.nodes import MAX_DEPTH, Composer, Node
 from farm.core.errors import ConfigError
 
 MAX_BYTES = 1024 * 1024
@@ -17,6 +17,9 @@ _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 # What a line that YAML rejects looks like, and what its writer has to do.
 _SYNTAX_REMEDIES = (
     (rb"^ *\t", "Indent with spaces, not tabs."),
+    (rb"\xc2\xa0", "Replace this line's no-break space with a plain one."),
+    (rb"^```", "Remove the Markdown fence."),
+    (rb"[\[{]{%d}" % MAX_DEPTH, f"Nest at most {MAX_DEPTH} levels deep."),
     (rb"[\s\[,]\*", "Quote a glob that starts with `*`."),
     (rb"\{\w+\}", "Quote a value that holds a {placeholder}."),
     (rb"", "Check the indentation, brackets and quotes, and that a space follows each key's `:`."),
@@ -93,7 +96,10 @@ def _parse(data: bytes, file: Path) -> list[Node]:
 
 def _syntax_error(error: yaml.MarkedYAMLError, lines: list[bytes], file: Path) -> ConfigError:
     """PyYAML's own text is not used whole: it quotes the line, which may hold a secret."""
-    line = min(error.problem_mark.line + 1, len(lines)) if error.problem_mark else 1
+    # A key without its colon is noticed only on a later line.
+    lacks_colon = error.context == "while scanning a simple key"
+    mark = error.context_mark if lacks_colon else error.problem_mark
+    line = min(mark.line + 1, len(lines)) if mark else 1
     problem = error.problem
     if error.context_mark and error.context_mark.line + 1 < line:
         problem = f"{problem}, {error.context} that starts on line {error.context_mark.line + 1}"
