@@ -48,3 +48,10 @@ class DeviceLost(DeviceFault):
 
     def __init__(self, message: str) -> None:
         super().__init__("device-lost", message)
+
+    @classmethod
+    def while_sending(cls, device_name: str, error: Exception) -> "DeviceLost":
+        return cls(
+            f"{device_name} stopped taking data ({str(error) or 'the link closed'}). "
+            "Check its power and its cable or network."
+        )

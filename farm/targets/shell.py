@@ -1,0 +1,207 @@
+"""Running scripts on a device, written once for every transport.
+
+Scripts travel on the standard input of a lasting `sh`, because a command line is short on dropbear
+and adb, and a new channel costs more than most scripts do. Each one's output stands between two
+markers. Only the second says that it ended: a child may hold the pipe open, and adb reports a lost
+device as a clean exit.
+"""
+
+import os
+import secrets
+import shlex
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Self
+
+from farm.core.device import Channel, Device
+from farm.core.errors import DeviceLost
+
+PATIENCE = 20.0
+"""Seconds that a healthy device may take over a step that needs no work."""
+
+_SEND_PIECE = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    status: int
+    output: bytes
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace").strip()
+
+
+class Job:
+    """One script under way, and its output."""
+
+    def __init__(self, channel: Channel, device_name: str) -> None:
+        self._channel = channel
+        self._device_name = device_name
+        self._nonce = secrets.token_hex(12)
+        self._end = f"@{self._nonce}=".encode()
+        self._unread = b""
+        self._stopped = False
+        self.status: int | None = None
+        """The exit status, once all output has been read. 128+N stands for signal N."""
+
+    def marker(self, suffix: str = "=$?") -> str:
+        # In two words, so that a test which lists processes does not print a marker.
+        return f'echo "@""{self._nonce}{suffix}"'
+
+    def begin(self, command: str) -> None:
+        """Returns once the shell has read the whole command, so more input goes to the command."""
+        line = f"{{ {self.marker('+')}; {command}; }} 2>/dev/null\n"
+        self._channel.send(os.fsencode(line), PATIENCE)
+        deadline = time.monotonic() + PATIENCE
+        begun = f"@{self._nonce}+\n".encode()
+        try:
+            while begun not in self._unread:
+                self._unread = self._unread[-1000:] + self._receive(deadline)
+        except TimeoutError:
+            raise self.silence(PATIENCE) from None
+        self._unread = self._unread.partition(begun)[2]
+
+    def read(self, timeout: float) -> bytes:
+        """More output, or b"" once it has ended. Raises TimeoutError or DeviceLost."""
+        deadline = time.monotonic() + timeout
+        while self.status is None:
+            if output := self._take_output():
+                return output
+            if self.status is None:
+                self._unread += self._receive(deadline)
+        return b""
+
+    def read_to_end(self, timeout: float) -> Iterator[bytes]:
+        """Takes a silence of `timeout` seconds for a lost device."""
+        try:
+            yield from iter(lambda: self.read(timeout), b"")
+        except TimeoutError:
+            raise self.silence(timeout) from None
+
+    def stop(self) -> None:
+        """Kill what is left of a job from `Shell.start`. Output so far can still be read."""
+        if not self._stopped:
+            self._stopped = True
+            self._channel.send(b"\n", PATIENCE)
+
+    def silence(self, seconds: float) -> DeviceLost:
+        return DeviceLost(
+            f"{self._device_name} has not answered for {seconds:g} s. "
+            "Check its power and its link, and restart it if it is frozen."
+        )
+
+    def _take_output(self) -> bytes:
+        """What surely comes before the end marker, which may have arrived only in part."""
+        cut = self._unread.find(self._end)
+        if cut == 0:
+            status, whole, _ = self._unread[len(self._end) :].partition(b"\n")
+            if whole:
+                self.status = int(status)
+        elif cut < 0:
+            cut = self._unread.rfind(b"@", -len(self._end))
+            if cut < 0 or not self._end.startswith(self._unread[cut:]):
+                cut = len(self._unread)
+        output, self._unread = self._unread[:cut], self._unread[cut:]
+        return output
+
+    def _receive(self, deadline: float) -> bytes:
+        if data := self._channel.receive(max(deadline - time.monotonic(), 0)):
+            return data
+        last_words = self._unread.decode(errors="replace").strip()[-200:]
+        raise DeviceLost(
+            f"The link to {self._device_name} closed"
+            + (f" ({last_words})" if last_words else "")
+            + ". Check its power and its cable or network."
+        )
+
+
+class Shell:
+    """A lasting `sh` on a device, for one thread. It starts at first use, and anew after a loss."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._channel: Channel | None = None
+        self._job: Job | None = None
+
+    def run(self, script: str, timeout: float = 30) -> Completed:
+        """Run one of farm's own scripts. `timeout` is the longest silence that it may keep."""
+        job = self._new_job()
+        job.begin(f"{_subshell(script)} </dev/null; {job.marker()}")
+        return _complete(job, timeout)
+
+    def feed(self, script: str, data: Iterable[bytes], timeout: float = 30) -> Completed:
+        """Like `run`, with `data` as input. Ending that input takes a channel of its own."""
+        with closing(self.device.open(PATIENCE)) as channel:
+            job = Job(channel, self.device.name)
+            # Reading off the rest keeps the shell from taking data for commands.
+            job.begin(f"{_subshell(script)}; {job.marker()}; exec cat >/dev/null")
+            early = b""
+            for piece in _pieces(data):
+                channel.send(piece, timeout)
+                with suppress(TimeoutError):
+                    early += job.read(0)
+                if job.status is not None:
+                    break
+            channel.end_input()
+            return _complete(job, timeout, early)
+
+    def start(self, script: str) -> Job:
+        """Start a program that is not to be trusted to end, in a process group of its own.
+
+        A line or an end of file on the shell's input kills the group, so it also dies with the link
+        or with farm. `cat` dies with it, which cuts off a child that has left the group.
+        """
+        job = self._new_job()
+        group = (
+            "exec 3<&0; ( read -r line <&3; kill -KILL 0 ) >/dev/null &\n"
+            f"{{ {_subshell(script)} </dev/null 3<&-; {job.marker()}; }} | cat; wait"
+        )
+        # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.
+        job.begin(f"setsid sh -c {shlex.quote(group)}; {job.marker()}")
+        return job
+
+    def close(self) -> None:
+        if self._channel is not None:
+            self._channel.close()
+        self._channel = self._job = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _new_job(self) -> Job:
+        if self._job is not None and self._job.status is None:
+            self.close()
+        if self._job is not None:
+            # To an idle shell this is an empty line.
+            last, self._job = self._job, None
+            try:
+                last.stop()
+            except DeviceLost:
+                self.close()
+        if self._channel is None:
+            self._channel = self.device.open(PATIENCE)
+        self._job = Job(self._channel, self.device.name)
+        return self._job
+
+
+def _subshell(script: str) -> str:
+    # Merged inside, so that the outer shell's own "Segmentation fault" stays out of the output.
+    return f"( exec 2>&1; eval {shlex.quote(script)} )"
+
+
+def _complete(job: Job, timeout: float, early: bytes = b"") -> Completed:
+    output = early + b"".join(job.read_to_end(timeout))
+    assert job.status is not None
+    return Completed(job.status, output)
+
+
+def _pieces(data: Iterable[bytes]) -> Iterator[bytes]:
+    for block in data:
+        for start in range(0, len(block), _SEND_PIECE):
+            yield block[start : start + _SEND_PIECE]
