@@ -50,20 +50,14 @@ class AdbDevice(ProcessDevice):
         if spec.serial:
             self._adb += ["-s", spec.serial]
         self._attaching = threading.Lock()
-        self._attached = False
         # Without a terminal, the stream is safe for any bytes in both directions.
         super().__init__(spec.name, [*self._adb, "shell", "-T", "sh"])
 
     def open(self, timeout: float) -> ProcessChannel:
+        # Each time, as a phone may have dropped off the network or lost its authorisation since.
         with self._attaching:
-            if not self._attached:
-                self._attach(timeout)
-                self._attached = True
+            self._attach(timeout)
         return super().open(timeout)
-
-    def close(self) -> None:
-        self._attached = False
-        super().close()
 
     def _attach(self, timeout: float) -> None:
         state = self._ask("get-state", timeout=timeout)

@@ -22,9 +22,10 @@ class ProcessChannel:
         self._closing = threading.Lock()
         self._socket, theirs = socket.socketpair()
         with theirs:
+            end = theirs.fileno()
             # A session of its own: Ctrl-C must reach farm first, or it would read as a crash.
             self._process = subprocess.Popen(
-                command, stdin=theirs, stdout=theirs, stderr=theirs, env=env, start_new_session=True
+                command, stdin=end, stdout=end, stderr=end, env=env, start_new_session=True
             )
         self._socket.setblocking(False)
 

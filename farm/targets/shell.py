@@ -21,7 +21,9 @@ from farm.core.errors import DeviceLost
 PATIENCE = 20.0
 """Seconds that a healthy device may take over a step that needs no work."""
 
-_SEND_PIECE = 256 * 1024
+_SEND_PIECE = 64 * 1024
+# What a job may send to its whole group, as `kill 0` does.
+_GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,15 +140,17 @@ class Shell:
             job = Job(channel, self.device.name)
             # Reading off the rest keeps the shell from taking data for commands.
             job.begin(f"{_subshell(script)}; {job.marker()}; exec cat >/dev/null")
-            early = b""
+            early = bytearray()
             for piece in _pieces(data):
                 channel.send(piece, timeout)
+                # A script whose output is not read stops reading its input.
                 with suppress(TimeoutError):
-                    early += job.read(0)
+                    while output := job.read(0):
+                        early += output
                 if job.status is not None:
                     break
             channel.end_input()
-            return _complete(job, timeout, early)
+            return _complete(job, timeout, bytes(early))
 
     def start(self, script: str) -> Job:
         """Start a program that is not to be trusted to end, in a process group of its own.
@@ -155,12 +159,14 @@ class Shell:
         or with farm. `cat` dies with it, which cuts off a child that has left the group.
         """
         job = self._new_job()
+        program = f"( trap - {_GROUP_SIGNALS}; exec 2>&1; eval {shlex.quote(script)} )"
         group = (
-            "exec 3<&0; ( read -r line <&3; kill -KILL 0 ) >/dev/null &\n"
-            f"{{ {_subshell(script)} </dev/null 3<&-; {job.marker()}; }} | cat; wait"
+            f"trap '' {_GROUP_SIGNALS}; exec 3<&0 2>/dev/null\n"
+            "( read -r line <&3; kill -KILL 0 ) >/dev/null &\n"
+            f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; wait"
         )
         # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.
-        job.begin(f"setsid sh -c {shlex.quote(group)}; {job.marker()}")
+        job.begin(f"( exec 2>&1; exec setsid sh -c {shlex.quote(group)} ); {job.marker()}")
         return job
 
     def close(self) -> None:

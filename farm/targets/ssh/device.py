@@ -75,29 +75,45 @@ class SshDevice:
 
     def open(self, timeout: float) -> SshChannel:
         with self._opening:
-            link = self._link_with_room(timeout)
+            if link := self._link_with_room():
+                try:
+                    return self._add_channel(link, timeout)
+                except paramiko.ChannelException:
+                    pass  # The server allows fewer sessions. Those that it has must live on.
+                except LINK_ERRORS as error:
+                    raise self._give_up(link, error) from error
+            link = Link(find_route(self._spec), timeout)
             try:
-                channel = self._open_channel(link, timeout)
+                return self._add_channel(link, timeout)
             except LINK_ERRORS as error:
-                link.close()
-                raise DeviceLost(
-                    f"{self.name} did not start a shell ({str(error) or 'no answer'}). "
-                    "Check that `ssh` to it can run a command."
-                ) from error
-            self._links.setdefault(link, []).append(channel)
-            return channel
+                raise self._give_up(link, error) from error
 
     def close(self) -> None:
         links, self._links = self._links, {}
         for link in list(links):
             link.close()
 
-    def _link_with_room(self, timeout: float) -> Link:
-        for link, channels in list(self._links.items()):
+    def _link_with_room(self) -> Link | None:
+        for link, channels in reversed(list(self._links.items())):
             channels[:] = [channel for channel in channels if not channel.closed]
-            if link.transport.is_active() and len(channels) < _CHANNELS_PER_LINK:
+            if not link.transport.is_active():
+                self._links.pop(link, None)
+                link.close()
+            elif len(channels) < _CHANNELS_PER_LINK:
                 return link
-        return Link(find_route(self._spec), timeout)
+        return None
+
+    def _add_channel(self, link: Link, timeout: float) -> SshChannel:
+        channel = self._open_channel(link, timeout)
+        self._links.setdefault(link, []).append(channel)
+        return channel
+
+    def _give_up(self, link: Link, error: Exception) -> DeviceLost:
+        link.close()
+        return DeviceLost(
+            f"{self.name} did not start a shell ({str(error) or 'no answer'}). "
+            "Check its power and its link, and that `ssh` to it can run a command."
+        )
 
     def _open_channel(self, link: Link, timeout: float) -> SshChannel:
         try:

@@ -99,8 +99,8 @@ class Link:
         with theirs:
             self._proxy = subprocess.Popen(
                 ["sh", "-c", f"exec {command}"],
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
@@ -153,9 +153,9 @@ def _login_refused(hop: Hop) -> DeviceFault:
     tried = ", ".join(map(str, hop.identities)) or "no key file"
     return DeviceFault(
         "auth-failed",
-        f"{hop} did not let {hop.user} log in (tried: {tried}, and the SSH agent). Check `user` and "
-        "`identity_file`, and install the key with `ssh-copy-id`. A key with a passphrase must be "
-        "in the agent.",
+        f"{hop} did not let {hop.user} log in (tried: {tried}, and the SSH agent). "
+        "Check `user` and `identity_file`, and install the key with `ssh-copy-id`. "
+        "A key with a passphrase must be in the agent.",
     )
 
 

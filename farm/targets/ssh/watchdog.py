@@ -30,5 +30,5 @@ def _watch() -> None:
     while True:
         time.sleep(0.25)
         for token, (due, abort) in _deadlines.copy().items():
-            if due < time.monotonic() and _deadlines.pop(token, None):
+            if due < time.monotonic() and _deadlines.pop(token, None) is not None:
                 abort()

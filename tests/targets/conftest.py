@@ -1,0 +1,27 @@
+from contextlib import closing
+
+import pytest
+
+from farm.targets.shell import Shell
+from tests.targets.drivers import device_of
+
+
+@pytest.fixture
+def home(tmp_path_factory, monkeypatch):
+    """An empty $HOME, so that the developer's own ~/.ssh/config has no say."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / ".ssh").mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+@pytest.fixture
+def device(machine, home):
+    with closing(device_of(machine)) as device:
+        yield device
+
+
+@pytest.fixture
+def shell(device):
+    with Shell(device) as shell:
+        yield shell
