@@ -6,6 +6,8 @@ from pathlib import Path
 class FarmError(Exception):
     """The root of every error that farm raises on purpose."""
 
+    exit_status = 2
+
 
 class UsageError(FarmError):
     """The request cannot be carried out as it was made."""
@@ -25,6 +27,8 @@ class Fault(FarmError):
 
     `cause` is a short stable id. The message says why, and what to do.
     """
+
+    exit_status = 3
 
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)

@@ -1,0 +1,49 @@
+"""Arguments in, exit status out.
+
+Commands import what they need when they run, so that `farm --help` and completion stay quick.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+import click
+
+from farm.cli import demo, report, run, targets
+from farm.cli.options import place_options
+from farm.core.errors import FarmError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="delegate-farm", prog_name="farm")
+@place_options
+def farm() -> None:
+    """Run a TFLite delegate's tests on a lab of devices, with a true verdict for every case."""
+
+
+for command in (run.run, report.report, targets.targets, demo.demo):
+    farm.add_command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return int(farm.main(arguments, "farm", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except click.Abort:
+        return 128 + signal.SIGINT
+    except FarmError as error:
+        from farm.cli.terminal import complain
+
+        complain(str(error))
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception:
+        traceback.print_exc()
+        click.echo("This is a fault in farm itself. What had finished is stored.", err=True)
+        return os.EX_SOFTWARE

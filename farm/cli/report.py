@@ -1,0 +1,34 @@
+"""`farm report`."""
+
+from pathlib import Path
+
+import click
+
+from farm.cli.options import FILE, place_options, state_dir
+from farm.reports import FORMATS, render
+
+
+@click.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    default="terminal",
+    show_default=True,
+)
+@click.option("-o", "--output", type=FILE, help="Write to this file.")
+@place_options
+def report(run_id: str | None, format: str, output: Path | None) -> None:
+    """Render a stored run: the latest, or the one whose id starts with RUN."""
+    from farm.cli.terminal import stdout, write_file
+    from farm.reports.terminal import print_report
+    from farm.store import Store
+
+    with Store(state_dir()) as store:
+        run = store.load(run_id)
+    if output:
+        write_file(output, render(run, format))
+    elif format == "terminal":
+        print_report(run, stdout(), full=True)
+    else:
+        click.echo(render(run, format).encode(), nl=False)

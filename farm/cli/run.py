@@ -1,0 +1,49 @@
+"""`farm run`."""
+
+from pathlib import Path
+
+import click
+
+from farm.cli.options import FILE, chosen_config, glob_option, place_options, state_dir
+
+
+@click.command()
+@glob_option("--target", "targets", "targets")
+@glob_option("--tflite", "tflite", "TFLite versions")
+@glob_option("--backend", "backends", "backends")
+@glob_option("--suite", "suites", "test suites")
+@glob_option("--case", "cases", "test cases")
+@click.option("--json", type=FILE, help="Write the results as JSON.")
+@click.option("--junit", type=FILE, help="Write the results as JUnit XML.")
+@click.option("--dry-run", is_flag=True, help="Print the plan, and touch no device.")
+@place_options
+def run(json: Path | None, junit: Path | None, dry_run: bool, **globs: tuple[str, ...]) -> int:
+    """Deploy to each target, run its cases and print the matrix.
+
+    A GLOB matches a whole name in any letter case, with * and ?. Repeat an option, or separate
+    globs by commas, to select more.
+
+    \b
+    Exit status:
+      0  everything ran and nothing failed    2  wrong usage or config, or nothing selected
+      1  something failed                     3  something did not run
+    """
+    from farm.cli.running import print_plan, run_plan
+    from farm.cli.terminal import check_writable, warn, write_file
+    from farm.core.selection import Selection
+    from farm.engine import make_plan
+    from farm.reports import render
+
+    plan = make_plan(chosen_config(), Selection(**globs))
+    for warning in plan.warnings:
+        warn(warning)
+    if dry_run:
+        print_plan(plan)
+        return 0
+    files = {format: file for format, file in {"json": json, "junit": junit}.items() if file}
+    for file in files.values():
+        check_writable(file)
+    finished = run_plan(plan, state_dir())
+    for format, file in files.items():
+        write_file(file, render(finished, format))
+    return finished.exit_code

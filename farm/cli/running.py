@@ -1,0 +1,58 @@
+"""A plan in a terminal: shown, or run with live progress and stopped by a signal."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+
+from farm.cli.terminal import stderr, stdout
+from farm.core.errors import Fault
+from farm.core.runs import ExitStatus, Run
+from farm.engine import Controller, Plan
+from farm.reports.live import progress_display
+from farm.reports.page import Page
+from farm.reports.terminal import print_report
+
+_STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
+
+
+def run_plan(plan: Plan, state_dir: Path) -> Run:
+    controller = Controller(plan, state_dir)
+    with _stopped_by_signals(controller), progress_display(stderr(), plan.cells) as display:
+        run = controller.run(display)
+    print_report(run, stdout())
+    return run
+
+
+def print_plan(plan: Plan) -> None:
+    page = Page(stdout())
+    for target, workloads in groupby(plan.workloads, lambda workload: workload.target):
+        devices = ", ".join(device.name for device in target.devices)
+        page.line(f"{target.name} ({target.platform}, {target.transport}: {devices})", "bold")
+        for workload in workloads:
+            backends = ", ".join(
+                cell.backend + " (skipped)" * bool(workload.skip_reason(cell))
+                for cell in workload.cells
+            )
+            page.line(f"  TFLite {workload.tflite}: {workload} on {backends}")
+            try:
+                workload.check()
+            except Fault as fault:
+                page.line(f"    {fault.cause}: {fault}", "yellow")
+    page.line(f"{len(plan.cells)} cells. A binary lists its cases on the device, when it runs.")
+
+
+@contextmanager
+def _stopped_by_signals(controller: Controller) -> Iterator[None]:
+    before = {
+        number: signal.signal(
+            number, lambda got, _: controller.stop(_STOPPING[signal.Signals(got)])
+        )
+        for number in _STOPPING
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

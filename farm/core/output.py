@@ -1,0 +1,63 @@
+"""What a process printed and how it ended, in bounded memory."""
+
+import signal
+from dataclasses import dataclass
+from typing import Any
+
+from farm.core.results import Outcome, Verdict
+
+KEPT_BYTES = 64_000
+_HALF = KEPT_BYTES // 2 - 32  # The rest is room for the note of what was left out.
+
+
+class Capture:
+    """The head and the tail of some output."""
+
+    def __init__(self) -> None:
+        self._head = b""
+        self._tail = b""
+        self._size = 0
+
+    def add(self, data: bytes) -> None:
+        self._size += len(data)
+        room = _HALF - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:][-_HALF:])[-_HALF:]
+
+    @property
+    def text(self) -> str:
+        left_out = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[... {left_out:,} bytes left out ...]\n".encode() if left_out else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a process ended."""
+
+    status: int
+    """As a shell gives it: 128+N stands for signal N."""
+    seconds: float = 0.0
+    """Since the last step that it was seen to take."""
+    timeout: float | None = None
+    """Set where farm killed it for taking longer than this."""
+
+    @property
+    def signal(self) -> str | None:
+        try:
+            return signal.Signals(self.status - 128).name
+        except ValueError:
+            return None
+
+    def __str__(self) -> str:
+        if self.timeout is not None:
+            return f"was killed after {self.timeout:g} s"
+        return f"died of {self.signal}" if self.signal else f"exited with status {self.status}"
+
+    def verdict(self, output: str) -> Verdict:
+        """On whatever the process was in the middle of."""
+        details: dict[str, Any]
+        if self.timeout is not None:
+            return Verdict(Outcome.TIMEOUT, self.seconds, output, details={"timeout": self.timeout})
+        details = {"signal": self.signal} if self.signal else {"exit_status": self.status}
+        return Verdict(Outcome.CRASHED, self.seconds, output, details=details)

@@ -1,0 +1,52 @@
+"""Each case's attempts, and the one result that is drawn from them. No I/O."""
+
+from dataclasses import dataclass, field, replace
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.results import Attempt, Flag, Outcome, Result, Verdict
+
+
+@dataclass(slots=True)
+class Ledger:
+    """Holds a case only while more attempts may come, so memory does not grow with a run."""
+
+    _attempts: dict[tuple[Cell, Case], list[tuple[str, Verdict]]] = field(default_factory=dict)
+
+    def result(self, cell: Cell, case: Case, device: str, verdict: Verdict) -> Result:
+        """The result, if this verdict were to follow the attempts that have been kept."""
+        attempts = self._attempts.get((cell, case), [])
+        if verdict.outcome is not Outcome.NOT_RUN:
+            attempts = [*attempts, (device, verdict)]
+        if attempts:
+            verdict = attempts[-1][1]
+        if len(attempts) > 1 and verdict.outcome is Outcome.PASSED:
+            # What went wrong is the news.
+            flags = (*verdict.flags, Flag.FLAKY)
+            verdict = replace(verdict, output=attempts[0][1].output, flags=flags)
+        made = tuple(Attempt(name, each.outcome, each.seconds) for name, each in attempts)
+        return replace(result_of(cell, case, verdict), attempts=made)
+
+    def wants_retry(
+        self, cell: Cell, case: Case, device: str, verdict: Verdict, retries: int
+    ) -> bool:
+        """Close an attempt, and keep it if another is due."""
+        attempts = [*self._attempts.pop((cell, case), []), (device, verdict)]
+        due = verdict.outcome.is_failure and case.kind is not Kind.PROCESS
+        if due and len(attempts) <= retries:
+            self._attempts[cell, case] = attempts
+            return True
+        return False
+
+
+def result_of(cell: Cell, case: Case, verdict: Verdict) -> Result:
+    return Result(
+        cell,
+        case,
+        verdict.outcome,
+        verdict.seconds,
+        verdict.output,
+        verdict.cause,
+        verdict.blame,
+        verdict.flags,
+        verdict.details,
+    )

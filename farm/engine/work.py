@@ -1,0 +1,74 @@
+"""The units that work is cut into, and the roles that carry it out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from farm.config import Target
+from farm.core.cells import Case, Cell
+from farm.core.results import Verdict
+from farm.engine.station import Station
+from farm.targets.shell import Shell
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Cases of one cell that run one after another, with the same settings. Plain data."""
+
+    cell: Cell
+    cases: tuple[Case, ...]
+    timeout: float
+    env: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What a workload turned out to hold."""
+
+    cases: Mapping[Cell, Sequence[Case]]
+    settled: Mapping[Case, Verdict] = field(default_factory=dict)
+    """Verdicts that need no running, as on a case that its binary skips."""
+    bundle: str | None = None
+    observed: Mapping[str, str] = field(default_factory=dict)
+
+
+class Observer(Protocol):
+    def started(self, case: Case) -> None: ...
+
+    def finished(self, case: Case, verdict: Verdict) -> None:
+        """Replaces this batch's earlier verdict on the case. `not_run` withdraws it."""
+
+
+class Runner(Protocol):
+    """A workload that is ready on one device. Its slots share it."""
+
+    @property
+    def contents(self) -> Contents: ...
+
+    def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
+        """Give each case a verdict, or raise a Fault."""
+
+
+class Workload(Protocol):
+    """Cases of one target and version that are installed together, such as one binary's."""
+
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def tflite(self) -> str: ...
+
+    @property
+    def cells(self) -> Sequence[Cell]: ...
+
+    @property
+    def stand_in(self) -> Case:
+        """Takes its cases' place in a cell where it cannot be installed but is skipped anyway."""
+
+    def skip_reason(self, cell: Cell) -> str | None:
+        """Set where the config skips all of it in this cell."""
+
+    def check(self) -> None:
+        """Raise the Fault that needs no device to be found, if there is one."""
+
+    def install(self, station: Station, shell: Shell) -> Runner: ...

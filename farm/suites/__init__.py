@@ -1,0 +1,1 @@
+"""Test frameworks: listing, selecting and reading a stream of results. Nothing here does I/O."""

@@ -1,0 +1,70 @@
+"""Arguments that run exactly the wanted cases.
+
+Filters cannot do that alone: they have wildcards with no escape, and a name can occur twice.
+`--first` and `--last` are exact, but give one range. So a filter brings the wanted cases together,
+and the range is counted in what it lets through.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from farm.core.cells import Case
+from farm.suites.doctest.listing import Listing
+
+_REPORTING = (
+    "--dt-reporters=xml",
+    "--dt-duration",
+    "--dt-no-skipped-summary",
+    "--dt-abort-after=0",
+)
+# Printable ASCII that no version takes for a wildcard, a separator or an escape.
+_LITERAL = re.compile(r'(?:(?![*?,\\"])[ -~])+')
+_MOST_FILTER_BYTES = 32_000
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    cases: tuple[Case, ...]
+    """What it runs, in order."""
+    first: int = 1
+    filters: tuple[str, ...] = ()
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        last = self.first + len(self.cases) - 1
+        return (*_REPORTING, *self.filters, f"--dt-first={self.first}", f"--dt-last={last}")
+
+
+def select(listing: Listing, wanted: Sequence[Case]) -> Invocation:
+    """One process for as many as it can from the front of `wanted`, and at least one."""
+    plain = _range(listing.runnable, listing.positions[wanted[0]] - 1, wanted)
+    named = _nameable(wanted)
+    if len(named) <= len(plain.cases):
+        return plain
+    names = dict.fromkeys(case.name for case in named)
+    suites = dict.fromkeys(case.suite for case in named)
+    filters = ["--dt-case-sensitive", f"--dt-test-case={','.join(names)}"]
+    let_through = [case for case in listing.runnable if case.name in names]
+    if all(map(_LITERAL.fullmatch, suites)):
+        filters.append(f"--dt-test-suite={','.join(suites)}")
+        let_through = [case for case in let_through if case.suite in suites]
+    return _range(let_through, let_through.index(wanted[0]), wanted, tuple(filters))
+
+
+def _range(
+    candidates: Sequence[Case], start: int, wanted: Sequence[Case], filters: tuple[str, ...] = ()
+) -> Invocation:
+    pairs = zip(candidates[start:], wanted, strict=False)
+    together = takewhile(lambda pair: pair[0] == pair[1], pairs)
+    return Invocation(tuple(case for case, _ in together), start + 1, filters)
+
+
+def _nameable(wanted: Sequence[Case]) -> Sequence[Case]:
+    size = 0
+    for count, case in enumerate(wanted):
+        size += len(case.name) + len(case.suite) + 2
+        if size > _MOST_FILTER_BYTES or not _LITERAL.fullmatch(case.name):
+            return wanted[:count]
+    return wanted

@@ -1,0 +1,156 @@
+"""The verdicts in one process's output, checked against its listing, totals and exit status.
+
+A case can print anything, also the reporter's tags. So its verdict counts only once the next case
+opens or the totals agree, and what contradicts them puts cases in doubt. Those are to be run again
+alone, with the report in a file that only the reporter writes.
+"""
+
+from dataclasses import dataclass, field
+
+from farm.core.cells import Case
+from farm.core.output import Capture, Ending
+from farm.core.results import Outcome, Verdict
+from farm.suites.doctest.cases import OpenCase
+from farm.suites.doctest.selecting import Invocation
+from farm.suites.doctest.tags import Scanner, Tag
+from farm.suites.doctest.wording import in_words
+
+
+@dataclass(slots=True)
+class Conclusion:
+    """What is left to say when a process has ended. Other cases did not start."""
+
+    verdicts: list[tuple[Case, Verdict]] = field(default_factory=list)
+    in_doubt: tuple[Case, ...] = ()
+    """Any verdicts that these were given are withdrawn."""
+    process: Verdict | None = None
+    """Set where the process failed after its last case."""
+
+
+class Stream:
+    def __init__(self, invocation: Invocation, *, trusted: bool = False) -> None:
+        """A `trusted` stream is a report from a file, and nothing in it is ever in doubt."""
+        self._cases = invocation.cases
+        self._first = invocation.first
+        self._trusted = trusted
+        self._scanner = Scanner()
+        self._outside = Capture()
+        self._open: OpenCase | None = None
+        self._opened = 0
+        self._failures = 0
+        self._totals: Tag | None = None
+        self._doubt_from: int | None = None
+
+    @property
+    def current(self) -> Case | None:
+        return self._open.case if self._open else None
+
+    @property
+    def step(self) -> int:
+        """Grows as each case starts, and with the totals. Each step has its own time limit."""
+        return self._opened + (self._totals is not None)
+
+    @property
+    def confused(self) -> bool:
+        """Whether the rest of the stream cannot be believed, so the process may as well end."""
+        return self._doubt_from is not None
+
+    @property
+    def outside_output(self) -> str:
+        """What was printed before the first case, or after the totals."""
+        return in_words(self._outside.text)
+
+    def feed(self, data: bytes) -> list[tuple[Case, Verdict]]:
+        verdicts: list[tuple[Case, Verdict]] = []
+        for piece in self._scanner.feed(data):
+            if self.confused:
+                break
+            if not isinstance(piece, Tag):
+                self._keep(piece)
+            elif piece.name == "TestCase" and not piece.empty:
+                verdicts += self._on_opening(piece)
+            else:
+                self._keep(piece.raw)
+                self._on_report(piece)
+        return verdicts
+
+    def finish(self, ending: Ending | None) -> Conclusion:
+        """`ending` is None where farm stopped the process through no fault of its current step."""
+        self._keep(self._scanner.held)
+        last = self._open
+        if self._doubt_from is not None:
+            return Conclusion(in_doubt=self._cases[self._doubt_from : max(self._opened, 1)])
+        if last is None or (ending is None and self._totals is None):
+            return Conclusion()
+        if last.closing is None or last.crashed:
+            return self._ended_inside(last, ending)
+        verdict = last.verdict()
+        failures = self._failures + (verdict.outcome is Outcome.FAILED)
+        if not self._trusted:
+            if self._totals is None or self._opened < len(self._cases):
+                return Conclusion(in_doubt=(last.case,))
+            if self._totals.number("failures") != failures:
+                return Conclusion(in_doubt=self._cases)
+        # A program's own `main` may return 0 whatever happened.
+        if ending is None or (ending.timeout is None and ending.status in (0, min(failures, 1))):
+            return Conclusion([(last.case, verdict)])
+        return Conclusion([(last.case, verdict)], process=ending.verdict(self.outside_output))
+
+    def _ended_inside(self, last: OpenCase, ending: Ending | None) -> Conclusion:
+        if ending is None:
+            return Conclusion()
+        if self._totals and not self._trusted:
+            # doctest's signal handler writes totals, which count the cases up to the crash.
+            counted = self._totals.number("successes") + self._totals.number("failures")
+            if counted != self._first - 1 + self._opened:
+                return Conclusion(in_doubt=self._cases[: self._opened])
+            if not ending.signal or ending.timeout is not None:
+                return Conclusion(in_doubt=(last.case,))
+        return Conclusion([(last.case, ending.verdict(last.output))])
+
+    def _keep(self, printed: bytes) -> None:
+        if self._open and (self._totals is None or self._open.crashed):
+            self._open.printed.add(printed)
+        else:
+            self._outside.add(printed)
+
+    def _on_opening(self, tag: Tag) -> list[tuple[Case, Verdict]]:
+        name, last = tag.attributes.get("name", ""), self._open
+        is_next = self._opened < len(self._cases) and name == self._cases[self._opened].name
+        between_cases = last is None or last.closing is not None
+        if is_next and between_cases and not (self._totals or (last and last.crashed)):
+            self._open = OpenCase(self._cases[self._opened], tag)
+            self._opened += 1
+            if last is None:
+                self._outside = Capture()
+                return []
+            verdict = last.verdict()
+            self._failures += verdict.outcome is Outcome.FAILED
+            return [(last.case, verdict)]
+        self._keep(tag.raw)
+        if is_next or between_cases:
+            # If this is the true opening of a case that seemed open, the one before it lied.
+            earlier = (n for n, case in enumerate(self._cases[: self._opened]) if case.name == name)
+            self._doubt(next(earlier, self._opened) - 1)
+        return []
+
+    def _on_report(self, tag: Tag) -> None:
+        case = self._open
+        if case is None:
+            return
+        closes = tag.name == "OverallResultsAsserts" and "duration" in tag.attributes
+        if case.closing is not None and (closes or tag.name == "Exception"):
+            # The first closing was false, or a forked child's. In a file, the last one counts.
+            self._doubt(self._opened - 1)
+            case.closing, case.crashed, self._totals = None, False, None
+        if closes:
+            case.closing = tag
+        elif tag.name == "Exception":
+            case.crashed |= tag.says("crash")
+            case.threw = True
+        elif tag.name == "OverallResultsTestCases" and case.closing is not None:
+            self._totals = tag
+
+    def _doubt(self, position: int) -> None:
+        if not self._trusted:
+            self._doubt_from = max(position, 0)

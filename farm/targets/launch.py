@@ -1,0 +1,84 @@
+"""Starting a deployed program, and watching it against a time limit."""
+
+import posixpath
+import shlex
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from farm.core.output import Ending
+from farm.targets.shell import PATIENCE, Job
+
+Environment = Iterable[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where a bundle lies on a device, and how programs are started there."""
+
+    root: str
+    library_dirs: tuple[str, ...]
+    launcher: tuple[str, ...]
+
+    def path(self, relative: str) -> str:
+        return posixpath.normpath(posixpath.join(self.root, relative))
+
+    def script(self, command: Sequence[str], folder: str, env: Environment) -> str:
+        """The bundle's libraries reach this command alone: they could break `sh` or `cat`."""
+        variables = {name: shlex.quote(self._expand(value)) for name, value in env}
+        if self.library_dirs:
+            ours = shlex.quote(":".join(map(self.path, self.library_dirs)))
+            theirs = variables.get("LD_LIBRARY_PATH")
+            inherited = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+            # An empty entry would stand for the current folder.
+            rest = inherited if theirs is None else "" if theirs == "''" else f":{theirs}"
+            variables["LD_LIBRARY_PATH"] = ours + rest
+        return "\n".join(
+            [
+                f"cd {shlex.quote(folder)} || exit 126",
+                "ulimit -c 0",
+                *(f"export {name}={value}" for name, value in variables.items()),
+                f"exec {shlex.join([*map(self._expand, self.launcher), *command])}",
+            ]
+        )
+
+    def _expand(self, text: str) -> str:
+        return text.replace("{bundle}", self.root)
+
+
+def watch(
+    job: Job,
+    consume: Callable[[bytes], object],
+    limit: Callable[[], float],
+    step: Callable[[], int] = lambda: 0,
+) -> Ending | None:
+    """Pass on a job's output to its end, and kill it if one step outlasts `limit()` seconds.
+
+    None means that it was killed just as it went on to another step, which is not to blame.
+    """
+    current, since = step(), time.monotonic()
+    try:
+        while data := job.read(_time_left(since + limit())):
+            consume(data)
+            if step() != current:
+                current, since = step(), time.monotonic()
+    except TimeoutError:
+        seconds, timeout = time.monotonic() - since, limit()
+        job.stop()
+        for data in job.read_to_end(PATIENCE):
+            consume(data)
+        assert job.status is not None
+        if step() != current:
+            return None
+        killed = Ending(job.status, seconds, timeout)
+        return killed if killed.signal == "SIGKILL" else Ending(job.status, seconds)
+    job.stop()  # For the children that it left.
+    assert job.status is not None
+    return Ending(job.status, time.monotonic() - since)
+
+
+def _time_left(deadline: float) -> float:
+    """Raises TimeoutError itself, since reading never times out on a case that keeps printing."""
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
