@@ -13,6 +13,7 @@ from farm.targets.ssh.watchdog import deadline
 
 # sshd allows ten, and counts one that is still closing.
 _CHANNELS_PER_LINK = 8
+_OPEN_RETRIES = 8
 _SEND_PIECE = 32 * 1024 - 64
 
 
@@ -20,6 +21,7 @@ class SshChannel:
     def __init__(self, device_name: str, link: Link, timeout: float) -> None:
         self._device_name = device_name
         self._link = link
+        self._abandoned = False
         with deadline(timeout, link.close):
             self._channel = link.transport.open_session(timeout=timeout)
             # Unread, stderr would fill up and block stdout.
@@ -49,13 +51,16 @@ class SshChannel:
         try:
             # Reading also writes, to widen the window.
             with deadline(timeout + 20, self._link.close):
-                return self._channel.recv(256 * 1024)
+                data = self._channel.recv(256 * 1024)
         except TimeoutError:
             raise
         except LINK_ERRORS:
             return b""
+        # Closing kills the job, and the status of that must not read as a crash.
+        return b"" if self._abandoned else data
 
     def close(self) -> None:
+        self._abandoned = True
         with suppress(*LINK_ERRORS), deadline(1, self._link.close):
             self._channel.close()
 
@@ -116,10 +121,12 @@ class SshDevice:
         )
 
     def _open_channel(self, link: Link, timeout: float) -> SshChannel:
-        try:
-            return SshChannel(self.name, link, timeout)
-        except paramiko.SSHException as error:
-            if "Timeout" in str(error) or not link.transport.is_active():
-                raise
-            # dropbear fails a channel that is opened just as another one's process dies.
-            return SshChannel(self.name, link, timeout)
+        # dropbear fails a channel that is opened just as another one's process dies.
+        for _ in range(_OPEN_RETRIES):
+            try:
+                return SshChannel(self.name, link, timeout)
+            except paramiko.SSHException as error:
+                refused = isinstance(error, paramiko.ChannelException)
+                if refused or "Timeout" in str(error) or not link.transport.is_active():
+                    raise
+        return SshChannel(self.name, link, timeout)

@@ -165,8 +165,11 @@ def _unreachable(hop: Hop, error: Exception) -> DeviceFault:
     reason = getattr(error, "strerror", None) or str(error)
     if isinstance(error, EOFError) or "banner" in reason or "No existing session" in reason:
         reason = "no SSH server answered in time"
+    route = f" through {hop.jump}" if hop.jump else ""
+    if hop.proxy_command:
+        route = f" through the ProxyCommand `{hop.proxy_command}`"
     return DeviceFault(
         "unreachable",
-        f"Cannot reach {hop}{f' through {hop.jump}' if hop.jump else ''}: {reason}. "
+        f"Cannot reach {hop}{route}: {reason}. "
         "Check that it is on, and that `host` and `port` are right.",
     )

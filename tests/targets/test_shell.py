@@ -1,0 +1,73 @@
+"""What `Shell.run` and `Shell.feed` promise on every transport."""
+
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from shlex import quote
+
+import pytest
+
+from farm.targets.shell import Completed, Shell
+
+NOISE = bytes(range(256)) + random.Random(0).randbytes(3_000_000) + b"\r\n~.\n@"
+
+
+def test_status_and_merged_output(shell):
+    for status in (0, 1, 127, 255):
+        done = shell.run(f"echo a; echo b >&2; printf c; exit {status}")
+        assert done == Completed(status, b"a\nb\nc")
+
+
+def test_any_bytes_travel_both_ways_at_once(shell):
+    assert shell.feed("cat", [NOISE]) == Completed(0, NOISE)
+
+
+def test_a_script_longer_than_a_command_line(shell):
+    assert shell.run(f"x={'a' * 300_000}; echo ${{#x}}").text == "300000"
+
+
+def test_a_syntax_error_costs_only_that_script(shell):
+    for script in ("if", "echo 'open", ")", "echo $("):
+        done = shell.run(script)
+        assert done.status != 0
+        assert done.output
+    assert shell.run("echo fine").text == "fine"
+
+
+def test_scripts_share_nothing_and_have_no_input(shell):
+    before = shell.run("pwd; umask")
+    assert shell.run("x=1; cd /dev; umask 777; set -e; cat; exec >&-") == Completed(0, b"")
+    assert shell.run('printf %s "$x"; pwd; umask') == before
+
+
+def test_odd_text_stays_text(shell):
+    text = "a b\t'c' \"d\" $(echo e) `echo f` $HOME; * \\n \\ ! #\n-é\r\x01\x7f\udcff"
+    script = f"printf %s {quote(text)}"
+    expected = text.encode(errors="surrogateescape")
+    assert shell.run(script).output == expected
+    assert b"".join(shell.start(script).read_to_end(30)) == expected
+
+
+def test_feeding_nothing(shell):
+    assert shell.feed("wc -c", []).text == "0"
+
+
+@pytest.mark.parametrize("lines", [1, 300_000])
+def test_input_that_a_script_leaves_is_not_run(machine, shell, lines):
+    witness = machine.new_workdir()
+    done = shell.feed("echo early; exit 3", [f": > {witness}\n".encode() * lines])
+    assert done == Completed(3, b"early\n")
+    assert shell.run(f"test -e {witness}").status == 1
+
+
+def test_twelve_shells_at_once(device):
+    all_open = threading.Barrier(12)
+
+    def work(number):
+        with Shell(device) as shell:
+            job = shell.start(f"echo {number}")
+            all_open.wait(60)
+            return int(b"".join(job.read_to_end(30))), int(shell.feed("cat", [b"%d" % number]).text)
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(work, range(12))) == [(number, number) for number in range(12)]
