@@ -27,7 +27,8 @@ def test_during_a_job(own_machine, shell, breakage):
         list(job.read_to_end(1))
     assert job.status is None
 
-    own_machine.start()
+    if breakage == "kill":
+        own_machine.start()
     own_machine.thaw()
     assert shell.run("echo back").text == "back"
 
