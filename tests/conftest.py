@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab import Adbd, Dropbear, Local, Machine, Server, Sshd, Unavailable
+from tests.project import Project
 
 settings.register_profile(
     "seeded",
@@ -82,3 +83,8 @@ def own_machine(request: pytest.FixtureRequest) -> Iterator[Server]:
     """Each kind of server in turn, for this test alone to freeze, cut or kill."""
     with request.param() as server:
         yield server
+
+
+@pytest.fixture
+def project(tmp_path) -> Project:
+    return Project(tmp_path)

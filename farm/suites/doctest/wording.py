@@ -21,7 +21,7 @@ _TEXT = re.compile(r"<(\w+)>([^<]*)</\1>")
 def in_words(stream: str) -> str:
     for pattern, word in ((_REPORT, _report), (_EXCEPTION, _exception), (_SUBCASE, _subcase)):
         stream = pattern.sub(word, stream)
-    return _STRUCTURE.sub("", stream).strip("\n")
+    return _STRUCTURE.sub("", stream).lstrip("\n").rstrip()
 
 
 def _report(match: re.Match[str]) -> str:

@@ -1,0 +1,107 @@
+"""A user's folder with a farm.yaml in it, and the real `farm` command run there."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from tests.lab.compilers import build_doctest
+
+FIXTURES = Path(__file__).parent / "fixtures"
+NATIVE = "linux-x86_64"
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict
+
+    @property
+    def results(self):
+        return self.report["results"]
+
+    @property
+    def outcomes(self):
+        return {result["name"]: result["outcome"] for result in self.results}
+
+    @property
+    def causes(self):
+        return [problem["cause"] for problem in self.report["problems"]]
+
+    def result(self, name):
+        [found] = [result for result in self.results if result["name"] == name]
+        return found
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def bundle(self, fixture, platform=NATIVE, tflite="2.7", doctest="2.4.9"):
+        """Lay a fixture's binary out as Arm's build tool does, and give the bundle's folder."""
+        bundle = self.folder / f"builds/{platform}/{tflite}"
+        (bundle / "delegate").mkdir(parents=True)
+        binary = build_doctest([FIXTURES / f"{fixture}.cpp"], platform, doctest)
+        shutil.copy(binary, bundle / "delegate")
+        return bundle
+
+    def configure(self, targets, **keys):
+        defaults = {"tflite": ["2.7"], "bundle": {"path": "builds/{platform}/{tflite}"}}
+        config = {**defaults, "targets": targets, **keys}
+        config = {key: value for key, value in config.items() if value is not None}
+        (self.folder / "farm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [sys.executable, "-m", "farm", *map(str, arguments)],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def farm(self, *arguments):
+        process = self.start(*arguments)
+        stdout, stderr = process.communicate()
+        assert "fault in farm itself" not in stderr, stderr
+        return Finished(process.returncode, stdout, stderr, {})
+
+    def run(self, *arguments):
+        file = self.folder / "results.json"
+        file.unlink(missing_ok=True)
+        finished = self.farm("run", "--json", file, *arguments)
+        assert file.exists(), finished.stderr
+        finished.report = json.loads(file.read_text())
+        assert finished.report["exit_code"] == finished.status
+        return finished
+
+    def stored(self):
+        finished = self.farm("report", "--format", "json")
+        finished.report = json.loads(finished.stdout)
+        return finished
+
+
+def target(machine=None, platform=NATIVE, **keys):
+    """A target's keys for a machine of the lab, or by default for this one."""
+    reach = {"transport": "local"}
+    if machine:
+        reach = {**machine.settings, "workdir": machine.new_workdir()}
+        if launcher := machine.launcher(platform):
+            reach["launcher"] = launcher
+    return {**reach, "platform": platform, "backends": ["CpuRef", "CpuAcc"], **keys}
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
