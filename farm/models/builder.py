@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, NDArray
+
+from farm.models.graph import pack
 
 _SCHEMA_VERSION = 3
 # An operator's code was once a single byte. Old runtimes read that field, and new ones both.
@@ -78,9 +79,7 @@ def build_model(operators: Sequence[Operator]) -> bytes:
     model.subgraphs = [graph]
     model.buffers = [schema.BufferT(), *map(_buffer, index)]  # The first is reserved.
 
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
+    return pack(model)
 
 
 def _lookup(enumeration: type, name: str) -> int:

@@ -1,0 +1,72 @@
+"""Running models somewhere, as the code that judges them sees it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from farm.core.output import Ending
+
+Array = NDArray[Any]
+
+
+class Stage(StrEnum):
+    """A runner's steps with one model."""
+
+    LOAD = "load"
+    """Reading the model and making an interpreter for it."""
+    CREATE = "create"
+    """Making the delegate from its library and options."""
+    PREPARE = "prepare"
+    """Handing the graph to the delegate, and allocating tensors."""
+    INVOKE = "invoke"
+    CLOSE = "close"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trial:
+    """A model to run, with one array for each input of its first subgraph."""
+
+    model: bytes
+    inputs: Sequence[Array]
+    timed: bool = False
+    """Whether to invoke it a few more times, for its latency."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    stage: Stage
+    reason: str
+    ending: Ending | None = None
+    """Set where the process died or was killed, rather than reporting an error."""
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    """A node that stands for operators which the delegate took, by its tensors' indices."""
+
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Execution:
+    outputs: Sequence[Array] = ()
+    """Of the first invocation, in the order of the model's outputs."""
+    failure: Failure | None = None
+    partitions: Sequence[Partition] = ()
+    latency: float | None = None
+    """Seconds for one invocation of a timed trial."""
+    printed: str = ""
+
+
+class Executor(Protocol):
+    """One device, runtime, delegate and backend. Its methods raise only a Fault."""
+
+    def reference(self, trials: Sequence[Trial]) -> Iterator[Execution]:
+        """In TFLite's own kernels, with no default delegate."""
+
+    def delegated(self, trials: Sequence[Trial]) -> Iterator[Execution]:
+        """Never in a process that ran a reference. A crash or a hang costs only its own trial."""
