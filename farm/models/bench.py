@@ -1,0 +1,82 @@
+"""Running parts of one model, in groups and within a budget."""
+
+import math
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+
+from farm.models.cutting import Cutter, Part, Values
+from farm.models.execution import Array, Execution, Executor, Trial
+from farm.models.graph import Graph
+
+Side = Callable[[Sequence[Trial]], Iterator[Execution]]
+"""An executor's `reference` or `delegated`."""
+
+# A group shares a process, and is in memory at once.
+_GROUP_PARTS = 64
+_GROUP_ELEMENTS = 16_000_000
+
+
+class Stopped(Exception):
+    """Parts cannot be tried any further. The message says why, as a clause."""
+
+
+class Bench:
+    def __init__(
+        self, graph: Graph, inputs: Sequence[Array], executor: Executor, budget: float
+    ) -> None:
+        self._deadline = time.monotonic() + budget
+        self._budget = budget
+        self._inputs = dict(zip((tensor.index for tensor in graph.inputs), inputs, strict=True))
+        self.graph = graph
+        self.executor = executor
+        self.cutter = Cutter(graph)
+        self.trials = 0
+
+    def groups(self, parts: Iterable[Part]) -> Iterator[list[Part]]:
+        group: list[Part] = []
+        elements = 0
+        for part in filter(self.cutter.can_run, parts):
+            group.append(part)
+            elements += self._elements(part)
+            if len(group) == _GROUP_PARTS or elements >= _GROUP_ELEMENTS:
+                yield group
+                group, elements = [], 0
+        if group:
+            yield group
+
+    def values(self, parts: Iterable[Part]) -> Values:
+        """What the reference has at the borders of these parts, in the whole model."""
+        border = {tensor for part in parts for tensor in (*part.inputs, *part.outputs)}
+        source = self.cutter.part(sorted(border - self._inputs.keys()))
+        [run] = self.run(self.executor.reference, [(source, self._inputs)])
+        if run.failure:
+            raise Stopped(f"TFLite could not run a part of the model ({run.failure.reason})")
+        return self._inputs | dict(zip(source.outputs, run.outputs, strict=True))
+
+    def run(self, side: Side, jobs: Iterable[tuple[Part, Values]]) -> Generator[Execution]:
+        """Close it to give up the rest."""
+        trials = []
+        for part, values in jobs:
+            self._check_budget()
+            trials.append(self.cutter.trial(part, values))
+        if not trials:
+            return
+        runs = side(trials)
+        try:
+            for _ in trials:
+                self._check_budget()
+                self.trials += 1
+                yield next(runs)
+            next(runs, None)  # Lets the runner end by itself.
+        finally:
+            if isinstance(runs, Generator):
+                runs.close()
+
+    def _check_budget(self) -> None:
+        if time.monotonic() >= self._deadline:
+            raise Stopped(f"its budget of {self._budget:g} s ran out (`locate` sets it)")
+
+    def _elements(self, part: Part) -> int:
+        tensors = self.graph.tensors
+        weights = {t for each in part.operators for t in each.inputs if tensors[t].constant}
+        return sum(math.prod(tensors[t].shape) for t in {*part.inputs, *part.outputs, *weights})

@@ -1,0 +1,111 @@
+"""What a model's runs showed, and the verdict that says so."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from farm.config import Tolerance
+from farm.core.output import Capture
+from farm.core.results import Blame, Flag, Outcome, Verdict
+from farm.models.compare import Difference
+from farm.models.cutting import working_operators
+from farm.models.execution import Execution, Failure
+from farm.models.graph import Graph, TensorInfo
+from farm.models.locating import Location
+from farm.models.symptoms import Culprit
+
+_OUTCOMES = {
+    None: Outcome.PASSED,
+    "delegate-crashed": Outcome.CRASHED,
+    "delegate-hung": Outcome.TIMEOUT,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    position: int
+    tensor: TensorInfo
+    tolerance: Tolerance | None
+    difference: Difference
+    against: str
+
+    def __str__(self) -> str:
+        name = f" ({self.tensor.name})" if self.tensor.name else ""
+        return f"Output {self.position}{name} differs from {self.against}: {self.difference}"
+
+
+@dataclass(slots=True)
+class Findings:
+    reference: Execution
+    delegated: Execution | None = None
+    cause: str | None = None
+    blame: Blame | None = None
+    culprit: Culprit | None = None
+    wrong: list[Comparison] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+
+    def fail(self, cause: str, blame: Blame, *lines: str) -> None:
+        self.cause, self.blame = cause, blame
+        self.lines[:0] = lines
+
+    def note_failure(self, failure: Failure) -> None:
+        self.details |= {"stage": failure.stage.value, "reason": failure.reason}
+        if failure.ending:
+            self.details |= failure.ending.verdict("").details
+
+    def note_coverage(self, graph: Graph, taken: set[int], partitions: int) -> None:
+        working = working_operators(graph)
+        left = Counter(operator.name for operator in working if operator.index not in taken)
+        delegated = len(working) - left.total()
+        self.details |= {
+            "delegated_ops": delegated,
+            "partitions": partitions,
+            "fallback_ops": dict(left),
+        }
+        self.lines.append(
+            f"The delegate took {delegated} of {len(working)} operators, "
+            f"in {partitions} partition{'s' * (partitions != 1)}."
+        )
+        if left:
+            self.flags.append(Flag.FALLBACK)
+            names = ", ".join(f"{name} ({count})" for name, count in left.most_common())
+            self.lines.append(f"Left to TFLite: {names}.")
+
+    def note_comparisons(self, comparisons: Sequence[Comparison]) -> None:
+        self.wrong = [each for each in comparisons if not each.difference.within]
+        differences = [each.difference for each in self.wrong or comparisons]
+        if worst := max(differences, key=lambda each: each.max_error, default=None):
+            self.details |= {
+                # JSON has no infinity.
+                "max_error": float(worst.max_error) if math.isfinite(worst.max_error) else None,
+                "error_unit": worst.unit,
+                "nans": max(int(each.nans) for each in differences),
+            }
+
+    def note_location(self, location: Location, parts_run: int) -> None:
+        self.culprit = location.culprit
+        self.details["locating"] = {"runs": parts_run, "stopped": location.stopped}
+        if location.stopped:
+            self.lines.append(f"Locating stopped: {location.stopped}.")
+        if self.culprit:
+            part, last = self.culprit.part, self.culprit.part.last
+            self.details["first_bad_op"] = {"index": last.index, "name": last.name}
+            self.details["locating"]["part"] = [operator.index for operator in part.operators]
+            self.lines += [
+                f"The first bad operator is {last.name} #{last.index}: {self.culprit.evidence}",
+                "`farm repro` writes the smallest model that shows it.",
+            ]
+
+    def verdict(self, seconds: float) -> Verdict:
+        output = Capture()
+        output.add("".join(f"{line}\n" for line in self.lines).encode())
+        for who, run in (("reference", self.reference), ("delegate", self.delegated)):
+            if run and run.printed.strip():
+                output.add(f"\nThe {who}'s run printed:\n{run.printed}".encode(errors="replace"))
+        outcome = _OUTCOMES.get(self.cause, Outcome.FAILED)
+        flags = tuple(self.flags)
+        return Verdict(outcome, seconds, output.text, self.cause, self.blame, flags, self.details)

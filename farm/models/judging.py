@@ -1,0 +1,183 @@
+"""Whether a delegate computes what TFLite does, and whose fault it is if not."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from farm.config import Tolerance
+from farm.core.results import Blame, Flag, Verdict
+from farm.models.bench import Bench
+from farm.models.bundle import ModelBundle
+from farm.models.compare import compare
+from farm.models.cutting import working_operators
+from farm.models.execution import Array, Execution, Executor, Failure, Stage, Trial
+from farm.models.findings import Comparison, Findings
+from farm.models.graph import Graph
+from farm.models.locating import Location, locate
+from farm.models.rounding import is_gross
+from farm.models.symptoms import SameFailure, WrongOutput, cause_of
+
+_DOING = {
+    Stage.LOAD: "loading the model",
+    Stage.CREATE: "creating the delegate",
+    Stage.PREPARE: "preparing the graph",
+    Stage.INVOKE: "running the model",
+    Stage.CLOSE: "shutting down",
+}
+# Before an error counts as drift, each operator is tried alone and with those that feed it.
+_DRIFT_DEPTH = 2
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Subject:
+    """A model, and what is asked of it. Outputs go by their position."""
+
+    graph: Graph
+    inputs: Sequence[Array]
+    tolerances: Sequence[Tolerance | None]
+    expected: Mapping[int, Array] = field(default_factory=dict)
+    min_delegated: float = 0.0
+
+    @classmethod
+    def of(cls, model: ModelBundle, tolerance: Tolerance | None) -> "Subject":
+        positions = range(len(model.graph.outputs))
+        tolerances = [model.tolerances.get(position, tolerance) for position in positions]
+        return cls(model.graph, model.inputs, tolerances, model.expected, model.min_delegated or 0)
+
+    def compare(self, run: Execution, wanted: Mapping[int, Array], name: str) -> list[Comparison]:
+        comparisons = []
+        for position, want in wanted.items():
+            tensor, tolerance = self.graph.outputs[position], self.tolerances[position]
+            difference = compare(run.outputs[position], want, tensor, tolerance)
+            comparisons.append(Comparison(position, tensor, tolerance, difference, name))
+        return comparisons
+
+
+def judge(
+    model: ModelBundle,
+    executor: Executor,
+    *,
+    delegate: str,
+    tolerance: Tolerance | None,
+    budget: float,
+    progress: Callable[[str], None],
+) -> Verdict:
+    """`budget` is the seconds that locating may take. The model's own tolerance wins."""
+    started = time.monotonic()
+    findings = Examiner(executor, delegate, progress).examine(Subject.of(model, tolerance), budget)
+    return findings.verdict(time.monotonic() - started)
+
+
+@dataclass(frozen=True, slots=True)
+class Examiner:
+    executor: Executor
+    delegate: str
+    progress: Callable[[str], None]
+
+    def examine(self, subject: Subject, budget: float) -> Findings:
+        trial = Trial(subject.graph.data, subject.inputs, timed=True)
+        findings = self._run_reference(subject, trial)
+        if findings.cause or self.delegate == "none":
+            return findings
+
+        self.progress("running the delegate")
+        [run] = self.executor.delegated([trial])
+        findings.delegated = run
+        if run.failure:
+            self._explain_failure(subject, findings, run.failure, budget)
+            return findings
+
+        taken = subject.graph.delegated(run.partitions)
+        findings.details["latency"] = run.latency
+        findings.note_coverage(subject.graph, taken, len(run.partitions))
+        findings.note_comparisons(
+            subject.compare(run, dict(enumerate(findings.reference.outputs)), "TFLite's own")
+            + subject.compare(run, subject.expected, "the expected one")
+        )
+        if findings.wrong and findings.details["delegated_ops"]:
+            self._explain_error(subject, findings, budget)
+        if not findings.cause:
+            self._check_share(subject, findings)
+        return findings
+
+    @property
+    def _blame(self) -> Blame:
+        return Blame.TFLITE if self.delegate == "xnnpack" else Blame.DELEGATE
+
+    def _run_reference(self, subject: Subject, trial: Trial) -> Findings:
+        self.progress("running the reference")
+        [run] = self.executor.reference([trial])
+        findings = Findings(run, details={"total_ops": len(working_operators(subject.graph))})
+        if run.failure:
+            line = f"TFLite alone, with no delegate, failed {_describe(run.failure)}"
+            findings.note_failure(run.failure)
+            findings.fail("reference-failed", Blame.TFLITE, line)
+            return findings
+        findings.details["reference_latency"] = run.latency
+        findings.note_comparisons(subject.compare(run, subject.expected, "the expected one"))
+        if findings.wrong:
+            line = "TFLite alone, with no delegate, does not give the expected outputs."
+            findings.fail("wrong-output", Blame.TFLITE, line, *map(str, findings.wrong))
+        return findings
+
+    def _explain_failure(
+        self, subject: Subject, findings: Findings, failure: Failure, budget: float
+    ) -> None:
+        cause = cause_of(failure)
+        verb = {"delegate-crashed": "crashed", "delegate-hung": "hung"}.get(cause, "gave up")
+        findings.note_failure(failure)
+        findings.fail(cause, self._blame, f"The delegate {verb} {_describe(failure)}")
+        if failure.stage in (Stage.LOAD, Stage.CREATE):  # It has seen no operator yet.
+            return
+        bench = Bench(subject.graph, subject.inputs, self.executor, budget)
+        suspects = subject.graph.operators
+        location = locate(bench, SameFailure(failure), suspects, progress=self.progress)
+        findings.note_location(location, bench.trials)
+        if location == Location():
+            findings.lines.append("No part of the model fails like that on its own.")
+
+    def _explain_error(self, subject: Subject, findings: Findings, budget: float) -> None:
+        wrong = findings.wrong
+        gross = any(is_gross(each.difference, each.tensor) for each in wrong)
+        bench = Bench(subject.graph, subject.inputs, self.executor, budget)
+        location, checked = self._locate_error(bench, wrong, None if gross else _DRIFT_DEPTH)
+        findings.note_location(location, bench.trials)
+        findings.details["locating"]["checked_ops"] = len(checked)
+
+        if location == Location():
+            if not checked:
+                findings.lines.append("The delegate ran no operator on its own, to check it.")
+            elif gross:
+                findings.lines.append("No one operator is wrong, but this is more than rounding.")
+            else:
+                findings.flags.append(Flag.DRIFT)
+                drift = f"All {len(checked)} operators checked are right. Their rounding adds up."
+                findings.lines[:0] = [*map(str, wrong), drift]
+                return
+        findings.fail("wrong-output", self._blame, *map(str, wrong))
+
+    def _locate_error(
+        self, bench: Bench, wrong: Sequence[Comparison], deepest: int | None
+    ) -> tuple[Location, set[int]]:
+        """Each operator is held to the tolerance of the wrong outputs that it leads to."""
+        location, checked = Location(), set[int]()
+        for tolerance in dict.fromkeys(each.tolerance for each in wrong):
+            outputs = (each.tensor.index for each in wrong if each.tolerance == tolerance)
+            symptom, suspects = WrongOutput(tolerance, checked), bench.graph.ancestors(outputs)
+            location = locate(bench, symptom, suspects, deepest=deepest, progress=self.progress)
+            if location != Location():
+                break
+        return location, checked
+
+    def _check_share(self, subject: Subject, findings: Findings) -> None:
+        delegated, total = findings.details["delegated_ops"], findings.details["total_ops"]
+        if not delegated:
+            line = "Every operator ran in TFLite, so this run proves nothing about the delegate."
+            findings.fail("not-delegated", self._blame, line)
+        elif delegated / total < subject.min_delegated:
+            line = f"model.yaml asks for {subject.min_delegated * 100:g}% to be delegated."
+            findings.fail("not-delegated", self._blame, line)
+
+
+def _describe(failure: Failure) -> str:
+    return f"while {_DOING[failure.stage]}: {failure.reason}"

@@ -1,0 +1,55 @@
+"""Finding the first operator that a delegate gets wrong, refuses, or dies at."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from farm.models.bench import Bench, Stopped
+from farm.models.cutting import Cutter, Part
+from farm.models.graph import OperatorInfo
+from farm.models.symptoms import Culprit, Symptom
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    culprit: Culprit | None = None
+    stopped: str | None = None
+    """Why the search ended before it had tried every part."""
+
+
+def locate(
+    bench: Bench,
+    symptom: Symptom,
+    suspects: Iterable[OperatorInfo],
+    *,
+    deepest: int | None = None,
+    progress: Callable[[str], None],
+) -> Location:
+    """Try each suspect alone, then with ever more of what feeds it.
+
+    Every suspect is tried at every depth, since an error can shrink again and escape bisection.
+    """
+    try:
+        for depth, parts in _growing(bench.cutter, suspects, deepest):
+            how = "alone" if depth == 1 else f"in parts {depth} deep"
+            for group in bench.groups(parts):
+                progress(f"locating: operators {how}, from #{group[0].last.index}")
+                if culprit := symptom.first_in(group, bench):
+                    return Location(culprit)
+    except Stopped as why:
+        return Location(stopped=str(why))
+    return Location()
+
+
+def _growing(
+    cutter: Cutter, suspects: Iterable[OperatorInfo], deepest: int | None
+) -> Iterator[tuple[int, list[Part]]]:
+    ordered = [operator for operator in suspects if operator.index in cutter.working]
+    previous: set[Part] = set()
+    depth = 1
+    while deepest is None or depth <= deepest:
+        parts = [cutter.around(operator, depth) for operator in ordered]
+        grown = [part for part in parts if part not in previous]
+        if not grown:
+            return
+        yield depth, grown
+        previous, depth = set(parts), depth * 2

@@ -1,0 +1,105 @@
+"""What locating looks for in the parts of a model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from farm.config import Tolerance
+from farm.models.bench import Bench
+from farm.models.compare import Difference
+from farm.models.cutting import Part, Values
+from farm.models.execution import Array, Execution, Failure
+from farm.models.rounding import operator_error
+
+
+@dataclass(frozen=True, slots=True)
+class Culprit:
+    part: Part
+    """It goes wrong at its last operator."""
+    evidence: str
+
+
+class Symptom(Protocol):
+    def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
+        """Raises Stopped."""
+
+
+def cause_of(failure: Failure) -> str:
+    if failure.ending is None:
+        return "delegate-refused"
+    return "delegate-crashed" if failure.ending.timeout is None else "delegate-hung"
+
+
+@dataclass(frozen=True, slots=True)
+class SameFailure:
+    failure: Failure
+
+    def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
+        values = bench.values(parts)
+        while found := self._next(parts, bench, values):
+            [reference] = bench.run(bench.executor.reference, [(found.part, values)])
+            if not reference.failure:  # Or else the cut is at fault.
+                return found
+            parts = parts[parts.index(found.part) + 1 :]
+        return None
+
+    def _next(self, parts: Sequence[Part], bench: Bench, values: Values) -> Culprit | None:
+        # It stops at the first, since each crash costs a process and each hang a whole timeout.
+        jobs = ((part, values) for part in parts)
+        with closing(bench.run(bench.executor.delegated, jobs)) as runs:
+            for part, run in zip(parts, runs, strict=True):
+                if run.failure and cause_of(run.failure) == cause_of(self.failure):
+                    return Culprit(part, run.failure.reason)
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class WrongOutput:
+    tolerance: Tolerance | None
+    checked: set[int] = field(default_factory=set)
+    """The operators whose results the delegate has given so far."""
+
+    def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
+        values = bench.values(parts)
+        runs = bench.run(bench.executor.delegated, ((part, values) for part in parts))
+        astray = {}
+        for part, run in zip(parts, runs, strict=True):
+            if run.partitions and not run.failure:
+                self.checked.add(part.last.index)
+                if self._error(bench, part, run, [values[tensor] for tensor in part.outputs]):
+                    astray[part] = run
+
+        # A last operator answers only for what it adds to the rounding before it. So the reference
+        # repeats it on what the delegate fed it.
+        fed = dict(_as_fed(list(astray), bench, values))
+        jobs = ((bench.cutter.around(part.last, 1), given) for part, given in fed.items())
+        repeats = list(bench.run(bench.executor.reference, jobs))
+        for part, repeat in zip(fed, repeats, strict=True):
+            if repeat.failure:
+                self.checked.discard(part.last.index)
+            elif error := self._error(bench, part, astray[part], repeat.outputs):
+                return Culprit(part, str(error))
+        return None
+
+    def _error(
+        self, bench: Bench, part: Part, run: Execution, wanted: Sequence[Array]
+    ) -> Difference | None:
+        errors = (
+            operator_error(got, want, bench.graph.tensors[tensor], self.tolerance)
+            for tensor, got, want in zip(part.outputs, run.outputs, wanted, strict=True)
+        )
+        return next(filter(None, errors), None)
+
+
+def _as_fed(parts: Sequence[Part], bench: Bench, values: Values) -> Iterator[tuple[Part, Values]]:
+    """Each part, with what reaches its last operator under the delegate."""
+    heads = {part: bench.cutter.before_last(part) for part in parts}
+    runnable = list(dict.fromkeys(filter(bench.cutter.can_run, heads.values())))
+    runs = bench.run(bench.executor.delegated, ((head, values) for head in runnable))
+    ran = dict(zip(runnable, runs, strict=True))
+    for part, head in heads.items():
+        if not head.operators:
+            yield part, values
+        elif head in ran and not ran[head].failure:
+            yield part, {**values, **dict(zip(head.outputs, ran[head].outputs, strict=True))}
