@@ -1,0 +1,149 @@
+"""Running models on a device through a runner, so that whatever one does costs no other."""
+
+import secrets
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.core.errors import DeviceLost, RuntimeFault
+from farm.core.output import Ending
+from farm.models.execution import Execution, Trial
+from farm.models.protocol import Report, Transcript
+from farm.models.trial_folder import TrialFolder
+from farm.targets.launch import Site, watch
+from farm.targets.shell import Shell
+
+PYTHON_RUNNER = Path(__file__).with_name("runners") / "runner.py"
+
+_START_UP = 120.0
+"""Seconds that a runner may take to load TFLite. A board is slow to import all of TensorFlow."""
+_TURN = 10.0
+"""Seconds after which a process starts no more trials, so that the caller can mind its budget."""
+_TRIALS_AT_ONCE = 128
+"""Their arguments must fit on a command line."""
+_LINES_QUOTED = 8
+
+Pairs = Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceExecutor:
+    """No process runs while the caller has an execution in hand, so the shell is then free."""
+
+    shell: Shell
+    site: Site
+    command: Sequence[str]
+    scratch: str
+    delegate: str
+    """`none`, `xnnpack`, or a library's path on the device."""
+    options: Pairs
+    env: Pairs
+    timeout: float
+    """Seconds for one trial."""
+    on_device: Mapping[str, str]
+    """Where models are already, by their SHA-256."""
+
+    def reference(self, trials: Sequence[Trial]) -> Generator[Execution]:
+        return self._run(trials, ["none", "0"])
+
+    def delegated(self, trials: Sequence[Trial]) -> Generator[Execution]:
+        options = [word for key, value in self.options for word in (key, self.site.expand(value))]
+        return self._run(trials, [self.delegate, str(len(self.options)), *options])
+
+    def _run(self, trials: Sequence[Trial], setup: Sequence[str]) -> Generator[Execution]:
+        for start in range(0, len(trials), _TRIALS_AT_ONCE):
+            group = trials[start : start + _TRIALS_AT_ONCE]
+            folder = TrialFolder(self.shell, self.scratch, group, self.on_device)
+            try:
+                yield from self._run_in(folder, group, setup)
+            except DeviceLost:
+                raise  # Without waiting for it a second time.
+            except BaseException:
+                with suppress(DeviceLost):
+                    folder.remove()
+                raise
+
+    def _run_in(
+        self, folder: TrialFolder, trials: Sequence[Trial], setup: Sequence[str]
+    ) -> Iterator[Execution]:
+        folder.send()
+        left = range(len(trials))
+        while left:
+            reports = dict(zip(left, self._run_process(folder, left, setup), strict=False))
+            outputs = folder.outputs({at: report.output_size for at, report in reports.items()})
+            left = left[len(reports) :]
+            if not left:
+                folder.remove()
+            for position, report in reports.items():
+                yield report.execution(outputs[position], trials[position].timed)
+
+    def _run_process(self, folder: TrialFolder, left: range, setup: Sequence[str]) -> list[Report]:
+        """Reports on as many of the first trials as one process settles."""
+        mark = secrets.token_hex(12)
+        transcript = Transcript(mark)
+        arguments = [word for position in left for word in folder.arguments(position)]
+        command = [*self.command, mark, *setup, *arguments]
+        job = self.shell.start(self.site.script(command, folder.path, self.env))
+        loaded, stopped = time.monotonic(), False
+
+        def consume(data: bytes) -> None:
+            nonlocal loaded, stopped
+            if not transcript.step:
+                loaded = time.monotonic()
+            before = len(transcript.finished)
+            transcript.feed(data)
+            finished = len(transcript.finished)
+            # How it exits after the last is no trial's fault.
+            if finished == len(left) or (finished > before and time.monotonic() - loaded > _TURN):
+                stopped = True
+                job.stop()
+
+        def limit() -> float:
+            return self.timeout if transcript.step else _START_UP
+
+        ending = watch(job, consume, limit, lambda: transcript.step)
+        transcript.end()
+        if transcript.version is None:
+            raise _cannot_start(self.shell, self.command, ending, transcript)
+        if transcript.fault is not None:
+            raise folder.unusable(transcript.fault)
+        if stopped or ending is None:
+            return transcript.finished
+        if transcript.finished and ending.timeout is None:
+            # An earlier trial may have spoilt the process, so this one starts the next.
+            return transcript.finished
+        transcript.current.ending = ending
+        return [*transcript.finished, transcript.current]
+
+
+def runtime_version(shell: Shell, site: Site, command: Sequence[str], env: Pairs) -> str:
+    """As the runtime reports it. Raises RuntimeFault if the runner cannot start."""
+    mark = secrets.token_hex(12)
+    transcript = Transcript(mark)
+
+    def consume(data: bytes) -> None:
+        transcript.feed(data)
+        if transcript.version is not None:
+            job.stop()
+
+    job = shell.start(site.script([*command, mark], site.root, env))
+    ending = watch(job, consume, lambda: _START_UP)
+    transcript.end()
+    if transcript.version is None:
+        raise _cannot_start(shell, command, ending, transcript)
+    return transcript.version
+
+
+def _cannot_start(
+    shell: Shell, command: Sequence[str], ending: Ending | None, transcript: Transcript
+) -> RuntimeFault:
+    lines = transcript.current.printed.text.strip().splitlines()[-_LINES_QUOTED:]
+    return RuntimeFault(
+        "runner-cannot-start",
+        f"the model runner cannot start on {shell.device.name}: {command[0]} "
+        f"{ending or 'was stopped'} before it loaded TFLite. Check the target's `platform`, "
+        "`launcher` and `runtime`."
+        + (" It printed:\n" + "\n".join(line[:300] for line in lines) if lines else ""),
+    )

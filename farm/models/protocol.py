@@ -1,0 +1,163 @@
+"""Reading what a runner sends, as runners/PROTOCOL.md describes. No I/O."""
+
+import math
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from farm.core.errors import RuntimeFault
+from farm.core.output import Capture, Ending
+from farm.models.execution import Execution, Failure, Partition, Stage
+
+_LONGEST_MESSAGE = 1_000_000
+_REASON_LINES = 8
+_NUMERIC_TYPES = {np.dtype(code).name for code in "?bBhHiIqQefdFD"}
+# TFLite adds this to every refusal.
+_AFTERWORD = "Restored original execution plan after delegate application failure."
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Of one output."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@dataclass(slots=True)
+class Report:
+    """What a runner has said of one trial."""
+
+    stage: Stage = Stage.LOAD
+    partitions: list[Partition] = field(default_factory=list)
+    layouts: list[Layout] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    printed: Capture = field(default_factory=Capture)
+    errors: list[str] = field(default_factory=list)
+    failed_in: Stage | None = None
+    ending: Ending | None = None
+    """Set where the process ended inside this trial."""
+
+    def hear(self, kind: str, text: str) -> None:
+        """Raises ValueError at what is no message."""
+        match kind:
+            case "stage":
+                self.stage = Stage(text)
+            case "partition":
+                inputs, outputs = map(_numbers, text.split(":"))
+                self.partitions.append(Partition(tuple(t for t in inputs if t >= 0), outputs))
+            case "time":
+                self.times.append(int(text) / 1e9)
+            case "output":
+                name, _, shape = text.partition(" ")
+                if name in _NUMERIC_TYPES:
+                    self.layouts.append(Layout(np.dtype(name), _numbers(shape)))
+                else:
+                    self.hear("error", "farm compares only outputs that are numbers or booleans")
+            case "error":
+                self.failed_in = self.failed_in or self.stage
+                if self.failed_in is self.stage and len(self.errors) < _REASON_LINES:
+                    self.errors.append(text)
+            case _:
+                raise ValueError(kind)
+
+    @property
+    def failure(self) -> Failure | None:
+        if self.failed_in:
+            return Failure(self.failed_in, self._reason())
+        if self.ending:
+            return Failure(self.stage, f"the process {self.ending}", self.ending)
+        return None
+
+    @property
+    def output_size(self) -> int:
+        return 0 if self.failure else sum(layout.size for layout in self.layouts)
+
+    def execution(self, outputs: memoryview, timed: bool) -> Execution:
+        partitions, printed = tuple(self.partitions), self.printed.text
+        if failure := self.failure:
+            return Execution(failure=failure, partitions=partitions, printed=printed)
+        arrays = []
+        for layout in self.layouts:
+            raw, outputs = outputs[: layout.size], outputs[layout.size :]
+            arrays.append(np.frombuffer(raw, layout.dtype).reshape(layout.shape).copy())
+        # The first invocation also packs weights and warms caches.
+        latency = statistics.median(self.times[1:] or self.times) if timed else None
+        return Execution(arrays, None, partitions, latency, printed)
+
+    def _reason(self) -> str:
+        """A delegate may print its reason, and report none."""
+        reported = (line.replace(_AFTERWORD, "").strip() for line in self.errors)
+        printed = self.printed.text.strip().rpartition("\n")[2][:300]
+        return "\n".join(filter(None, reported)) or printed or "no reason was given"
+
+
+class Transcript:
+    """The output of one process."""
+
+    def __init__(self, mark: str) -> None:
+        self._opening = f"@{mark} ".encode()
+        self._unread = b""
+        self.version: str | None = None
+        self.fault: str | None = None
+        self.finished: list[Report] = []
+        self.current = Report()
+        """Until there is a version, it has what the runner printed as it started."""
+
+    @property
+    def step(self) -> int:
+        return len(self.finished) + (self.version is not None)
+
+    def feed(self, data: bytes) -> None:
+        """Raises RuntimeFault if the runner breaks the protocol."""
+        self._unread += data
+        while True:
+            printed, opening, rest = self._unread.partition(self._opening)
+            if not opening:
+                printed = printed[: -len(self._opening)]  # One may have arrived in part.
+            self.current.printed.add(printed)
+            message, whole, rest = rest.partition(b"\n")
+            if len(message) > _LONGEST_MESSAGE:
+                raise _broken(message)
+            if not whole:
+                self._unread = self._unread[len(printed) :]
+                return
+            self._unread = rest
+            self._hear(message)
+
+    def end(self) -> None:
+        self.current.printed.add(self._unread.partition(self._opening)[0])
+        self._unread = b""
+
+    def _hear(self, message: bytes) -> None:
+        kind, _, text = message.decode(errors="replace").partition(" ")
+        if kind == "version":
+            self.version, self.current = text, Report()
+        elif kind == "fault":
+            self.fault = text
+        elif kind == "done" and (self.current.times or self.current.failure):
+            self.finished.append(self.current)
+            self.current = Report()
+        else:
+            try:
+                self.current.hear(kind, text)
+            except ValueError:
+                raise _broken(message) from None
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split()))
+
+
+def _broken(message: bytes) -> RuntimeFault:
+    return RuntimeFault(
+        "runner-broken",
+        f"the model runner sent {message[:100].decode(errors='replace')!r}, which farm does not "
+        "understand. If the bundle brings its own runner, build it again from this farm's source.",
+    )

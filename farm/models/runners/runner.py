@@ -1,0 +1,211 @@
+"""Runs models on a device, as PROTOCOL.md describes. One file, for Python 3.6 and later."""
+
+import ctypes
+import importlib
+import importlib.util
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any, List, NoReturn, Optional, Sequence, Tuple
+
+# Each package, and its module that has the interpreter.
+RUNTIMES = (
+    ("tflite_runtime", "tflite_runtime.interpreter"),
+    ("ai_edge_litert", "ai_edge_litert.interpreter"),
+    ("tensorflow", "tensorflow.lite.python.interpreter"),
+)
+BUILT_IN_DELEGATES = ("none", "xnnpack")
+TIMING_SECONDS = 1.0
+LONGEST_TEXT = 1000
+
+ErrorReporter = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+
+
+class Host:
+    """The other end of standard output."""
+
+    def __init__(self, mark: str) -> None:
+        self._mark = "@" + mark
+        self._pipe = os.dup(1)  # A delegate may redirect the original.
+        self._libc = ctypes.CDLL(None)
+        self._libc.setbuf(ctypes.c_void_p.in_dll(self._libc, "stdout"), None)
+
+    def send(self, *words: object) -> None:
+        self._libc.fflush(None)
+        line = " ".join(map(str, (self._mark, *words))) + "\n"
+        os.write(self._pipe, line.encode(errors="replace"))
+
+    def send_error(self, text: str) -> None:
+        for line in text.splitlines() or [""]:
+            self.send("error", line[:LONGEST_TEXT])
+
+    def give_up(self, error: OSError) -> NoReturn:
+        self.send("fault", str(error)[:LONGEST_TEXT])
+        os._exit(1)
+
+    def read(self, path: str) -> bytes:
+        try:
+            return Path(path).read_bytes()
+        except OSError as error:
+            self.give_up(error)
+
+    def write(self, path: str, arrays: Sequence[Any]) -> None:
+        try:
+            with Path(path).open("wb") as file:
+                file.writelines(array.tobytes() for array in arrays)
+        except OSError as error:
+            self.give_up(error)
+
+
+class ExternalDelegate:
+    """TFLite's own loader destroys a delegate that was never made, and frees `report` too soon."""
+
+    def __init__(self, path: str, options: Sequence[str]) -> None:
+        library = ctypes.CDLL(path)
+        create = library.tflite_plugin_create_delegate
+        create.restype = ctypes.c_void_p
+        self._destroy = library.tflite_plugin_destroy_delegate
+
+        count = len(options) // 2
+        strings = ctypes.c_char_p * count
+        self._keys = strings(*map(os.fsencode, options[0::2]))
+        self._values = strings(*map(os.fsencode, options[1::2]))
+        said: List[bytes] = []
+        self._report = ErrorReporter(said.append)
+        self.pointer = create(self._keys, self._values, ctypes.c_size_t(count), self._report)
+        if not self.pointer:
+            raise RuntimeError(b"\n".join(filter(None, said)).decode(errors="replace"))
+
+    def destroy(self) -> None:
+        self._destroy(ctypes.c_void_p(self.pointer))
+
+
+class Runner:
+    def __init__(self, host: Host, tflite: Any, delegate: str, options: Sequence[str]) -> None:
+        self._host = host
+        self._tflite = tflite
+        self._delegate_name = delegate
+        self._options = options
+        self._interpreter: Any = None
+        self._delegate: Optional[ExternalDelegate] = None
+
+    def run_trial(self, model: str, inputs: str, outputs: str, runs: int) -> None:
+        try:
+            self._load(model)
+            self._create()
+            self._prepare()
+            self._invoke(inputs, outputs, runs)
+        except UnicodeDecodeError as error:  # The wrapper could not make text of TFLite's words.
+            self._host.send_error(error.object.decode(errors="replace"))
+        except Exception as error:
+            self._host.send_error(str(error))
+        self._close()
+        self._host.send("done")
+
+    def _load(self, model: str) -> None:
+        self._host.send("stage", "load")
+        arguments = {"model_content": self._host.read(model)}
+        # Versions without resolver types have no default delegates either.
+        if self._delegate_name != "xnnpack" and hasattr(self._tflite, "OpResolverType"):
+            resolver = self._tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+            arguments["experimental_op_resolver_type"] = resolver
+        self._interpreter = self._tflite.Interpreter(**arguments)
+
+    def _create(self) -> None:
+        if self._delegate_name not in BUILT_IN_DELEGATES:
+            self._host.send("stage", "create")
+            self._delegate = ExternalDelegate(self._delegate_name, self._options)
+
+    def _prepare(self) -> None:
+        self._host.send("stage", "prepare")
+        # Python's public interface neither shows nodes, nor tells loading from delegating.
+        native = self._interpreter._interpreter
+        if self._delegate:
+            native.ModifyGraphWithDelegate(self._delegate.pointer)
+        native.AllocateTensors()
+        for node in range(native.NumNodes()):
+            if native.NodeName(node) == "DELEGATE":
+                inputs, outputs = native.NodeInputs(node), native.NodeOutputs(node)
+                self._host.send("partition", *inputs, ":", *outputs)
+
+    def _invoke(self, inputs: str, outputs: str, runs: int) -> None:
+        self._host.send("stage", "invoke")
+        arrays = split_inputs(self._host.read(inputs), self._interpreter.get_input_details())
+        spent = 0.0
+        for run in range(runs):
+            for index, array in arrays:
+                self._interpreter.set_tensor(index, array)
+            started = time.perf_counter()
+            self._interpreter.invoke()
+            seconds = time.perf_counter() - started
+            self._host.send("time", round(seconds * 1e9))
+            if run == 0:
+                self._write_outputs(outputs)
+            spent += seconds
+            if spent >= TIMING_SECONDS:
+                break
+
+    def _write_outputs(self, path: str) -> None:
+        arrays = [self._output(details) for details in self._interpreter.get_output_details()]
+        self._host.write(path, arrays)
+        for array in arrays:
+            self._host.send("output", array.dtype.name, *array.shape)
+
+    def _output(self, details: Any) -> Any:
+        import numpy as np
+
+        if 0 in details["shape"]:  # TFLite gives it no memory, and `get_tensor` then refuses.
+            return np.empty(details["shape"], details["dtype"])
+        return self._interpreter.get_tensor(details["index"])
+
+    def _close(self) -> None:
+        self._host.send("stage", "close")
+        self._interpreter = None
+        if self._delegate:
+            self._delegate.destroy()
+            self._delegate = None
+
+
+def split_inputs(data: bytes, inputs: Sequence[Any]) -> List[Tuple[int, Any]]:
+    """Each input that has elements, by its tensor's index."""
+    import numpy as np
+
+    sizes = [int(np.prod(each["shape"])) * np.dtype(each["dtype"]).itemsize for each in inputs]
+    if sum(sizes) != len(data):
+        raise ValueError(f"the model takes {sum(sizes)} bytes of input, not {len(data)}")
+    arrays, start = [], 0
+    for each, size in zip(inputs, sizes):
+        if size:
+            array = np.frombuffer(data[start : start + size], each["dtype"])
+            arrays.append((each["index"], array.reshape(each["shape"])))
+        start += size
+    return arrays
+
+
+def import_tflite() -> Tuple[Any, str]:
+    for package, module in RUNTIMES:
+        if importlib.util.find_spec(package):
+            try:
+                tflite = importlib.import_module(module)
+            except Exception as error:
+                sys.exit(f"{sys.executable} has {package}, but cannot import it: {error}")
+            return tflite, getattr(sys.modules[package], "__version__", "unknown")
+    sys.exit(
+        f"{sys.executable} has no TFLite. Install tflite-runtime, ai-edge-litert or tensorflow."
+    )
+
+
+def main(mark: str, delegate: str = "none", count: str = "0", *rest: str) -> None:
+    host = Host(mark)
+    tflite, version = import_tflite()
+    host.send("version", version)
+    options, trials = rest[: 2 * int(count)], rest[2 * int(count) :]
+    runner = Runner(host, tflite, delegate, options)
+    for start in range(0, len(trials), 4):
+        model, inputs, outputs, runs = trials[start : start + 4]
+        runner.run_trial(model, inputs, outputs, int(runs))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

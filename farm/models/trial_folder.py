@@ -1,0 +1,88 @@
+"""The folder on a device that holds some trials' files while they run."""
+
+import hashlib
+import secrets
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from shlex import quote
+
+import numpy as np
+
+from farm.core.errors import DeviceFault
+from farm.models.execution import Trial
+from farm.targets.shell import Shell
+
+_TIMED_RUNS = 6
+_SILENCE = 300.0
+"""Seconds. Writing a large model to an SD card is slow, and prints nothing."""
+_SOME_PAST_TIME = 10**9
+
+
+class TrialFolder:
+    """Trials go by their position. It is the runner's current folder, so strays go with it."""
+
+    def __init__(
+        self, shell: Shell, scratch: str, trials: Sequence[Trial], on_device: Mapping[str, str]
+    ) -> None:
+        self.path = f"{scratch}/trials-{secrets.token_hex(8)}"
+        self._shell = shell
+        self._trials = trials
+        self._deployed = [on_device.get(hashlib.sha256(each.model).hexdigest()) for each in trials]
+        self._exists = False
+
+    def send(self) -> None:
+        self._exists = True
+        script = f"mkdir -p {quote(self.path)} && cd {quote(self.path)} && tar -xof -"
+        done = self._shell.feed(script, self._archive(), _SILENCE)
+        if done.status:
+            raise self.unusable(done.text.partition("\n")[0] or f"exit status {done.status}")
+
+    def arguments(self, position: int) -> list[str]:
+        model = self._deployed[position] or f"{position}.tflite"
+        runs = _TIMED_RUNS if self._trials[position].timed else 1
+        return [model, f"{position}.in", f"{position}.out", str(runs)]
+
+    def outputs(self, sizes: Mapping[int, int]) -> dict[int, memoryview]:
+        """The bytes that these trials wrote, given how many that should be."""
+        names = " ".join(f"{position}.out" for position, size in sizes.items() if size)
+        data, expected = b"", sum(sizes.values())
+        if names:
+            done = self._shell.run(f"cd {quote(self.path)} && cat {names}", _SILENCE)
+            data = done.output
+            if done.status or len(data) != expected:
+                raise self.unusable(f"their outputs should have {expected:,} bytes, and do not")
+        outputs, rest = {}, memoryview(data)
+        for position, size in sizes.items():
+            outputs[position], rest = rest[:size], rest[size:]
+        return outputs
+
+    def remove(self) -> None:
+        if self._exists:
+            self._exists = False
+            self._shell.run(f"rm -rf {quote(self.path)}", _SILENCE)
+
+    def unusable(self, reason: str) -> DeviceFault:
+        return DeviceFault(
+            "workdir-unusable",
+            f"cannot keep the files of models in {self.path} on {self._shell.device.name}: "
+            f"{reason[:300]}. Free some space there, or set the target's `workdir` to another "
+            "folder.",
+        )
+
+    def _archive(self) -> Iterator[bytes]:
+        length = 0
+        for name, content in self._files():
+            header = tarfile.TarInfo(name)
+            header.size, header.mtime = len(content), _SOME_PAST_TIME
+            member = header.tobuf() + content + bytes(-len(content) % tarfile.BLOCKSIZE)
+            length += len(member)
+            yield member
+        end = 2 * tarfile.BLOCKSIZE
+        yield bytes(end + -(length + end) % tarfile.RECORDSIZE)
+
+    def _files(self) -> Iterator[tuple[str, bytes]]:
+        for position, trial in enumerate(self._trials):
+            if not self._deployed[position]:
+                yield f"{position}.tflite", trial.model
+            arrays = (np.asarray(each, each.dtype.newbyteorder("<")) for each in trial.inputs)
+            yield f"{position}.in", b"".join(array.tobytes() for array in arrays)
