@@ -1,0 +1,110 @@
+"""The model runner in C: finding the TFLite library that it needs, and building it."""
+
+import hashlib
+import os
+import posixpath
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from farm.bundles.bundle import Bundle
+from farm.bundles.cache import cached_folder
+from farm.core.errors import RuntimeFault
+from farm.core.platforms import Platform, canonical_arch
+from farm.models.tools import ToolFailed, run_tool
+
+RUNNER_NAME = "farm-model-runner"
+"""A bundle may bring its own build under this name."""
+
+SOURCE = Path(__file__).with_name("runners") / "runner.c"
+
+_TFLITE_LIBRARY = re.compile(r"lib(tensorflow[-_]?lite|tflite|litert).*\.so(\.\d+)*", re.IGNORECASE)
+_COMPILERS = {
+    Platform.LINUX_X86_64: "x86_64-linux-gnu-gcc",
+    Platform.LINUX_AARCH64: "aarch64-linux-gnu-gcc",
+    Platform.LINUX_ARMV7: "arm-linux-gnueabihf-gcc",
+    Platform.ANDROID_AARCH64: "aarch64-linux-android21-clang",
+    Platform.ANDROID_ARMV7: "armv7a-linux-androideabi21-clang",
+}
+_NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
+
+
+def find_tflite_library(bundle: Bundle) -> str | None:
+    """The relative path of a library with TFLite's C API, the shallowest if there are several."""
+    named = [
+        e.path for e in bundle.entries if _TFLITE_LIBRARY.fullmatch(posixpath.basename(e.path))
+    ]
+    for path in sorted(named, key=lambda path: path.count("/")):
+        if bundle.holds(f"./{path}") and _exports(
+            bundle.source_of(path), "TfLiteInterpreterCreate"
+        ):
+            return path
+    return None
+
+
+def provide_native_runner(platform: Platform) -> Path:
+    """The runner for `platform`, compiled into the user's cache the first time."""
+
+    def build(folder: Path) -> None:
+        compiler = _find_compiler(platform)
+        if not compiler:
+            raise RuntimeFault("no-runner", _no_compiler(platform))
+        command = build_command(compiler, folder / RUNNER_NAME)
+        try:
+            run_tool(command, purpose="build the model runner", cause="no-runner", timeout=120)
+        except ToolFailed as error:
+            raise RuntimeFault("no-runner", f"{error}\n{_by_hand(platform)}") from error
+
+    return cached_folder(f"runners/{platform}-{_source_digest()}", build) / RUNNER_NAME
+
+
+def build_command(compiler: str | Path, output: str | Path) -> list[str]:
+    return [str(compiler), "-std=c99", "-O2", str(SOURCE), "-o", str(output), "-ldl"]
+
+
+def _exports(library: Path, name: str) -> bool:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    with library.open("rb") as stream:
+        try:
+            table = ELFFile(stream).get_section_by_name(".dynsym")
+            if not isinstance(table, SymbolTableSection):
+                return False
+            symbols = table.get_symbol_by_name(name) or []
+        except ELFError:
+            return False
+    return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
+
+
+def _find_compiler(platform: Platform) -> str | None:
+    names = [_COMPILERS[platform]]
+    host = os.uname()
+    if platform.os == "android":
+        for ndk in filter(None, map(os.environ.get, _NDK_VARIABLES)):
+            for found in sorted(Path(ndk).glob(f"toolchains/llvm/prebuilt/*/bin/{names[0]}")):
+                return str(found)
+    elif (host.sysname, canonical_arch(host.machine)) == ("Linux", platform.arch):
+        names += ["gcc", "cc"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def _no_compiler(platform: Platform) -> str:
+    remedy = (
+        f"Set {_NDK_VARIABLES[0]} to the folder of an Android NDK."
+        if platform.os == "android"
+        else f"Install {_COMPILERS[platform]}."
+    )
+    return f"no C compiler for {platform} to build the model runner. {remedy} {_by_hand(platform)}"
+
+
+def _by_hand(platform: Platform) -> str:
+    command = shlex.join(build_command(_COMPILERS[platform], RUNNER_NAME))
+    return f"Or build it yourself, and put {RUNNER_NAME} at the top of the bundle:\n  {command}"
+
+
+def _source_digest() -> str:
+    sources = sorted(SOURCE.parent.glob("*.[ch]"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]

@@ -1,0 +1,160 @@
+/* farm-model-runner: runs models with a library that has TFLite's C API. See PROTOCOL.md. */
+#define _POSIX_C_SOURCE 200809L
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "delegates.h"
+#include "messages.h"
+#include "observer.h"
+#include "tensors.h"
+#include "tflite.h"
+
+enum { WORDS_PER_TRIAL = 4, WRONG_USAGE = 2, SECOND = 1000000000 };
+
+typedef struct {
+    const char *model_path;
+    const char *inputs_path;
+    const char *outputs_path;
+    int runs;
+
+    Model *model;
+    Interpreter *lender; /* It never runs. See observer.h. */
+    Observer lent;
+    Plugin plugin;
+    Interpreter *interpreter;
+    Observer observer;
+} Trial;
+
+static Options *new_options(Observer *observer) {
+    Options *options = TfLite.InterpreterOptionsCreate();
+    TfLite.InterpreterOptionsSetErrorReporter(options, report, NULL);
+    /* As in Python. With more, CONV_2D uses another kernel, which rounds differently. */
+    TfLite.InterpreterOptionsSetNumThreads(options, 1);
+    /* First, since old versions take no delegate after one that makes the graph immutable. */
+    attach_observer(observer, options);
+    return options;
+}
+
+static bool load(Trial *trial) {
+    enter_stage("load");
+    trial->model = TfLite.ModelCreateFromFile(trial->model_path);
+    if (!trial->model) return failed("TFLite cannot read %s as a model", trial->model_path);
+    Options *options = new_options(&trial->lent);
+    trial->lender = TfLite.InterpreterCreate(trial->model, options);
+    TfLite.InterpreterOptionsDelete(options);
+    return trial->lender || refused("TFLite made no interpreter, and gave no reason");
+}
+
+static void add_indices(const IntArray *tensors) {
+    for (int index = 0; index < tensors->size; index++) add_words(" %d", tensors->data[index]);
+}
+
+static void send_partitions(const Observer *observer) {
+    const Node *node;
+    for (int step = 0; (node = next_partition(observer, &step));) {
+        begin_message("partition");
+        add_indices(node->inputs);
+        add_words(" :");
+        add_indices(node->outputs);
+        end_message();
+    }
+}
+
+static bool prepare(Trial *trial) {
+    enter_stage("prepare");
+    Options *options = new_options(&trial->observer);
+    TfLite.InterpreterOptionsSetOpResolver(options, find_builtin, find_custom, &trial->lent);
+    if (trial->plugin.delegate)
+        TfLite.InterpreterOptionsAddDelegate(options, trial->plugin.delegate);
+    trial->interpreter = TfLite.InterpreterCreate(trial->model, options);
+    TfLite.InterpreterOptionsDelete(options);
+
+    if (!trial->interpreter) return refused("the delegate refused the model, and gave no reason");
+    if (TfLite.InterpreterAllocateTensors(trial->interpreter) != TFLITE_OK)
+        return refused("allocating tensors failed, with no reason given");
+    send_partitions(&trial->observer);
+    return true;
+}
+
+static long long nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (long long)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static bool invoke(Trial *trial) {
+    enter_stage("invoke");
+    long long total = 0;
+    for (int run = 0; run < trial->runs && total < SECOND; run++) {
+        /* Each time, since TFLite may reuse an input's memory. */
+        if (!fill_inputs(trial->interpreter, trial->inputs_path)) return false;
+        long long start = nanoseconds();
+        if (TfLite.InterpreterInvoke(trial->interpreter) != TFLITE_OK)
+            return refused("invoking failed, with no reason given");
+        long long taken = nanoseconds() - start;
+        total += taken;
+        begin_message("time");
+        add_words(" %lld", taken);
+        end_message();
+        if (run == 0 && !save_outputs(trial->interpreter, trial->outputs_path)) return false;
+    }
+    return true;
+}
+
+static void close_trial(Trial *trial) {
+    enter_stage("close");
+    if (trial->interpreter) TfLite.InterpreterDelete(trial->interpreter);
+    if (trial->plugin.delegate) trial->plugin.destroy(trial->plugin.delegate);
+    if (trial->lender) TfLite.InterpreterDelete(trial->lender);
+    if (trial->model) TfLite.ModelDelete(trial->model);
+    free(trial->observer.kernels);
+    free(trial->lent.kernels);
+    send_message("done", NULL);
+}
+
+static void run_trial(char **words, const Request *request) {
+    Trial trial = {.model_path = words[0],
+                   .inputs_path = words[1],
+                   .outputs_path = words[2],
+                   .runs = atoi(words[3])};
+    if (load(&trial) && create_delegate(&trial.plugin, request) && prepare(&trial)) invoke(&trial);
+    close_trial(&trial);
+}
+
+static int usage(void) {
+    fputs("usage: farm-model-runner LIBRARY MARK"
+          " [DELEGATE COUNT [KEY VALUE]... [MODEL INPUTS OUTPUTS RUNS]...]\n",
+          stderr);
+    return WRONG_USAGE;
+}
+
+/* `words` are the arguments from DELEGATE on. */
+static int run_trials(char **words, int count) {
+    int options = count >= 2 ? atoi(words[1]) : -1;
+    if (options < 0 || options > (count - 2) / 2) return usage();
+    int first = 2 + 2 * options;
+    if ((count - first) % WORDS_PER_TRIAL) return usage();
+
+    char *keys[options + 1], *values[options + 1];
+    for (int index = 0; index < options; index++) {
+        keys[index] = words[2 + 2 * index];
+        values[index] = words[3 + 2 * index];
+    }
+    Request request = {words[0], keys, values, (size_t)options};
+    for (int at = first; at < count; at += WORDS_PER_TRIAL) run_trial(words + at, &request);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 3) return usage();
+    setvbuf(stdout, NULL, _IONBF, 0);
+    mark = argv[2];
+    const char *trouble = load_tflite(argv[1]);
+    if (trouble) {
+        fprintf(stderr, "cannot load TFLite: %s\n", trouble);
+        return EXIT_FAILURE;
+    }
+    send_message("version", TfLite.Version());
+    return argc > 3 ? run_trials(argv + 3, argc - 3) : EXIT_SUCCESS;
+}
