@@ -26,7 +26,7 @@ class Bench:
     ) -> None:
         self._deadline = time.monotonic() + budget
         self._budget = budget
-        self._inputs = dict(zip((tensor.index for tensor in graph.inputs), inputs, strict=True))
+        self.inputs = dict(zip((tensor.index for tensor in graph.inputs), inputs, strict=True))
         self.graph = graph
         self.executor = executor
         self.cutter = Cutter(graph)
@@ -46,12 +46,21 @@ class Bench:
 
     def values(self, parts: Iterable[Part]) -> Values:
         """What the reference has at the borders of these parts, in the whole model."""
-        border = {tensor for part in parts for tensor in (*part.inputs, *part.outputs)}
-        source = self.cutter.part(sorted(border - self._inputs.keys()))
-        [run] = self.run(self.executor.reference, [(source, self._inputs)])
+        self._check_budget()
+        return self._values({tensor for part in parts for tensor in (*part.inputs, *part.outputs)})
+
+    def trial(self, part: Part) -> Trial:
+        """The part on the reference's inputs. It is made even once the budget has run out."""
+        return self.cutter.trial(part, self._values(set(part.inputs)))
+
+    def _values(self, tensors: set[int]) -> Values:
+        source = self.cutter.part(sorted(tensors - self.inputs.keys()))
+        if not source.operators:
+            return self.inputs
+        [run] = self.executor.reference([self.cutter.trial(source, self.inputs)])
         if run.failure:
             raise Stopped(f"TFLite could not run a part of the model ({run.failure.reason})")
-        return self._inputs | dict(zip(source.outputs, run.outputs, strict=True))
+        return self.inputs | dict(zip(source.outputs, run.outputs, strict=True))
 
     def run(self, side: Side, jobs: Iterable[tuple[Part, Values]]) -> Generator[Execution]:
         """Close it to give up the rest."""

@@ -85,7 +85,8 @@ class Cutter:
         """Strings, resources and lists cannot cross a part's border."""
         border = (*part.inputs, *part.outputs)
         numeric = all(self.graph.tensors[tensor].dtype in _NUMBERS for tensor in border)
-        return bool(part.operators) and numeric
+        computed = {tensor for operator in part.operators for tensor in operator.outputs}
+        return numeric and bool(computed) and computed.issuperset(part.outputs)
 
     def trial(self, part: Part, values: Values) -> Trial:
         inputs = [values[tensor] for tensor in part.inputs]

@@ -47,12 +47,14 @@ class Findings:
     flags: list[Flag] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
+    failure: Failure | None = None
 
     def fail(self, cause: str, blame: Blame, *lines: str) -> None:
         self.cause, self.blame = cause, blame
         self.lines[:0] = lines
 
     def note_failure(self, failure: Failure) -> None:
+        self.failure = failure
         self.details |= {"stage": failure.stage.value, "reason": failure.reason}
         if failure.ending:
             self.details |= failure.ending.verdict("").details

@@ -95,7 +95,7 @@ class Examiner:
             + subject.compare(run, subject.expected, "the expected one")
         )
         if findings.wrong and findings.details["delegated_ops"]:
-            self._explain_error(subject, findings, budget)
+            self._explain_error(subject, findings, taken, budget)
         if not findings.cause:
             self._check_share(subject, findings)
         return findings
@@ -136,7 +136,9 @@ class Examiner:
         if location == Location():
             findings.lines.append("No part of the model fails like that on its own.")
 
-    def _explain_error(self, subject: Subject, findings: Findings, budget: float) -> None:
+    def _explain_error(
+        self, subject: Subject, findings: Findings, taken: set[int], budget: float
+    ) -> None:
         wrong = findings.wrong
         gross = any(is_gross(each.difference, each.tensor) for each in wrong)
         bench = Bench(subject.graph, subject.inputs, self.executor, budget)
@@ -144,9 +146,13 @@ class Examiner:
         findings.note_location(location, bench.trials)
         findings.details["locating"]["checked_ops"] = len(checked)
 
+        suspects = subject.graph.ancestors(each.tensor.index for each in wrong)
+        doubtful = (taken & bench.cutter.working) - checked
+        unchecked = next((each for each in suspects if each.index in doubtful), None)
         if location == Location():
-            if not checked:
-                findings.lines.append("The delegate ran no operator on its own, to check it.")
+            if unchecked:
+                name = f"{unchecked.name} #{unchecked.index}"
+                findings.lines.append(f"{name} could not be checked apart from the model.")
             elif gross:
                 findings.lines.append("No one operator is wrong, but this is more than rounding.")
             else:

@@ -1,5 +1,6 @@
 """What locating looks for in the parts of a model."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -12,12 +13,16 @@ from farm.models.cutting import Part, Values
 from farm.models.execution import Array, Execution, Failure
 from farm.models.rounding import operator_error
 
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
+
 
 @dataclass(frozen=True, slots=True)
 class Culprit:
     part: Part
     """It goes wrong at its last operator."""
     evidence: str
+    tolerance: Tolerance | None = None
+    """What it was held to, where its numbers are wrong."""
 
 
 class Symptom(Protocol):
@@ -31,6 +36,16 @@ def cause_of(failure: Failure) -> str:
     return "delegate-crashed" if failure.ending.timeout is None else "delegate-hung"
 
 
+def alike(one: Failure, other: Failure) -> bool:
+    """A part may be refused for a reason of its own, such as a shape that is no longer fixed."""
+    if (cause_of(one), one.stage) != (cause_of(other), other.stage):
+        return False
+    if one.ending:
+        return True
+    # Cutting renumbers nodes and tensors.
+    return _NUMBER.sub("", one.reason) == _NUMBER.sub("", other.reason)
+
+
 @dataclass(frozen=True, slots=True)
 class SameFailure:
     failure: Failure
@@ -38,7 +53,8 @@ class SameFailure:
     def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
         values = bench.values(parts)
         while found := self._next(parts, bench, values):
-            [reference] = bench.run(bench.executor.reference, [(found.part, values)])
+            # Outside the budget, which the hang that was just found may have used up.
+            [reference] = bench.executor.reference([bench.cutter.trial(found.part, values)])
             if not reference.failure:  # Or else the cut is at fault.
                 return found
             parts = parts[parts.index(found.part) + 1 :]
@@ -49,7 +65,7 @@ class SameFailure:
         jobs = ((part, values) for part in parts)
         with closing(bench.run(bench.executor.delegated, jobs)) as runs:
             for part, run in zip(parts, runs, strict=True):
-                if run.failure and cause_of(run.failure) == cause_of(self.failure):
+                if run.failure and alike(run.failure, self.failure):
                     return Culprit(part, run.failure.reason)
         return None
 
@@ -79,7 +95,7 @@ class WrongOutput:
             if repeat.failure:
                 self.checked.discard(part.last.index)
             elif error := self._error(bench, part, astray[part], repeat.outputs):
-                return Culprit(part, str(error))
+                return Culprit(part, str(error), self.tolerance)
         return None
 
     def _error(

@@ -1,0 +1,120 @@
+"""A model's structure, with nothing of its names, weights or inputs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from farm.core.errors import UsageError
+from farm.models.execution import Array, Trial
+from farm.models.graph import Graph, TensorInfo, pack
+from farm.models.structure import index_tensors, shape_tensors
+
+_REPLACEABLE = {"bool", "float16", "float32", "float64", "int4"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+# Their options hold names or learned numbers.
+_OPAQUE = ("BUCKETIZE", "STABLEHLO_", "VAR_HANDLE")
+# Where an operator has the input and the weights whose scales multiply to its bias's.
+_INPUT_WEIGHTS_BIAS = {
+    "CONV_2D": (0, 1, 2),
+    "DEPTHWISE_CONV_2D": (0, 1, 2),
+    "FULLY_CONNECTED": (0, 1, 2),
+    "TRANSPOSE_CONV": (2, 1, 3),
+}
+
+
+def anonymise(graph: Graph, inputs: Sequence[Array], seed: int) -> Trial:
+    """Raises UsageError for a model that holds something which cannot be replaced."""
+    original = graph.unpack()
+    _check_replaceable(graph, original)
+    random = np.random.default_rng(seed)
+    shapes = shape_tensors(graph)
+    kept = shapes | index_tensors(graph)
+
+    # A new model, so that whatever else the file holds stays behind.
+    model, main = schema.ModelT(), original.subgraphs[0]
+    model.version, model.operatorCodes = original.version, original.operatorCodes
+    model.subgraphs, model.buffers = [main], [schema.BufferT()]
+    main.name = None
+    for tensor, table in zip(graph.tensors, main.tensors, strict=True):
+        data, table.buffer, table.name = original.buffers[table.buffer].data, 0, None
+        if table.quantization:
+            table.quantization.min = table.quantization.max = None
+        if len(tensor.scales) > 1:  # Each tells of its channel's largest weight.
+            scales = random.uniform(0.5, 1.5, len(tensor.scales))
+            table.quantization.scale = scales * _magnitude(np.array(tensor.scales))
+            table.quantization.zeroPoint = [0] * len(scales)
+        if tensor.constant:
+            table.buffer = len(model.buffers)
+            model.buffers.append(schema.BufferT())
+            model.buffers[-1].data = data if tensor.index in kept else _noise(data, tensor, random)
+    _rescale_biases(graph, main.tensors)
+
+    new_inputs = [
+        values if tensor.index in shapes else _resembling(values, tensor, random)
+        for tensor, values in zip(graph.inputs, inputs, strict=True)
+    ]
+    return Trial(pack(model), new_inputs)
+
+
+def _check_replaceable(graph: Graph, model: Any) -> None:
+    main = model.subgraphs[0]
+    obstacles = ["further subgraphs"] * (len(model.subgraphs) > 1)
+    obstacles += [each.name for each in graph.operators if each.name.startswith(_OPAQUE)]
+    obstacles += ["a custom operator" for code in model.operatorCodes if code.customCode]
+    obstacles += [f"{t.dtype} tensors" for t in graph.tensors if t.dtype not in _REPLACEABLE]
+    obstacles += ["sparse weights" for table in main.tensors if table.sparsity]
+    obstacles += [
+        "blockwise or custom quantization"
+        for table in main.tensors
+        if table.quantization and table.quantization.details
+    ]
+    if obstacles:
+        raise UsageError(
+            f"farm cannot make the part that fails anonymous, since it has {obstacles[0]}. "
+            "Without --anonymous it keeps its own weights."
+        )
+
+
+def _noise(data: Array, tensor: TensorInfo, random: np.random.Generator) -> Array:
+    if tensor.dtype == "int4":
+        return random.integers(0, 256, len(data), np.uint8)
+    return _resembling(np.frombuffer(data, tensor.dtype), tensor, random).view(np.uint8)
+
+
+def _resembling(values: Array, tensor: TensorInfo, random: np.random.Generator) -> Array:
+    """Random, with only the order of magnitude and the signs that the values have as a whole."""
+    if values.dtype == bool:
+        return np.asarray(random.random(values.shape) < 0.5)
+    zero = tensor.zero_points[0] if len(tensor.zero_points) == 1 else 0
+    centred = values.astype(np.float64) - zero
+    is_count = values.dtype.kind in "iu" and not tensor.scales
+    # A count may be an index, so it stays below the largest one that there was.
+    reach = _magnitude(centred) * (1 if is_count else 2) if centred.any() or not is_count else 0
+    low, high = -reach * (centred < 0).any(), reach * ((centred > 0).any() or not centred.any())
+    drawn = np.asarray(random.uniform(low, high, values.shape) + zero)
+    if values.dtype.kind == "f":
+        largest = float(np.finfo(values.dtype).max)
+        return np.asarray(drawn.clip(-largest, largest), values.dtype)
+    limits = np.iinfo(values.dtype)
+    least = max(limits.min, -limits.max)  # int8 weights may not be -128.
+    return np.asarray(drawn.round().clip(least, limits.max), values.dtype)
+
+
+def _magnitude(values: Array) -> float:
+    """The power of two at or below their root mean square."""
+    finite = values[np.isfinite(values)]
+    return 2.0 ** math.floor(math.log2(np.sqrt(np.mean(finite**2)))) if finite.any() else 0.5
+
+
+def _rescale_biases(graph: Graph, tables: Sequence[Any]) -> None:
+    for operator in graph.operators:
+        places = _INPUT_WEIGHTS_BIAS.get(operator.name)
+        if places and max(places) < len(operator.inputs):
+            source, weights, bias = (graph.tensors[operator.inputs[place]] for place in places)
+            if source.scales and len(bias.scales) > 1:
+                scales = source.scales[0] * tables[weights.index].quantization.scale
+                tables[bias.index].quantization.scale = scales
