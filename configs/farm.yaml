@@ -12,6 +12,10 @@ bundle:
   path: ../builds/{platform}/tflite-{tflite}
   tests: [DelegateUnitTests]
 
+# Models run with the delegate and without it, and their outputs are compared.
+# models: [../models/*]         # .tflite files, or folders with a model.yaml
+delegate: libarmnnDelegate.so   # in the bundle; or xnnpack, or none
+
 targets:
   # The machine that runs farm.
   desktop:

@@ -3,9 +3,11 @@
 from farm.config.config import Config
 from farm.config.durations import parse_duration
 from farm.config.loading import find_config, load_config
+from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, When
 from farm.config.reading import Section, read_yaml
 from farm.config.specs import AdbSpec, BundleSpec, DeviceSpec, LocalSpec, SshSpec, Target
+from farm.config.tolerances import Tolerance
 
 __all__ = [
     "AdbSpec",
@@ -14,9 +16,11 @@ __all__ = [
     "Config",
     "DeviceSpec",
     "LocalSpec",
+    "ModelSource",
     "Section",
     "SshSpec",
     "Target",
+    "Tolerance",
     "When",
     "find_config",
     "load_config",

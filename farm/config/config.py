@@ -1,10 +1,12 @@
 """A whole lab, and the settings that it gives each case."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
+from farm.config.tolerances import Tolerance
 from farm.core.cells import ARMNN_BACKENDS, Case, Cell, Kind
 
 
@@ -15,6 +17,12 @@ class Config:
     targets: tuple[Target, ...]
     timeout: float
     retries: int
+    models: tuple[ModelSource, ...]
+    delegate: str
+    """A library in the bundle, or `xnnpack` or `none`."""
+    delegate_options: tuple[tuple[str, str], ...]
+    tolerance: Tolerance | None
+    locate: float
     overrides: tuple[Override, ...]
 
     @property
@@ -29,10 +37,21 @@ class Config:
         raise KeyError(name)
 
     def settings(self, cell: Cell, case: Case) -> CaseSettings:
-        settings = CaseSettings(self.timeout, self.retries, self.target(cell.target).env)
+        target = self.target(cell.target)
+        settings = CaseSettings(
+            self.timeout,
+            self.retries,
+            target.env,
+            delegate_options=self.delegate_options,
+            tolerance=self.tolerance,
+            runtime=target.runtime,
+            locate=self.locate,
+        )
         for override in self.overrides:
             if override.when.matches(cell, case):
                 settings = override.apply(settings)
+        if settings.runtime:
+            settings = replace(settings, runtime=settings.runtime.replace("{tflite}", cell.tflite))
         return settings
 
     def skip_reason(self, cell: Cell, kind: Kind) -> str | None:

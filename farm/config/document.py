@@ -55,10 +55,12 @@ class Place:
         return ConfigError(f"{self.name}: {message}" if self.name else message, self.file, line)
 
 
-def open_document(file: Path) -> Place:
+def open_document(file: Path, *, may_be_empty: bool = False) -> Place:
     """The top of a YAML file, without the `x-` keys that only hold anchors."""
     documents = [node for node in _parse(_read(file), file) if node.value != ""]
     if not documents:
+        if may_be_empty:
+            return Place(file, Node({}, 1))
         raise ConfigError("the file is empty. Write its settings, or remove it.", file, 1)
     root, *others = documents
     if others:

@@ -10,6 +10,13 @@ _PART = rf"({_NUMBER}) *({'|'.join(_SECONDS_IN)}) *"
 _MAX_HOURS = 500
 
 
+def parse_budget(text: str) -> float:
+    """A duration, or `0` or `off` for none."""
+    if re.fullmatch(f"off|no|false|0+(\\.0+)? *({'|'.join(_SECONDS_IN)})?", text.strip().lower()):
+        return 0.0
+    return parse_duration(text)
+
+
 def parse_duration(text: str) -> float:
     """The seconds in `90`, `1.5s`, `2m` or `1h30m`. Raises ValueError, with the remedy."""
     spelled = text.strip().lower()

@@ -1,17 +1,19 @@
 """Finding farm.yaml, and loading it with the files that it includes."""
 
 import os
-from collections.abc import Iterator
-from glob import glob
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from farm.config.config import Config
 from farm.config.document import Place, open_document
+from farm.config.models import find_models
 from farm.config.overrides import Override
-from farm.config.reading import validate
+from farm.config.paths import absolute, matching
+from farm.config.reading import suggest, validate
 from farm.config.schema import FarmFile, OverrideSection, TargetsFile
 from farm.config.targets import resolve_targets
 from farm.core.errors import ConfigError
+from farm.core.selection import matches
 
 _USUAL_PLACES = (Path("farm.yaml"), Path("configs/farm.yaml"))
 
@@ -33,38 +35,38 @@ def find_config(explicit: Path | None) -> Path:
 
 
 def load_config(path: Path) -> Config:
-    top = open_document(_absolute(path))
+    top = open_document(absolute(path))
     lab = validate(top, FarmFile)
     included = [(validate(place, TargetsFile), place) for place in _open_includes(lab, top)]
+    targets = resolve_targets(lab, top, included)
+    _check_targets(lab.overrides, [target.name for target in targets], top / "overrides")
     return Config(
         path=top.file,
         tflite=lab.tflite,
-        targets=resolve_targets(lab, top, included),
+        targets=targets,
         timeout=lab.timeout,
         retries=lab.retries,
+        models=find_models(lab.models, top / "models"),
+        delegate=lab.delegate,
+        delegate_options=tuple(lab.delegate_options.items()),
+        tolerance=lab.tolerance,
+        locate=lab.locate,
         overrides=tuple(map(_override, lab.overrides)),
     )
 
 
 def _named_by(source: str, path: Path) -> Path:
-    path = _absolute(path)
+    path = absolute(path)
     if not os.path.lexists(path):
         raise ConfigError(f"no such file. Correct the path in {source}.", path)
     return path
-
-
-def _absolute(path: Path) -> Path:
-    """Free of `..`, but a file that is a symlink keeps its own folder for relative paths."""
-    # Unlike Path's methods, these do not raise for an unknown user or a symlink loop.
-    folder, name = os.path.split(os.path.expanduser(path))  # noqa: PTH111
-    return Path(os.path.realpath(folder), name)
 
 
 def _open_includes(lab: FarmFile, top: Place) -> Iterator[Place]:
     """Each file once, and never farm.yaml itself, which `*.yaml` also matches."""
     seen = {top.file}
     for index, pattern in enumerate(lab.include):
-        files = _matching(pattern, top.file.parent)
+        files = matching(pattern, top.file.parent)
         if not files:
             raise (top / "include").error(
                 f"no file matches {pattern!r} from {top.file.parent}. Correct it, or remove it.",
@@ -76,16 +78,19 @@ def _open_includes(lab: FarmFile, top: Place) -> Iterator[Place]:
                 yield open_document(file)
 
 
-def _matching(pattern: str, folder: Path) -> list[Path]:
-    # Path.glob takes no absolute pattern, and would match the hidden files that editors leave.
-    names = glob(pattern.replace("[", "[[]"), root_dir=folder, recursive=True)  # noqa: PTH207
-    return [_absolute(folder / name) for name in sorted(names)]
+def _check_targets(overrides: Sequence[OverrideSection], names: list[str], place: Place) -> None:
+    for position, override in enumerate(overrides):
+        for index, glob in enumerate(override.when.target):
+            if not any(matches([glob], name) for name in names):
+                message = f"{glob!r} matches no target. {suggest(glob, names)}"
+                raise (place / position / "when" / "target").error(message, line_of=index)
 
 
 def _override(section: OverrideSection) -> Override:
-    changed = sorted(section.model_fields_set - {"when", "env"})
+    changed = sorted(section.model_fields_set - {"when", "env", "delegate_options"})
     return Override(
         when=section.when,
         changes=tuple((key, getattr(section, key)) for key in changed),
         env=tuple(section.env.items()),
+        delegate_options=tuple(section.delegate_options.items()),
     )

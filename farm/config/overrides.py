@@ -6,9 +6,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from farm.config.reading import Mistake, Section, suggest
+from farm.config.tolerances import Tolerance
 from farm.config.values import Globs
 from farm.core.cells import Case, Cell, Kind
 from farm.core.selection import matches
+
+DEFAULT_LOCATE = 120.0
 
 
 def _known_kinds(globs: tuple[str, ...]) -> tuple[str, ...]:
@@ -58,6 +61,13 @@ class CaseSettings:
     env: tuple[tuple[str, str], ...] = ()
     """Sorted by name, with `{bundle}` still in it."""
     skip: str | None = None
+    delegate_options: tuple[tuple[str, str], ...] = ()
+    """In the order written, with booleans as `1` and `0`."""
+    tolerance: Tolerance | None = None
+    runtime: str | None = None
+    """A Python on the device, with `{bundle}` still in it."""
+    locate: float = DEFAULT_LOCATE
+    """Seconds for finding a failing model's first bad operator."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +77,10 @@ class Override:
     """The fields of CaseSettings that it replaces."""
     env: tuple[tuple[str, str], ...]
     """The variables that it adds or replaces."""
+    delegate_options: tuple[tuple[str, str], ...]
+    """Likewise."""
 
     def apply(self, settings: CaseSettings) -> CaseSettings:
         env = tuple(sorted(dict(settings.env + self.env).items()))
-        return replace(settings, env=env, **dict(self.changes))
+        options = tuple(dict(settings.delegate_options + self.delegate_options).items())
+        return replace(settings, env=env, delegate_options=options, **dict(self.changes))

@@ -23,11 +23,15 @@ NO_PASSWORDS = (
 
 _MAPPING = "expected a mapping. Write `key: value` pairs, indented or in {braces}."
 _WHOLE_NUMBER = "expected a whole number, such as 2."
+_NUMBER = "expected a number, such as 0.001 or 1e-3."
 _WORDING = {
     "dict_type": _MAPPING,
     "model_type": _MAPPING,
     "int_type": _WHOLE_NUMBER,
     "int_parsing": _WHOLE_NUMBER,
+    "float_type": _NUMBER,
+    "float_parsing": _NUMBER,
+    "finite_number": _NUMBER,
     "list_type": "expected a list. Start each item with `- `.",
     "tuple_type": "expected a list. Start each item with `- `.",
     "string_type": "expected one value. Quote text that starts with { or [, or holds `: `.",
@@ -73,8 +77,10 @@ def validate(place: Place, shape: type[T]) -> T:
 
 def suggest(word: str, choices: Collection[str]) -> str:
     """A sentence that offers the nearest choice, or all of them where none is near."""
-    nearest = get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(choices)}."
+    spellings = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(word.lower(), spellings, n=1):
+        return f"Did you mean `{spellings[nearest[0]]}`?"
+    return f"Use one of: {', '.join(choices)}."
 
 
 def _explain_unknown_key(key: str, known: Collection[str]) -> str:

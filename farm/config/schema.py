@@ -5,13 +5,16 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from farm.config.addresses import Host, Port, Server, Word
-from farm.config.overrides import When
+from farm.config.delegates import DEFAULT_DELEGATE, Delegate, DelegateOptions
+from farm.config.overrides import DEFAULT_LOCATE, When
 from farm.config.reading import Section, suggest
 from farm.config.specs import DEFAULT_TESTS, Transport
+from farm.config.tolerances import WrittenTolerance
 from farm.config.values import (
     BLANK_IS_EMPTY,
     DISTINCT,
     NOT_EMPTY,
+    Budget,
     BundleMember,
     CommandText,
     Duration,
@@ -24,6 +27,7 @@ from farm.config.values import (
     PathPattern,
     PlatformName,
     Retries,
+    Runtime,
     Slots,
     Text,
     Versions,
@@ -73,6 +77,7 @@ class TargetSection(AccessSection):
     slots: Slots = 1
     env: Env = Field(default_factory=dict)
     launcher: ManyOrBlank[CommandText] = ()
+    runtime: Runtime | None = None
     bundle: BundleSection | None = None
     devices: Annotated[Many[DeviceSection], NOT_EMPTY] = ()
 
@@ -85,6 +90,10 @@ class OverrideSection(Section):
     retries: Retries | None = None
     env: Env = Field(default_factory=dict)
     skip: Annotated[str | None, from_text(_skip_reason)] = None
+    delegate_options: DelegateOptions = Field(default_factory=dict)
+    tolerance: WrittenTolerance | None = None
+    runtime: Runtime | None = None
+    locate: Budget | None = None
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -103,4 +112,10 @@ class FarmFile(TargetsFile):
     retries: Retries = 0
     include: ManyOrBlank[PathPattern] = ()
     bundle: BundleSection | None = None
+    models: ManyOrBlank[PathPattern] = ()
+    delegate: Delegate = DEFAULT_DELEGATE
+    delegate_options: DelegateOptions = Field(default_factory=dict)
+    tolerance: WrittenTolerance | None = None
+    runtime: Runtime | None = None
+    locate: Budget = DEFAULT_LOCATE
     overrides: ManyOrBlank[OverrideSection] = ()

@@ -72,3 +72,4 @@ class Target:
     slots: int = 1
     env: tuple[tuple[str, str], ...] = ()
     launcher: tuple[str, ...] = ()
+    runtime: str | None = None

@@ -34,6 +34,7 @@ def resolve_targets(
                     slots=section.slots,
                     env=tuple(sorted(section.env.items())),
                     launcher=section.launcher,
+                    runtime=section.runtime or lab.runtime,
                 )
             )
     if not targets:

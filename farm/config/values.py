@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from farm.config.durations import parse_duration
+from farm.config.durations import parse_budget, parse_duration
 from farm.config.reading import Mistake, suggest
 from farm.core.platforms import Platform, parse_platform
 
@@ -129,6 +129,7 @@ Label = Annotated[Text, AfterValidator(_label)]
 Versions = Annotated[Many[Label], NOT_EMPTY, DISTINCT]
 Globs = Annotated[Many[Text], NOT_EMPTY]
 Duration = Annotated[float, from_text(parse_duration)]
+Budget = Annotated[float, from_text(parse_budget)]
 Retries = Annotated[int, Field(ge=0, le=100)]
 Slots = Annotated[int, Field(ge=1, le=256)]
 PlatformName = Annotated[Platform, from_text(_platform)]
@@ -140,4 +141,5 @@ PathPattern = Annotated[Text, AfterValidator(_home_expanded)]
 BundleMember = Annotated[Text, placeholders(), AfterValidator(_inside_bundle)]
 
 CommandText = Annotated[str, placeholders("{bundle}")]
+Runtime = Annotated[Name, placeholders("{bundle}", "{tflite}")]
 Env = Annotated[dict[Annotated[str, AfterValidator(_env_name)], CommandText], BLANK_IS_EMPTY]

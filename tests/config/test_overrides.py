@@ -27,7 +27,7 @@ def test_later_overrides_win_key_by_key(load):
     ("when", "applies"),
     [
         ("target: DESK*", True),
-        ("target: desk", False),
+        ("backend: Cpu", False),
         ("tflite: [2.5, 2.7]", True),
         ("tflite: 2.70", False),
         ("backend: Cpu???, kind: test", True),
@@ -60,7 +60,7 @@ def test_a_later_override_brings_a_case_back(load):
         ("{when: {}, skip: a}, {when: {}, timeout: 1}", "a"),
         ("{when: {}, skip: a}, {when: {name: b}, skip: b}", "a"),
         ("{when: {}, skip: a}, {when: {name: b}, skip: false}", None),
-        ("{when: {}, skip: a}, {when: {target: other}, skip: false}", "a"),
+        ("{when: {}, skip: a}, {when: {backend: other}, skip: false}", "a"),
         ("{when: {name: b}, skip: false}, {when: {}, skip: a}", "a"),
     ],
 )

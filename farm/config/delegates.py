@@ -1,0 +1,39 @@
+"""The keys that choose a delegate and set its options."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from farm.config.values import BLANK_IS_EMPTY, BundleMember, Name
+
+DEFAULT_DELEGATE = "libarmnnDelegate.so"
+
+# Old releases of Arm NN read anything but `0` as true.
+_BOOLEANS = dict.fromkeys(("true", "yes", "on"), "1") | dict.fromkeys(("false", "no", "off"), "0")
+
+
+def _delegate(text: str) -> str:
+    return text.lower() if text.lower() in ("xnnpack", "none") else text
+
+
+def _option_name(text: str) -> str:
+    if text.lower() == "backends":
+        raise ValueError("farm sets this for each cell, from the target's `backends`. Remove it.")
+    if not re.fullmatch(r"\w[\w.-]*", text):
+        raise ValueError("not an option's name. Write `name: value`, as in `enable-fast-math: 1`.")
+    return text
+
+
+def _option_value(text: str) -> str:
+    return _BOOLEANS.get(text.lower(), text)
+
+
+Delegate = Annotated[BundleMember, AfterValidator(_delegate)]
+DelegateOptions = Annotated[
+    dict[
+        Annotated[str, AfterValidator(_option_name)],
+        Annotated[Name, AfterValidator(_option_value)],
+    ],
+    BLANK_IS_EMPTY,
+]
