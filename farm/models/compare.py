@@ -1,0 +1,133 @@
+"""How far an output is from its reference, and whether that is allowed."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from farm.config.tolerances import DEFAULT_TOLERANCE, Tolerance
+from farm.models.execution import Array
+from farm.models.graph import TensorInfo
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Difference:
+    max_error: float
+    """Infinite where a NaN or an infinity is unmatched, or the outputs cannot be compared."""
+    unit: str
+    """`steps` for quantized values, else `absolute`."""
+    relative: float
+    """The largest error over the reference's largest magnitude, in real values."""
+    wrong_share: float
+    """Of the elements, from 0 to 1."""
+    nans: int = 0
+    """Those that the reference does not have."""
+    summary: str
+
+    @property
+    def within(self) -> bool:
+        return not self.wrong_share
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+def compare(
+    got: Array, want: Array, tensor: TensorInfo, tolerance: Tolerance | None = None
+) -> Difference:
+    """Without a tolerance, the default for whole models applies."""
+    tolerance = tolerance or DEFAULT_TOLERANCE
+    unit = "steps" if tensor.scales and want.dtype.kind in "iu" else "absolute"
+    if mismatch := _mismatch(got, want):
+        return Difference(
+            max_error=math.inf, unit=unit, relative=math.inf, wrong_share=1.0, summary=mismatch
+        )
+
+    shape = want.shape
+    got, want = np.atleast_1d(got, want)
+    with np.errstate(all="ignore"):
+        errors = _errors(got, want)
+        scale, zero = channels(tensor, want.shape) if unit == "steps" else (1.0, 0.0)
+        magnitudes = _magnitudes(want, zero) * scale
+        peak = float(magnitudes.max(initial=0))
+        allowed = tolerance.atol + tolerance.rtol * magnitudes + tolerance.peak * peak
+        if unit == "steps":
+            steps = tolerance.steps
+            wrong = errors > (np.fmax(allowed / scale, 1) if steps is None else steps)
+        elif want.dtype.kind in "fc":
+            wrong = (errors > allowed) | np.isinf(errors)
+        else:  # A large index is no less wrong for being off by one.
+            wrong = errors > (tolerance.atol if want.dtype.kind in "iu" else 0)
+        real_error = float((errors * scale).max(initial=0))
+
+    max_error = float(errors.max(initial=0))
+    nans = int((np.isnan(got) & ~np.isnan(want)).sum()) if want.dtype.kind in "fc" else 0
+    if wrong.any():
+        worst = int(np.where(wrong, errors, -1).argmax())
+        index = [int(each) for each in np.unravel_index(worst, shape)]
+        summary = (
+            f"{wrong.sum()} of {wrong.size} values out of tolerance"
+            + (f" ({nans} NaN)" if nans else "")
+            + f", the worst at {index}: {_value(got.flat[worst])} for {_value(want.flat[worst])}"
+            + f", off by {_amount(errors.flat[worst], unit)}"
+        )
+    else:
+        summary = f"within tolerance, off by at most {_amount(max_error, unit)}"
+    return Difference(
+        max_error=max_error,
+        unit=unit,
+        relative=real_error / peak if peak else math.inf if real_error else 0.0,
+        wrong_share=float(wrong.sum() / max(wrong.size, 1)),
+        nans=nans,
+        summary=summary,
+    )
+
+
+def channels(tensor: TensorInfo, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """A quantized tensor's scales and zero points, ready to broadcast over that shape."""
+
+    def spread(values: tuple[float, ...]) -> Array:
+        if 0 <= tensor.axis < len(shape) and len(values) == shape[tensor.axis]:
+            return np.array(values, float).reshape(-1, *[1] * (len(shape) - tensor.axis - 1))
+        return np.array(values[0], float)
+
+    usable = tuple(scale if 0 < scale < math.inf else 1.0 for scale in tensor.scales)
+    return spread(usable), spread(tensor.zero_points or (0,))
+
+
+def _mismatch(got: Array, want: Array) -> str | None:
+    if got.shape != want.shape:
+        return f"its shape is {list(got.shape)}, not {list(want.shape)}"
+    if got.dtype != want.dtype and not got.dtype.kind == want.dtype.kind in "SU":
+        return f"its type is {got.dtype}, not {want.dtype}"
+    return None
+
+
+def _errors(got: Array, want: Array) -> Array:
+    errors: Array
+    if want.dtype.kind in "iu":
+        # Unsigned subtraction wraps to the true distance, which no float holds for all int64.
+        errors = np.maximum(got, want).astype(np.uint64) - np.minimum(got, want).astype(np.uint64)
+    elif want.dtype.kind in "fc":
+        errors = np.abs(got.astype(np.result_type(got, np.float64)) - want)
+        errors[np.isnan(errors)] = math.inf
+        errors[(got == want) | (np.isnan(got) & np.isnan(want))] = 0
+    else:
+        errors = got != want
+    return errors.astype(float, copy=False)
+
+
+def _magnitudes(want: Array, zero: Array | float) -> Array:
+    """An infinity in the reference must not widen the bound of the other elements."""
+    if want.dtype.kind not in "iufc":
+        return np.ones(want.shape)
+    magnitudes: Array = np.abs(want.astype(np.result_type(want, np.float64)) - zero)
+    return np.nan_to_num(magnitudes, nan=0, posinf=0)
+
+
+def _value(value: object) -> str:
+    return str(value) if isinstance(value, np.number | np.bool_) else f"{value!r:.40}"
+
+
+def _amount(error: float, unit: str) -> str:
+    return f"{error:.0f} step{'s' * int(error != 1)}" if unit == "steps" else f"{error:.3g}"
