@@ -90,3 +90,21 @@ class Problem:
     cause: str
     message: str
     device: str | None = None
+
+
+_PROBLEM_BLAMES = {
+    Blame.BUNDLE: ("bundle-", "cannot-start", "no-runner"),
+    Blame.TFLITE: ("no-runtime", "runner-cannot-start"),
+    Blame.TEST: ("model-invalid",),
+    Blame.DEVICE: (
+        *("unreachable", "unauthorized", "offline", "device-", "auth-failed", "host-key-"),
+        *("ssh-config", "disk-full", "tool-missing", "workdir-"),
+    ),
+}
+
+
+def blame_for(problem_cause: str) -> Blame | None:
+    return next(
+        (blame for blame, starts in _PROBLEM_BLAMES.items() if problem_cause.startswith(starts)),
+        None,
+    )

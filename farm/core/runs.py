@@ -9,6 +9,7 @@ from enum import IntEnum, StrEnum
 from farm.core.cells import Cell
 from farm.core.results import Outcome, Problem, Result
 from farm.core.selection import Selection
+from farm.core.terms import NO_TERMS, Terms
 
 
 class ExitStatus(IntEnum):
@@ -36,17 +37,27 @@ class CellRecord:
     results: Sequence[Result] = ()
     bundle: str | None = None
     observed: Mapping[str, str] = field(default_factory=dict)
+    unnamed: Mapping[Outcome, int] | None = None
+    """Set in a partial cell: the cases that an imported log counts and does not name."""
+    loose_output: str = ""
+    """Lines of an imported log that belong to no named case, each once."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether a case that `results` lacks may still have run."""
+        return self.unnamed is not None
 
     @property
     def counts(self) -> Counter[Outcome]:
-        return Counter(result.outcome for result in self.results)
+        return Counter(result.outcome for result in self.results) + Counter(self.unnamed)
 
     @property
     def status(self) -> CellStatus:
-        not_run = self.counts[Outcome.NOT_RUN]
+        counts = self.counts
+        not_run = counts[Outcome.NOT_RUN]
         if self.listed and not not_run:
-            return CellStatus.COMPLETE if self.results else CellStatus.EMPTY
-        return CellStatus.NOT_RUN if not_run == len(self.results) else CellStatus.INCOMPLETE
+            return CellStatus.COMPLETE if counts else CellStatus.EMPTY
+        return CellStatus.NOT_RUN if not_run == counts.total() else CellStatus.INCOMPLETE
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +71,10 @@ class Run:
     problems: Sequence[Problem]
     stopped_with: ExitStatus | None = None
     """Set where a signal or a fault in farm ended it."""
+    label: str | None = None
+    imported: bool = False
+    """Whether it was read from logs, and not run by farm."""
+    terms: Terms = NO_TERMS
 
     @property
     def results(self) -> list[Result]:
@@ -74,6 +89,9 @@ class Run:
             return ExitStatus.INCOMPLETE
         if CellStatus.COMPLETE not in statuses:
             return ExitStatus.USAGE
-        if any(result.is_unexpected_failure for result in self.results):
+        if any(map(self.is_failed_by, self.results)):
             return ExitStatus.FAILURES
         return ExitStatus.OK
+
+    def is_failed_by(self, result: Result) -> bool:
+        return result.is_unexpected_failure or any(f in self.terms.fail_on for f in result.flags)

@@ -32,6 +32,10 @@ class Selection:
     models: tuple[str, ...] = ()
 
     @property
+    def is_everything(self) -> bool:
+        return self == Selection()
+
+    @property
     def wants_tests(self) -> bool:
         return bool(self.suites or self.cases) or not self.models
 

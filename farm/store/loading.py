@@ -5,23 +5,24 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from farm.core.cells import Case, Cell, Kind
-from farm.core.results import Attempt, Blame, Flag, Outcome, Problem, Result
+from farm.core.results import Attempt, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
 from farm.store.database import Database
+from farm.store.terms import BLAMES, FLAGS, load_terms
 
 INTERRUPTED = "interrupted"
 """The cause of a case that did not run, where no problem accounts for it."""
 
-# A later farm may add flags and blames without changing the format. They are passed over.
-_FLAGS = {flag.value: flag for flag in Flag}
-_BLAMES = {blame.value: blame for blame in Blame}
-
 
 def load_run(database: Database, run_id: str) -> Run:
     """Call within a transaction, so that a run in progress is read at one moment."""
-    [[run_key, started, finished, selection, stopped_with]] = database.execute(
-        "SELECT run_key, started, finished, selection, stopped_with FROM runs WHERE id = ?", run_id
+    [[run_key, started, finished, selection, stopped_with, label, imported, terms]] = (
+        database.execute(
+            """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms
+            FROM runs WHERE id = ?""",
+            run_id,
+        )
     )
     problems = _problems(database, run_key)
     return Run(
@@ -32,6 +33,9 @@ def load_run(database: Database, run_id: str) -> Run:
         cells=_cells(database, run_key, problems),
         problems=problems,
         stopped_with=None if stopped_with is None else ExitStatus(stopped_with),
+        label=label,
+        imported=bool(imported),
+        terms=load_terms(terms),
     )
 
 
@@ -46,20 +50,25 @@ def _problems(database: Database, run_key: int) -> tuple[Problem, ...]:
 
 def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tuple[CellRecord, ...]:
     rows = database.execute(
-        """SELECT cell_key, target, tflite, backend, listed, bundle, observed
+        """SELECT cell_key, target, tflite, backend, listed, bundle, observed, unnamed, loose_output
         FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
         run_key,
     )
     records = []
-    for cell_key, target, tflite, backend, listed, bundle, observed in rows:
+    for cell_key, target, tflite, backend, listed, bundle, observed, unnamed, loose in rows:
         cell = Cell(target, tflite, backend)
         results = _results(database, run_key, cell_key, cell, _why_not_run(cell, problems))
-        records.append(CellRecord(cell, bool(listed), results, bundle, json.loads(observed)))
+        counts = unnamed and {Outcome(key): count for key, count in json.loads(unnamed).items()}
+        records.append(
+            CellRecord(cell, bool(listed), results, bundle, json.loads(observed), counts, loose)
+        )
     return tuple(records)
 
 
 def _why_not_run(cell: Cell, problems: Sequence[Problem]) -> str:
     """A problem with this very version comes before one with the target, and the latest first."""
+    # A model that was refused carries its own cause, and held nothing else up.
+    problems = [problem for problem in problems if problem.cause != "model-invalid"]
     for tflite in (cell.tflite, None):
         for problem in reversed(problems):
             if (problem.target, problem.tflite) == (cell.target, tflite):
@@ -86,8 +95,12 @@ def _results(
             seconds=seconds,
             output=output,
             cause=cause or (why_not_run if outcome == Outcome.NOT_RUN else None),
-            blame=_BLAMES.get(blame),
-            flags=tuple(_FLAGS[flag] for flag in flags.split() if flag in _FLAGS),
+            blame=(
+                blame_for(why_not_run)
+                if outcome == Outcome.NOT_RUN and not cause
+                else BLAMES.get(blame)
+            ),
+            flags=tuple(FLAGS[flag] for flag in flags.split() if flag in FLAGS),
             details=json.loads(details),
             attempts=_attempts(attempts),
         )

@@ -19,7 +19,9 @@ from farm.core.events import (
 from farm.core.results import Problem, Result
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
+from farm.core.terms import Terms
 from farm.store.database import Database
+from farm.store.terms import dump_terms
 
 Clock = Callable[[], datetime]
 
@@ -31,7 +33,13 @@ class Recorder:
     """The Listener that stores one run. Call it from one thread at a time."""
 
     def __init__(
-        self, database: Database, selection: Selection, cells: Sequence[Cell], clock: Clock
+        self,
+        database: Database,
+        selection: Selection,
+        cells: Sequence[Cell],
+        clock: Clock,
+        terms: Terms,
+        label: str | None,
     ) -> None:
         self._database = database
         self._clock = clock
@@ -41,11 +49,14 @@ class Recorder:
             self.run_id = _unused_run_id(database, started)
             [[self._run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
             database.execute(
-                "INSERT INTO runs (run_key, id, started, selection) VALUES (?, ?, ?, ?)",
+                """INSERT INTO runs (run_key, id, started, selection, label, terms)
+                VALUES (?, ?, ?, ?, ?, ?)""",
                 self._run_key,
                 self.run_id,
                 started.isoformat(),
                 _json(asdict(selection)),
+                label,
+                dump_terms(terms),
             )
             writer = _Writer(database, self._run_key)
             for cell in cells:

@@ -17,7 +17,10 @@ _VERSION_1: Migration = (
         started TEXT NOT NULL,
         finished TEXT,
         selection TEXT NOT NULL,
-        stopped_with INTEGER
+        stopped_with INTEGER,
+        label TEXT,
+        imported INTEGER NOT NULL DEFAULT 0,
+        terms TEXT NOT NULL DEFAULT '{}'
     )""",
     # Cells and cases are shared by all runs, so a result names them in a few bytes.
     """CREATE TABLE cells (
@@ -42,6 +45,8 @@ _VERSION_1: Migration = (
         listed INTEGER NOT NULL DEFAULT 0,
         bundle TEXT,
         observed TEXT NOT NULL DEFAULT '{}',
+        unnamed TEXT,
+        loose_output TEXT NOT NULL DEFAULT '',
         UNIQUE (run_key, cell_key)
     )""",
     # Planning a case writes its row with these defaults, so a run is true wherever it stops.

@@ -9,6 +9,7 @@ from farm.core.cells import Cell
 from farm.core.errors import UsageError
 from farm.core.runs import Run
 from farm.core.selection import Selection
+from farm.core.terms import NO_TERMS, Terms
 from farm.store.database import Database
 from farm.store.errors import StoreError, explained
 from farm.store.loading import load_run
@@ -43,11 +44,17 @@ class Store:
                 self._database.close()
                 self._database = None
 
-    def begin(self, selection: Selection, cells: Sequence[Cell]) -> Recorder:
+    def begin(
+        self,
+        selection: Selection,
+        cells: Sequence[Cell],
+        terms: Terms = NO_TERMS,
+        label: str | None = None,
+    ) -> Recorder:
         """Start a run of these cells. Other processes can load it from now on."""
         with explained(self._file):
             _prepare_folder(self._file.parent)
-        recorder = Recorder(self._open(), selection, cells, self._clock)
+        recorder = Recorder(self._open(), selection, cells, self._clock, terms, label)
         self._recorders.append(recorder)
         return recorder
 

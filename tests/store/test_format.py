@@ -10,6 +10,7 @@ from farm.core.events import CaseFinished
 from farm.core.results import Attempt, Blame, Flag, Outcome, Problem
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
+from farm.core.terms import Cause, Expectation, Terms
 from farm.store import Store, StoreError
 from farm.store.database import Database
 from farm.store.loading import load_run
@@ -38,15 +39,35 @@ VERSION_1_RUN = Run(
                     details={"signal": "SIGSEGV"},
                     attempts=(Attempt("rpi4-a.lab", Outcome.CRASHED, 1.5),),
                 ),
-                a_result(Case.named(Kind.MODEL, "mobilenet"), Outcome.NOT_RUN, cause="device-lost"),
+                a_result(
+                    Case.named(Kind.MODEL, "mobilenet"),
+                    Outcome.NOT_RUN,
+                    cause="device-lost",
+                    blame=Blame.DEVICE,
+                ),
             ),
             bundle="9f2c",
             observed={"tflite": "2.7.0"},
         ),
-        CellRecord(Cell("phone", "2.7", "GpuAcc"), listed=False),
+        CellRecord(
+            Cell("phone", "2.7", "GpuAcc"),
+            listed=False,
+            unnamed={Outcome.PASSED: 3},
+            loose_output="INFO: loose",
+        ),
     ),
     problems=(Problem("rpi4", None, "device-lost", "The link dropped.", "rpi4-a.lab"),),
     stopped_with=ExitStatus.SIGTERM,
+    label="nightly",
+    terms=Terms(
+        (Cause("hot", Blame.DEVICE, "Too hot.", "Add a fan.", ("throttl",)),),
+        (
+            Expectation(
+                "Old.", "known.yaml:1", tflite=("2.7",), name=("Pad",), outcomes=(Outcome.CRASHED,)
+            ),
+        ),
+        (Flag.FLAKY,),
+    ),
 )
 
 
@@ -61,10 +82,11 @@ def version_1(tmp_path) -> Path:
 def test_a_version_1_store_opens_whole_and_takes_new_runs(version_1):
     with Store(version_1.parent) as store:
         assert store.load() == VERSION_1_RUN
-        recorder = store.begin(Selection(), [CELL])
+        recorder = store.begin(Selection(), [CELL], VERSION_1_RUN.terms, "again")
         recorder(CaseFinished(a_result("Pad")))
         recorder.finish(None)
         assert store.load().results == [a_result("Pad")]
+        assert (store.load().terms, store.load().label) == (VERSION_1_RUN.terms, "again")
         assert store.load(VERSION_1_RUN.id) == VERSION_1_RUN
 
 

@@ -58,19 +58,24 @@ CREATE TABLE run_cells (
         listed INTEGER NOT NULL DEFAULT 0,
         bundle TEXT,
         observed TEXT NOT NULL DEFAULT '{}',
+        unnamed TEXT,
+        loose_output TEXT NOT NULL DEFAULT '',
         UNIQUE (run_key, cell_key)
     );
-INSERT INTO "run_cells" VALUES(1,1,1,1,'9f2c','{"tflite":"2.7.0"}');
-INSERT INTO "run_cells" VALUES(2,1,2,0,NULL,'{}');
+INSERT INTO "run_cells" VALUES(1,1,1,1,'9f2c','{"tflite":"2.7.0"}',NULL,'');
+INSERT INTO "run_cells" VALUES(2,1,2,0,NULL,'{}','{"passed":3}','INFO: loose');
 CREATE TABLE runs (
         run_key INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
         started TEXT NOT NULL,
         finished TEXT,
         selection TEXT NOT NULL,
-        stopped_with INTEGER
+        stopped_with INTEGER,
+        label TEXT,
+        imported INTEGER NOT NULL DEFAULT 0,
+        terms TEXT NOT NULL DEFAULT '{}'
     );
-INSERT INTO "runs" VALUES(1,'20250114-031500','2025-01-14T03:15:00+00:00','2025-01-14T03:16:12+00:00','{"targets":[],"tflite":["2.7"],"backends":[],"suites":["*"],"cases":[],"models":["mobile*"]}',143);
+INSERT INTO "runs" VALUES(1,'20250114-031500','2025-01-14T03:15:00+00:00','2025-01-14T03:16:12+00:00','{"targets":[],"tflite":["2.7"],"backends":[],"suites":["*"],"cases":[],"models":["mobile*"]}',143,'nightly',0,'{"causes":[{"id":"hot","blame":"device","explanation":"Too hot.","remedy":"Add a fan.","patterns":["throttl"]}],"expectations":[{"reason":"Old.","place":"known.yaml:1","target":[],"tflite":["2.7"],"backend":[],"kind":[],"suite":[],"name":["Pad"],"outcomes":["crashed"],"causes":[]}],"fail_on":["flaky"]}');
 CREATE INDEX verdicts_by_case ON results (case_key, cell_key, run_key)
         WHERE outcome != 'not_run';
 CREATE INDEX problems_by_run ON problems (run_key);

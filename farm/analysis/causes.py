@@ -1,0 +1,78 @@
+"""Finding the cause of a failure in what it printed and how it ended."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
+from farm.analysis.table import GENERAL, HARMLESS, SPECIFIC
+from farm.core.cells import Kind
+from farm.core.results import Outcome, Result
+from farm.core.terms import Cause
+
+BUILT_IN = (*SPECIFIC, *GENERAL, *ENDINGS, *MODELS)
+
+# Users' scripts look for these on a model, whatever lies behind them.
+_CONTRACTED = ("reference-failed", "not-delegated", "wrong-output")
+_LONGEST_EVIDENCE = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    cause: Cause
+    evidence: str = ""
+    """The line that matched."""
+
+
+class Causes:
+    def __init__(self, own: Sequence[Cause] = ()) -> None:
+        self._own = own
+        self._by_id = {cause.id: cause for cause in (*BUILT_IN, *own)}
+
+    def get(self, cause_id: str | None) -> Cause | None:
+        return self._by_id.get(cause_id or "")
+
+    def in_text(self, text: str) -> list[Finding]:
+        """Every cause whose words are there, the likeliest first."""
+        return list(_search([*self._own, *SPECIFIC, *GENERAL], text))
+
+    def of(self, failure: Result) -> Finding | None:
+        """None where nothing more is known than the result already says."""
+        if failure.case.kind is Kind.PROCESS:
+            rows = self._own
+        elif failure.case.kind is Kind.TEST and failure.outcome is Outcome.FAILED:
+            rows = [*self._own, *SPECIFIC, *GENERAL]
+        elif failure.cause in _CONTRACTED[1:]:  # It ran to its end, whatever it printed.
+            rows = self._own
+        else:
+            rows = [*self._own, *SPECIFIC]
+        if found := next(_search(rows, failure.output), None):
+            return found
+        ending = cause_of_ending(failure)
+        # A cause that the engine gave stays, unless the ending says whose fault it is.
+        return Finding(ending) if ending and (ending.blame or not failure.cause) else None
+
+
+def is_contracted(cause_id: str | None) -> bool:
+    return cause_id in _CONTRACTED
+
+
+def without_harmless(text: str) -> str:
+    for pattern in HARMLESS:
+        text = re.sub(pattern, "", text)
+    return text
+
+
+def _search(rows: Sequence[Cause], text: str) -> Iterator[Finding]:
+    text = without_harmless(text)
+    for cause in rows:
+        for pattern in cause.patterns:
+            if match := re.search(pattern, text, re.MULTILINE):
+                yield Finding(cause, _line_of(match))
+                break
+
+
+def _line_of(match: re.Match[str]) -> str:
+    start = match.string.rfind("\n", 0, match.start()) + 1
+    start = max(start, match.end() - _LONGEST_EVIDENCE)
+    return match.string[start : start + _LONGEST_EVIDENCE].partition("\n")[0].strip()

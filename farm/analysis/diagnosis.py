@@ -1,0 +1,40 @@
+"""Giving a result its cause, its blame and its flags, before it is stored."""
+
+from dataclasses import replace
+
+from farm.analysis.causes import Causes, is_contracted
+from farm.analysis.expectations import with_expectation
+from farm.analysis.operators import refused_operators, was_bypassed
+from farm.core.cells import Kind
+from farm.core.results import Flag, Outcome, Result
+from farm.core.terms import Terms
+
+
+def diagnose(result: Result, terms: Terms) -> Result:
+    if result.outcome in (Outcome.SKIPPED, Outcome.NOT_RUN):
+        return result
+    if result.outcome.is_failure:
+        result = _with_cause(result, Causes(terms.causes))
+    if result.case.kind is Kind.TEST:  # A model's are counted in its graph.
+        result = _with_fallback(result)
+    return with_expectation(result, terms.expectations)
+
+
+def _with_cause(failure: Result, causes: Causes) -> Result:
+    found = causes.of(failure)
+    if not found:
+        return failure
+    details = {**failure.details, "evidence": found.evidence} if found.evidence else failure.details
+    blame = found.cause.blame or failure.blame
+    if is_contracted(failure.cause):
+        return replace(failure, details={**details, "because": found.cause.id})
+    return replace(failure, cause=found.cause.id, blame=blame, details=details)
+
+
+def _with_fallback(result: Result) -> Result:
+    refused = refused_operators(result.output)
+    if refused:
+        result = replace(result, details={**result.details, "refused_ops": refused})
+    if result.outcome is Outcome.PASSED and (refused or was_bypassed(result.output)):
+        result = replace(result, flags=(*result.flags, Flag.FALLBACK))
+    return result

@@ -1,0 +1,96 @@
+"""The causes that follow from how a case ended, and those that farm gives by itself."""
+
+from farm.core.cells import Kind
+from farm.core.results import Blame, Outcome, Result
+from farm.core.terms import Cause
+
+_REPRO = "`farm repro` writes the smallest model that shows it, to debug or to send upstream."
+
+ENDINGS = (
+    Cause(
+        "crash-at-exit",
+        None,
+        "The binary failed after its last case, so no one case is at fault.",
+        "Look at static destructors, and at what the delegate frees when it is unloaded.",
+    ),
+    Cause(
+        "illegal-instruction",
+        Blame.BUNDLE,
+        "The code uses an instruction that this CPU lacks, so it was built for a newer core.",
+        "Build for the device's core, with a lower -march or -mcpu.",
+    ),
+    Cause(
+        "segfault",
+        None,
+        "The process touched memory that is not its own, and printed nothing that says why.",
+        "Run the case alone under gdb or AddressSanitizer.",
+    ),
+    Cause(
+        "abort",
+        None,
+        "The process aborted, as it does on a failed assert or an exception that nothing catches.",
+        "Read its last lines, and run the case alone under gdb.",
+    ),
+    Cause(
+        "killed",
+        None,
+        "Something other than farm killed the process. On a small board that is often the kernel, "
+        "short of memory.",
+        "Look at the device's dmesg, and lower `slots`.",
+    ),
+    Cause(
+        "exit-in-case",
+        None,
+        "The process called exit in the middle of the case.",
+        "Run the case alone under gdb, with a breakpoint on exit.",
+    ),
+    Cause(
+        "hang",
+        None,
+        "The case was still running at its time limit.",
+        "If it is only slow, raise `timeout` in an override. Else look for a GPU fault in dmesg.",
+    ),
+)
+
+MODELS = (
+    Cause(
+        "reference-failed",
+        Blame.TFLITE,
+        "TFLite cannot run this model on its own, so the delegate was not tried.",
+        "Use another TFLite version, or list the model in known.yaml for this one.",
+    ),
+    Cause(
+        "not-delegated",
+        Blame.DELEGATE,
+        "Too little of the model ran in the delegate for the run to prove anything.",
+        "See which operators fell back. Change them in the model, or use another backend.",
+    ),
+    Cause(
+        "wrong-output",
+        Blame.DELEGATE,
+        "The model's output is outside its tolerance.",
+        _REPRO,
+    ),
+    Cause("delegate-refused", Blame.DELEGATE, "The delegate gave up on the model.", _REPRO),
+    Cause("delegate-crashed", Blame.DELEGATE, "The delegate crashed on the model.", _REPRO),
+    Cause("delegate-hung", Blame.DELEGATE, "The delegate hung on the model.", _REPRO),
+)
+
+_SIGNALS = {
+    "SIGILL": "illegal-instruction",
+    "SIGSEGV": "segfault",
+    "SIGBUS": "segfault",
+    "SIGABRT": "abort",
+    "SIGKILL": "killed",
+}
+_BY_ID = {cause.id: cause for cause in ENDINGS}
+
+
+def cause_of_ending(result: Result) -> Cause | None:
+    if result.case.kind is Kind.PROCESS:
+        return _BY_ID["crash-at-exit"]
+    if result.outcome is Outcome.TIMEOUT:
+        return _BY_ID["hang"]
+    if result.outcome is Outcome.CRASHED and "exit_status" in result.details:
+        return _BY_ID["exit-in-case"]
+    return _BY_ID.get(_SIGNALS.get(result.details.get("signal", ""), ""))

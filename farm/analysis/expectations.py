@@ -1,0 +1,67 @@
+"""Known failures: which results they excuse, and which entries have outlived their use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from farm.core.results import Flag, Outcome, Result
+from farm.core.runs import CellStatus, Run
+from farm.core.selection import matches
+from farm.core.terms import Expectation
+
+
+@dataclass(frozen=True, slots=True)
+class Stale:
+    expectation: Expectation
+    why: str
+
+
+def with_expectation(result: Result, expectations: Sequence[Expectation]) -> Result:
+    about = [each for each in expectations if each.reaches(result.cell) and each.names(result.case)]
+    if result.outcome is Outcome.PASSED:
+        # A pass on a retry began with the failure that was expected.
+        if not about or {Flag.FLAKY, Flag.ORDER_DEPENDENT}.intersection(result.flags):
+            return result
+        return _flagged(result, Flag.UNEXPECTED_PASS, about[0])
+    excuse = next((each for each in about if _excuses(each, result)), None)
+    return _flagged(result, Flag.EXPECTED, excuse) if excuse else result
+
+
+def stale_expectations(run: Run) -> list[Stale]:
+    """Those that excused nothing, though all that they could concern in this run has run."""
+    stale = []
+    for expectation in run.terms.expectations:
+        records = [record for record in run.cells if expectation.reaches(record.cell)]
+        unsure = (CellStatus.INCOMPLETE, CellStatus.NOT_RUN)
+        if any(record.partial or record.status in unsure for record in records):
+            continue
+        named = [r for record in records for r in record.results if expectation.names(r.case)]
+        if why := _why_stale(expectation, named, run):
+            stale.append(Stale(expectation, why))
+    return stale
+
+
+def _why_stale(expectation: Expectation, named: Sequence[Result], run: Run) -> str | None:
+    if not named:
+        return "it names no case" if run.selection.is_everything and not run.imported else None
+    ran = [result for result in named if result.outcome is not Outcome.SKIPPED]
+    if not ran or any(_excuses(expectation, result) for result in ran):
+        return None
+    if any(result.outcome.is_failure for result in ran):
+        return "its cases now fail in another way"
+    if all(Flag.UNEXPECTED_PASS in result.flags for result in ran):
+        return "its cases passed" + " in this selection" * (not run.selection.is_everything)
+    return None
+
+
+def _excuses(expectation: Expectation, result: Result) -> bool:
+    causes = (result.cause or "", result.details.get("because", ""))
+    return (
+        result.outcome.is_failure
+        and (not expectation.outcomes or result.outcome in expectation.outcomes)
+        and any(matches(expectation.causes, cause) for cause in causes)
+    )
+
+
+def _flagged(result: Result, flag: Flag, expectation: Expectation) -> Result:
+    details = {**result.details, "known": expectation.reason}
+    return replace(result, flags=(*result.flags, flag), details=details)

@@ -1,0 +1,79 @@
+"""The operators that a delegate left to TFLite, from what it printed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from farm.core.runs import CellRecord, Run
+
+UNNAMED = "(unnamed)"
+"""Before 22.05 Arm NN gives the name of a C++ function, and that of a lambda says nothing."""
+
+_UNKNOWN_TO_DELEGATE = re.compile(r"Operator (\w+) \[\d+\] is not supported by")
+_REFUSED_BY_BACKEND = re.compile(
+    r"(?<![\w()])(\w+(?:\(\))?): "
+    r"(?:not supported by (?:armnn|any specified backend)|backend not registered)"
+)
+_VISITOR = re.compile(r"Visit(\w+?)(?:Operator)?")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_BYPASSED = re.compile(
+    r"Operator DELEGATE \[\d+\] is not supported|is disallowed when graph is immutable"
+)
+
+Column = tuple[str, str]
+"""A backend and a TFLite version."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    operator: str
+    cases: Mapping[Column, int]
+    """In how many cases. It is 0 where a log shows the refusal and not whose it was."""
+
+
+def refused_operators(output: str) -> list[str]:
+    if "supported by" not in output and "not registered" not in output:
+        return []
+    names = [*_UNKNOWN_TO_DELEGATE.findall(output), *_REFUSED_BY_BACKEND.findall(output)]
+    return [name for name in dict.fromkeys(map(_operator_name, names)) if name != "DELEGATE"]
+
+
+def was_bypassed(output: str) -> bool:
+    """Whether another delegate had taken the graph first."""
+    return bool(_BYPASSED.search(output))
+
+
+def refusals(run: Run) -> list[Refusal]:
+    """By name. Arm NN's CONV2D and TFLite's CONV_2D are one operator."""
+    spellings: defaultdict[str, set[str]] = defaultdict(set)
+    cases: defaultdict[str, defaultdict[Column, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for record in run.cells:
+        for name, case_id in _refused_in(record):
+            key = name.replace("_", "")
+            spellings[key].add(name)
+            cases[key][record.cell.backend, record.cell.tflite].add(case_id)
+    return [
+        Refusal(
+            max(sorted(spellings[key]), key=len),
+            {column: len(ids - {""}) for column, ids in cases[key].items()},
+        )
+        for key in sorted(cases)
+    ]
+
+
+def _refused_in(record: CellRecord) -> Iterator[tuple[str, str]]:
+    for name in refused_operators(record.loose_output):
+        yield name, ""
+    for result in record.results:
+        if details := result.details:
+            for name in (*details.get("refused_ops", ()), *details.get("fallback_ops", ())):
+                yield name, result.case.id
+
+
+def _operator_name(printed: str) -> str:
+    if printed.endswith("()"):
+        return UNNAMED
+    if visitor := _VISITOR.fullmatch(printed):
+        return _WORD_START.sub("_", visitor[1]).upper()
+    return printed.upper()

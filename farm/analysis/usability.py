@@ -1,0 +1,59 @@
+"""The answer: whether a TFLite version can be used with a target and backend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from farm.analysis.causes import Causes
+from farm.analysis.groups import Group, group_failures
+from farm.analysis.warnings import cell_warnings
+from farm.core.results import Outcome, Problem
+from farm.core.runs import CellRecord, CellStatus, Run
+
+
+class Usability(StrEnum):
+    USABLE = "usable"
+    """Everything ran and passed."""
+    KNOWN_FAILURES = "known_failures"
+    """Everything ran, and known.yaml has every failure."""
+    UNPROVEN = "unproven"
+    """Nothing new failed, but something did not run or there is a warning."""
+    NOT_USABLE = "not_usable"
+    """Something failed that known.yaml does not have."""
+    UNTESTED = "untested"
+    """It has no case, or they were all skipped."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    record: CellRecord
+    usability: Usability
+    groups: Sequence[Group]
+    """Its failures by cause, the unexpected and the largest first."""
+    problems: Sequence[Problem]
+    """What kept its cases from running."""
+    warnings: Sequence[str]
+
+
+def answer_for(record: CellRecord, run: Run) -> Answer:
+    groups = group_failures(record.results, Causes(run.terms.causes))
+    warnings, counts = cell_warnings(record), record.counts
+    unfinished = record.status in (CellStatus.INCOMPLETE, CellStatus.NOT_RUN)
+    problems = [
+        problem
+        for problem in run.problems
+        if unfinished
+        and problem.target == record.cell.target
+        and problem.tflite in (None, record.cell.tflite)
+    ]
+    if any(not group.known for group in groups):
+        usability = Usability.NOT_USABLE
+    elif unfinished:
+        usability = Usability.UNPROVEN
+    elif not groups and not counts[Outcome.PASSED]:
+        usability = Usability.UNTESTED
+    elif warnings or not counts[Outcome.PASSED]:
+        usability = Usability.UNPROVEN
+    else:
+        usability = Usability.KNOWN_FAILURES if groups else Usability.USABLE
+    return Answer(record, usability, groups, problems, warnings)

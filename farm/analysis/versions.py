@@ -1,0 +1,164 @@
+"""Comparing the cells of one run: from version to version, and what a failure goes with."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import pairwise
+
+from farm.core.cells import Case, Cell
+from farm.core.results import Outcome, Result
+from farm.core.runs import CellRecord, CellStatus, Run
+
+
+class Axis(StrEnum):
+    VERSION = "version"
+    BACKEND = "backend"
+    DEVICE = "device"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What changes for one target and backend, from one TFLite version to the next."""
+
+    before: Cell
+    after: Cell
+    broken: Sequence[Result]
+    """They passed before."""
+    fixed: Sequence[Result]
+    added: Sequence[Result]
+    removed: Sequence[Result]
+    only_after: Sequence[Result]
+    """They fail, and whether they ran before is not known."""
+    only_before: Sequence[Result]
+    """They failed, and whether they ran since is not known. That is no fix."""
+
+    @property
+    def changed(self) -> bool:
+        moved = (self.added, self.removed, self.only_after, self.only_before)
+        return any((self.broken, self.fixed, *moved))
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    follows: Sequence[Axis]
+    """With only this changed, the same test passes."""
+    ignores: Sequence[Axis]
+    """With only this changed, it fails as well."""
+
+
+def versions_of(run: Run) -> list[str]:
+    """Oldest first, with 2.10 after 2.9 and names such as `nightly` at the end."""
+
+    def age(version: str) -> list[tuple[int, int, str]]:
+        return [
+            (0, int(part), "") if part.isdecimal() else (1, 0, part) for part in version.split(".")
+        ]
+
+    return sorted(dict.fromkeys(record.cell.tflite for record in run.cells), key=age)
+
+
+def rows_of(run: Run) -> dict[tuple[str, str], list[CellRecord]]:
+    """Each target and backend that has any case, in planned order, with its cells oldest first."""
+    order = versions_of(run)
+    targets: defaultdict[str, defaultdict[str, list[CellRecord]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for record in run.cells:
+        targets[record.cell.target][record.cell.backend].append(record)
+    return {
+        (target, backend): sorted(records, key=lambda record: order.index(record.cell.tflite))
+        for target, backends in targets.items()
+        for backend, records in backends.items()
+        if any(record.status is not CellStatus.EMPTY for record in records)
+    }
+
+
+def steps(run: Run) -> Iterator[Step]:
+    """A version in which nothing ran is passed over."""
+    for records in rows_of(run).values():
+        for before, after in pairwise(filter(_has_verdicts, records)):
+            yield _step(before, after)
+
+
+class Spreads:
+    """Whether a failure follows the version, the backend or the device."""
+
+    def __init__(self, run: Run) -> None:
+        failing = {_test_of(result) for result in run.results if result.outcome.is_failure}
+        self._peers: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
+        for result in run.results:
+            if _has_verdict(result) and (test := _test_of(result)) in failing:
+                self._peers[test].append(result)
+
+    def of(self, failures: Sequence[Result]) -> Spread:
+        """An axis is followed if most of the failures that can be compared along it follow it."""
+        votes: defaultdict[Axis, list[bool]] = defaultdict(list)
+        for failure in failures:
+            passes: defaultdict[Axis, bool] = defaultdict(bool)
+            for peer in self._peers[_test_of(failure)]:
+                if axis := _sole_difference(failure.cell, peer.cell):
+                    passes[axis] |= peer.outcome is Outcome.PASSED
+            for axis, passed in passes.items():
+                votes[axis].append(passed)
+        follows = [axis for axis in Axis if 2 * sum(votes[axis]) > len(votes[axis])]
+        return Spread(follows, [axis for axis in Axis if votes[axis] and axis not in follows])
+
+
+def _step(before: CellRecord, after: CellRecord) -> Step:
+    old, new = ({result.case: result for result in each.results} for each in (before, after))
+    both = [(old[case], result) for case, result in new.items() if case in old]
+
+    def unmatched(ours: dict[Case, Result], theirs: dict[Case, Result]) -> list[Result]:
+        return [result for case, result in ours.items() if case not in theirs]
+
+    def unsure(ours: dict[Case, Result], theirs: dict[Case, Result], whole: bool) -> list[Result]:
+        return [
+            result
+            for case, result in ours.items()
+            if result.outcome.is_failure
+            and (not _has_verdict(theirs[case]) if case in theirs else not whole)
+        ]
+
+    return Step(
+        before.cell,
+        after.cell,
+        broken=[b for a, b in both if a.outcome is Outcome.PASSED and b.outcome.is_failure],
+        fixed=[b for a, b in both if a.outcome.is_failure and b.outcome is Outcome.PASSED],
+        added=unmatched(new, old) if _names_all(before) else [],
+        removed=unmatched(old, new) if _names_all(after) else [],
+        only_after=unsure(new, old, _names_all(before)),
+        only_before=unsure(old, new, _names_all(after)),
+    )
+
+
+def _names_all(record: CellRecord) -> bool:
+    return record.listed and not record.partial
+
+
+def _has_verdict(result: Result) -> bool:
+    return result.outcome is Outcome.PASSED or result.outcome.is_failure
+
+
+def _has_verdicts(record: CellRecord) -> bool:
+    return record.partial or any(map(_has_verdict, record.results))
+
+
+def _test_of(result: Result) -> tuple[str, ...]:
+    """Add_CpuRef_Test and Add_CpuAcc_Test are one test on two backends."""
+    case, backend = result.case, result.cell.backend.lower()
+    names = (text.lower().replace(backend, "") for text in (case.suite, case.name))
+    return (case.kind, case.binary, *names)
+
+
+def _sole_difference(ours: Cell, theirs: Cell) -> Axis | None:
+    differences = [
+        axis
+        for axis, differs in (
+            (Axis.VERSION, ours.tflite != theirs.tflite),
+            (Axis.BACKEND, ours.backend != theirs.backend),
+            (Axis.DEVICE, ours.target != theirs.target),
+        )
+        if differs
+    ]
+    return differences[0] if len(differences) == 1 else None

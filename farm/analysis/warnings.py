@@ -1,0 +1,35 @@
+"""Reasons to trust a cell's verdicts less than its counts suggest."""
+
+import re
+
+from farm.analysis.operators import was_bypassed
+from farm.core.results import Flag
+from farm.core.runs import CellRecord
+
+_BYPASS = "XNNPACK took the graph first. Build TFLite with -DTFLITE_ENABLE_XNNPACK=OFF."
+
+
+def cell_warnings(record: CellRecord) -> list[str]:
+    label, observed = record.cell.tflite, record.observed.get("tflite", "")
+    warnings = [
+        f"The runtime says that it is TFLite {version}, not {label}."
+        for version in observed.split(", ")
+        if _contradicts(label, version)
+    ]
+    fallen = (result for result in record.results if Flag.FALLBACK in result.flags)
+    if bypassed := sum(was_bypassed(result.output) for result in fallen):
+        warnings.append(f"{bypassed} of its passes bypassed the delegate: {_BYPASS}")
+    elif was_bypassed(record.loose_output):
+        warnings.append(f"Its passes may have bypassed the delegate: {_BYPASS}")
+    return warnings
+
+
+def _contradicts(label: str, version: str) -> bool:
+    """2.7.0 is a 2.7, and 2.10 is no 2.1. A label that is no number, such as `main`, fits any."""
+    claimed, found = _numbers(label), _numbers(version)
+    return any(ours != theirs for ours, theirs in zip(claimed, found, strict=False))
+
+
+def _numbers(version: str) -> list[str]:
+    numbers = re.match(r"v?(\d+(?:\.\d+)*)", version)
+    return numbers[1].split(".") if numbers else []

@@ -1,0 +1,60 @@
+"""What a run's results are judged by. It is stored with the run, so a report needs no config."""
+
+from dataclasses import dataclass
+
+from farm.core.cells import Case, Cell
+from farm.core.results import Blame, Flag, Outcome
+from farm.core.selection import matches
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    id: str
+    blame: Blame | None
+    explanation: str
+    remedy: str = ""
+    patterns: tuple[str, ...] = ()
+    """Regular expressions. A failure has this cause if one is found anywhere in its output."""
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """An entry of known.yaml. An empty field narrows nothing."""
+
+    reason: str
+    place: str = ""
+    """Its file and line."""
+    target: tuple[str, ...] = ()
+    tflite: tuple[str, ...] = ()
+    backend: tuple[str, ...] = ()
+    kind: tuple[str, ...] = ()
+    suite: tuple[str, ...] = ()
+    name: tuple[str, ...] = ()
+    outcomes: tuple[Outcome, ...] = ()
+    causes: tuple[str, ...] = ()
+
+    def reaches(self, cell: Cell) -> bool:
+        return (
+            matches(self.target, cell.target)
+            and matches(self.tflite, cell.tflite)
+            and matches(self.backend, cell.backend)
+        )
+
+    def names(self, case: Case) -> bool:
+        return (
+            matches(self.kind, case.kind)
+            and matches(self.suite, case.suite)
+            and matches(self.name, case.name)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    causes: tuple[Cause, ...] = ()
+    """The user's own. They come before farm's."""
+    expectations: tuple[Expectation, ...] = ()
+    fail_on: tuple[Flag, ...] = ()
+    """A result with one of these flags fails the run."""
+
+
+NO_TERMS = Terms()
