@@ -36,7 +36,7 @@ static bool create_external(Plugin *plugin, const Request *request) {
         !LOOK_UP(plugin->destroy, library, "tflite_plugin_destroy_delegate"))
         return failed("%s", dlerror());
     plugin->delegate = create(request->keys, request->values, request->option_count, complain);
-    return plugin->delegate || refused("the library made no delegate, and gave no reason");
+    return plugin->delegate || refused();
 }
 
 static bool create_delegate(Plugin *plugin, const Request *request) {

@@ -2,6 +2,7 @@
 #ifndef FARM_MESSAGES_H
 #define FARM_MESSAGES_H
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -11,9 +12,10 @@
 
 #define LIKE_PRINTF __attribute__((format(printf, 1, 2)))
 
-enum { LONGEST_COMPLAINT = 2000, COMPLAINTS_KEPT = 32 };
+enum { LONGEST_COMPLAINT = 2000, COMPLAINTS_KEPT = 8 };
 
 static const char *mark;
+static int pipe_to_farm;
 
 static struct {
     char *text;
@@ -23,6 +25,12 @@ static struct {
 /* The latest of this stage. Most are harmless, so they count only once something fails. */
 static char complaints[COMPLAINTS_KEPT][LONGEST_COMPLAINT];
 static size_t complaint_count;
+
+static void open_messages(const char *given_mark) {
+    mark = given_mark;
+    pipe_to_farm = dup(STDOUT_FILENO); /* A delegate may redirect the original. */
+    setvbuf(stdout, NULL, _IONBF, 0);
+}
 
 LIKE_PRINTF static void add_words(const char *format, ...) {
     va_list arguments;
@@ -45,7 +53,11 @@ static void begin_message(const char *name) {
 static void end_message(void) {
     add_words("\n");
     fflush(NULL);
-    if (write(STDOUT_FILENO, message.text, message.length) < 0) _exit(1); /* farm has gone. */
+    for (size_t sent = 0; sent < message.length;) {
+        ssize_t count = write(pipe_to_farm, message.text + sent, message.length - sent);
+        if (count < 0 && errno != EINTR) _exit(EXIT_FAILURE);
+        if (count > 0) sent += (size_t)count;
+    }
 }
 
 static void send_message(const char *name, const char *text) {
@@ -59,6 +71,15 @@ static void enter_stage(const char *name) {
     send_message("stage", name);
 }
 
+/* For a file that `errno` tells of. That is the device's fault, and no trial's. */
+__attribute__((noreturn)) static void give_up(const char *path) {
+    const char *reason = strerror(errno);
+    begin_message("fault");
+    add_words(" %s: %.*s", reason, LONGEST_COMPLAINT, path);
+    end_message();
+    _exit(EXIT_FAILURE);
+}
+
 static void keep_complaint(const char *text) {
     for (text += strspn(text, "\r\n"); *text; text += strspn(text, "\r\n")) {
         size_t length = strcspn(text, "\r\n");
@@ -70,6 +91,7 @@ static void keep_complaint(const char *text) {
 
 /* For a delegate. It is printed at once, since a crash may follow. */
 static void complain(const char *text) {
+    if (!text) return;
     printf("%s\n", text);
     keep_complaint(text);
 }
@@ -82,9 +104,9 @@ static void report(void *unused, const char *format, va_list arguments) {
     complain(text);
 }
 
-/* Fails the trial with this stage's complaints, or with `otherwise` if there are none. */
-static bool refused(const char *otherwise) {
-    if (!complaint_count) keep_complaint(otherwise);
+/* Fails the trial with this stage's complaints. Without any, farm quotes what was printed. */
+static bool refused(void) {
+    if (!complaint_count) send_message("error", "");
     size_t first = complaint_count > COMPLAINTS_KEPT ? complaint_count - COMPLAINTS_KEPT : 0;
     for (size_t index = first; index < complaint_count; index++)
         send_message("error", complaints[index % COMPLAINTS_KEPT]);
@@ -99,7 +121,8 @@ LIKE_PRINTF static bool failed(const char *format, ...) {
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     complaint_count = 0;
-    return refused(reason);
+    keep_complaint(reason);
+    return refused();
 }
 
 #endif

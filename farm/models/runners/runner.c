@@ -38,12 +38,13 @@ static Options *new_options(Observer *observer) {
 
 static bool load(Trial *trial) {
     enter_stage("load");
+    if (access(trial->model_path, R_OK)) give_up(trial->model_path);
     trial->model = TfLite.ModelCreateFromFile(trial->model_path);
-    if (!trial->model) return failed("TFLite cannot read %s as a model", trial->model_path);
+    if (!trial->model) return refused();
     Options *options = new_options(&trial->lent);
     trial->lender = TfLite.InterpreterCreate(trial->model, options);
     TfLite.InterpreterOptionsDelete(options);
-    return trial->lender || refused("TFLite made no interpreter, and gave no reason");
+    return trial->lender || refused();
 }
 
 static void add_indices(const IntArray *tensors) {
@@ -70,9 +71,8 @@ static bool prepare(Trial *trial) {
     trial->interpreter = TfLite.InterpreterCreate(trial->model, options);
     TfLite.InterpreterOptionsDelete(options);
 
-    if (!trial->interpreter) return refused("the delegate refused the model, and gave no reason");
-    if (TfLite.InterpreterAllocateTensors(trial->interpreter) != TFLITE_OK)
-        return refused("allocating tensors failed, with no reason given");
+    if (!trial->interpreter) return refused();
+    if (TfLite.InterpreterAllocateTensors(trial->interpreter) != TFLITE_OK) return refused();
     send_partitions(&trial->observer);
     return true;
 }
@@ -90,8 +90,7 @@ static bool invoke(Trial *trial) {
         /* Each time, since TFLite may reuse an input's memory. */
         if (!fill_inputs(trial->interpreter, trial->inputs_path)) return false;
         long long start = nanoseconds();
-        if (TfLite.InterpreterInvoke(trial->interpreter) != TFLITE_OK)
-            return refused("invoking failed, with no reason given");
+        if (TfLite.InterpreterInvoke(trial->interpreter) != TFLITE_OK) return refused();
         long long taken = nanoseconds() - start;
         total += taken;
         begin_message("time");
@@ -148,8 +147,7 @@ static int run_trials(char **words, int count) {
 
 int main(int argc, char **argv) {
     if (argc < 3) return usage();
-    setvbuf(stdout, NULL, _IONBF, 0);
-    mark = argv[2];
+    open_messages(argv[2]);
     const char *trouble = load_tflite(argv[1]);
     if (trouble) {
         fprintf(stderr, "cannot load TFLite: %s\n", trouble);

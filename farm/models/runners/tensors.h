@@ -2,8 +2,6 @@
 #ifndef FARM_TENSORS_H
 #define FARM_TENSORS_H
 
-#include <errno.h>
-
 #include "messages.h"
 #include "tflite.h"
 
@@ -21,7 +19,7 @@ static const char *type_name(const Tensor *tensor) {
 
 static bool is_plain(const Tensor *tensor, const char *role, int index) {
     if (!type_name(tensor))
-        return failed("%s %d has TfLiteType %d, which holds no plain numbers", role, index,
+        return failed("%s %d is not of numbers or booleans: its TfLiteType is %d", role, index,
                       TfLite.TensorType(tensor));
     if (TfLite.TensorByteSize(tensor) && !TfLite.TensorData(tensor))
         return failed("TFLite gave %s %d no memory", role, index);
@@ -41,7 +39,7 @@ static bool read_inputs(Interpreter *interpreter, FILE *file) {
 
 static bool fill_inputs(Interpreter *interpreter, const char *path) {
     FILE *file = fopen(path, "rb");
-    if (!file) return failed("cannot read %s: %s", path, strerror(errno));
+    if (!file) give_up(path);
     bool filled = read_inputs(interpreter, file);
     fclose(file);
     return filled;
@@ -55,13 +53,13 @@ static void describe_output(const Tensor *tensor) {
     end_message();
 }
 
-static bool write_outputs(const Interpreter *interpreter, FILE *file) {
+static bool write_outputs(const Interpreter *interpreter, FILE *file, const char *path) {
     for (int index = 0; index < TfLite.InterpreterGetOutputTensorCount(interpreter); index++) {
         const Tensor *tensor = TfLite.InterpreterGetOutputTensor(interpreter, index);
         size_t size = TfLite.TensorByteSize(tensor);
         if (!is_plain(tensor, "output", index)) return false;
         if (size && (fwrite(TfLite.TensorData(tensor), size, 1, file) != 1 || fflush(file)))
-            return failed("cannot write output %d: %s", index, strerror(errno));
+            give_up(path);
         describe_output(tensor);
     }
     return true;
@@ -69,9 +67,9 @@ static bool write_outputs(const Interpreter *interpreter, FILE *file) {
 
 static bool save_outputs(const Interpreter *interpreter, const char *path) {
     FILE *file = fopen(path, "wb");
-    if (!file) return failed("cannot write %s: %s", path, strerror(errno));
-    bool saved = write_outputs(interpreter, file);
-    fclose(file);
+    if (!file) give_up(path);
+    bool saved = write_outputs(interpreter, file, path);
+    if (fclose(file)) give_up(path);
     return saved;
 }
 
