@@ -1,6 +1,7 @@
 """Reading what a runner sends, as runners/PROTOCOL.md describes. No I/O."""
 
 import math
+import re
 import statistics
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,10 +13,13 @@ from farm.core.output import Capture, Ending
 from farm.models.execution import Execution, Failure, Partition, Stage
 
 _LONGEST_MESSAGE = 1_000_000
-_REASON_LINES = 8
+_REASON_LINES = 32
+_LONGEST_LINE = 1000
 _NUMERIC_TYPES = {np.dtype(code).name for code in "?bBhHiIqQefdFD"}
 # TFLite adds this to every refusal.
 _AFTERWORD = "Restored original execution plan after delegate application failure."
+# TFLite's Python wrapper joins errors with nothing between them.
+_BETWEEN_ERRORS = re.compile(r"\n|(?=Node number \d+ \()")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,7 @@ class Report:
     printed: Capture = field(default_factory=Capture)
     errors: list[str] = field(default_factory=list)
     failed_in: Stage | None = None
+    printed_before_error: str = ""
     ending: Ending | None = None
     """Set where the process ended inside this trial."""
 
@@ -61,7 +66,8 @@ class Report:
                 else:
                     self.hear("error", "farm compares only outputs that are numbers or booleans")
             case "error":
-                self.failed_in = self.failed_in or self.stage
+                if not self.failed_in:
+                    self.failed_in, self.printed_before_error = self.stage, self.printed.text
                 if self.failed_in is self.stage and len(self.errors) < _REASON_LINES:
                     self.errors.append(text)
             case _:
@@ -93,9 +99,8 @@ class Report:
 
     def _reason(self) -> str:
         """A delegate may print its reason, and report none."""
-        reported = (line.replace(_AFTERWORD, "").strip() for line in self.errors)
-        printed = self.printed.text.strip().rpartition("\n")[2][:300]
-        return "\n".join(filter(None, reported)) or printed or "no reason was given"
+        lines = _lines("\n".join(self.errors)) or _lines(self.printed_before_error)[-1:]
+        return "\n".join(lines) or "no reason was given"
 
 
 class Transcript:
@@ -149,6 +154,11 @@ class Transcript:
                 self.current.hear(kind, text)
             except ValueError:
                 raise _broken(message) from None
+
+
+def _lines(text: str) -> list[str]:
+    lines = _BETWEEN_ERRORS.split(text.replace(_AFTERWORD, "\n"))
+    return [line.strip()[:_LONGEST_LINE] for line in lines if line.strip()]
 
 
 def _numbers(text: str) -> tuple[int, ...]:
