@@ -8,6 +8,7 @@ import numpy as np
 from farm.config.tolerances import DEFAULT_TOLERANCE, Tolerance
 from farm.models.execution import Array
 from farm.models.graph import TensorInfo
+from farm.models.tensors import channels, is_quantized
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +38,7 @@ def compare(
 ) -> Difference:
     """Without a tolerance, the default for whole models applies."""
     tolerance = tolerance or DEFAULT_TOLERANCE
-    unit = "steps" if tensor.scales and want.dtype.kind in "iu" else "absolute"
+    unit = "steps" if is_quantized(tensor) and want.dtype.kind in "iu" else "absolute"
     if mismatch := _mismatch(got, want):
         return Difference(
             max_error=math.inf, unit=unit, relative=math.inf, wrong_share=1.0, summary=mismatch
@@ -81,18 +82,6 @@ def compare(
         nans=nans,
         summary=summary,
     )
-
-
-def channels(tensor: TensorInfo, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """A quantized tensor's scales and zero points, ready to broadcast over that shape."""
-
-    def spread(values: tuple[float, ...]) -> Array:
-        if 0 <= tensor.axis < len(shape) and len(values) == shape[tensor.axis]:
-            return np.array(values, float).reshape(-1, *[1] * (len(shape) - tensor.axis - 1))
-        return np.array(values[0], float)
-
-    usable = tuple(scale if 0 < scale < math.inf else 1.0 for scale in tensor.scales)
-    return spread(usable), spread(tensor.zero_points or (0,))
 
 
 def _mismatch(got: Array, want: Array) -> str | None:

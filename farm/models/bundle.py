@@ -1,0 +1,169 @@
+"""A model with all that it runs on and is held to, from a bare file or a folder's model.yaml."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from farm.config import ModelSource, Tolerance
+from farm.config.document import Place, open_document
+from farm.config.models import MANIFEST, is_model_file
+from farm.config.nodes import Node
+from farm.config.paths import matching
+from farm.config.reading import suggest, validate
+from farm.core.errors import ConfigError
+from farm.models.baking import signature_names, with_shapes, with_signature
+from farm.models.execution import Array
+from farm.models.graph import Graph, InvalidModel, TensorInfo
+from farm.models.manifest import InputSection, Manifest, TensorSection
+from farm.models.model_files import read_graph
+from farm.models.seeding import seeded_input
+from farm.models.tensor_files import read_tensor
+from farm.models.tensors import Shape, check_count, fits, is_numeric, show
+from farm.models.writing import write_model_bundle
+
+__all__ = ["ModelBundle", "load_model", "write_model_bundle"]
+
+S = TypeVar("S", bound=TensorSection)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ModelBundle:
+    name: str
+    file: Path
+    graph: Graph
+    """What runs: the file, or a copy with its signature and shapes baked in."""
+    inputs: Sequence[Array]
+    expected: Mapping[int, Array] = field(default_factory=dict)
+    """By the output's position, as are `tolerances`."""
+    delegate_options: tuple[tuple[str, str], ...] = ()
+    tolerances: Mapping[int, Tolerance] = field(default_factory=dict)
+    min_delegated: float = 0.0
+
+
+def load_model(source: ModelSource) -> ModelBundle:
+    """Raises InvalidModel, which names the file, and the line where model.yaml is at fault."""
+    try:
+        if is_model_file(source.path):
+            return _load(source.name, source.path, Manifest(), Place(source.path, Node({}, 0)))
+        top = open_document(source.path / MANIFEST, may_be_empty=True)
+        manifest = validate(top, Manifest)
+        return _load(source.name, manifest.model or _only_model(top), manifest, top)
+    except ConfigError as error:
+        raise InvalidModel(str(error)) from None
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry(Generic[S]):
+    """What model.yaml says of one input or output."""
+
+    section: S
+    tensor: TensorInfo
+    place: Place
+
+    def read(self, pattern: Shape) -> Array | None:
+        section = self.section
+        if section.file is None:
+            return None
+        with _blaming(self.place, f"{section.file}: "):
+            _check_type(self.tensor)
+            return read_tensor(section.file, self.tensor, pattern, section.format, section.type)
+
+
+def _load(name: str, file: Path, manifest: Manifest, top: Place) -> ModelBundle:
+    graph = read_graph(file)
+    if manifest.signature:
+        with _blaming(top / "signature"):
+            graph = with_signature(graph, manifest.signature)
+    if not graph.outputs:
+        raise InvalidModel(f"{file} has no outputs, so there is nothing to compare.")
+    graph, inputs = _inputs(graph, manifest, top)
+
+    expected, tolerances = {}, {}
+    if manifest.tolerance:
+        tolerances = dict.fromkeys(range(len(graph.outputs)), manifest.tolerance)
+    for position, entry in _entries(graph, "outputs", manifest.outputs, top).items():
+        shape = entry.section.shape
+        if (values := entry.read(entry.tensor.signature if shape is None else shape)) is not None:
+            expected[position] = values
+        if entry.section.tolerance:
+            tolerances[position] = entry.section.tolerance
+    options = tuple(manifest.delegate_options.items())
+    return ModelBundle(
+        name, file, graph, inputs, expected, options, tolerances, manifest.min_delegated
+    )
+
+
+def _inputs(graph: Graph, manifest: Manifest, top: Place) -> tuple[Graph, list[Array]]:
+    entries = _entries(graph, "inputs", manifest.inputs, top)
+    given, shapes, count = {}, {}, 0
+    for position, tensor in enumerate(graph.inputs):
+        entry = entries.setdefault(position, _Entry(InputSection(), tensor, top))
+        shape = entry.section.shape
+        with _blaming(entry.place, _label(position, tensor)):
+            _check_type(tensor)
+            if shape not in (None, tensor.shape) and not fits(shape or (), tensor.signature):
+                raise ValueError(f"the model takes {show(tensor.signature)}. Correct `shape`.")
+            if (values := entry.read(tensor.signature if shape is None else shape)) is not None:
+                given[position], shape = values, values.shape
+            shapes[position] = shape = tensor.shape if shape is None else shape
+            if min(shape, default=0) < 0:
+                raise ValueError(f"its shape is {show(shape)}. Give it a `shape` in {MANIFEST}.")
+            check_count(count := count + math.prod(shape))
+
+    graph = with_shapes(graph, shapes)
+    for position, entry in entries.items():
+        if position not in given:
+            with _blaming(entry.place, _label(position, entry.tensor)):
+                given[position] = seeded_input(graph, position, manifest.seed, entry.section.range)
+    return graph, [given[position] for position in sorted(given)]
+
+
+def _entries(graph: Graph, role: str, written: Mapping[str, S], top: Place) -> dict[int, _Entry[S]]:
+    """By position. A key is a position, a name in the signature, or a tensor's name."""
+    if not written:
+        return {}
+    tensors: Sequence[TensorInfo] = getattr(graph, role)
+    positions = {tensor.index: position for position, tensor in enumerate(tensors)}
+    indices = {tensor.name: tensor.index for tensor in tensors} | signature_names(graph, role)
+    keys = {
+        name: positions[index] for name, index in indices.items() if name and index in positions
+    }
+    keys |= {str(position): position for position in range(len(tensors))}
+    entries: dict[int, _Entry[S]] = {}
+    for key, section in written.items():
+        place = top / role / key
+        if key not in keys:
+            raise place.error(f"the model has no such {role[:-1]}. {suggest(key, keys)}")
+        if first := entries.get(keys[key]):
+            raise place.error(f"this {role[:-1]} is already at {first.place}. Join the two.")
+        entries[keys[key]] = _Entry(section, tensors[keys[key]], place)
+    return entries
+
+
+def _only_model(top: Place) -> Path:
+    files = list(filter(is_model_file, matching("*", top.file.parent)))
+    if len(files) != 1:
+        raise top.error(f"its folder has {len(files)} .tflite files. Name one with `model`.")
+    return files[0]
+
+
+def _check_type(tensor: TensorInfo) -> None:
+    if not is_numeric(tensor):
+        raise ValueError(f"its type is {tensor.dtype}, and farm handles only numbers and bool.")
+
+
+def _label(position: int, tensor: TensorInfo) -> str:
+    return f"input {position} ({tensor.name!r}): " if tensor.name else f"input {position}: "
+
+
+@contextmanager
+def _blaming(place: Place, subject: str = "") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise place.error(f"{subject}cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise place.error(f"{subject}{error}") from None

@@ -1,0 +1,64 @@
+"""Writing a model bundle."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from farm.config.models import MANIFEST
+from farm.config.tolerances import PRESETS, Tolerance
+from farm.core.errors import UsageError
+from farm.models.execution import Array
+
+
+def write_model_bundle(
+    folder: Path,
+    model: bytes,
+    inputs: Sequence[Array],
+    expected: Mapping[int, Array] | Sequence[Array],
+    *,
+    delegate_options: Iterable[tuple[str, str]] = (),
+    tolerance: Tolerance | None = None,
+    note: str = "",
+) -> None:
+    """`folder` must be new or empty. `note` becomes a comment at the top of model.yaml."""
+    outputs = expected if isinstance(expected, Mapping) else dict(enumerate(expected))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise UsageError(f"{folder} is not empty. Name a new folder, or empty this one.")
+        (folder / "model.tflite").write_bytes(model)
+        keys = {
+            "model": "model.tflite",
+            "inputs": _save(folder, "input", dict(enumerate(inputs))),
+            "outputs": _save(folder, "expected", outputs),
+            "delegate_options": dict(delegate_options),
+            "tolerance": tolerance and _spelled(tolerance),
+        }
+        given = {key: value for key, value in keys.items() if value}
+        text = _comment(note) + yaml.safe_dump(given, sort_keys=False, default_flow_style=None)
+        # Last, because it is what makes the folder a bundle.
+        (folder / MANIFEST).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"{folder} cannot be written: {error.strerror}.") from None
+
+
+def _save(folder: Path, stem: str, arrays: Mapping[int, Array]) -> dict[int, object]:
+    entries: dict[int, object] = {}
+    for position, array in arrays.items():
+        name = f"{stem}-{position}.npy"
+        np.save(folder / name, array, allow_pickle=False)
+        entries[position] = {"file": name, "shape": list(array.shape)}
+    return entries
+
+
+def _spelled(tolerance: Tolerance) -> object:
+    bounds = {key: value for key, value in asdict(tolerance).items() if value is not None}
+    return next((name for name, preset in PRESETS.items() if preset == tolerance), bounds)
+
+
+def _comment(note: str) -> str:
+    lines = ("".join(filter(str.isprintable, line)) for line in note.splitlines())
+    return "".join(f"# {line}\n" for line in lines)
