@@ -44,6 +44,8 @@ class Place:
                 return Place(self.file, entries[key], f"{self.name}.{label}".removeprefix("."))
             case list(items), int(index) if index < len(items):
                 return Place(self.file, items[index], f"{self.name}[{index}]")
+            case list(items), str(position) if position.isdecimal():
+                return self / int(position) if int(position) < len(items) else self
         return self
 
     def __str__(self) -> str:

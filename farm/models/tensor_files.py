@@ -1,5 +1,7 @@
 """A tensor's values from a .npy, raw or text file. A bad file is a ValueError or an OSError."""
 
+import math
+import re
 import stat
 import warnings
 from pathlib import Path
@@ -24,7 +26,7 @@ FILE_TYPES = {
 MAX_TEXT_BYTES = 64 << 20
 
 _SUFFIXES = {".npy": "npy", ".raw": "raw", ".bin": "raw", ".txt": "text", ".csv": "text"}
-_SEPARATORS = str.maketrans(",:", "  ")
+_SEPARATORS = str.maketrans(',:"', "   ")
 
 
 def read_tensor(
@@ -43,9 +45,11 @@ def read_tensor(
         case "raw":
             values = _read_raw(file, size, stored)
         case "text":
-            values = _read_text(file, size, tensor.name, stored)
+            values = _read_text(file, size, tensor.name, stored, pattern)
         case _:
             raise ValueError("its name does not tell its format. Add `format`: npy, raw or text.")
+    if not values.size and -1 in pattern:
+        raise ValueError("holds 0 values. If that is meant, add `shape`.")
     check_count(values.size)
     values = values.reshape(shape_for(values.shape, pattern))
 
@@ -90,7 +94,7 @@ def _read_raw(file: Path, size: int, dtype: str) -> Array:
     return np.fromfile(file, stored)
 
 
-def _read_text(file: Path, size: int, name: str, dtype: str) -> Array:
+def _read_text(file: Path, size: int, name: str, dtype: str, pattern: Shape) -> Array:
     if size > MAX_TEXT_BYTES:
         raise ValueError(f"is more than {MAX_TEXT_BYTES >> 20} MiB of text. Save it as .npy.")
     try:
@@ -105,6 +109,12 @@ def _read_text(file: Path, size: int, name: str, dtype: str) -> Array:
         for line_number, line in enumerate(text.split("\n"), 1)
         for word in line.partition("#")[0].translate(_SEPARATORS).split()
     ]
+    unsure = -1 in pattern or len(numbers) > math.prod(pattern)
+    if unsure and not whole and "." not in text and re.search(r"\d,\d", text):
+        raise ValueError(
+            f"has {len(numbers):,} values if its commas are no decimal marks. "
+            "Write decimals with `.`, or give a `shape` of that size."
+        )
     if not whole or any(isinstance(number, float) for number in numbers):
         return np.array(numbers, float)
     try:

@@ -78,7 +78,7 @@ def shape_for(found: Shape, pattern: Shape) -> Shape:
     if pattern.count(-1) > 1 and count != fixed:
         raise ValueError(f"its {count:,} values do not settle {show(pattern)}. Add `shape`.")
     shape = tuple(count // max(fixed, 1) if size == -1 else size for size in pattern)
-    if math.prod(shape) != count or (not count and -1 in pattern):
+    if math.prod(shape) != count:
         needed = f"a multiple of {fixed:,}" if -1 in pattern else f"{fixed:,}"
         raise ValueError(f"holds {count:,} values, but {show(pattern)} takes {needed}.")
     if len(_without_ones(found)) > 1 and _without_ones(found) != _without_ones(shape):
