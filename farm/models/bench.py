@@ -32,6 +32,11 @@ class Bench:
         self.cutter = Cutter(graph)
         self.trials = 0
 
+    def allow(self, seconds: float) -> None:
+        """Time beyond the budget, unless that is none."""
+        if self._budget:
+            self._deadline += seconds
+
     def groups(self, parts: Iterable[Part]) -> Iterator[list[Part]]:
         group: list[Part] = []
         elements = 0

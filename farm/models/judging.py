@@ -130,6 +130,8 @@ class Examiner:
         if failure.stage in (Stage.LOAD, Stage.CREATE):  # It has seen no operator yet.
             return
         bench = Bench(subject.graph, subject.inputs, self.executor, budget)
+        if failure.ending and failure.ending.timeout:  # The guilty part will hang as long.
+            bench.allow(failure.ending.timeout)
         suspects = subject.graph.operators
         location = locate(bench, SameFailure(failure), suspects, progress=self.progress)
         findings.note_location(location, bench.trials)

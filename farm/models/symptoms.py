@@ -36,14 +36,16 @@ def cause_of(failure: Failure) -> str:
     return "delegate-crashed" if failure.ending.timeout is None else "delegate-hung"
 
 
-def alike(one: Failure, other: Failure) -> bool:
+def alike(part: Failure, whole: Failure) -> bool:
     """A part may be refused for a reason of its own, such as a shape that is no longer fixed."""
-    if (cause_of(one), one.stage) != (cause_of(other), other.stage):
+    if (cause_of(part), part.stage) != (cause_of(whole), whole.stage):
         return False
-    if one.ending:
-        return True
-    # Cutting renumbers nodes and tensors.
-    return _NUMBER.sub("", one.reason) == _NUMBER.sub("", other.reason)
+    return part.ending is not None or _complaints(part) <= _complaints(whole)
+
+
+def _complaints(failure: Failure) -> set[str]:
+    """Without numbers, since cutting renumbers nodes and tensors."""
+    return set(_NUMBER.sub("", failure.reason).splitlines())
 
 
 @dataclass(frozen=True, slots=True)

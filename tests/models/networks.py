@@ -26,10 +26,10 @@ def chain(length: int, odd_one: str | None = None, at: int = 0) -> bytes:
     return network(*names)
 
 
-def int8_chain(length: int) -> bytes:
-    """Quantized FULLY_CONNECTED operators, each of which rounds."""
+def int8_chain(length: int, gain: float = 1.0) -> bytes:
+    """Quantized FULLY_CONNECTED operators, each of which rounds and multiplies by `gain`."""
     random = np.random.default_rng(0)
-    values, weights = Quantization(1 / 64), Quantization(1 / 127)
+    values, weights = Quantization(1 / 64), Quantization(gain / 127)
     operators, flowing = [], Tensor(_SHAPE, "int8", values)
     for _ in range(length):
         inputs = [
