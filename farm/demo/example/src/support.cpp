@@ -49,6 +49,7 @@ const char* check_fully_connected(const Operation& operation) {
     const std::vector<Tensor>& inputs = operation.inputs;
     if (inputs.size() != 2 && inputs.size() != 3) return "it takes an input, weights and a bias";
     if (const char* reason = check_reals(operation, inputs.size())) return reason;
+    if (inputs[0].type != inputs[1].type) return "the input and the weights differ in type";
     if (inputs[1].shape.size() != 2) return "the weights are not a matrix";
 
     const std::size_t units = inputs[1].shape[0], depth = inputs[1].shape[1];

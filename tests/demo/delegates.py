@@ -1,0 +1,45 @@
+"""The demo's example delegate, built as it is or with a fault made on purpose."""
+
+from pathlib import Path
+
+import farm.demo
+from farm.core.platforms import Platform
+from farm.demo.folder import fingerprint
+from farm.demo.toolchains import find_toolchain, host_platform
+from tests.lab.host import Unavailable, cached, run
+
+FAULTS = {
+    "wrong-tanh": "TANH is 0.25 too high.",
+    "wrong-after-mul": "The same, but only where a MUL in its own partition feeds it.",
+    "refuses-logistic": "It takes LOGISTIC, and then fails to prepare it.",
+    "crashes-softmax": "Running SOFTMAX raises SIGSEGV.",
+    "hangs-softmax": "Running SOFTMAX never ends.",
+    "off-by-one": "Quantized results round up: each within a step, and all the same way.",
+}
+
+_SOURCE = Path(farm.demo.__file__).parent / "example/src"
+_SOUND, _FAULTY = _SOURCE / "partition.cpp", Path(__file__).with_name("faults.cpp")
+_LINKING = ["-shared", "-s", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"]
+
+
+def example_delegate(platform: str | None = None, fault: str | None = None) -> Path:
+    """libexample.so, to read only. It is for the host unless a platform is named."""
+    if fault and fault not in FAULTS:
+        raise ValueError(f"there is no fault {fault!r}, only {', '.join(FAULTS)}")
+    platform = Platform(platform or host_platform())
+    if not (toolchain := find_toolchain(platform, print)):
+        raise Unavailable(f"install a cross g++ and qemu for {platform}")
+    compiler = [toolchain.cxx, "-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", f"-I{_SOURCE}"]
+    if platform is Platform.LINUX_ARMV7:
+        compiler += ["-mfpu=neon", "-Wno-psabi"]
+    key = f"example-delegate/{platform}-{fingerprint(_SOURCE, _FAULTY, Path(__file__))[:16]}"
+
+    def compile_the_rest(folder: Path) -> None:
+        run(*compiler, "-c", *sorted(set(_SOURCE.glob("*.cpp")) - {_SOUND}), cwd=folder)
+
+    def link(folder: Path) -> None:
+        objects = sorted(cached(f"{key}/objects", compile_the_rest).iterdir())
+        partition = [f'-DFAULT="{fault}"', _FAULTY] if fault else [_SOUND]
+        run(*compiler, *partition, *objects, *_LINKING, "-o", folder / "libexample.so")
+
+    return cached(f"{key}/{fault or 'sound'}", link) / "libexample.so"
