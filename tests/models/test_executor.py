@@ -15,9 +15,10 @@ from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.execution import Stage, Trial
 from farm.models.executor import PYTHON_RUNNER, runtime_version
 from farm.models.graph import Graph
+from tests.demo.delegates import example_delegate
 from tests.lab import Unavailable
 from tests.models.executors import local_executor, python_runner
-from tests.models.networks import prelu, reduce_prod
+from tests.models.networks import WIDTH, network, prelu, reduce_prod
 
 VERSIONS = {"2.5": "2.5.3", "2.7": "2.7.0", "2.9": "2.9.1"}
 ADD = build_model([Operator("ADD", [Tensor((2,)), constant([1, 2])], Tensor((2,)), "AddOptions")])
@@ -97,6 +98,42 @@ def test_litert_reports_partitions(tmp_path):
         [reference], [run] = executor.reference([adding(1)]), executor.delegated([adding(1)])
     assert not reference.partitions
     assert Graph(ADD).delegated(run.partitions) == {0}
+
+
+def with_example(executor, fault=None):
+    library = str(example_delegate(fault=fault))
+    return replace(executor, delegate=library, options=[("backends", "CpuRef")])
+
+
+def layers(*names):
+    return Trial(network(*names), [np.linspace(-1, 1, WIDTH, dtype="float32")])
+
+
+def test_an_external_delegate_has_the_graph_to_itself(any_version):
+    executor, trial = with_example(any_version), layers("ADD", "TANH", "SIN", "ADD")
+    [reference], [run] = executor.reference([trial]), executor.delegated([trial])
+    graph = Graph(trial.model)
+    assert [graph.delegated([each]) for each in run.partitions] == [{0, 1}, {3}]
+    np.testing.assert_allclose(run.outputs[0], reference.outputs[0], atol=1e-5)
+
+
+def test_a_refusal_is_in_the_delegates_words(any_version):
+    executor = with_example(any_version, "refuses-logistic")
+    refused, good = executor.delegated([layers("LOGISTIC"), layers("TANH")])
+    assert (refused.failure.stage, refused.failure.ending) == (Stage.PREPARE, None)
+    assert "LOGISTIC" in refused.failure.reason.splitlines()[0]
+    assert good.partitions and not good.failure
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("crashes-softmax", "died of SIGSEGV"), ("hangs-softmax", "was killed after 2 s")],
+)
+def test_a_kernel_that_never_returns_fails_while_invoking(fault, reason, executor):
+    executor = replace(with_example(executor, fault), timeout=2)
+    before, run, after = executor.delegated([layers("TANH"), layers("SOFTMAX"), layers("TANH")])
+    assert (run.failure.stage, run.failure.reason) == (Stage.INVOKE, f"the process {reason}")
+    assert np.array_equal(before.outputs[0], after.outputs[0])
 
 
 def test_a_failure_has_its_stage_and_tflites_words_and_costs_no_other_trial(executor):
