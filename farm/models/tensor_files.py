@@ -1,7 +1,5 @@
 """A tensor's values from a .npy, raw or text file. A bad file is a ValueError or an OSError."""
 
-import math
-import re
 import stat
 import warnings
 from pathlib import Path
@@ -11,6 +9,7 @@ import numpy as np
 
 from farm.models.execution import Array
 from farm.models.graph import TensorInfo
+from farm.models.tensor_text import read_text
 from farm.models.tensors import Shape, check_count, convert, is_quantized, quantize, shape_for
 
 FORMATS = ("npy", "raw", "text")
@@ -23,10 +22,8 @@ FILE_TYPES = {
     "qasymms8": "int8",
     "qsymms8": "int8",
 }
-MAX_TEXT_BYTES = 64 << 20
 
 _SUFFIXES = {".npy": "npy", ".raw": "raw", ".bin": "raw", ".txt": "text", ".csv": "text"}
-_SEPARATORS = str.maketrans(',:"', "   ")
 
 
 def read_tensor(
@@ -45,7 +42,7 @@ def read_tensor(
         case "raw":
             values = _read_raw(file, size, stored)
         case "text":
-            values = _read_text(file, size, tensor.name, stored, pattern)
+            values = read_text(file, size, tensor.name, stored, pattern)
         case _:
             raise ValueError("its name does not tell its format. Add `format`: npy, raw or text.")
     if not values.size and -1 in pattern:
@@ -92,46 +89,3 @@ def _read_raw(file: Path, size: int, dtype: str) -> Array:
         )
     check_count(count)
     return np.fromfile(file, stored)
-
-
-def _read_text(file: Path, size: int, name: str, dtype: str, pattern: Shape) -> Array:
-    if size > MAX_TEXT_BYTES:
-        raise ValueError(f"is more than {MAX_TEXT_BYTES >> 20} MiB of text. Save it as .npy.")
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("is not UTF-8 text. Save it so, or correct its `format`.") from None
-    # An output may have its name in front.
-    text = text.removeprefix(f"{name}:")
-    whole = np.dtype(dtype).kind in "biu"
-    numbers = [
-        _number(word, line_number, whole)
-        for line_number, line in enumerate(text.split("\n"), 1)
-        for word in line.partition("#")[0].translate(_SEPARATORS).split()
-    ]
-    unsure = -1 in pattern or len(numbers) > math.prod(pattern)
-    if unsure and not whole and "." not in text and re.search(r"\d,\d", text):
-        raise ValueError(
-            f"has {len(numbers):,} values if its commas are no decimal marks. "
-            "Write decimals with `.`, or give a `shape` of that size."
-        )
-    if not whole or any(isinstance(number, float) for number in numbers):
-        return np.array(numbers, float)
-    try:
-        return np.array(numbers, np.uint64 if dtype == "uint64" else np.int64)
-    except OverflowError:
-        raise ValueError(f"holds a number that {dtype} cannot. Correct it.") from None
-
-
-def _number(word: str, line: int, whole: bool) -> float:
-    """An int where one is wanted and written, also as `3.0`."""
-    try:
-        number = float(word)
-    except ValueError:
-        raise ValueError(
-            f"line {line}: {word[:30]!r} is not a number. "
-            "Write only numbers such as -0.5, with spaces or commas between them."
-        ) from None
-    if whole and number.is_integer():
-        return int(word) if word.lstrip("+-").isdigit() else int(number)
-    return number

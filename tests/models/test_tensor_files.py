@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from farm.models.graph import TensorInfo
-from farm.models.tensor_files import MAX_TEXT_BYTES, read_tensor
+from farm.models.tensor_files import read_tensor
+from farm.models.tensor_text import MAX_TEXT_BYTES
 
 VALUES = [[1, -2, 3], [4, 5, -128]]
 
@@ -37,6 +38,8 @@ def read(tmp_path):
         ("a.csv", b"1,-2,3,\r4, 5:-128"),
         ("a.csv", b'"1","-2","3"\n"4","5","-128"'),
         ("a.txt", b"# from savetxt\n1.0e+00 -2.0 3. 4 5 -1.28e2\n"),
+        ("a.csv", "1;\N{MINUS SIGN}2;3\n4;5;-128".encode()),
+        ("a.csv", b"1,-2,3\n,,\n4,5,-128"),
         ("a.txt", b"out:0: 1 -2 3 4 5 -128 \n"),
         ("a.npy", npy(VALUES, ">i4", "F")),
         ("a.npy", npy([VALUES])),
@@ -59,7 +62,7 @@ def test_real_values_are_quantized_channel_by_channel(read):
 
 
 def test_a_file_settles_a_dynamic_shape(read):
-    assert read("a.txt", b"1 2 3 4 5 6", pattern=(-1, 2)).shape == (3, 2)
+    assert read("a.csv", b"1,2\n,\n3,4,\n5, 6", pattern=(-1, 2)).shape == (3, 2)
     assert read("a.npy", npy(VALUES), pattern=(-1, -1)).shape == (2, 3)
 
 
@@ -84,6 +87,10 @@ def test_large_integers_keep_every_digit(read):
         ("a.txt", b"0,5 0,25", {"dtype": "float32", "pattern": (2,)}, "decimal"),
         ("a.txt", b"\xff\xfe1\0", {}, "not UTF-8"),
         ("a.txt", b"1", {"type_name": "qasymmu8"}, "is uint8, but the tensor is int8"),
+        ("a.csv", b"1,2\n#N/A,4", {"pattern": (-1,)}, "line 2: '#N/A'"),
+        ("a.csv", b"1,2\n3,,4", {"pattern": (-1,)}, "line 2: a value is missing"),
+        ("a.csv", b'1,"2,000"', {"pattern": (-1,)}, "'2,000' is not a number"),
+        ("a.csv", b"0,5;2", {"pattern": (-1,)}, "'0,5' is not a number"),
         ("a.dat", b"1", {}, "Add `format`"),
         ("a.raw", b"12345", {"dtype": "float32"}, "5 bytes"),
         ("a.npy", npy(np.transpose(VALUES)), {}, "[3, 2], not [2, 3]"),
