@@ -14,8 +14,10 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from tests.demo.delegates import example_delegate
 from tests.lab import Sshd
 from tests.lab.compilers import build_doctest
+from tests.models.networks import chain
 from tests.project import Project, target
 
 FARM = [sys.executable, "-m", "farm"]
@@ -65,7 +67,24 @@ def overhead(folder: Path, repeats: int) -> str:
     )
 
 
-BENCHMARKS = {"overhead": overhead}
+def locating(folder: Path, repeats: int) -> str:
+    (folder / "bundle").mkdir()
+    shutil.copy(example_delegate(fault="wrong-tanh"), folder / "bundle")
+    (folder / "net.tflite").write_bytes(chain(200, odd_one="TANH", at=190))
+    project = Project(folder)
+    project.configure(
+        {"desktop": target(backends=["CpuRef"])},
+        tflite=["2.9"],
+        bundle={"path": "bundle", "tests": []},
+        delegate="libexample.so",
+        models=["net.tflite"],
+    )
+    located = project.run().result("net")["details"]["first_bad_op"]
+    seconds = median_seconds([measure([*FARM, "run"], folder, 1) for _ in range(repeats)])
+    return f"locating in a model of 200 operators: {seconds:.1f} s, and it names {located}"
+
+
+BENCHMARKS = {"overhead": overhead, "locating": locating}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -54,11 +54,7 @@ class Bundle:
 
     def find_test(self, name: str) -> str:
         """The relative path of a program, given that path or only its name."""
-        if "/" in name:
-            paths = [posixpath.normpath(name)]
-        else:
-            paths = [e.path for e in self.entries if posixpath.basename(e.path) == name]
-        found = {path: file for path in paths if (file := self._file_at(path))}
+        found = self._named(name)
         if not found:
             raise self._fault(
                 f"has no test binary {name!r}.{self._suggestion(name)} Build it, or list the"
@@ -78,6 +74,23 @@ class Bundle:
         # A binary runs in its own folder, where its data is, so prefer it to a link to it.
         return min(programs, key=lambda path: programs[path].path != path)
 
+    def find_library(self, name: str) -> str:
+        """Likewise for the delegate."""
+        found = self._named(name)
+        if not found:
+            libraries = [e.path for e in self.entries if e.path.endswith(".so")][:8]
+            raise self._fault(
+                f"has no library {name!r}. Set `delegate` to the one to test. "
+                f"It has: {', '.join(libraries) or 'none'}."
+            )
+        if len({file.content.digest for file in found.values()}) > 1:
+            choices = ", ".join(f"./{path}" for path in found)
+            raise self._fault(f"has several libraries {name!r}: {choices}. Set `delegate` to one.")
+        return next(iter(found))
+
+    def holds(self, name: str) -> bool:
+        return bool(self._named(name))
+
     def source_of(self, relative: str) -> Path:
         """A host file with the content of `relative`. Its name and mode may differ."""
         return self._file(relative).content.source
@@ -88,6 +101,13 @@ class Bundle:
     @cached_property
     def _by_path(self) -> dict[str, Entry]:
         return {entry.path: entry for entry in self.entries}
+
+    def _named(self, name: str) -> dict[str, File]:
+        if "/" in name:
+            paths = [posixpath.normpath(name)]
+        else:
+            paths = [e.path for e in self.entries if posixpath.basename(e.path) == name]
+        return {path: file for path in paths if (file := self._file_at(path))}
 
     def _file(self, relative: str) -> File:
         if file := self._file_at(relative):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import click
 
-from farm.cli import demo, report, run, targets
+from farm.cli import demo, report, repro, run, targets
 from farm.cli.options import place_options
 from farm.core.errors import FarmError
 
@@ -23,7 +23,7 @@ def farm() -> None:
     """Run a TFLite delegate's tests on a lab of devices, with a true verdict for every case."""
 
 
-for command in (run.run, report.report, targets.targets, demo.demo):
+for command in (run.run, report.report, repro.repro, targets.targets, demo.demo):
     farm.add_command(command)
 
 

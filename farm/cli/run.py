@@ -13,6 +13,7 @@ from farm.cli.options import FILE, chosen_config, glob_option, place_options, st
 @glob_option("--backend", "backends", "backends")
 @glob_option("--suite", "suites", "test suites")
 @glob_option("--case", "cases", "test cases")
+@glob_option("--model", "models", "models")
 @click.option("--json", type=FILE, help="Write the results as JSON.")
 @click.option("--junit", type=FILE, help="Write the results as JUnit XML.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, and touch no device.")
@@ -21,7 +22,8 @@ def run(json: Path | None, junit: Path | None, dry_run: bool, **globs: tuple[str
     """Deploy to each target, run its cases and print the matrix.
 
     A GLOB matches a whole name in any letter case, with * and ?. Repeat an option, or separate
-    globs by commas, to select more.
+    globs by commas, to select more. --suite or --case alone runs no models, and --model alone no
+    test binaries.
 
     \b
     Exit status:

@@ -45,6 +45,10 @@ class BinaryWorkload:
     def stand_in(self) -> Case:
         return Case.named(Kind.PROCESS, self.name, binary=self.name)
 
+    @property
+    def foreknown(self) -> None:
+        return None
+
     def skip_reason(self, cell: Cell) -> str | None:
         return self.config.skip_reason(cell, Kind.TEST)
 
@@ -55,7 +59,7 @@ class BinaryWorkload:
         bundle = self.bundle()
         path = bundle.find_test(self.test)
         site = station.deploy(shell, bundle, self.tflite)
-        program = Program(self.stand_in, site, site.path(path), f"{station.workdir}/tmp")
+        program = Program(self.stand_in, site, site.path(path), station.scratch)
         listing = self._list(shell, program)
         return DoctestRunner(program, listing, self._contents(listing, bundle))
 

@@ -32,7 +32,8 @@ class Controller:
 
     def run(self, listener: Listener = lambda event: None) -> Run:
         with Store(self._state_dir) as store:
-            recorder = store.begin(self._plan.selection, self._plan.cells)
+            plan = self._plan
+            recorder = store.begin(plan.selection, plan.cells, plan.terms, plan.label)
 
             def emit(event: Event) -> None:
                 recorder(event)
@@ -84,5 +85,5 @@ class Controller:
             station = Station(target, spec, self._state_dir, depots, post_event)
             crew = crews[seat] = Crew(seat, station, scheduler, self._calls.put)
             cleanup.callback(crew.dismiss)
-            crew.start([each for each in self._plan.workloads if each.target is target])
+            crew.start(scheduler.to_install(seat))
         return crews

@@ -1,15 +1,16 @@
 """The cells and workloads that a config and a selection ask for. No device is touched."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from farm.bundles import Bundle, load_bundle
-from farm.config import Config, Target
+from farm.config import Config
 from farm.core.cells import COMMON, Cell
 from farm.core.errors import UsageError
 from farm.core.selection import Selection, matches
+from farm.core.terms import NO_TERMS, Terms
 from farm.engine.binaries import BinaryWorkload, binary_names
 from farm.engine.work import Workload
 
@@ -21,6 +22,8 @@ class Plan:
     cells: Sequence[Cell]
     workloads: Sequence[Workload]
     warnings: Sequence[str]
+    terms: Terms = NO_TERMS
+    label: str | None = None
 
 
 def make_plan(config: Config, selection: Selection) -> Plan:
@@ -30,7 +33,7 @@ def make_plan(config: Config, selection: Selection) -> Plan:
         for tflite in target.tflite
         for backend in (*target.backends, COMMON)
     ]
-    warnings = list(_unmatched_globs(every_cell, selection))
+    warnings = list(_unmatched_globs(config, every_cell, selection))
     columns: dict[tuple[str, str], list[Cell]] = {}
     for cell in every_cell:
         if (
@@ -43,49 +46,51 @@ def make_plan(config: Config, selection: Selection) -> Plan:
         fallback = "No target has that combination of version and backend. See `farm targets`."
         raise UsageError(" ".join(warnings) or fallback)
 
-    loaders: dict[Path, _BundleLoader] = {}
-    workloads: list[Workload] = []
-    for (name, tflite), cells in columns.items():
-        target = config.target(name)
-        bundle = None
-        if target.bundle:
-            path = target.bundle.path_for(target.platform, tflite)
-            bundle = loaders.setdefault(path, _BundleLoader(path))
-        workloads += _workloads(config, selection, target, cells, bundle)
-    idle = {name for name, _ in columns} - {workload.target.name for workload in workloads}
-    if idle:
-        warnings.append(
-            f"Nothing to run on {', '.join(sorted(idle))}: set `bundle` and its `tests`."
-        )
+    workloads = list(_workloads(config, selection, columns))
+    if idle := {name for name, _ in columns} - {workload.target.name for workload in workloads}:
+        remedy = "Set `bundle` and its `tests`, or `models`."
+        if selection.models:
+            remedy = "Models run on a target's `backends`, or on common with xnnpack and none."
+        warnings.append(f"Nothing to run on {', '.join(sorted(idle))}. {remedy}")
     if not workloads:
-        raise UsageError(warnings[-1])
+        raise UsageError(warnings[0])
     cells = [cell for column in columns.values() for cell in column]
     return Plan(config, selection, cells, workloads, warnings)
 
 
 def _workloads(
-    config: Config,
-    selection: Selection,
-    target: Target,
-    cells: Sequence[Cell],
-    bundle: Callable[[], Bundle] | None,
+    config: Config, selection: Selection, columns: Mapping[tuple[str, str], Sequence[Cell]]
 ) -> Iterator[Workload]:
-    if target.bundle and bundle and selection.wants_tests:
-        for test, name in binary_names(target.bundle.tests).items():
-            yield BinaryWorkload(
-                config, selection, target, cells[0].tflite, cells, test, name, bundle
-            )
+    sources = [each for each in config.models if matches(selection.models, each.name)]
+    shelf = None
+    if sources and selection.wants_models:
+        from farm.engine import models  # NumPy and TFLite's schema are slow to import.
+
+        shelf = models.Shelf(sources)
+    loaders: dict[Path, _BundleLoader] = {}
+    for (name, tflite), cells in columns.items():
+        target, bundle = config.target(name), None
+        if target.bundle:
+            path = target.bundle.path_for(target.platform, tflite)
+            bundle = loaders.setdefault(path, _BundleLoader(path))
+            tests = binary_names(target.bundle.tests) if selection.wants_tests else {}
+            for test, binary in tests.items():
+                yield BinaryWorkload(config, selection, target, tflite, cells, test, binary, bundle)
+        if shelf and (model_cells := models.model_cells(config, cells)):
+            yield models.ModelWorkload(config, target, tflite, model_cells, shelf, bundle)
 
 
-def _unmatched_globs(cells: Sequence[Cell], selection: Selection) -> Iterator[str]:
+def _unmatched_globs(config: Config, cells: Sequence[Cell], selection: Selection) -> Iterator[str]:
     for what, globs, names in (
         ("target", selection.targets, [cell.target for cell in cells]),
         ("TFLite version", selection.tflite, [cell.tflite for cell in cells]),
         ("backend", selection.backends, [cell.backend for cell in cells]),
+        ("model", selection.models, [model.name for model in config.models]),
     ):
         for glob in globs:
             if not any(matches([glob], name) for name in names):
-                yield f"No {what} matches {glob!r}. There are: {', '.join(dict.fromkeys(names))}."
+                there_are = ", ".join(dict.fromkeys(names)) or "none"
+                yield f"No {what} matches {glob!r}. There are: {there_are}."
 
 
 class _BundleLoader:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
+from farm.analysis.diagnosis import diagnose
 from farm.config import CaseSettings
 from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
@@ -49,6 +50,7 @@ class Assignment:
 class Scheduler:
     def __init__(self, plan: Plan, emit: Listener) -> None:
         self._config = plan.config
+        self._terms = plan.terms
         self._emit = emit
         self._ledger = Ledger()
         self._workloads: dict[str, list[Workload]] = {}
@@ -69,19 +71,26 @@ class Scheduler:
         for cell in plan.cells:
             if cell not in self._unlisted:
                 emit(CellListed(cell))
+        for workload in plan.workloads:
+            if workload.foreknown:
+                self._plan(workload, workload.foreknown)
+
+    def to_install(self, seat: Seat) -> list[Workload]:
+        """All but those that are known to have nothing to run."""
+        return [each for each in self._workloads[seat.target] if self._backlogs.get(each, True)]
 
     def installed(self, seat: Seat, workload: Workload, contents: Contents) -> None:
         seat.ready.add(workload)
+        for cell in workload.cells:
+            self._emit(CellObserved(cell, contents.bundle, contents.observed))
         if workload not in self._backlogs:
-            self._backlogs[workload] = Backlog()
-            for cell in workload.cells:
-                self._plan(workload, cell, contents)
+            self._plan(workload, contents)
 
     def refused(self, seat: Seat, workload: Workload, fault: Fault) -> None:
         """This device cannot run this workload. Another may."""
         seat.ready.discard(workload)
         if not _is_skipped(workload):
-            self._report(seat, workload.tflite, fault)
+            self._report(seat.target, workload.tflite, fault, seat.name)
 
     def supplied(self, seat: Seat) -> None:
         seat.supplying = False
@@ -92,12 +101,13 @@ class Scheduler:
             seat.failed = True
             self._workers[seat.target] -= seat.slots
             if not all(map(_is_skipped, self._workloads[seat.target])):
-                self._report(seat, None, fault)
+                self._report(seat.target, None, fault, seat.name)
 
     def finished(self, assignment: Assignment, case: Case, verdict: Verdict) -> None:
         assignment.verdicts[case] = verdict
         cell, device = assignment.batch.cell, assignment.seat.name
-        self._emit(CaseFinished(self._ledger.result(cell, case, device, verdict)))
+        result = self._ledger.result(cell, case, device, verdict)
+        self._emit(CaseFinished(diagnose(result, self._terms)))
 
     def ended(self, assignment: Assignment) -> None:
         """What a batch left undone goes back, and each failure that is due a retry, alone."""
@@ -135,7 +145,7 @@ class Scheduler:
         for workloads in self._workloads.values():
             for workload in (each for each in workloads if each not in self._backlogs):
                 for cell in workload.cells:
-                    if reason := workload.skip_reason(cell):
+                    if workload.stand_in and (reason := workload.skip_reason(cell)):
                         skipped = Verdict(Outcome.SKIPPED, output=reason)
                         self._emit(CaseFinished(result_of(cell, workload.stand_in, skipped)))
                         self._listed(cell)
@@ -146,8 +156,14 @@ class Scheduler:
             (each for each in workloads if each in seat.ready and self._backlogs[each]), None
         )
 
-    def _plan(self, workload: Workload, cell: Cell, contents: Contents) -> None:
-        self._emit(CellObserved(cell, contents.bundle, contents.observed))
+    def _plan(self, workload: Workload, contents: Contents) -> None:
+        self._backlogs[workload] = Backlog()
+        for cell in workload.cells:
+            self._plan_cell(workload, cell, contents)
+        for fault in contents.faults:
+            self._report(workload.target.name, None, fault)
+
+    def _plan_cell(self, workload: Workload, cell: Cell, contents: Contents) -> None:
         self._emit(CasesPlanned(cell, tuple(contents.cases[cell])))
         groups: dict[CaseSettings, list[Case]] = {}
         for case in contents.cases[cell]:
@@ -166,11 +182,13 @@ class Scheduler:
         if not self._unlisted[cell]:
             self._emit(CellListed(cell))
 
-    def _report(self, seat: Seat, tflite: str | None, fault: Fault) -> None:
-        problem = Problem(seat.target, tflite, fault.cause, str(fault))
+    def _report(
+        self, target: str, tflite: str | None, fault: Fault, device: str | None = None
+    ) -> None:
+        problem = Problem(target, tflite, fault.cause, str(fault))
         if problem not in self._reported:
             self._reported.add(problem)
-            self._emit(ProblemFound(replace(problem, device=seat.name)))
+            self._emit(ProblemFound(replace(problem, device=device)))
 
 
 def _is_skipped(workload: Workload) -> bool:

@@ -48,6 +48,10 @@ class Station:
         self._emit = emit
         self._closed = False
 
+    @property
+    def scratch(self) -> str:
+        return f"{self.workdir}/tmp"
+
     def open(self, timeout: float) -> Channel:
         """As a Device's, but a station stays closed, so that no work starts after a run's end."""
         if not self._closed:

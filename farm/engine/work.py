@@ -6,6 +6,7 @@ from typing import Protocol
 
 from farm.config import Target
 from farm.core.cells import Case, Cell
+from farm.core.errors import Fault
 from farm.core.results import Verdict
 from farm.engine.station import Station
 from farm.targets.shell import Shell
@@ -28,6 +29,8 @@ class Contents:
     cases: Mapping[Cell, Sequence[Case]]
     settled: Mapping[Case, Verdict] = field(default_factory=dict)
     """Verdicts that need no running, as on a case that its binary skips."""
+    faults: Sequence[Fault] = ()
+    """Why some of its cases cannot run anywhere."""
     bundle: str | None = None
     observed: Mapping[str, str] = field(default_factory=dict)
 
@@ -62,8 +65,12 @@ class Workload(Protocol):
     def cells(self) -> Sequence[Cell]: ...
 
     @property
-    def stand_in(self) -> Case:
-        """Takes its cases' place in a cell where it cannot be installed but is skipped anyway."""
+    def foreknown(self) -> Contents | None:
+        """Its cases, where it takes no device to find them out."""
+
+    @property
+    def stand_in(self) -> Case | None:
+        """Takes the place of cases that could not be found out, in a cell that is skipped."""
 
     def skip_reason(self, cell: Cell) -> str | None:
         """Set where the config skips all of it in this cell."""

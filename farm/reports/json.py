@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from farm.analysis.warnings import cell_warnings
 from farm.core.cells import Cell
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, Run
@@ -47,6 +48,7 @@ def _cell(record: CellRecord) -> dict[str, Any]:
         "counts": {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         "bundle": record.bundle,
         "observed": dict(record.observed),
+        "warnings": cell_warnings(record),
     }
 
 

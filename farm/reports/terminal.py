@@ -4,10 +4,12 @@ from io import StringIO
 
 from rich.console import Console
 
+from farm.analysis.warnings import cell_warnings
 from farm.core.results import Outcome
 from farm.core.runs import ExitStatus, Run
 from farm.reports.failures import print_failures
 from farm.reports.matrix import matrix_tables
+from farm.reports.models import print_models
 from farm.reports.page import Page
 from farm.reports.wording import STYLES, duration, in_words, plural, problem_heading, tally
 
@@ -34,7 +36,9 @@ def print_report(run: Run, console: Console, full: bool = False) -> None:
     """The failures, the problems, the matrix and a closing line. `full` lifts every cap."""
     page = Page(console)
     print_failures(run, page, full)
+    print_models(run, page, full)
     _print_problems(run, page, full)
+    _print_warnings(run, page)
     for table in matrix_tables(run, console):
         console.print(table)
         page.line()
@@ -52,6 +56,18 @@ def _print_problems(run: Run, page: Page, full: bool) -> None:
         page.line()
     if hidden := len(run.problems) - len(shown):
         page.line(f"... and {plural(hidden, 'more problem')}: farm report {run.id}")
+        page.line()
+
+
+def _print_warnings(run: Run, page: Page) -> None:
+    warnings = dict.fromkeys(
+        f"warning: {record.cell.target} {record.cell.tflite}: {warning}"
+        for record in run.cells
+        for warning in cell_warnings(record)
+    )
+    for warning in warnings:
+        page.line(warning, "yellow")
+    if warnings:
         page.line()
 
 

@@ -25,7 +25,7 @@ class Site:
 
     def script(self, command: Sequence[str], folder: str, env: Environment) -> str:
         """The bundle's libraries reach this command alone: they could break `sh` or `cat`."""
-        variables = {name: shlex.quote(self._expand(value)) for name, value in env}
+        variables = {name: shlex.quote(self.expand(value)) for name, value in env}
         if self.library_dirs:
             ours = shlex.quote(":".join(map(self.path, self.library_dirs)))
             theirs = variables.get("LD_LIBRARY_PATH")
@@ -38,11 +38,11 @@ class Site:
                 f"cd {shlex.quote(folder)} || exit 126",
                 "ulimit -c 0",
                 *(f"export {name}={value}" for name, value in variables.items()),
-                f"exec {shlex.join([*map(self._expand, self.launcher), *command])}",
+                f"exec {shlex.join([*map(self.expand, self.launcher), *command])}",
             ]
         )
 
-    def _expand(self, text: str) -> str:
+    def expand(self, text: str) -> str:
         return text.replace("{bundle}", self.root)
 
 

@@ -1,0 +1,169 @@
+"""The models of one target and version as a workload."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from farm.bundles import Bundle
+from farm.config import Config, ModelSource, Target
+from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.errors import BundleFault
+from farm.core.results import Blame, Outcome, Verdict
+from farm.engine.interpreters import Interpreter, deploy_model, install_interpreter
+from farm.engine.station import Station
+from farm.engine.work import Batch, Contents, Observer
+from farm.models.bundle import ModelBundle, load_model
+from farm.models.executor import DeviceExecutor
+from farm.models.graph import InvalidModel
+from farm.models.judging import judge
+from farm.targets.launch import Site
+from farm.targets.shell import Shell
+
+BUILT_IN_DELEGATES = ("none", "xnnpack")
+
+
+class Shelf:
+    """The selected models, each read once a run."""
+
+    def __init__(self, sources: Sequence[ModelSource]) -> None:
+        self.cases = {Case.named(Kind.MODEL, source.name): source for source in sources}
+        self.models: dict[Case, ModelBundle] = {}
+        self.refused: dict[Case, InvalidModel] = {}
+        for case, source in self.cases.items():
+            try:
+                self.models[case] = load_model(source)
+            except InvalidModel as fault:
+                self.refused[case] = fault
+
+
+def model_cells(config: Config, cells: Sequence[Cell]) -> list[Cell]:
+    """TFLite's own delegates have no backends."""
+    built_in = config.delegate in BUILT_IN_DELEGATES
+    return [cell for cell in cells if (cell.backend == COMMON) == built_in]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelWorkload:
+    config: Config
+    target: Target
+    tflite: str
+    cells: Sequence[Cell]
+    shelf: Shelf
+    bundle: Callable[[], Bundle] | None
+
+    def __str__(self) -> str:
+        return f"models ({', '.join(case.name for case in self.shelf.cases)})"
+
+    @property
+    def stand_in(self) -> None:
+        return None
+
+    @cached_property
+    def foreknown(self) -> Contents:
+        refused = self.shelf.refused
+        return Contents(
+            cases=dict.fromkeys(self.cells, tuple(self.shelf.cases)),
+            settled={
+                case: Verdict(Outcome.NOT_RUN, 0, str(fault), fault.cause, Blame.TEST)
+                for case, fault in refused.items()
+            },
+            faults=[fault for case, fault in refused.items() if self._cells_for(case)],
+        )
+
+    def skip_reason(self, cell: Cell) -> str | None:
+        reasons = [self.config.settings(cell, case).skip for case in self.shelf.cases]
+        return reasons[0] if all(reasons) else None
+
+    def check(self) -> None:
+        self._delegate_library()
+
+    def install(self, station: Station, shell: Shell) -> "ModelRunner":
+        bundle = self.bundle() if self.bundle else None
+        site = Site(station.workdir, (), self.target.launcher)
+        if bundle:
+            site = station.deploy(shell, bundle, self.tflite)
+        interpreters: dict[str | None, Interpreter] = {}
+        on_device: dict[str, str] = {}
+        for case, model in self.shelf.models.items():
+            for cell in self._cells_for(case):
+                settings = self.config.settings(cell, case)
+                if settings.runtime not in interpreters:
+                    interpreters[settings.runtime] = install_interpreter(
+                        station, shell, site, bundle, self.tflite, settings
+                    )
+            if self._cells_for(case):
+                on_device |= deploy_model(station, shell, model)
+        library = self._delegate_library()
+        versions = ", ".join(dict.fromkeys(each.version for each in interpreters.values()))
+        contents = replace(
+            self.foreknown,
+            bundle=bundle.hash if bundle else None,
+            observed={"tflite": versions} if versions else {},
+        )
+        delegate = site.path(library) if library else self.config.delegate
+        return ModelRunner(self, station, site, delegate, interpreters, on_device, contents)
+
+    def _cells_for(self, case: Case) -> list[Cell]:
+        return [cell for cell in self.cells if not self.config.settings(cell, case).skip]
+
+    def _delegate_library(self) -> str | None:
+        if self.config.delegate in BUILT_IN_DELEGATES:
+            return None
+        if self.bundle is None:
+            raise BundleFault(
+                "bundle-missing",
+                f"{self.target.name} has no bundle to take {self.config.delegate} from. "
+                "Set `bundle.path`, or set `delegate` to `xnnpack` or `none`.",
+            )
+        return self.bundle().find_library(self.config.delegate)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRunner:
+    workload: ModelWorkload
+    station: Station
+    site: Site
+    delegate: str
+    interpreters: Mapping[str | None, Interpreter]
+    on_device: Mapping[str, str]
+    contents: Contents
+
+    def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
+        config = self.workload.config
+        for case in batch.cases:
+            observer.started(case)
+            settings = config.settings(batch.cell, case)
+            verdict = judge(
+                self.workload.shelf.models[case],
+                self.executor(shell, batch.cell, case),
+                delegate=config.delegate,
+                tolerance=settings.tolerance,
+                budget=settings.locate,
+                progress=self._progress(case),
+            )
+            observer.finished(case, verdict)
+
+    def executor(self, shell: Shell, cell: Cell, case: Case) -> DeviceExecutor:
+        settings = self.workload.config.settings(cell, case)
+        # Arm NN drops some options that come before `backends`.
+        backend = [] if cell.backend == COMMON else [("backends", cell.backend)]
+        return DeviceExecutor(
+            shell,
+            self.site,
+            self.interpreters[settings.runtime].command,
+            self.station.scratch,
+            self.delegate,
+            [*backend, *self.options(cell, case)],
+            settings.env,
+            settings.timeout,
+            self.on_device,
+        )
+
+    def options(self, cell: Cell, case: Case) -> tuple[tuple[str, str], ...]:
+        """A model's own options win over the config's."""
+        configured = self.workload.config.settings(cell, case).delegate_options
+        own = self.workload.shelf.models[case].delegate_options
+        return tuple((dict(configured) | dict(own)).items())
+
+    def _progress(self, case: Case) -> Callable[[str], None]:
+        return lambda step: self.station.tell(f"{self.workload.tflite}  {case.name}: {step}")

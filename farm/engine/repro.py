@@ -1,0 +1,101 @@
+"""Finding a cell in which a model fails, and writing its reproducer there."""
+
+from collections.abc import Callable, Collection
+from contextlib import closing
+from pathlib import Path
+
+from farm.core.cells import Case, Cell
+from farm.core.errors import Fault, UsageError
+from farm.core.events import DeviceBusy, Event
+from farm.engine.models import ModelWorkload
+from farm.engine.plan import Plan
+from farm.engine.station import Station
+from farm.models.bundle import write_model_bundle
+from farm.models.reproducer import reproduce
+from farm.targets.shell import Shell
+
+_LEAST_BUDGET = 300.0
+
+
+def write_reproducer(
+    plan: Plan,
+    state_dir: Path,
+    folder: Path,
+    *,
+    suspects: Collection[Cell],
+    anonymous: bool,
+    progress: Callable[[str], None],
+) -> str:
+    """Try the plan's cells, `suspects` first, until one gives a reproducer. Says what it holds."""
+    workloads = [each for each in plan.workloads if isinstance(each, ModelWorkload)]
+    case = _the_model(workloads[0])
+    places = [
+        (workload, cell)
+        for workload in workloads
+        for cell in workload.cells
+        if not plan.config.settings(cell, case).skip
+    ]
+    reasons, faulted = [], False
+    for workload, cell in sorted(places, key=lambda place: place[1] not in suspects):
+        progress(f"Trying {case.name} on {cell}")
+        try:
+            return _write(workload, cell, case, state_dir, folder, anonymous, progress)
+        except (UsageError, Fault) as error:
+            reasons.append(f"  {cell}: {error}")
+            faulted |= isinstance(error, Fault)
+    message = "\n".join([f"No reproducer of {case.name}:", *(reasons or ["  it is skipped."])])
+    raise Fault("no-reproducer", message) if faulted else UsageError(message)
+
+
+def _the_model(workload: ModelWorkload) -> Case:
+    case, *others = workload.shelf.cases
+    if others:
+        raise UsageError(f"That selects several {workload}. Name one.")
+    if fault := workload.shelf.refused.get(case):
+        raise UsageError(str(fault))
+    return case
+
+
+def _write(
+    workload: ModelWorkload,
+    cell: Cell,
+    case: Case,
+    state_dir: Path,
+    folder: Path,
+    anonymous: bool,
+    progress: Callable[[str], None],
+) -> str:
+    def tell(event: Event) -> None:
+        if isinstance(event, DeviceBusy) and not event.activity.startswith("sending"):
+            progress(f"  {event.activity}")
+
+    target, settings = workload.target, workload.config.settings(cell, case)
+    station = Station(target, target.devices[0], state_dir, {}, tell)
+    with closing(station), Shell(station) as shell:
+        workload.check()
+        station.prepare(shell)
+        runner = workload.install(station, shell)
+        found = reproduce(
+            workload.shelf.models[case],
+            runner.executor(shell, cell, case),
+            delegate=workload.config.delegate,
+            tolerance=settings.tolerance,
+            budget=max(settings.locate, _LEAST_BUDGET),
+            anonymous=anonymous,
+            progress=station.tell,
+        )
+    version = runner.interpreters[settings.runtime].version
+    note = (
+        f"{found.summary}\nSeen on {target.platform} with TFLite {version}, "
+        f"delegate {workload.config.delegate} and backend {cell.backend}."
+    )
+    write_model_bundle(
+        folder,
+        found.model,
+        found.inputs,
+        found.expected,
+        delegate_options=runner.options(cell, case),
+        tolerance=found.tolerance,
+        note=note,
+    )
+    return note
