@@ -37,11 +37,12 @@ def _fill(folder: Path) -> None:
         for archive in _download(Path(state)):
             run("dpkg", "-x", archive, root)
         libraries = root / "usr/lib" / MULTIARCH
-        tflite = max(libraries.glob(f"{LIBRARY}.*"))
+        tflite = min(libraries.glob(f"{LIBRARY}.*"))
         loaded = re.findall(r"(\S+) => /", run(*launcher(libraries), "--list", tflite))
         for name in {_LOADER, *_MERGED_INTO_LIBC, *(Path(path).name for path in loaded)}:
             shutil.copy(libraries / name, folder)
-        shutil.copy(tflite, folder / LIBRARY)
+        shutil.copy(tflite, folder)
+        (folder / LIBRARY).symlink_to(tflite.name)
 
 
 def _download(state: Path) -> list[Path]:

@@ -29,7 +29,7 @@ typedef struct {
 static Options *new_options(Observer *observer) {
     Options *options = TfLite.InterpreterOptionsCreate();
     TfLite.InterpreterOptionsSetErrorReporter(options, report, NULL);
-    /* As in Python. With more, CONV_2D uses another kernel, which rounds differently. */
+    /* So that neither rounding nor latency depends on the number of cores. */
     TfLite.InterpreterOptionsSetNumThreads(options, 1);
     /* First, since old versions take no delegate after one that makes the graph immutable. */
     attach_observer(observer, options);
@@ -62,6 +62,13 @@ static void send_partitions(const Observer *observer) {
     }
 }
 
+/* TFLite reports every refusal but this one, of which 2.9 and later say nothing. */
+static bool refused_to_delegate(const Delegate *delegate) {
+    if (complaint_count || !delegate || delegate->flags & ALLOW_DYNAMIC_TENSORS) return refused();
+    return failed("the delegate only supports static-sized tensors, and the model has "
+                  "dynamic-sized ones");
+}
+
 static bool prepare(Trial *trial) {
     enter_stage("prepare");
     Options *options = new_options(&trial->observer);
@@ -71,7 +78,7 @@ static bool prepare(Trial *trial) {
     trial->interpreter = TfLite.InterpreterCreate(trial->model, options);
     TfLite.InterpreterOptionsDelete(options);
 
-    if (!trial->interpreter) return refused();
+    if (!trial->interpreter) return refused_to_delegate(trial->plugin.delegate);
     if (TfLite.InterpreterAllocateTensors(trial->interpreter) != TFLITE_OK) return refused();
     send_partitions(&trial->observer);
     return true;

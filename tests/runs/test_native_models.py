@@ -1,0 +1,73 @@
+"""Models from the command line, with a bundle that brings its own TFLite library."""
+
+import re
+import shutil
+
+import pytest
+
+from farm.core.platforms import Platform
+from farm.models.native_runner import RUNNER_NAME, provide_native_runner
+from tests.demo.delegates import example_delegate
+from tests.lab.tflite_library import launcher, tflite_library
+from tests.models.networks import chain
+from tests.project import NATIVE, target
+
+
+def lay_out(project, machine=None, fault=None, odd_one="TANH", **keys):
+    bundle = project.folder / "bundle"
+    shutil.copytree(tflite_library(), bundle / "tflite", symlinks=True)
+    shutil.copy(example_delegate(NATIVE, fault), bundle / "libexample.so")
+    (project.folder / "models").mkdir()
+    (project.folder / "models/net.tflite").write_bytes(chain(50, odd_one, at=25))
+    keys = {"backends": ["CpuRef"], "launcher": launcher("{bundle}/tflite"), **keys}
+    project.configure(
+        {"board": target(machine, **keys)},
+        bundle={"path": "bundle", "tests": []},
+        delegate="libexample.so",
+        models=["models/*"],
+        tflite=["own"],
+    )
+    return bundle
+
+
+@pytest.mark.parametrize("machine", ["sshd", "adbd"], indirect=True)
+def test_the_bundle_s_tflite_runs_a_model(project, machine):
+    lay_out(project, machine)
+    run = project.run()
+    assert (run.status, run.outcomes) == (0, {"net": "passed"})
+    details = run.result("net")["details"]
+    assert details["delegated_ops"] == details["total_ops"] == 50
+    assert re.match(r"\d+\.\d+\.\d+", run.report["cells"][0]["observed"]["tflite"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "operator", "cause"),
+    [
+        ("wrong-tanh", "TANH", "wrong-output"),
+        ("crashes-softmax", "SOFTMAX", "delegate-crashed"),
+    ],
+)
+def test_a_bad_operator_is_located_over_adb(project, adbd, fault, operator, cause):
+    lay_out(project, adbd, fault, operator)
+    result = project.run().result("net")
+    assert (result["cause"], result["blame"]) == (cause, "delegate")
+    assert result["details"]["first_bad_op"] == {"index": 25, "name": operator}
+
+
+def test_a_bundle_s_own_runner_is_preferred(project):
+    bundle = lay_out(project)
+    built = provide_native_runner(Platform(NATIVE)).read_bytes()
+    # It shows itself by a message that farm does not know.
+    (bundle / RUNNER_NAME).write_bytes(built.replace(b"version\0", b"edition\0"))
+    (bundle / RUNNER_NAME).chmod(0o755)
+    run = project.run()
+    assert (run.status, run.causes) == (3, ["runner-broken"])
+
+
+def test_a_library_that_does_not_load_is_a_problem_and_no_model_s_fault(project):
+    bundle = lay_out(project)
+    needed = bundle / "tflite/libstdc++.so.6"
+    needed.write_text("not a library")
+    run = project.run()
+    assert (run.status, run.outcomes) == (3, {"net": "not_run"})
+    assert needed.name in run.report["problems"][0]["message"]
