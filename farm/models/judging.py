@@ -42,7 +42,7 @@ class Subject:
     def of(cls, model: ModelBundle, tolerance: Tolerance | None) -> "Subject":
         positions = range(len(model.graph.outputs))
         tolerances = [model.tolerances.get(position, tolerance) for position in positions]
-        return cls(model.graph, model.inputs, tolerances, model.expected, model.min_delegated or 0)
+        return cls(model.graph, model.inputs, tolerances, model.expected, model.min_delegated)
 
     def compare(self, run: Execution, wanted: Mapping[int, Array], name: str) -> list[Comparison]:
         comparisons = []
@@ -142,7 +142,7 @@ class Examiner:
         self, subject: Subject, findings: Findings, taken: set[int], budget: float
     ) -> None:
         wrong = findings.wrong
-        gross = any(is_gross(each.difference, each.tensor) for each in wrong)
+        gross = any(is_gross(each.difference, each.tensor, subject.graph) for each in wrong)
         bench = Bench(subject.graph, subject.inputs, self.executor, budget)
         location, checked = self._locate_error(bench, wrong, None if gross else _DRIFT_DEPTH)
         findings.note_location(location, bench.trials)

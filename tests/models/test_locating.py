@@ -25,10 +25,12 @@ def test_the_first_of_several_is_named_and_not_one_that_fell_back(tmp_path):
 
 
 def test_a_fault_that_needs_a_neighbour(tmp_path):
-    verdict = Desk(tmp_path, "wrong-after-mul").judge(chain(20, "MUL", at=9))
+    verdict = Desk(tmp_path, "wrong-after-mul").judge(
+        network("TANH", "MUL", "ADD", "MUL", "TANH", "SUB")
+    )
     assert verdict.cause == "wrong-output"
-    assert verdict.details["first_bad_op"] == {"index": 10, "name": "ADD"}
-    assert verdict.details["locating"]["part"] == [9, 10]
+    assert verdict.details["first_bad_op"] == {"index": 4, "name": "TANH"}
+    assert verdict.details["locating"]["part"] == [3, 4]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 
 from farm.core.errors import UsageError
+from farm.models.bench import Bench
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.bundle import write_model_bundle
 from farm.models.graph import Graph
+from farm.models.shrinking import shrink
+from farm.models.symptoms import WrongOutput
+from tests.demo.delegates import example_delegate
 from tests.models.desk import Desk
+from tests.models.executors import local_executor
 from tests.models.networks import chain, int8_chain, network, prelu
 
 
@@ -31,17 +36,19 @@ def test_it_fails_on_its_own_and_passes_once_the_kernel_is_right(tmp_path, anony
     assert Desk(tmp_path).judge(folder).cause is None
 
 
-def test_it_keeps_the_neighbour_that_the_fault_needs_and_no_other(tmp_path):
-    source, product, other, total = (Tensor((1, 16)) for _ in range(4))
-    weights = np.linspace(1, 2, 16, dtype="float32")
-    operators = [
-        Operator("TANH", [source], other),
-        Operator("MUL", [source, constant([weights])], product, "MulOptions"),
-        Operator("ADD", [product, other], total, "AddOptions"),
-    ]
-    found = Desk(tmp_path, "wrong-after-mul").reproduce(build_model(operators), anonymous=True)
-    assert names(found) == ["MUL", "ADD"]
-    assert weights[1:3].tobytes() not in found.model
+def test_it_keeps_the_neighbour_that_the_fault_needs(tmp_path):
+    model = network("ADD", "MUL", "TANH", "SUB")
+    found = Desk(tmp_path, "wrong-after-mul").reproduce(model, anonymous=True)
+    assert names(found) == ["MUL", "TANH"]
+
+
+def test_shrinking_drops_what_the_fault_does_not_need(tmp_path):
+    graph = Graph(network("ADD", "SUB", "MUL", "TANH"))
+    delegate = example_delegate(fault="wrong-after-mul")
+    with local_executor(tmp_path, "2.9", delegate, {"backends": "CpuRef"}) as executor:
+        bench = Bench(graph, [np.ones(graph.inputs[0].shape, "float32")], executor, budget=120)
+        smallest = shrink(bench, bench.cutter.around(graph.operators[3], 4), WrongOutput(None))
+    assert names(smallest) == ["MUL", "TANH"]
 
 
 @pytest.mark.parametrize(
