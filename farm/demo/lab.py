@@ -1,4 +1,4 @@
-"""Making the example lab: its source, its recordings, its bundles and its farm.yaml."""
+"""Making the example lab: its source, recordings, bundles, models and configs."""
 
 import os
 import threading
@@ -9,8 +9,9 @@ from pathlib import Path
 
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
+from farm.demo.configs import write_configs
 from farm.demo.folder import LabFolder, fingerprint, open_lab_folder
-from farm.demo.targets import BUNDLE_PATH, DemoTarget, find_targets, render_config
+from farm.demo.targets import BUNDLE_PATH, DemoTarget, find_targets
 from farm.demo.toolchains import Toolchain, doctest_header, host_platform
 from farm.models.runtimes import Runtime, provide_runtime
 from farm.models.tools import run_tool
@@ -19,6 +20,7 @@ VERSIONS = ("2.5", "2.7", "2.9")
 
 _HERE = Path(__file__).parent
 _RECORDER = [_HERE / name for name in ("cases.py", "recordings.py", "run_models.py")]
+_MODELLER = [_HERE / name for name in ("cases.py", "networks.py")]
 _BUILD_DEADLINE = 900
 
 
@@ -37,7 +39,8 @@ def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
         for runtime in runtimes:
             _record(lab, runtime, progress)
         _build_bundles(lab, targets, versions, progress)
-        lab.write("farm.yaml", render_config(targets, versions))
+        lab.make("models", fingerprint(*_MODELLER), _write_models)
+        write_configs(lab, targets, versions, progress)
         return lab.root / "farm.yaml"
 
 
@@ -80,6 +83,13 @@ def _record(lab: LabFolder, runtime: Runtime, progress: Callable[[str], None]) -
         record(runtime, folder)
 
     lab.make(f"example/recordings/tflite-{runtime.tflite}", fingerprint(*_RECORDER), fill)
+
+
+def _write_models(folder: Path) -> None:
+    from farm.demo.networks import write_models  # NumPy and the schema are slow to import.
+
+    folder.mkdir()
+    write_models(folder)
 
 
 def _build_bundles(

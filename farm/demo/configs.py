@@ -1,0 +1,107 @@
+"""The lab's two configs: farm.yaml for the example, and xnnpack.yaml for TFLite's own delegate."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from farm.core.errors import RuntimeFault
+from farm.demo.folder import LabFolder, fingerprint
+from farm.demo.targets import BUNDLE_PATH, DemoTarget
+from farm.models.runtimes import provide_runtime
+
+_FARM = """\
+# A lab made by `farm demo`. Edit it freely: the demo keeps your changes.
+#
+# The TFLite versions are real. The library under test, in example/, is an example and not Arm NN.
+# Some cases and models fail, because these versions of TFLite really do differ. Try:
+#
+#   farm run --target rpi4 --suite '*CpuAcc*'
+#   farm run --case 'Prod*'
+#   farm run --model classifier
+#   farm run --config xnnpack.yaml
+
+tflite: [{versions}]
+timeout: 60s
+
+bundle:
+  path: {bundle_path}
+
+models: [models/*]
+delegate: libexample.so
+
+# Every target is this machine. For a real board, replace `launcher` with its `host`, and set
+# `transport: ssh`.
+targets:
+{targets}"""
+
+_XNNPACK = """\
+# TFLite's default delegate in place of the example. One version of it gets PRELU wrong, and a
+# version that has no default delegate gives `not-delegated`.
+#
+#   farm run --config xnnpack.yaml
+
+tflite: [{versions}]
+timeout: 60s
+
+models: [models/prelu.tflite]
+delegate: xnnpack
+
+targets:
+{targets}"""
+
+
+def write_configs(
+    lab: LabFolder,
+    targets: Sequence[DemoTarget],
+    versions: Sequence[str],
+    progress: Callable[[str], None],
+) -> None:
+    # Finding that a wheel does not exist takes the network, so it waits until a file is written.
+    skips = cache(lambda: _render_skips(targets, versions, progress))
+
+    def fill(text: str, path: Path) -> None:
+        path.write_text(text + skips(), encoding="utf-8")
+
+    for name, template in {"farm.yaml": _FARM, "xnnpack.yaml": _XNNPACK}.items():
+        text = template.format(
+            versions=", ".join(versions),
+            bundle_path=BUNDLE_PATH,
+            targets="\n".join(map(_render_target, targets)),
+        )
+        lab.make(name, text + fingerprint(Path(__file__)), partial(fill, text))
+
+
+def _render_target(target: DemoTarget) -> str:
+    lines = [
+        f"  {target.name}:",
+        "    transport: local",
+        f"    platform: {target.platform}",
+        f"    backends: [{', '.join(target.backends)}]",
+        f"    workdir: .farm/devices/{target.name}",
+    ]
+    if launcher := target.toolchain.launcher:
+        lines.append(f"    launcher: {json.dumps(launcher, ensure_ascii=False)}")  # JSON is YAML.
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _render_skips(
+    targets: Sequence[DemoTarget], versions: Sequence[str], progress: Callable[[str], None]
+) -> str:
+    text = ""
+    for target in targets:
+        lacking = ", ".join(each for each in versions if not _has_runtime(target, each, progress))
+        if lacking:
+            text += f"  - when: {{target: {target.name}, tflite: [{lacking}], kind: model}}\n"
+            text += f"    skip: farm cannot provide this TFLite for {target.platform}\n"
+    return text and f"\noverrides:\n{text}"
+
+
+def _has_runtime(target: DemoTarget, version: str, progress: Callable[[str], None]) -> bool:
+    try:
+        provide_runtime(version, target.platform, progress)
+    except RuntimeFault as fault:
+        if fault.cause != "no-runtime":
+            raise
+        return False
+    return True
