@@ -1,8 +1,8 @@
 /* A delegate that takes no operator. TFLite's C API shows a graph's nodes to delegates alone.
  *
- * It also keeps default delegates such as XNNPACK out, for which the C API has no switch. They
- * come with the library's own resolver. So one interpreter, which never runs, is made with that
- * resolver, and lends the kernels that it found to a second through a resolver of ours. */
+ * It also keeps default delegates such as XNNPACK out, for which the C API has no switch. In some
+ * libraries they come with the built-in resolver. So one interpreter, which never runs, is made
+ * with that resolver, and lends the kernels that it found to a second through one of ours. */
 #ifndef FARM_OBSERVER_H
 #define FARM_OBSERVER_H
 
