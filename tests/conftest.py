@@ -43,7 +43,8 @@ def pytest_runtest_call() -> Generator[None, None, None]:
 def _without_user_settings() -> Iterator[None]:
     # FARM_CACHE stays: the runtimes in it are too big to fetch for each run.
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("FARM_CONFIG", "FARM_STATE", "SSH_AUTH_SOCK"):
+        # Without bytecode, each `farm` that a test starts takes a second longer.
+        for name in ("FARM_CONFIG", "FARM_STATE", "SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)
         yield
 

@@ -5,7 +5,6 @@ Commands import what they need when they run, so that `farm --help` and completi
 
 import os
 import signal
-import sys
 import traceback
 from collections.abc import Sequence
 
@@ -40,9 +39,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         complain(str(error))
         return error.exit_status
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     except Exception:
         traceback.print_exc()
         click.echo("This is a fault in farm itself. What had finished is stored.", err=True)

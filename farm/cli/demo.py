@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
+from farm.cli.options import PATH
+
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", default="farm-demo", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="[DIR]", default="farm-demo", type=PATH)
 def demo(folder: Path) -> int:
     """Make an example lab in DIR (farm-demo), and run it. It needs no root and no hardware."""
     from farm.cli.running import run_plan
@@ -19,7 +21,7 @@ def demo(folder: Path) -> int:
     from farm.engine import make_plan
 
     config = load_config(create_lab(folder, tell))
-    run = run_plan(make_plan(config, Selection()), config.path.parent / ".farm")
+    run = run_plan(make_plan(config, Selection()), config.path.parent / ".farm", {})
     tell(
         "\nThe library under test is an example, not Arm NN. "
         "Its failures are real differences between the TFLite versions.\n"

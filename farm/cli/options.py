@@ -12,7 +12,26 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-FILE = click.Path(dir_okay=False, path_type=Path)
+
+class _TypedPath(click.Path):
+    """A shell leaves the ~ of `--json=~/x` as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if value == "":
+            self.fail("it is empty. Give a path, or leave it out.", param, ctx)
+        if value == "-":
+            self.fail("give a path. /dev/stdin and /dev/stdout are paths too.", param, ctx)
+        try:
+            path = Path(value).expanduser()
+        except RuntimeError:
+            self.fail(f"there is no home folder for {value!r}.", param, ctx)
+        super().convert(path, param, ctx)
+        return path
+
+
+PATH = _TypedPath(readable=False)
+FILE = _TypedPath(readable=False, dir_okay=False)
+FOLDER = _TypedPath(readable=False, file_okay=False)
 
 
 def place_options(command: Command) -> Command:
@@ -26,7 +45,7 @@ def place_options(command: Command) -> Command:
         ("--config", "FILE", "The lab. [default: FARM_CONFIG, farm.yaml, or configs/farm.yaml]"),
     ):
         command = click.option(
-            name, metavar=metavar, help=help, expose_value=False, callback=_remember
+            name, type=PATH, metavar=metavar, help=help, expose_value=False, callback=_remember
         )(command)
     return command
 
@@ -45,18 +64,17 @@ def chosen_config() -> "Config":
 
 def state_dir() -> Path:
     if chosen := _given("state") or os.environ.get("FARM_STATE"):
-        return Path(chosen).expanduser()
+        return PATH.convert(chosen, None, None)
     from farm.config import find_config
 
     return find_config(_given("config")).parent / ".farm"
 
 
 def _given(name: str) -> Path | None:
-    text = click.get_current_context().meta.get(f"farm.{name}")
-    return Path(text).expanduser() if text else None
+    return click.get_current_context().meta.get(f"farm.{name}")
 
 
-def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+def _remember(context: click.Context, option: click.Parameter, value: Path | None) -> None:
     if value is not None:
         context.meta[f"farm.{option.name}"] = value
 

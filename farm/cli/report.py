@@ -20,15 +20,13 @@ from farm.reports import FORMATS, render
 @place_options
 def report(run_id: str | None, format: str, output: Path | None) -> None:
     """Render a stored run: the latest, or the one whose id starts with RUN."""
-    from farm.cli.terminal import stdout, write_file
+    from farm.cli.terminal import stdout, write_text
     from farm.reports.terminal import print_report
     from farm.store import Store
 
     with Store(state_dir()) as store:
         run = store.load(run_id)
-    if output:
-        write_file(output, render(run, format))
-    elif format == "terminal":
+    if format == "terminal" and not output:
         print_report(run, stdout(), full=True)
     else:
-        click.echo(render(run, format).encode(), nl=False)
+        write_text(render(run, format), output)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import chosen_config, glob_option, place_options, state_dir
+from farm.cli.options import FOLDER, chosen_config, glob_option, place_options, state_dir
 from farm.core.errors import UsageError
 
 
@@ -17,7 +17,7 @@ from farm.core.errors import UsageError
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="repro",
     show_default=True,
     help="A new or empty folder.",

@@ -31,10 +31,9 @@ def run(json: Path | None, junit: Path | None, dry_run: bool, **globs: tuple[str
       1  something failed                     3  something did not run
     """
     from farm.cli.running import print_plan, run_plan
-    from farm.cli.terminal import check_writable, warn, write_file
+    from farm.cli.terminal import warn
     from farm.core.selection import Selection
     from farm.engine import make_plan
-    from farm.reports import render
 
     plan = make_plan(chosen_config(), Selection(**globs))
     for warning in plan.warnings:
@@ -43,9 +42,4 @@ def run(json: Path | None, junit: Path | None, dry_run: bool, **globs: tuple[str
         print_plan(plan)
         return 0
     files = {format: file for format, file in {"json": json, "junit": junit}.items() if file}
-    for file in files.values():
-        check_writable(file)
-    finished = run_plan(plan, state_dir())
-    for format, file in files.items():
-        write_file(file, render(finished, format))
-    return finished.exit_code
+    return run_plan(plan, state_dir(), files).exit_code

@@ -1,15 +1,16 @@
 """A plan in a terminal: shown, or run with live progress and stopped by a signal."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from farm.cli.terminal import stderr, stdout
-from farm.core.errors import Fault
+from farm.cli.terminal import check_writable, stderr, stdout, write_text
+from farm.core.errors import Fault, UsageError
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Controller, Plan
+from farm.reports import render
 from farm.reports.live import progress_display
 from farm.reports.page import Page
 from farm.reports.terminal import print_report
@@ -17,11 +18,20 @@ from farm.reports.terminal import print_report
 _STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
 
 
-def run_plan(plan: Plan, state_dir: Path) -> Run:
+def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path]) -> Run:
+    """`files` gives the reports to write, by format."""
+    if len({file.absolute() for file in files.values()}) < len(files):
+        raise UsageError("Two reports have the same file. Give each its own.")
+    for file in files.values():
+        check_writable(file)
     controller = Controller(plan, state_dir)
     with _stopped_by_signals(controller), progress_display(stderr(), plan.cells) as display:
         run = controller.run(display)
-    print_report(run, stdout())
+    try:
+        for format, file in files.items():
+            write_text(render(run, format), file)
+    finally:
+        print_report(run, stdout())
     return run
 
 

@@ -1,7 +1,12 @@
 """Where words go: reports to standard output or a file, everything else to standard error."""
 
+import errno
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any, TextIO, cast
 
 from rich.console import Console
 
@@ -9,19 +14,41 @@ from farm.core.errors import UsageError
 from farm.reports.page import Page
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """A reader that leaves, as `head` does, must not end a run or change its exit status."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+class _Outlet:
+    """A stream whose reader may leave, as `head` does, without ending a run or changing its status.
+
+    Progress is not worth a run either, so standard error may also be full.
+    """
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with _forgiving(self._stream):
+            self._stream.write(text)
+            self._stream.flush()
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def _forgiving(stream: TextIO) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and error.errno != errno.EPIPE:
+            raise UsageError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def stdout() -> Console:
-    return _Console(highlight=False)
+    return Console(file=cast(IO[str], _Outlet(sys.stdout)), highlight=False)
 
 
 def stderr() -> Console:
-    return _Console(stderr=True, highlight=False)
+    return Console(file=cast(IO[str], _Outlet(sys.stderr)), highlight=False)
 
 
 def tell(message: str, style: str = "") -> None:
@@ -40,16 +67,24 @@ def complain(message: str) -> None:
 
 def check_writable(file: Path) -> None:
     """Before a night's run, rather than after it."""
-    folder = next(parent for parent in file.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(file if file.exists() else folder, os.W_OK):
+    try:
+        folder = next(parent for parent in file.absolute().parents if parent.exists())
+        writable = folder.is_dir() and os.access(file if file.exists() else folder, os.W_OK)
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from error
+    if not writable:
         raise UsageError(f"Cannot write {file}. Choose a folder that you may write in.")
 
 
-def write_file(file: Path, text: str) -> None:
+def write_text(text: str, file: Path | None) -> None:
+    """In UTF-8 whatever the locale, and to standard output where there is no file."""
+    if file is None:
+        with _forgiving(sys.stdout):
+            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.flush()
+        return
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
     except OSError as error:
-        raise UsageError(
-            f"Cannot write {file}: {error.strerror}. `farm report` can write it elsewhere."
-        ) from error
+        raise UsageError(f"Cannot write {file}: {error.strerror}. Choose another file.") from error

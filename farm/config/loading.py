@@ -57,8 +57,11 @@ def load_config(path: Path) -> Config:
 
 def _named_by(source: str, path: Path) -> Path:
     path = absolute(path)
-    if not os.path.lexists(path):
-        raise ConfigError(f"no such file. Correct the path in {source}.", path)
+    try:
+        path.lstat()
+    except OSError as error:
+        why = "no such file" if isinstance(error, FileNotFoundError) else error.strerror
+        raise ConfigError(f"{why}. Correct the path in {source}.", path) from error
     return path
 
 

@@ -44,7 +44,7 @@ def _transport(text: str) -> Transport:
 
 
 def _skip_reason(text: str) -> str | None:
-    return None if text.lower() in ("false", "no", "off") else text.strip()
+    return None if text.lower() in ("false", "no", "off", "null", "~") else text.strip()
 
 
 class BundleSection(Section):

@@ -1,7 +1,7 @@
 """A run's terms as one JSON value."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from farm.core.results import Blame, Flag, Outcome
@@ -20,12 +20,13 @@ def load_terms(text: str) -> Terms:
     stored = json.loads(text)
     return Terms(
         causes=tuple(
-            Cause(**_fields(Cause, each) | {"blame": BLAMES.get(each["blame"])})
+            replace(Cause(**_fields(Cause, each)), blame=BLAMES.get(each["blame"]))
             for each in stored.get("causes", ())
         ),
         expectations=tuple(
-            Expectation(
-                **_fields(Expectation, each) | {"outcomes": tuple(map(Outcome, each["outcomes"]))}
+            replace(
+                Expectation(**_fields(Expectation, each)),
+                outcomes=tuple(map(Outcome, each["outcomes"])),
             )
             for each in stored.get("expectations", ())
         ),

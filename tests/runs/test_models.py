@@ -88,7 +88,7 @@ def test_models_are_planned_for_a_dead_device_and_skipped_ones_need_none(project
 def test_a_named_runtime_that_contradicts_the_label_is_warned_of(project):
     runtime = provide_runtime("2.7", Platform(NATIVE), print)
     python = project.folder / "python"
-    python.write_text(f'#!/bin/sh\nexec {runtime.python}/bin/python3 -B "$@"\n')
+    python.write_text(f'#!/bin/sh\nexec {runtime.python}/bin/python -B "$@"\n')
     python.chmod(0o755)
     keys = {"runtime": str(python), "env": {"PYTHONPATH": str(runtime.packages)}}
     lay_out(project, board(**keys))
