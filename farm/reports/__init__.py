@@ -1,17 +1,20 @@
 """Stored runs, written out for people and for programs."""
 
+from collections.abc import Sequence
 from importlib import import_module
 
 from farm.core.errors import UsageError
+from farm.core.history import RunSummary
 from farm.core.runs import Run
 
-FORMATS = ("terminal", "json", "junit")
+FORMATS = ("terminal", "markdown", "html", "junit", "json")
 """Each is a module of this package with a `render(run)`, imported only when it is asked for."""
 
 
-def render(run: Run, format: str) -> str:
-    """The whole report, as the text of a file."""
+def render(run: Run, format: str, trend: Sequence[RunSummary] = ()) -> str:
+    """The whole report, as the text of a file. `trend` is the runs up to this one, oldest first."""
     if format not in FORMATS:
         raise UsageError(f"There is no report format {format!r}. Choose from {', '.join(FORMATS)}.")
-    report: str = import_module(f"{__name__}.{format}").render(run)
+    module = import_module(f"{__name__}.{format}")
+    report: str = module.render(run, trend) if format == "html" else module.render(run)
     return report
