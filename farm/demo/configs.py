@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache, partial
 from pathlib import Path
 
 from farm.core.errors import RuntimeFault
-from farm.demo.folder import LabFolder, fingerprint
+from farm.demo.folder import LabFolder
 from farm.demo.targets import BUNDLE_PATH, DemoTarget
 from farm.models.runtimes import provide_runtime
 
@@ -33,7 +32,11 @@ delegate: libexample.so
 # Every target is this machine. For a real board, replace `launcher` with its `host`, and set
 # `transport: ssh`.
 targets:
-{targets}"""
+{targets}
+overrides:
+  - when: {{target: rpi4, backend: CpuRef, kind: model}}
+    skip: Python is slow under emulation, and the desktop runs the models on CpuRef
+"""
 
 _XNNPACK = """\
 # TFLite's default delegate in place of the example. One version of it gets PRELU wrong, and a
@@ -57,19 +60,21 @@ def write_configs(
     versions: Sequence[str],
     progress: Callable[[str], None],
 ) -> None:
-    # Finding that a wheel does not exist takes the network, so it waits until a file is written.
-    skips = cache(lambda: _render_skips(targets, versions, progress))
-
-    def fill(text: str, path: Path) -> None:
-        path.write_text(text + skips(), encoding="utf-8")
-
-    for name, template in {"farm.yaml": _FARM, "xnnpack.yaml": _XNNPACK}.items():
-        text = template.format(
+    def render(template: str, chosen: Sequence[DemoTarget]) -> str:
+        return template.format(
             versions=", ".join(versions),
             bundle_path=BUNDLE_PATH,
-            targets="\n".join(map(_render_target, targets)),
+            targets="\n".join(map(_render_target, chosen)),
         )
-        lab.make(name, text + fingerprint(Path(__file__)), partial(fill, text))
+
+    config = render(_FARM, targets)
+
+    # Finding that a wheel does not exist takes the network, so it waits until the file is written.
+    def fill(path: Path) -> None:
+        path.write_text(config + _render_skips(targets, versions, progress), encoding="utf-8")
+
+    lab.make("farm.yaml", config, fill)
+    lab.write("xnnpack.yaml", render(_XNNPACK, targets[:1]))
 
 
 def _render_target(target: DemoTarget) -> str:
@@ -78,6 +83,7 @@ def _render_target(target: DemoTarget) -> str:
         "    transport: local",
         f"    platform: {target.platform}",
         f"    backends: [{', '.join(target.backends)}]",
+        "    slots: 2",
         f"    workdir: .farm/devices/{target.name}",
     ]
     if launcher := target.toolchain.launcher:
@@ -94,7 +100,7 @@ def _render_skips(
         if lacking:
             text += f"  - when: {{target: {target.name}, tflite: [{lacking}], kind: model}}\n"
             text += f"    skip: farm cannot provide this TFLite for {target.platform}\n"
-    return text and f"\noverrides:\n{text}"
+    return text
 
 
 def _has_runtime(target: DemoTarget, version: str, progress: Callable[[str], None]) -> bool:

@@ -65,6 +65,12 @@ class LabFolder:
 
         self.make(name, fingerprint(source), fill)
 
+    def write(self, name: str, text: str) -> None:
+        def fill(path: Path) -> None:
+            path.write_text(text, encoding="utf-8")
+
+        self.make(name, text, fill)
+
     def _read_ledger(self) -> dict[str, dict[str, str]]:
         try:
             return dict(json.loads(self._ledger.read_text()))

@@ -10,7 +10,7 @@ from farm.demo.folder import open_lab_folder
 def write(root: Path, text: str) -> list[str]:
     said = []
     with open_lab_folder(root, said.append) as lab:
-        lab.make("notes/a.txt", text, lambda path: path.write_text(text))
+        lab.write("notes/a.txt", text)
     return said
 
 

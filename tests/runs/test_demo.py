@@ -14,6 +14,20 @@ def test_the_demo_runs_and_then_one_suite_gives_three_versions(tmp_path_factory)
     assert demo.status == 0
     assert "TFLite 2.5   TFLite 2.7   TFLite 2.9" in demo.stdout
 
+    models = [r for r in lab.stored().results if r["kind"] == "model" and r["outcome"] != "skipped"]
+    assert {(r["target"], r["tflite"], r["backend"]) for r in models} == {
+        *(("desktop", version, "CpuRef") for version in ("2.5", "2.7", "2.9")),
+        *(("rpi4", version, "CpuAcc") for version in ("2.7", "2.9")),
+    }
+    refused = {("gelu", "2.5"), ("gelu", "2.7"), ("prod", "2.7"), ("prod", "2.9")}
+    for result in models:
+        fails = (result["name"], result["tflite"]) in refused
+        wanted = ("failed", "reference-failed") if fails else ("passed", None)
+        assert (result["outcome"], result["cause"]) == wanted
+        if result["name"] == "classifier":
+            assert result["details"]["fallback_ops"] == {"CONV_2D": 1}
+            assert result["details"]["partitions"] == 2
+
     run = lab.run("--target", "rpi4", "--suite", "*CpuAcc*")
     failing = {(r["tflite"], r["name"][:4]) for r in run.results if r["outcome"] != "passed"}
     assert failing == {
@@ -23,6 +37,12 @@ def test_the_demo_runs_and_then_one_suite_gives_three_versions(tmp_path_factory)
         ("2.9", "Prod"),
         ("2.9", "Prel"),
     }
+
+
+def test_its_other_config_shows_which_xnnpack_gets_prelu_wrong(tmp_path_factory):
+    run = Project(private_lab(tmp_path_factory)).run("--config", "xnnpack.yaml")
+    causes = {result["tflite"]: result["cause"] for result in run.results}
+    assert causes == {"2.5": "not-delegated", "2.7": "not-delegated", "2.9": "wrong-output"}
 
 
 def test_its_bundles_give_the_same_verdicts_on_every_transport(

@@ -21,7 +21,9 @@ const char* read_tensor(const tflite::Tensor& source, Tensor& tensor) {
 
 const char* read_tensors(const tflite::Context& context, const tflite::Node& node, Step& step) {
     step.inputs.assign(node.inputs->begin(), node.inputs->end());
-    if (!step.inputs.empty() && step.inputs.back() == tflite::omitted_tensor) step.inputs.pop_back();
+    if (!step.inputs.empty() && step.inputs.back() == tflite::omitted_tensor) {
+        step.inputs.pop_back();  // FULLY_CONNECTED may have no bias.
+    }
     for (int index : step.inputs) {
         if (index == tflite::omitted_tensor) return "an input is left out";
         Tensor& input = step.operation.inputs.emplace_back();
@@ -42,7 +44,8 @@ const char* read_options(const tflite::Node& node, Operation& operation) {
         case Operator::Add:
         case Operator::Sub:
         case Operator::Mul:
-            operation.activation = Activation{options_of<tflite::ArithmeticOptions>(node).activation};
+            operation.activation =
+                Activation{options_of<tflite::ArithmeticOptions>(node).activation};
             break;
         case Operator::FullyConnected: {
             const auto& options = options_of<tflite::FullyConnectedOptions>(node);
