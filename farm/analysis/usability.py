@@ -46,7 +46,8 @@ def answer_for(record: CellRecord, run: Run) -> Answer:
         and problem.target == record.cell.target
         and problem.tflite in (None, record.cell.tflite)
     ]
-    if any(not group.known for group in groups):
+    unnamed_failure = any(n and outcome.is_failure for outcome, n in (record.unnamed or {}).items())
+    if unnamed_failure or any(not group.known for group in groups):
         usability = Usability.NOT_USABLE
     elif unfinished:
         usability = Usability.UNPROVEN

@@ -47,14 +47,12 @@ class Spread:
     """With only this changed, it fails as well."""
 
 
+def age(version: str) -> list[tuple[int, int, str]]:
+    """Sorts oldest first, with 2.10 after 2.9 and names such as `nightly` at the end."""
+    return [(0, int(part), "") if part.isdecimal() else (1, 0, part) for part in version.split(".")]
+
+
 def versions_of(run: Run) -> list[str]:
-    """Oldest first, with 2.10 after 2.9 and names such as `nightly` at the end."""
-
-    def age(version: str) -> list[tuple[int, int, str]]:
-        return [
-            (0, int(part), "") if part.isdecimal() else (1, 0, part) for part in version.split(".")
-        ]
-
     return sorted(dict.fromkeys(record.cell.tflite for record in run.cells), key=age)
 
 

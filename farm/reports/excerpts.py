@@ -1,6 +1,7 @@
 """Picking the few lines of a case's output that say why it failed."""
 
 import re
+from collections.abc import Sequence
 
 from farm.core.results import Outcome, Result
 from farm.reports.text import printable
@@ -18,14 +19,14 @@ def output_lines(result: Result) -> list[str]:
 def telling_lines(result: Result, limit: int) -> list[str]:
     """A failed case's first assertions; otherwise the last words, which come nearest the end."""
     lines = [line for line in output_lines(result) if line]
-    assertions = _assertions(lines) if result.outcome is Outcome.FAILED else []
+    assertions = assertions_in(lines) if result.outcome is Outcome.FAILED else []
     chosen = assertions[:limit] or lines[-limit:]
     return [
         line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..." for line in chosen
     ]
 
 
-def _assertions(lines: list[str]) -> list[str]:
+def assertions_in(lines: Sequence[str]) -> list[str]:
     """Each failed assertion, with the indented lines below it that give its values."""
     kept = []
     inside = False

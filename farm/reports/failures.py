@@ -8,7 +8,7 @@ from farm.core.results import Result
 from farm.core.runs import Run
 from farm.reports.excerpts import output_lines, telling_lines
 from farm.reports.page import Page
-from farm.reports.wording import category_of, how_it_ended, plural
+from farm.reports.wording import STYLES, category_of, how_it_ended, plural
 
 CASES_SHOWN = 10
 _LINES_SHOWN = 4
@@ -30,7 +30,7 @@ def print_failures(run: Run, page: Page, full: bool) -> None:
         page.line(str(case), "bold")
         for alike in _alike(by_case[case], full):
             first = alike[0]
-            style = category_of(first).style
+            style = STYLES[category_of(first).tone]
             page.paragraph(f"{how_it_ended(first)} on {_places(alike, full)}", style)
             page.quote(output_lines(first) if full else telling_lines(first, _LINES_SHOWN))
         page.line()

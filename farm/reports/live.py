@@ -11,12 +11,13 @@ from rich.text import Text
 
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, Listener, ProblemFound
-from farm.core.results import Outcome, Problem
+from farm.core.results import Problem
 from farm.reports.page import Page
 from farm.reports.progress import Progress
 from farm.reports.text import one_line
 from farm.reports.wording import (
     STYLES,
+    Tone,
     duration,
     how_it_ended,
     in_order,
@@ -58,7 +59,7 @@ class Log:
         match event:
             case CaseFinished(result) if result.is_unexpected_failure:
                 line = f"FAIL     {result.cell}: {result.case}: {how_it_ended(result)}"
-                self._page.line(line, STYLES[result.outcome])
+                self._page.line(line, STYLES[Tone.BAD])
             case ProblemFound(problem):
                 _print_problem(problem, self._page)
         cell = self._progress.update(event)
@@ -133,7 +134,7 @@ class Board:
                 f"{progress.cells_done}/{progress.cell_count} cells, {elapsed}"
             ),
             Text(", ").join(
-                Text(f"{count} {category.words}", category.style)
+                Text(f"{count} {category.words}", STYLES[category.tone])
                 for count, category in in_order(progress.counts)
             ),
         ]
@@ -141,4 +142,4 @@ class Board:
 
 def _print_problem(problem: Problem, page: Page) -> None:
     message = " ".join(problem.message.split())
-    page.line(f"PROBLEM  {problem_heading(problem)}: {message}", STYLES[Outcome.NOT_RUN])
+    page.line(f"PROBLEM  {problem_heading(problem)}: {message}", STYLES[Tone.DOUBTFUL])

@@ -10,10 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from farm.core.cells import Cell
-from farm.core.results import Outcome
 from farm.core.runs import CellRecord, CellStatus, Run
 from farm.reports.text import one_line
-from farm.reports.wording import STYLES, tally
+from farm.reports.wording import STYLES, Tone, tally
 
 _GAP = 3
 """The characters between two columns."""
@@ -83,11 +82,14 @@ def _versions(run: Run) -> list[str]:
 def _entry(record: CellRecord, digits: int) -> Text:
     """A line for each count. Bad news is in capitals, to stand out where there is no colour."""
     lines = [
-        Text(f"{count:>{digits}} {each.words.upper() if each.alarming else each.words}", each.style)
+        Text(
+            f"{count:>{digits}} {each.words.upper() if each.alarming else each.words}",
+            STYLES[each.tone],
+        )
         for count, each in tally(record.results)
     ]
     if not record.listed:
-        lines.append(Text(f"{'?':>{digits}} NOT RUN", STYLES[Outcome.NOT_RUN]))
+        lines.append(Text(f"{'?':>{digits}} NOT RUN", STYLES[Tone.DOUBTFUL]))
     return Text("\n").join(lines) or _nothing(digits)
 
 

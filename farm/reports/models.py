@@ -6,7 +6,7 @@ from farm.core.cells import Kind
 from farm.core.results import Outcome, Result
 from farm.core.runs import Run
 from farm.reports.page import Page
-from farm.reports.wording import category_of, how_it_ended
+from farm.reports.wording import STYLES, category_of, how_it_ended
 
 _ROWS_SHOWN = 40
 
@@ -56,7 +56,7 @@ def print_models(run: Run, page: Page, full: bool) -> None:
             page.line(result.case.name, "bold")
         figures = ", ".join(filter(None, figures_of(result)))
         words = ": ".join(filter(None, [how_it_ended(result), figures]))
-        style = category_of(result).style if result.outcome.is_failure else ""
+        style = STYLES[category_of(result).tone] if result.outcome.is_failure else ""
         page.line(f"  {result.cell!s:{width}}  {words}", style)
     if hidden := len(ran) - len(shown):
         page.line(f"... and {hidden} more results of models: farm report {run.id}", "dim")

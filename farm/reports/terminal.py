@@ -5,13 +5,12 @@ from io import StringIO
 from rich.console import Console
 
 from farm.analysis.warnings import cell_warnings
-from farm.core.results import Outcome
 from farm.core.runs import ExitStatus, Run
 from farm.reports.failures import print_failures
 from farm.reports.matrix import matrix_tables
 from farm.reports.models import print_models
 from farm.reports.page import Page
-from farm.reports.wording import STYLES, duration, in_words, plural, problem_heading, tally
+from farm.reports.wording import STYLES, Tone, duration, in_words, plural, problem_heading, tally
 
 _PROBLEMS_SHOWN = 10
 _VERDICTS = {
@@ -51,7 +50,7 @@ def _print_problems(run: Run, page: Page, full: bool) -> None:
     page.heading("Problems")
     shown = run.problems if full else run.problems[:_PROBLEMS_SHOWN]
     for problem in shown:
-        page.line(problem_heading(problem), f"bold {STYLES[Outcome.NOT_RUN]}")
+        page.line(problem_heading(problem), f"bold {STYLES[Tone.DOUBTFUL]}")
         page.paragraph(problem.message)
         page.line()
     if hidden := len(run.problems) - len(shown):

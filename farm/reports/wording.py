@@ -1,18 +1,49 @@
 """The phrases that the reports and the live display share."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
-from farm.core.results import Flag, Outcome, Problem, Result
+from farm.analysis.versions import age
+from farm.core.cells import Cell
+from farm.core.results import Blame, Flag, Outcome, Problem, Result
+from farm.core.runs import CellRecord
 
+
+class Tone(StrEnum):
+    """What kind of news it is. The words always say so too."""
+
+    PLAIN = "plain"
+    GOOD = "good"
+    BAD = "bad"
+    DOUBTFUL = "doubtful"
+    KNOWN = "known"
+    QUIET = "quiet"
+
+
+_TONES = {
+    Outcome.PASSED: Tone.GOOD,
+    Outcome.FAILED: Tone.BAD,
+    Outcome.CRASHED: Tone.BAD,
+    Outcome.TIMEOUT: Tone.BAD,
+    Outcome.SKIPPED: Tone.QUIET,
+    Outcome.NOT_RUN: Tone.DOUBTFUL,
+}
 STYLES = {
-    Outcome.PASSED: "green",
-    Outcome.FAILED: "bold red",
-    Outcome.CRASHED: "bold red",
-    Outcome.TIMEOUT: "bold red",
-    Outcome.SKIPPED: "dim",
-    Outcome.NOT_RUN: "yellow",
+    Tone.PLAIN: "",
+    Tone.GOOD: "green",
+    Tone.BAD: "bold red",
+    Tone.DOUBTFUL: "yellow",
+    Tone.KNOWN: "cyan",
+    Tone.QUIET: "dim",
+}
+_BLAMED = {
+    Blame.DELEGATE: "the delegate",
+    Blame.TFLITE: "TFLite",
+    Blame.BUNDLE: "the bundle",
+    Blame.DEVICE: "the device",
+    Blame.TEST: "the test",
 }
 _WORDS = {Outcome.TIMEOUT: "timed out", Outcome.NOT_RUN: "not run"}
 
@@ -21,19 +52,19 @@ class Category(NamedTuple):
     """What a result is counted as: its outcome, except that known failures stand apart."""
 
     words: str
-    style: str
+    tone: Tone
     alarming: bool = False
 
 
 _CATEGORIES = {
     outcome: Category(
         _WORDS.get(outcome, outcome.value),
-        style,
+        tone,
         alarming=outcome.is_failure or outcome is Outcome.NOT_RUN,
     )
-    for outcome, style in STYLES.items()
+    for outcome, tone in _TONES.items()
 }
-_KNOWN = Category("known to fail", "cyan")
+_KNOWN = Category("known to fail", Tone.KNOWN)
 
 
 def category_of(result: Result) -> Category:
@@ -48,6 +79,15 @@ def in_order(counts: Counter[Category]) -> list[tuple[int, Category]]:
 
 def tally(results: Iterable[Result]) -> list[tuple[int, Category]]:
     return in_order(Counter(map(category_of, results)))
+
+
+def tally_cells(records: Iterable[CellRecord]) -> list[tuple[int, Category]]:
+    """With the cases that an imported log counts and does not name."""
+    counts: Counter[Category] = Counter()
+    for record in records:
+        counts.update(map(category_of, record.results))
+        counts.update({_CATEGORIES[outcome]: n for outcome, n in (record.unnamed or {}).items()})
+    return in_order(counts)
 
 
 def in_words(counts: Iterable[tuple[int, Category]]) -> str:
@@ -86,4 +126,26 @@ def duration(seconds: float) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}{'es' if noun[-1] == 's' else 's'}"
+
+
+def listed(words: Sequence[str], last: str = "and") -> str:
+    """Such as "2.5, 2.7 and 2.9"."""
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def at_most(words: Sequence[str], limit: int) -> list[str]:
+    """The first few, and then "and 3 more"."""
+    return [*words[:limit], f"and {len(words) - limit} more"] if len(words) > limit else [*words]
+
+
+def blamed(blame: Blame | None) -> str:
+    return _BLAMED[blame] if blame else "not known"
+
+
+def places_of(cells: Iterable[Cell]) -> list[str]:
+    """Such as "rpi4 CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7"."""
+    versions: defaultdict[str, list[str]] = defaultdict(list)
+    for cell in dict.fromkeys(cells):
+        versions[f"{cell.target} {cell.backend}"].append(cell.tflite)
+    return [f"{row} {', '.join(sorted(its, key=age))}" for row, its in versions.items()]

@@ -1,0 +1,58 @@
+"""What a report says, in no format. The terminal, Markdown and HTML only lay it out.
+
+Its strings are plain text that may hold anything a device printed. A format escapes them all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from farm.core.runs import Run
+from farm.reports.outline.answers import Matrix, matrix_of
+from farm.reports.outline.causes import CauseEntry, ProblemEntry, causes_of, problems_of
+from farm.reports.outline.changes import Change, changes_of
+from farm.reports.outline.grids import Entry, Grid
+from farm.reports.outline.known import Known, known_of
+from farm.reports.outline.models import models_of
+from farm.reports.outline.overview import Flagged, closing_of, facts_of, flagged_of, tested_of
+from farm.reports.outline.support import operators_of, suites_of
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """In the order of a full report. A part with nothing to say is empty, and is left out."""
+
+    run: Run
+    closing: Entry
+    """Such as "FAILED: 948 passed, 2 failed (run 20250114-031500, 1m 12s)"."""
+    matrix: Matrix
+    """It holds the answers too."""
+    causes: Sequence[CauseEntry]
+    """Every failure is in one of them. The unexpected come first, and then the largest."""
+    problems: Sequence[ProblemEntry]
+    flagged: Sequence[Flagged]
+    changes: Sequence[Change]
+    suites: Grid
+    models: Grid
+    operators: Grid
+    known: Known
+    facts: Sequence[tuple[str, str]]
+    """The run's id, label, start and selection."""
+    tested: Grid
+
+
+def outline_of(run: Run) -> Outline:
+    return Outline(
+        run,
+        closing_of(run),
+        matrix_of(run),
+        causes_of(run),
+        problems_of(run),
+        flagged_of(run),
+        changes_of(run),
+        suites_of(run),
+        models_of(run),
+        operators_of(run),
+        known_of(run),
+        facts_of(run),
+        tested_of(run),
+    )

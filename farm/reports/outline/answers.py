@@ -1,0 +1,145 @@
+"""The matrix, and the answer that it gives: which versions are usable, and if not, why."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from farm.analysis.groups import Group
+from farm.analysis.usability import Answer, Usability, answer_for
+from farm.analysis.versions import rows_of, versions_of
+from farm.core.results import Flag, Outcome
+from farm.core.runs import CellRecord, CellStatus, Run
+from farm.reports.outline.grids import NOTHING, Entry
+from farm.reports.wording import Tone, at_most, blamed, plural, tally_cells
+
+_CAUSES_NAMED = 3
+_VERDICTS = {
+    Usability.USABLE: Entry("usable", Tone.GOOD),
+    Usability.KNOWN_FAILURES: Entry("usable with known failures", Tone.KNOWN),
+    Usability.UNPROVEN: Entry("UNPROVEN", Tone.DOUBTFUL),
+    Usability.NOT_USABLE: Entry("NOT USABLE", Tone.BAD),
+    Usability.UNTESTED: Entry("not tested", Tone.QUIET),
+}
+_PARTIAL_NOTE = "A partial cell is from a log that counts all its cases and names only some."
+_FALLBACK_NOTE = "Fell back: passes that ran partly or wholly in TFLite, and not in the delegate."
+
+
+@dataclass(frozen=True, slots=True)
+class MatrixCell:
+    record: CellRecord
+    usability: Usability
+    verdict: Entry
+    why: str
+    """Empty where it is simply usable."""
+    counts: Sequence[Entry]
+    """Such as "85 passed", "3 fell back", "143 FAILED", "partial". Bad news is in capitals."""
+    warnings: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """The versions for which the answer is the same."""
+
+    versions: Sequence[str]
+    verdict: Entry
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    target: str
+    backend: str
+    cells: Sequence[MatrixCell | None]
+    """One for each of the matrix's versions. None where it was not planned or is empty."""
+    answer: Sequence[Statement]
+    """The usable versions first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    versions: Sequence[str]
+    rows: Sequence[Row]
+    notes: Sequence[str]
+    """What the less plain words in the cells mean."""
+    warnings: Sequence[str]
+    """Those of all the cells, each with its place."""
+
+
+def matrix_of(run: Run) -> Matrix:
+    versions, rows = versions_of(run), []
+    for (target, backend), records in rows_of(run).items():
+        cells = {
+            record.cell.tflite: _cell(answer_for(record, run))
+            for record in records
+            if record.status is not CellStatus.EMPTY
+        }
+        rows.append(Row(target, backend, [*map(cells.get, versions)], _statements(cells)))
+    shown = [cell for row in rows for cell in row.cells if cell]
+    notes = [_FALLBACK_NOTE] * any(fallback_count(cell.record) for cell in shown)
+    notes += [_PARTIAL_NOTE] * any(cell.record.partial for cell in shown)
+    return Matrix(versions, rows, notes, _warnings(shown))
+
+
+def fallback_count(record: CellRecord) -> int:
+    return sum(Flag.FALLBACK in r.flags and r.outcome is Outcome.PASSED for r in record.results)
+
+
+def _cell(answer: Answer) -> MatrixCell:
+    record, usability = answer.record, answer.usability
+    counts = list(_counts(record)) or [NOTHING]
+    why = "; ".join(_reasons(answer))
+    return MatrixCell(record, usability, _VERDICTS[usability], why, counts, answer.warnings)
+
+
+def _counts(record: CellRecord) -> Iterator[Entry]:
+    for count, each in tally_cells([record]):
+        yield Entry(f"{count} {each.words.upper() if each.alarming else each.words}", each.tone)
+        if each.tone is Tone.GOOD and (fallen := fallback_count(record)):
+            yield Entry(f"({fallen} fell back)", Tone.DOUBTFUL)
+    if not record.listed:
+        yield Entry("? NOT RUN", Tone.DOUBTFUL)
+    if record.partial:
+        yield Entry("(partial)", Tone.QUIET)
+
+
+def _reasons(answer: Answer) -> Iterator[str]:
+    record = answer.record
+    new = [group for group in answer.groups if not group.known]
+    yield from at_most([*map(_because, new or answer.groups)], _CAUSES_NAMED)
+    if unnamed := sum(n for outcome, n in (record.unnamed or {}).items() if outcome.is_failure):
+        yield f"{plural(unnamed, 'failure')} that the log does not name"
+    if record.status in (CellStatus.INCOMPLETE, CellStatus.NOT_RUN):
+        causes = dict.fromkeys(problem.cause for problem in answer.problems) or dict.fromkeys(
+            r.cause for r in record.results if r.outcome is Outcome.NOT_RUN and r.cause
+        )
+        what = "nothing ran" if record.status is CellStatus.NOT_RUN else "not everything ran"
+        yield f"{what} ({', '.join(causes)})" if causes else what
+    elif not record.counts[Outcome.PASSED] and not new:
+        yield "nothing passed" if answer.groups else "every case was skipped"
+    if answer.warnings:
+        yield "see its warning"
+
+
+def _because(group: Group) -> str:
+    count = plural(len(group.results), "failure")
+    cause = f"from {group.cause.id}" if group.cause else "of no known cause"
+    return f"{count} {cause}" + (f" (blame: {blamed(group.blame)})" if group.blame else "")
+
+
+def _statements(cells: dict[str, MatrixCell]) -> list[Statement]:
+    alike: defaultdict[tuple[Usability, str], list[str]] = defaultdict(list)
+    for version, cell in cells.items():
+        alike[cell.usability, cell.why].append(version)
+    return [
+        Statement(alike[usability, why], _VERDICTS[usability], why)
+        for usability, why in sorted(alike, key=lambda key: list(Usability).index(key[0]))
+    ]
+
+
+def _warnings(cells: Sequence[MatrixCell]) -> list[str]:
+    backends: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in cells:
+        cell = each.record.cell
+        for warning in each.warnings:
+            backends[f"{cell.target} {cell.tflite}", warning].append(cell.backend)
+    return [f"{place} {', '.join(its)}: {warning}" for (place, warning), its in backends.items()]

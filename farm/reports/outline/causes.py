@@ -1,0 +1,97 @@
+"""Why cases failed, and why they did not run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from farm.analysis.causes import Causes
+from farm.analysis.groups import Group, group_failures
+from farm.analysis.versions import Spread, Spreads
+from farm.core.results import Blame, Problem, blame_for
+from farm.core.runs import Run
+from farm.reports.outline.failures import Failure
+from farm.reports.wording import Tone, listed, places_of, plural, problem_heading
+
+_UNKNOWN = (
+    "These failures share a message that is in no table of causes.",
+    "Read the output. Once you know the cause, add it to your own table under `causes`.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class CauseEntry:
+    id: str | None
+    heading: str
+    """Such as "xnnpack-first: 143 failures"."""
+    known: bool
+    blame: Blame | None
+    """`wording.blamed` puts it in words."""
+    explanation: str
+    remedy: str
+    evidence: str
+    """The line of output that shows it best, or empty."""
+    places: Sequence[str]
+    spread: str
+    """Such as "It follows the version, and not the backend." Empty with nothing to compare."""
+    failures: Sequence[Failure]
+
+    @property
+    def tone(self) -> Tone:
+        return Tone.KNOWN if self.known else Tone.BAD
+
+
+@dataclass(frozen=True, slots=True)
+class ProblemEntry:
+    heading: str
+    blame: Blame | None
+    message: str
+
+
+def causes_of(run: Run) -> list[CauseEntry]:
+    groups = group_failures(run.results, Causes(run.terms.causes))
+    if not groups:
+        return []
+    spreads = Spreads(run)
+    return [_entry(group, spreads.of(group.results), run.imported) for group in groups]
+
+
+def problems_of(run: Run) -> list[ProblemEntry]:
+    """A problem that is the same in several versions is given once."""
+    versions: defaultdict[Problem, dict[str | None, None]] = defaultdict(dict)
+    for each in run.problems:
+        versions[Problem(each.target, None, each.cause, each.message, each.device)][each.tflite] = (
+            None
+        )
+    entries = []
+    for each, its in versions.items():
+        tflite = None if None in its else ", ".join(filter(None, its))
+        heading = problem_heading(Problem(each.target, tflite, each.cause, "", each.device))
+        entries.append(ProblemEntry(heading, blame_for(each.cause), each.message))
+    return entries
+
+
+def _entry(group: Group, spread: Spread, imported: bool) -> CauseEntry:
+    cause = group.cause
+    explanation, remedy = (cause.explanation, cause.remedy) if cause else _UNKNOWN
+    count = plural(len(group.results), "known failure" if group.known else "failure")
+    return CauseEntry(
+        cause.id if cause else None,
+        f"{cause.id if cause else 'unknown cause'}: {count}",
+        group.known,
+        group.blame,
+        explanation,
+        remedy,
+        group.message,
+        places_of(result.cell for result in group.results),
+        _in_words(spread),
+        [Failure(result, imported) for result in group.results],
+    )
+
+
+def _in_words(spread: Spread) -> str:
+    follows, ignores = (
+        [f"the {axis}" for axis in axes] for axes in (spread.follows, spread.ignores)
+    )
+    if follows:
+        return f"It follows {listed(follows)}{', and not ' * bool(ignores)}{listed(ignores, 'or')}."
+    return f"It does not depend on {listed(ignores, 'or')}." if ignores else ""

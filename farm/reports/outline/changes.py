@@ -1,0 +1,65 @@
+"""What changes from each TFLite version to the next."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from farm.analysis.versions import Step, steps
+from farm.core.results import Result
+from farm.core.runs import Run
+from farm.reports.wording import Tone, at_most, plural
+
+_CAUSES_NAMED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Movement:
+    words: str
+    """Such as "2 cases broke (tflite-kernel-failed)"."""
+    tone: Tone
+    cases: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    heading: str
+    """Such as "rpi4 CpuAcc, 2.5 to 2.7"."""
+    movements: Sequence[Movement]
+    """Never empty: where nothing changes, one says so."""
+    changed: bool
+
+
+def changes_of(run: Run) -> list[Change]:
+    return [
+        Change(
+            f"{step.after.target} {step.after.backend}, {step.before.tflite} to {step.after.tflite}",
+            list(_movements(step)) or [Movement("no change", Tone.QUIET, ())],
+            step.changed,
+        )
+        for step in steps(run)
+    ]
+
+
+def _movements(step: Step) -> Iterator[Movement]:
+    old, new = step.before.tflite, step.after.tflite
+    for results, words, tone in (
+        (step.broken, "broke", Tone.BAD),
+        (step.fixed, "went from failing to passing", Tone.GOOD),
+        (step.only_after, f"failed on {new}, with no verdict on {old}", Tone.DOUBTFUL),
+        (step.only_before, f"failed on {old}, with no verdict on {new}", Tone.DOUBTFUL),
+        (step.added, f"only in {new}", Tone.PLAIN),
+        (step.removed, f"only in {old}", Tone.PLAIN),
+    ):
+        if results:
+            count = plural(len(results), "case")
+            names = [str(result.case) for result in results]
+            yield Movement(f"{count} {words}{_causes(results)}", tone, names)
+
+
+def _causes(results: Sequence[Result]) -> str:
+    counts = Counter(r.cause for r in results if r.outcome.is_failure and r.cause)
+    named = [
+        cause if count == len(results) else f"{count} {cause}"
+        for cause, count in counts.most_common()
+    ]
+    return f" ({', '.join(at_most(named, _CAUSES_NAMED))})" if named else ""

@@ -1,0 +1,70 @@
+"""One failure in full, and the command that runs it again."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from farm.core.cells import Kind
+from farm.core.results import Result
+from farm.reports.excerpts import assertions_in, output_lines
+from farm.reports.wording import how_it_ended, places_of
+
+# A glob has no escapes, an option is split at commas, and its ends are stripped.
+_NEEDS_WILDCARD = re.compile(r"[,*]|\A\s|\s\Z")
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Its words are made on demand, since a report may show only a few of 50,000."""
+
+    result: Result
+    imported: bool
+
+    @property
+    def name(self) -> str:
+        return str(self.result.case)
+
+    @property
+    def place(self) -> str:
+        return places_of([self.result.cell])[0]
+
+    @property
+    def ending(self) -> str:
+        return how_it_ended(self.result)
+
+    @property
+    def reason(self) -> str:
+        """Why it is a known failure, or empty."""
+        return str(self.result.details.get("known", ""))
+
+    @property
+    def output(self) -> list[str]:
+        return output_lines(self.result)
+
+    @property
+    def assertions(self) -> list[str]:
+        """The lines of `output` that are failed assertions and their values."""
+        return assertions_in(self.output)
+
+    @property
+    def rerun(self) -> str:
+        """Empty for an imported log, whose lab farm does not know."""
+        return "" if self.imported else rerun_command(self.result)
+
+
+def rerun_command(result: Result) -> str:
+    cell, case = result.cell, result.case
+    options = {"target": cell.target, "tflite": cell.tflite, "backend": cell.backend}
+    if case.kind is Kind.MODEL:
+        options["model"] = case.name
+    elif case.kind is Kind.PROCESS:  # No one case is at fault, so it takes them all.
+        options["case"] = ""
+    else:
+        options |= {"suite": case.suite} if case.suite else {}
+        options["case"] = case.name
+    return " ".join(["farm run", *(_option(flag, name) for flag, name in options.items())])
+
+
+def _option(flag: str, name: str) -> str:
+    glob = "".join(each if each.isprintable() else "?" for each in _NEEDS_WILDCARD.sub("?", name))
+    return f"--{flag}{'=' if glob.startswith('-') else ' '}{shlex.quote(glob or '*')}"

@@ -1,0 +1,100 @@
+"""The run as a whole: how it ended, and what it tested."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+from farm.analysis.versions import age
+from farm.core.results import Flag
+from farm.core.runs import CellRecord, ExitStatus, Run
+from farm.reports.outline.grids import NOTHING, Entry, Grid
+from farm.reports.outline.known import case_names
+from farm.reports.wording import Tone, duration, in_words, places_of, plural, tally_cells
+
+_HASH_SHOWN = 16
+_VERDICTS = {
+    ExitStatus.OK: ("OK", Tone.GOOD),
+    ExitStatus.FAILURES: ("FAILED", Tone.BAD),
+    ExitStatus.USAGE: ("NOTHING SELECTED", Tone.DOUBTFUL),
+    ExitStatus.INCOMPLETE: ("INCOMPLETE", Tone.DOUBTFUL),
+    ExitStatus.INTERNAL_ERROR: ("STOPPED BY A FAULT IN FARM", Tone.BAD),
+    ExitStatus.SIGINT: ("INTERRUPTED", Tone.DOUBTFUL),
+    ExitStatus.SIGTERM: ("TERMINATED", Tone.DOUBTFUL),
+}
+_MEANINGS = {
+    Flag.FLAKY: "failed, then passed",
+    Flag.ORDER_DEPENDENT: "passed only alone",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Flagged:
+    """Results with a flag that fails the run, or that casts doubt on a pass."""
+
+    words: str
+    """Such as "3 results flagged fallback, which fails the run (--fail-on)"."""
+    tone: Tone
+    places: Sequence[str]
+    cases: Sequence[str]
+
+
+def closing_of(run: Run) -> Entry:
+    verdict, tone = _VERDICTS[run.exit_code]
+    counts = [in_words(tally_cells(run.cells)) or "no cases"]
+    if unlisted := sum(not record.listed for record in run.cells):
+        counts.append(f"{plural(unlisted, 'cell')} not listed")
+    for flag in dict.fromkeys(run.terms.fail_on):
+        if count := sum(flag in result.flags for result in run.results):
+            counts.append(f"{count} flagged {flag}")
+    took = duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
+    how = "imported" if run.imported else took
+    return Entry(f"{verdict}: {', '.join(counts)} (run {run.id}, {how})", tone)
+
+
+def flagged_of(run: Run) -> list[Flagged]:
+    entries, results = [], [result for result in run.results if result.flags]
+    for flag in dict.fromkeys((*run.terms.fail_on, *_MEANINGS)):
+        if its := [result for result in results if flag in result.flags]:
+            fails = flag in run.terms.fail_on
+            words = f"{plural(len(its), 'result')} flagged {flag}"
+            words += ", which fails the run (--fail-on)" if fails else f": {_MEANINGS[flag]}"
+            tone = Tone.BAD if fails else Tone.DOUBTFUL
+            entries.append(Flagged(words, tone, places_of(r.cell for r in its), case_names(its)))
+    return entries
+
+
+def facts_of(run: Run) -> list[tuple[str, str]]:
+    globs = [f"{key} {', '.join(its)}" for key, its in asdict(run.selection).items() if its]
+    facts = {
+        "Run": run.id,
+        "Label": run.label or "",
+        "Imported" if run.imported else "Started": f"{run.started:%Y-%m-%d %H:%M} UTC",
+        "Selection": "; ".join(globs),
+        "Fails on": ", ".join(run.terms.fail_on),
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def tested_of(run: Run) -> Grid:
+    places: defaultdict[tuple[str, str], list[CellRecord]] = defaultdict(list)
+    for record in sorted(run.cells, key=lambda record: age(record.cell.tflite)):
+        places[record.cell.target, record.cell.tflite].append(record)
+    targets = list(dict.fromkeys(record.cell.target for record in run.cells))
+    rows = [
+        [
+            Entry(target),
+            Entry(version),
+            _joined((record.bundle or "")[:_HASH_SHOWN] for record in records),
+            _joined(f"{key} {value}" for each in records for key, value in each.observed.items()),
+            _joined(a.device for each in records for r in each.results for a in r.attempts),
+        ]
+        for (target, version), records in sorted(
+            places.items(), key=lambda item: targets.index(item[0][0])
+        )
+    ]
+    return Grid("What was tested", ["Target", "TFLite", "Bundle", "Observed", "Devices"], rows, 2)
+
+
+def _joined(words: Iterable[str]) -> Entry:
+    text = ", ".join(filter(None, dict.fromkeys(words)))
+    return Entry(text) if text else NOTHING
