@@ -21,7 +21,7 @@ _FARM = """\
 #   farm run --config xnnpack.yaml
 
 tflite: [{versions}]
-timeout: 60s
+timeout: 2m
 
 bundle:
   path: {bundle_path}
@@ -45,7 +45,7 @@ _XNNPACK = """\
 #   farm run --config xnnpack.yaml
 
 tflite: [{versions}]
-timeout: 60s
+timeout: 2m
 
 models: [models/prelu.tflite]
 delegate: xnnpack
