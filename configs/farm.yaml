@@ -16,6 +16,8 @@ bundle:
 # models: [../models/*]         # .tflite files, or folders with a model.yaml
 delegate: libarmnnDelegate.so   # in the bundle; or xnnpack, or none
 
+expectations: known.yaml        # failures that do not fail a run
+
 targets:
   # The machine that runs farm.
   desktop:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from farm.cli import demo, report, repro, run, targets
+from farm.cli import demo, expect, report, repro, run, targets
 from farm.cli.options import place_options
 from farm.core.errors import FarmError
 
@@ -22,7 +22,7 @@ def farm() -> None:
     """Run a TFLite delegate's tests on a lab of devices, with a true verdict for every case."""
 
 
-for command in (run.run, report.report, repro.repro, targets.targets, demo.demo):
+for command in (run.run, report.report, expect.expect, repro.repro, targets.targets, demo.demo):
     farm.add_command(command)
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from farm.core.results import Flag
+
 if TYPE_CHECKING:
     from farm.config import Config
 
@@ -54,6 +56,20 @@ def glob_option(flag: str, name: str, what: str) -> Callable[[Command], Command]
     return click.option(
         flag, name, multiple=True, metavar="GLOB", callback=_split, help=f"Only these {what}."
     )
+
+
+def flag_list(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> tuple[Flag, ...]:
+    names = click.Choice([flag.value for flag in Flag], case_sensitive=False)
+    typed = (name.replace("-", "_") for name in _split(context, option, values))
+    return tuple(Flag(names.convert(name, option, context)) for name in typed)
+
+
+def not_blank(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty. Give it some text, or leave the option out.")
+    return value
 
 
 def chosen_config() -> "Config":

@@ -1,10 +1,20 @@
 """`farm run`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from farm.cli.options import FILE, chosen_config, glob_option, place_options, state_dir
+from farm.cli.options import (
+    FILE,
+    chosen_config,
+    flag_list,
+    glob_option,
+    not_blank,
+    place_options,
+    state_dir,
+)
+from farm.core.results import Flag
 
 
 @click.command()
@@ -16,9 +26,28 @@ from farm.cli.options import FILE, chosen_config, glob_option, place_options, st
 @glob_option("--model", "models", "models")
 @click.option("--json", type=FILE, help="Write the results as JSON.")
 @click.option("--junit", type=FILE, help="Write the results as JUnit XML.")
+@click.option("--html", type=FILE, help="Write the report as one HTML page.")
+@click.option("--markdown", type=FILE, help="Write the report as Markdown.")
+@click.option("--label", callback=not_blank, help="A name for the run, such as nightly.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="FLAG",
+    callback=flag_list,
+    help=f"Exit 1 if a result has one of: {', '.join(Flag)}.",
+)
 @click.option("--dry-run", is_flag=True, help="Print the plan, and touch no device.")
 @place_options
-def run(json: Path | None, junit: Path | None, dry_run: bool, **globs: tuple[str, ...]) -> int:
+def run(
+    json: Path | None,
+    junit: Path | None,
+    html: Path | None,
+    markdown: Path | None,
+    label: str | None,
+    fail_on: tuple[Flag, ...],
+    dry_run: bool,
+    **globs: tuple[str, ...],
+) -> int:
     """Deploy to each target, run its cases and print the matrix.
 
     A GLOB matches a whole name in any letter case, with * and ?. Repeat an option, or separate
@@ -36,10 +65,12 @@ def run(json: Path | None, junit: Path | None, dry_run: bool, **globs: tuple[str
     from farm.engine import make_plan
 
     plan = make_plan(chosen_config(), Selection(**globs))
+    plan = replace(plan, label=label, terms=replace(plan.terms, fail_on=fail_on))
     for warning in plan.warnings:
         warn(warning)
     if dry_run:
         print_plan(plan)
         return 0
-    files = {format: file for format, file in {"json": json, "junit": junit}.items() if file}
+    reports = {"json": json, "junit": junit, "html": html, "markdown": markdown}
+    files = {format: file for format, file in reports.items() if file}
     return run_plan(plan, state_dir(), files).exit_code

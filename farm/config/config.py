@@ -8,6 +8,7 @@ from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
 from farm.config.tolerances import Tolerance
 from farm.core.cells import ARMNN_BACKENDS, Case, Cell, Kind
+from farm.core.terms import Terms
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +25,7 @@ class Config:
     tolerance: Tolerance | None
     locate: float
     overrides: tuple[Override, ...]
+    terms: Terms
 
     @property
     def known_backends(self) -> tuple[str, ...]:

@@ -12,8 +12,10 @@ from farm.config.paths import absolute, matching
 from farm.config.reading import suggest, validate
 from farm.config.schema import FarmFile, OverrideSection, TargetsFile
 from farm.config.targets import resolve_targets
+from farm.config.terms import read_expectations
 from farm.core.errors import ConfigError
 from farm.core.selection import matches
+from farm.core.terms import Terms
 
 _USUAL_PLACES = (Path("farm.yaml"), Path("configs/farm.yaml"))
 
@@ -52,6 +54,22 @@ def load_config(path: Path) -> Config:
         tolerance=lab.tolerance,
         locate=lab.locate,
         overrides=tuple(map(_override, lab.overrides)),
+        terms=_terms(lab, top),
+    )
+
+
+def _terms(lab: FarmFile, top: Place) -> Terms:
+    ids = [section.id for section in lab.causes]
+    for position, cause_id in enumerate(ids):
+        if cause_id in ids[:position]:
+            message = f"{cause_id!r} is there twice. Give one cause a list of patterns."
+            raise (top / "causes" / position).error(message)
+    if lab.expectations and not os.path.lexists(lab.expectations):
+        message = f"there is no {lab.expectations}. Correct the path, or make an empty file."
+        raise (top / "expectations").error(message)
+    return Terms(
+        causes=tuple(section.cause for section in lab.causes),
+        expectations=read_expectations(lab.expectations) if lab.expectations else (),
     )
 
 

@@ -9,6 +9,7 @@ from farm.config.delegates import DEFAULT_DELEGATE, Delegate, DelegateOptions
 from farm.config.overrides import DEFAULT_LOCATE, When
 from farm.config.reading import Section, suggest
 from farm.config.specs import DEFAULT_TESTS, Transport
+from farm.config.terms import CauseSection
 from farm.config.tolerances import WrittenTolerance
 from farm.config.values import (
     BLANK_IS_EMPTY,
@@ -119,3 +120,5 @@ class FarmFile(TargetsFile):
     runtime: Runtime | None = None
     locate: Budget = DEFAULT_LOCATE
     overrides: ManyOrBlank[OverrideSection] = ()
+    expectations: HostPath | None = None
+    causes: ManyOrBlank[CauseSection] = ()

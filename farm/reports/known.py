@@ -1,0 +1,34 @@
+"""Entries of known.yaml, written out."""
+
+from collections.abc import Iterable
+
+import yaml
+
+from farm.core.terms import Expectation
+from farm.reports.text import one_line
+
+_WHEN = ("target", "tflite", "backend", "kind", "suite", "name")
+
+
+def as_yaml(expectations: Iterable[Expectation]) -> str:
+    """List items, so the text can follow that of another file."""
+    return "".join(
+        yaml.safe_dump([_entry(each)], sort_keys=False, default_flow_style=None, width=100)
+        for each in expectations
+    )
+
+
+def _entry(expectation: Expectation) -> dict[str, object]:
+    return {
+        "when": _written({key: getattr(expectation, key) for key in _WHEN}),
+        **_written({"outcome": expectation.outcomes, "cause": expectation.causes}),
+        "reason": one_line(expectation.reason),
+    }
+
+
+def _written(lists: dict[str, tuple[str, ...]]) -> dict[str, object]:
+    return {
+        key: str(items[0]) if len(items) == 1 else [*map(str, items)]
+        for key, items in lists.items()
+        if items
+    }
