@@ -1,10 +1,12 @@
 """Earlier runs, in brief."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from farm.core.cells import Cell
+from farm.core.cells import Case, Cell, Kind
+from farm.core.results import Flag, Outcome
+from farm.core.selection import Selection
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,3 +27,67 @@ class RunSummary:
     exit_code: int
     imported: bool
     cells: Mapping[Cell, Tally]
+    finished: datetime | None = None
+    selection: Selection = field(default_factory=Selection)
+    unlisted: int = 0
+    """The number of cells whose cases are not all known, and so not all counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """One run's work in one cell, and what may be read into a result that it lacks."""
+
+    run: str
+    started: datetime
+    selection: Selection
+    imported: bool
+    bundle: str | None
+    names_all: bool
+    """Every selected case has a result, so one without does not exist."""
+    finished: bool
+    """Its cases ran to the last, and every failure is named."""
+
+    def selects(self, case: Case) -> bool:
+        if case.kind is Kind.PROCESS:
+            return self.selection.wants_tests
+        return self.selection.includes(case) and not (self.imported and case.kind is Kind.MODEL)
+
+    def has_tests_of(self, other: "Visit") -> bool:
+        """Whether it selects every test that `other` does."""
+        ours, theirs = self.selection, other.selection
+        if not (ours.wants_tests and theirs.wants_tests):
+            return not theirs.wants_tests
+        return _covers(ours.suites, theirs.suites) and _covers(ours.cases, theirs.cases)
+
+    def has_cases_of(self, other: "Visit") -> bool:
+        ours, theirs = self.selection, other.selection
+        has_models = ours.wants_models and _covers(ours.models, theirs.models)
+        return self.has_tests_of(other) and (has_models or not theirs.wants_models)
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A result without its output."""
+
+    visit: Visit
+    outcome: Outcome
+    seconds: float = 0.0
+    flags: tuple[Flag, ...] = ()
+    cause: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What is known of one cell. Both are newest first."""
+
+    visits: Sequence[Visit] = ()
+    cases: Mapping[Case, Sequence[Sighting]] = field(default_factory=dict)
+
+
+def is_verdict(outcome: Outcome) -> bool:
+    """Whether the case really ran."""
+    return outcome is not Outcome.SKIPPED and outcome is not Outcome.NOT_RUN
+
+
+def _covers(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    return not ours or "*" in ours or (bool(theirs) and set(theirs) <= set(ours))

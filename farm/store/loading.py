@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from farm.core.cells import Case, Cell, Kind
-from farm.core.results import Attempt, Outcome, Problem, Result, blame_for
+from farm.core.results import Attempt, Flag, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
 from farm.store.database import Database
@@ -17,6 +18,13 @@ INTERRUPTED = "interrupted"
 
 def load_run(database: Database, run_id: str) -> Run:
     """Call within a transaction, so that a run in progress is read at one moment."""
+    run_key, run = load_header(database, run_id)
+    problems = _problems(database, run_key)
+    return replace(run, cells=_cells(database, run_key, problems), problems=problems)
+
+
+def load_header(database: Database, run_id: str) -> tuple[int, Run]:
+    """The run's key, and the run without its cells and problems."""
     [[run_key, started, finished, selection, stopped_with, label, imported, terms]] = (
         database.execute(
             """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms
@@ -24,19 +32,32 @@ def load_run(database: Database, run_id: str) -> Run:
             run_id,
         )
     )
-    problems = _problems(database, run_key)
-    return Run(
+    return run_key, Run(
         id=run_id,
         started=datetime.fromisoformat(started),
         finished=datetime.fromisoformat(finished) if finished else None,
-        selection=Selection(**{key: tuple(globs) for key, globs in json.loads(selection).items()}),
-        cells=_cells(database, run_key, problems),
-        problems=problems,
+        selection=load_selection(selection),
+        cells=(),
+        problems=(),
         stopped_with=None if stopped_with is None else ExitStatus(stopped_with),
         label=label,
         imported=bool(imported),
         terms=load_terms(terms),
     )
+
+
+def load_selection(column: str) -> Selection:
+    return Selection(**{key: tuple(globs) for key, globs in json.loads(column).items()})
+
+
+def load_flags(column: str) -> tuple[Flag, ...]:
+    return tuple(FLAGS[flag] for flag in column.split() if flag in FLAGS) if column else ()
+
+
+def load_unnamed(column: str | None) -> dict[Outcome, int] | None:
+    if column is None:
+        return None
+    return {Outcome(key): count for key, count in json.loads(column).items()}
 
 
 def _problems(database: Database, run_key: int) -> tuple[Problem, ...]:
@@ -58,7 +79,7 @@ def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tup
     for cell_key, target, tflite, backend, listed, bundle, observed, unnamed, loose in rows:
         cell = Cell(target, tflite, backend)
         results = _results(database, run_key, cell_key, cell, _why_not_run(cell, problems))
-        counts = unnamed and {Outcome(key): count for key, count in json.loads(unnamed).items()}
+        counts = load_unnamed(unnamed)
         records.append(
             CellRecord(cell, bool(listed), results, bundle, json.loads(observed), counts, loose)
         )
@@ -100,7 +121,7 @@ def _results(
                 if outcome == Outcome.NOT_RUN and not cause
                 else BLAMES.get(blame)
             ),
-            flags=tuple(FLAGS[flag] for flag in flags.split() if flag in FLAGS),
+            flags=load_flags(flags),
             details=json.loads(details),
             attempts=_attempts(attempts),
         )

@@ -69,6 +69,8 @@ _VERSION_1: Migration = (
     # A case's history is a range of this index, and its last real verdict is that range's end.
     """CREATE INDEX verdicts_by_case ON results (case_key, cell_key, run_key)
         WHERE outcome != 'not_run'""",
+    # A run is counted from this index alone, however much its cases printed.
+    "CREATE INDEX outcomes_by_run ON results (run_key, cell_key, outcome, flags)",
     """CREATE TABLE problems (
         position INTEGER PRIMARY KEY,
         run_key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,

@@ -1,12 +1,14 @@
 """The state folder, and finding a run in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 from farm.core.cells import Cell
 from farm.core.errors import UsageError
+from farm.core.history import RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
 from farm.core.terms import NO_TERMS, Terms
@@ -14,6 +16,7 @@ from farm.store.database import Database
 from farm.store.errors import StoreError, explained
 from farm.store.loading import load_run
 from farm.store.recorder import Clock, Recorder
+from farm.store.summaries import latest_summaries, trend_of
 
 FILE_NAME = "runs.sqlite"
 _IDS_SHOWN = 5
@@ -58,21 +61,40 @@ class Store:
         self._recorders.append(recorder)
         return recorder
 
-    def load(self, run_id: str | None = None) -> Run:
-        """The run that has this id or alone starts with it, or by default the last one begun."""
+    def load(self, name: str | None = None) -> Run:
+        """The run with this id, else the last with this label, else the one whose id starts so.
+
+        By default it is the last one begun.
+        """
+        with self._reading("A run") as database:
+            rows = database.execute("SELECT id, label FROM runs ORDER BY run_key DESC")
+        chosen = self._choose(name, {row[0]: row[1] for row in rows})
+        with self._reading(f"Run {chosen}") as database:
+            return load_run(database, chosen)
+
+    def runs(self, limit: int, label: str | None = None) -> Sequence[RunSummary]:
+        """The last ones begun, newest first."""
+        with self._reading("A run") as database:
+            return latest_summaries(database, limit, label)
+
+    def trend(self, run: Run) -> Sequence[RunSummary]:
+        """Up to 30 runs that can be compared with this one and end with it, oldest first."""
+        with self._reading(f"A run before {run.id}") as database:
+            return trend_of(database, run)
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[Database]:
         with explained(self._file):
             if not self._file.exists():
                 raise self._no_runs()
         database = self._open()
         with database.transaction("read"):
-            ids = [id_ for [id_] in database.execute("SELECT id FROM runs ORDER BY run_key DESC")]
-            chosen = self._choose(run_id, ids)
             try:
-                return load_run(database, chosen)
+                yield database
             except ValueError as error:
                 # SQLite checks the shape of its pages, but not the values on them.
                 raise StoreError(
-                    f"Run {chosen} in {self._file} is damaged: {error}. "
+                    f"{what} in {self._file} is damaged: {error}. "
                     "Restore the file from a backup, or name another run."
                 ) from error
 
@@ -81,17 +103,22 @@ class Store:
             self._database = Database(self._file)
         return self._database
 
-    def _choose(self, wanted: str | None, newest_first: Sequence[str]) -> str:
+    def _choose(self, wanted: str | None, labels: Mapping[str, str | None]) -> str:
+        newest_first = list(labels)
         if not newest_first:
             raise self._no_runs()
         if wanted is None:
             return newest_first[0]
+        if not wanted:
+            raise UsageError("The name of the run is empty. Give an id or a label.")
         if wanted in newest_first:
             return wanted
+        if labelled := [run_id for run_id, label in labels.items() if label == wanted]:
+            return labelled[0]
         matching = [run_id for run_id in newest_first if run_id.startswith(wanted)]
         if not matching:
             raise UsageError(
-                f"No run in {self._file.parent} starts with {wanted!r}. "
+                f"No run in {self._file.parent} starts with {wanted!r} or has that label. "
                 f"It holds {_some_of(newest_first)}."
             )
         if len(matching) > 1:

@@ -78,5 +78,6 @@ CREATE TABLE runs (
 INSERT INTO "runs" VALUES(1,'20250114-031500','2025-01-14T03:15:00+00:00','2025-01-14T03:16:12+00:00','{"targets":[],"tflite":["2.7"],"backends":[],"suites":["*"],"cases":[],"models":["mobile*"]}',143,'nightly',0,'{"causes":[{"id":"hot","blame":"device","explanation":"Too hot.","remedy":"Add a fan.","patterns":["throttl"]}],"expectations":[{"reason":"Old.","place":"known.yaml:1","target":[],"tflite":["2.7"],"backend":[],"kind":[],"suite":[],"name":["Pad"],"outcomes":["crashed"],"causes":[]}],"fail_on":["flaky"]}');
 CREATE INDEX verdicts_by_case ON results (case_key, cell_key, run_key)
         WHERE outcome != 'not_run';
+CREATE INDEX outcomes_by_run ON results (run_key, cell_key, outcome, flags);
 CREATE INDEX problems_by_run ON problems (run_key);
 COMMIT;

@@ -1,0 +1,103 @@
+"""Runs in brief, counted from an index so that no result is read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from itertools import islice
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.history import RunSummary, Tally
+from farm.core.results import Flag, Outcome, Result
+from farm.core.runs import CellRecord, Run
+from farm.store.database import Database
+from farm.store.loading import load_flags, load_header, load_selection, load_unnamed
+
+TREND_LENGTH = 30
+_ANY_CASE = Case(Kind.TEST, "", "", "", "")
+
+
+def latest_summaries(database: Database, limit: int, label: str | None) -> list[RunSummary]:
+    rows = database.execute("SELECT id, label FROM runs ORDER BY run_key DESC")
+    ids = [run_id for run_id, its_label in rows if label in (None, its_label)]
+    return [_summary(database, run_id) for run_id in ids[:limit]]
+
+
+def trend_of(database: Database, run: Run) -> list[RunSummary]:
+    earlier = list(islice(comparable_runs(database, run), TREND_LENGTH - 1))
+    return [_summary(database, run_id) for run_id in (*reversed(earlier), run.id)]
+
+
+def comparable_runs(database: Database, run: Run) -> Iterator[str]:
+    """The earlier runs of the same selection that share a cell with it, newest first.
+
+    A label that recurs names a series, and only that series counts. One that does not, such as a
+    commit's hash, narrows nothing.
+    """
+    rows = database.execute(
+        """SELECT id, selection, label FROM runs AS earlier
+        WHERE run_key < (SELECT run_key FROM runs WHERE id = ?1) AND imported = ?2 AND EXISTS (
+            SELECT 1 FROM run_cells AS theirs JOIN run_cells AS ours USING (cell_key)
+            WHERE theirs.run_key = earlier.run_key
+                AND ours.run_key = (SELECT run_key FROM runs WHERE id = ?1))
+        ORDER BY run_key DESC""",
+        run.id,
+        run.imported,
+    )
+
+    def normal(selection: tuple[tuple[str, ...], ...]) -> list[set[str]]:
+        return [set(map(str.lower, globs)) for globs in selection]
+
+    wanted = normal(astuple(run.selection))
+    alike = {
+        run_id: label
+        for run_id, selection, label in rows
+        if normal(astuple(load_selection(selection))) == wanted
+    }
+    in_series = run.label is not None and run.label in alike.values()
+    return (run_id for run_id, label in alike.items() if not in_series or label == run.label)
+
+
+def _summary(database: Database, run_id: str) -> RunSummary:
+    run_key, run = load_header(database, run_id)
+    rows = database.execute(
+        """SELECT cell_key, target, tflite, backend, listed, unnamed
+        FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
+        run_key,
+    )
+    tallies, samples = {}, []
+    for cell_key, target, tflite, backend, listed, unnamed_column in rows:
+        cell, unnamed = Cell(target, tflite, backend), load_unnamed(unnamed_column)
+        sorts = [
+            (Result(cell, _ANY_CASE, Outcome(outcome), flags=load_flags(flags)), count)
+            for outcome, flags, count in database.execute(
+                """SELECT outcome, flags, count(*) FROM results
+                WHERE run_key = ? AND cell_key = ? GROUP BY outcome, flags""",
+                run_key,
+                cell_key,
+            )
+        ]
+        counts: Counter[str] = Counter()
+        for result, count in sorts:
+            counts[_counted_as(result.outcome, Flag.EXPECTED in result.flags)] += count
+        for outcome, count in (unnamed or {}).items():
+            counts[_counted_as(outcome, expected=False)] += count
+        tallies[cell] = Tally(**counts)
+        samples.append(CellRecord(cell, bool(listed), [each for each, _ in sorts], unnamed=unnamed))
+    return RunSummary(
+        id=run.id,
+        label=run.label,
+        started=run.started,
+        # One result of each sort gives the same status as all of them.
+        exit_code=replace(run, cells=samples).exit_code,
+        imported=run.imported,
+        cells=tallies,
+        finished=run.finished,
+        selection=run.selection,
+        unlisted=sum(not record.listed for record in samples),
+    )
+
+
+def _counted_as(outcome: Outcome, expected: bool) -> str:
+    if outcome.is_failure:
+        return "known" if expected else "failed"
+    return outcome.value
