@@ -35,7 +35,7 @@ def group_failures(results: Sequence[Result], causes: Causes) -> list[Group]:
     members: defaultdict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in results:
         if result.outcome.is_failure:
-            likeness = _cause_id(result) or masked(message_of(result))
+            likeness = cause_id_of(result) or masked(message_of(result))
             members[likeness, result.blame, Flag.EXPECTED in result.flags].append(result)
     groups = [_group(alike, causes) for alike in members.values()]
     return sorted(groups, key=lambda group: (group.known, -len(group.results)))
@@ -59,13 +59,14 @@ def masked(message: str) -> str:
     return _NUMBER.sub("N", message)
 
 
-def _cause_id(result: Result) -> str | None:
+def cause_id_of(result: Result) -> str | None:
+    """For a model, what lies behind its contracted cause."""
     return result.details.get("because") or result.cause
 
 
 def _group(results: Sequence[Result], causes: Causes) -> Group:
     first = results[0]
-    cause_id = _cause_id(first)
+    cause_id = cause_id_of(first)
     # A cause from a later farm is still a cause.
     cause = causes.get(cause_id) or (Cause(cause_id, first.blame, "") if cause_id else None)
     messages = Counter(map(message_of, results[:100]))

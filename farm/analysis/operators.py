@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
 
 UNNAMED = "(unnamed)"
@@ -30,6 +31,8 @@ class Refusal:
     operator: str
     cases: Mapping[Column, int]
     """In how many cases. It is 0 where a log shows the refusal and not whose it was."""
+    accepted: Collection[Column] = ()
+    """Where a case that shows the refusal elsewhere passed with all of it in the delegate."""
 
 
 def refused_operators(output: str) -> list[str]:
@@ -53,13 +56,30 @@ def refusals(run: Run) -> list[Refusal]:
             key = name.replace("_", "")
             spellings[key].add(name)
             cases[key][record.cell.backend, record.cell.tflite].add(case_id)
+    delegated = _delegated_in(run) if cases else {}
     return [
         Refusal(
             max(sorted(spellings[key]), key=len),
             {column: len(ids - {""}) for column, ids in cases[key].items()},
+            [
+                column
+                for column, ids in delegated.items()
+                if column not in cases[key] and any(ids & each for each in cases[key].values())
+            ],
         )
         for key in sorted(cases)
     ]
+
+
+def _delegated_in(run: Run) -> dict[Column, set[str]]:
+    ids: defaultdict[Column, set[str]] = defaultdict(set)
+    for record in run.cells:
+        ids[record.cell.backend, record.cell.tflite].update(
+            result.case.id
+            for result in record.results
+            if result.outcome is Outcome.PASSED and Flag.FALLBACK not in result.flags
+        )
+    return ids
 
 
 def _refused_in(record: CellRecord) -> Iterator[tuple[str, str]]:

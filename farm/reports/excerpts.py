@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from farm.core.results import Outcome, Result
-from farm.reports.text import printable
+from farm.reports.text import printable, shortened
 
 _ASSERTION = re.compile(r"(:\d+:|\(\d+\):) (FATAL )?ERROR: ")
 _LONGEST_LINE = 200
@@ -21,9 +21,7 @@ def telling_lines(result: Result, limit: int) -> list[str]:
     lines = [line for line in output_lines(result) if line]
     assertions = assertions_in(lines) if result.outcome is Outcome.FAILED else []
     chosen = assertions[:limit] or lines[-limit:]
-    return [
-        line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..." for line in chosen
-    ]
+    return [shortened(line, _LONGEST_LINE) for line in chosen]
 
 
 def assertions_in(lines: Sequence[str]) -> list[str]:

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from farm.analysis.warnings import cell_warnings
+from farm.analysis.expectations import Stale, stale_expectations
+from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
-from farm.core.results import Outcome, Result
+from farm.core.results import Outcome, Result, blame_for
 from farm.core.runs import CellRecord, Run
+from farm.reports.outline.answers import fallback_count
+from farm.reports.outline.causes import CauseEntry, causes_of
 
 SCHEMA = 1
 
@@ -21,10 +24,15 @@ def render(run: Run) -> str:
         "started": run.started.isoformat(timespec="seconds"),
         "finished": run.finished.isoformat(timespec="seconds") if run.finished else None,
         "exit_code": run.exit_code,
+        "label": run.label,
+        "imported": run.imported,
+        "fail_on": run.terms.fail_on,
         "selection": asdict(run.selection),
-        "cells": [_cell(record) for record in run.cells],
+        "cells": [_cell(record, run) for record in run.cells],
         "results": [_result(result) for result in run.results],
-        "problems": [asdict(problem) for problem in run.problems],
+        "problems": [asdict(each) | {"blame": blame_for(each.cause)} for each in run.problems],
+        "causes": [_cause(cause) for cause in causes_of(run)],
+        "stale": [_stale(stale) for stale in stale_expectations(run)],
     }
     members = ",\n".join(f'  "{key}": {_member(value)}' for key, value in document.items())
     return f"{{\n{members}\n}}\n"
@@ -41,15 +49,37 @@ def _place(cell: Cell) -> dict[str, Any]:
     return {"target": cell.target, "tflite": cell.tflite, "backend": cell.backend}
 
 
-def _cell(record: CellRecord) -> dict[str, Any]:
-    counts = record.counts
+def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
+    counts, answer = record.counts, answer_for(record, run)
     return _place(record.cell) | {
         "status": record.status,
         "counts": {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         "bundle": record.bundle,
         "observed": dict(record.observed),
-        "warnings": cell_warnings(record),
+        "warnings": answer.warnings,
+        "partial": record.partial,
+        "usability": answer.usability,
+        "fallback": fallback_count(record),
     }
+
+
+def _cause(cause: CauseEntry) -> dict[str, Any]:
+    cells = dict.fromkeys(failure.result.cell for failure in cause.failures)
+    return {
+        "id": cause.id,
+        "count": len(cause.failures),
+        "known": cause.known,
+        "blame": cause.blame,
+        "explanation": cause.explanation,
+        "remedy": cause.remedy,
+        "evidence": cause.evidence,
+        "follows": cause.follows,
+        "cells": [_place(cell) for cell in cells],
+    }
+
+
+def _stale(stale: Stale) -> dict[str, Any]:
+    return {"place": stale.expectation.place, "reason": stale.expectation.reason, "why": stale.why}
 
 
 def _result(result: Result) -> dict[str, Any]:

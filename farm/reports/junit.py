@@ -8,14 +8,21 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
+from farm.analysis.warnings import cell_warnings
 from farm.core.cells import Cell
-from farm.core.results import Flag, Outcome, Result
+from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, Run
 from farm.reports.excerpts import telling_lines
 from farm.reports.text import one_line, printable
-from farm.reports.wording import how_it_ended, problem_heading
+from farm.reports.wording import blamed, how_it_ended, plural, problem_heading
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
+_ELEMENTS: dict[Outcome, type[Error | Skipped]] = {
+    Outcome.CRASHED: Error,
+    Outcome.TIMEOUT: Error,
+    Outcome.NOT_RUN: Error,
+    Outcome.SKIPPED: Skipped,
+}
 
 
 def render(run: Run) -> str:
@@ -38,14 +45,22 @@ def _suite(run: Run, record: CellRecord) -> TestSuite:
         "tflite": cell.tflite,
         "backend": cell.backend,
         "status": record.status,
+        "partial": "true" if record.partial else None,
         "bundle": record.bundle,
+        "label": run.label,
     } | {f"observed.{key}": value for key, value in record.observed.items()}
     for name, value in properties.items():
         if value is not None:
             suite.add_property(one_line(name), one_line(value))
 
+    for outcome, count in (record.unnamed or {}).items():
+        suite.add_property(f"unnamed.{outcome}", str(count))
+    for warning in cell_warnings(record):
+        suite.add_property("warning", one_line(warning))
+
     problems = _problems_of(run, cell)
-    cases = [_case(result, problems) for result in record.results]
+    cases = [_case(result, run, problems) for result in record.results]
+    cases += [_unnamed(cell, outcome, n) for outcome, n in (record.unnamed or {}).items() if n]
     if not record.listed:
         cases.append(_missing_listing(cell, problems))
     _make_names_unique(cases)
@@ -53,29 +68,49 @@ def _suite(run: Run, record: CellRecord) -> TestSuite:
     return suite
 
 
-def _case(result: Result, problems: str) -> TestCase:
+def _case(result: Result, run: Run, problems: str) -> TestCase:
     group = result.case.suite or result.case.binary or result.case.kind
     case = TestCase(
         one_line(result.case.name), _class_name(result.cell, group), round(result.seconds, 6)
     )
     output = printable(result.output)
-    if result.outcome is Outcome.PASSED:
+    if result.outcome is Outcome.PASSED and not run.is_failed_by(result):
         if output:
             case.system_out = output
         return case
 
-    message = ": ".join([one_line(how_it_ended(result)), *telling_lines(result, limit=1)])
-    element = _element_for(result)(message, result.outcome.value)
+    element = _element_for(result, run)(one_line(_message(result, run)), result.outcome.value)
     element.text = output or (problems if result.outcome is Outcome.NOT_RUN else "")
     case.append(element)
     return case
 
 
-def _element_for(result: Result) -> type[Failure | Error | Skipped]:
-    if result.outcome is Outcome.FAILED:
+def _message(result: Result, run: Run) -> str:
+    parts = [how_it_ended(result)]
+    if flags := [flag for flag in result.flags if flag in run.terms.fail_on]:
+        parts.append(f"fails the run by --fail-on {','.join(flags)}")
+    if result.blame:
+        parts.append(f"blame: {blamed(result.blame)}")
+    if reason := result.details.get("known"):
+        parts.append(f"known: {reason}")
+    lines = [] if result.outcome is Outcome.PASSED else telling_lines(result, limit=1)
+    return ": ".join(["; ".join(parts), *lines])
+
+
+def _element_for(result: Result, run: Run) -> type[Failure | Error | Skipped]:
+    if result.outcome.is_failure and not run.is_failed_by(result):
         # As pytest reports an xfail: seen, but no reason to turn a build red.
-        return Skipped if Flag.EXPECTED in result.flags else Failure
-    return Skipped if result.outcome is Outcome.SKIPPED else Error
+        return Skipped
+    return _ELEMENTS.get(result.outcome, Failure)
+
+
+def _unnamed(cell: Cell, outcome: Outcome, count: int) -> TestCase:
+    """Stands for the cases that a log only counts. Its name stays the same from log to log."""
+    case = TestCase(f"{outcome} cases that the log does not name", _class_name(cell, "farm"), 0)
+    case.system_out = plural(count, "case")
+    if outcome is not Outcome.PASSED:
+        case.append(_ELEMENTS.get(outcome, Failure)(plural(count, "case"), outcome.value))
+    return case
 
 
 def _missing_listing(cell: Cell, problems: str) -> TestCase:

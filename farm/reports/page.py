@@ -1,41 +1,71 @@
 """Writing untrusted text to a console. All of it passes through here, and stays text."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from farm.reports.text import one_line, printable
 
+_FIELD = len("Where: ")
+
 
 class Page:
     def __init__(self, console: Console) -> None:
         self._console = console
 
+    @property
+    def width(self) -> int:
+        return self._console.width
+
+    def shown(self, text: str) -> str:
+        return one_line(text, self._console.encoding)
+
     def line(self, text: str = "", style: str = "") -> None:
         """One line, however long, so that it can be searched for and copied."""
-        self._print([one_line(text, self._console.encoding)], style)
+        self._print([self.shown(text)], style)
 
     def heading(self, title: str) -> None:
         self._print([title, "=" * len(title), ""], "bold")
 
-    def paragraph(self, text: str, style: str = "") -> None:
+    def spans(self, spans: Iterable[tuple[str, str]]) -> None:
+        """One line, from pieces that each have a style."""
+        line = Text.assemble(*((self.shown(text), style) for text, style in spans))
+        line.rstrip()
+        self._console.print(line, soft_wrap=True)
+
+    def paragraph(self, text: str, style: str = "", hanging: int = 0) -> None:
         """Indented prose. It keeps its line breaks, and wraps without splitting a path."""
         wrapper = textwrap.TextWrapper(
-            self._console.width,
+            self.width,
             initial_indent="  ",
-            subsequent_indent="  ",
+            subsequent_indent="  " + " " * hanging,
             break_long_words=False,
             break_on_hyphens=False,
         )
         lines = printable(text, self._console.encoding).splitlines()
         self._print([wrapper.fill(line) for line in lines], style)
 
+    def field(self, name: str, text: str) -> None:
+        """Prose behind a short name, and nothing where there is no prose."""
+        if text:
+            self.paragraph(f"{name + ':':{_FIELD}}{self.shown(text.strip())}", hanging=_FIELD)
+
+    def notes(self, notes: Sequence[str]) -> None:
+        """Small print below a table."""
+        for note in notes:
+            self.paragraph(note, "dim")
+        if notes:
+            self.line()
+
+    def items(self, lines: Iterable[str]) -> None:
+        """Names or commands, one to a line."""
+        self._print([f"    {self.shown(line)}" for line in lines], "")
+
     def quote(self, lines: Iterable[str]) -> None:
         """A case's output, behind a bar that keeps it from passing for farm's own words."""
-        encoding = self._console.encoding
-        self._print([f"  | {one_line(line, encoding)}".rstrip() for line in lines], "")
+        self._print([f"  | {self.shown(line)}".rstrip() for line in lines], "")
 
     def _print(self, lines: list[str], style: str) -> None:
         if lines:

@@ -24,3 +24,7 @@ def printable(text: str, encoding: str = "utf-8") -> str:
 def one_line(text: str, encoding: str = "utf-8") -> str:
     """`printable` for a name, which must not be able to start a line of its own."""
     return printable(text.replace("\n", r"\n").replace("\t", r"\t"), encoding)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -105,7 +105,8 @@ def how_it_ended(result: Result) -> str:
         words += f" with exit status {details['exit_status']}"
     elif result.outcome is Outcome.TIMEOUT and details.get("timeout"):
         words += f" after {duration(details['timeout'])}"
-    notes = [note for note in (result.cause, *result.flags) if note and note != result.outcome]
+    causes = (result.cause, details.get("because"))
+    notes = [note for note in (*causes, *result.flags) if note and note != result.outcome]
     return f"{words} ({', '.join(notes)})" if notes else words
 
 
@@ -143,9 +144,17 @@ def blamed(blame: Blame | None) -> str:
     return _BLAMED[blame] if blame else "not known"
 
 
+def blame_note(blame: Blame | None) -> str:
+    """Such as " (blame: TFLite)", to follow other words. Empty where it is not known."""
+    return f" (blame: {blamed(blame)})" if blame else ""
+
+
 def places_of(cells: Iterable[Cell]) -> list[str]:
-    """Such as "rpi4 CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7"."""
-    versions: defaultdict[str, list[str]] = defaultdict(list)
+    """Such as "rpi4 CpuRef/CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7"."""
+    versions: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for cell in dict.fromkeys(cells):
-        versions[f"{cell.target} {cell.backend}"].append(cell.tflite)
-    return [f"{row} {', '.join(sorted(its, key=age))}" for row, its in versions.items()]
+        versions[cell.target, cell.backend].append(cell.tflite)
+    backends: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for (target, backend), its in versions.items():
+        backends[target, ", ".join(sorted(its, key=age))].append(backend)
+    return [f"{target} {'/'.join(its)} {tflite}" for (target, tflite), its in backends.items()]

@@ -1,5 +1,6 @@
 """The matrix, and the answer that it gives: which versions are usable, and if not, why."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from farm.analysis.versions import rows_of, versions_of
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, CellStatus, Run
 from farm.reports.outline.grids import NOTHING, Entry
-from farm.reports.wording import Tone, at_most, blamed, plural, tally_cells
+from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells
 
 _CAUSES_NAMED = 3
+_END_OF_CLAUSE = re.compile(r"[:.](?: |$)")
 _VERDICTS = {
     Usability.USABLE: Entry("usable", Tone.GOOD),
     Usability.KNOWN_FAILURES: Entry("usable with known failures", Tone.KNOWN),
@@ -29,11 +31,15 @@ class MatrixCell:
     record: CellRecord
     usability: Usability
     verdict: Entry
-    why: str
-    """Empty where it is simply usable."""
+    reasons: tuple[str, ...]
+    """None where it is simply usable."""
     counts: Sequence[Entry]
     """Such as "85 passed", "3 fell back", "143 FAILED", "partial". Bad news is in capitals."""
     warnings: Sequence[str]
+
+    @property
+    def why(self) -> str:
+        return "; ".join(self.reasons)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +48,11 @@ class Statement:
 
     versions: Sequence[str]
     verdict: Entry
-    why: str
+    reasons: Sequence[str]
+
+    @property
+    def why(self) -> str:
+        return "; ".join(self.reasons)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +97,8 @@ def fallback_count(record: CellRecord) -> int:
 def _cell(answer: Answer) -> MatrixCell:
     record, usability = answer.record, answer.usability
     counts = list(_counts(record)) or [NOTHING]
-    why = "; ".join(_reasons(answer))
-    return MatrixCell(record, usability, _VERDICTS[usability], why, counts, answer.warnings)
+    reasons = tuple(_reasons(answer))
+    return MatrixCell(record, usability, _VERDICTS[usability], reasons, counts, answer.warnings)
 
 
 def _counts(record: CellRecord) -> Iterator[Entry]:
@@ -116,23 +126,23 @@ def _reasons(answer: Answer) -> Iterator[str]:
         yield f"{what} ({', '.join(causes)})" if causes else what
     elif not record.counts[Outcome.PASSED] and not new:
         yield "nothing passed" if answer.groups else "every case was skipped"
-    if answer.warnings:
-        yield "see its warning"
+    for warning in answer.warnings:
+        yield warning[0].lower() + _END_OF_CLAUSE.split(warning[1:], maxsplit=1)[0]
 
 
 def _because(group: Group) -> str:
     count = plural(len(group.results), "failure")
     cause = f"from {group.cause.id}" if group.cause else "of no known cause"
-    return f"{count} {cause}" + (f" (blame: {blamed(group.blame)})" if group.blame else "")
+    return f"{count} {cause}{blame_note(group.blame)}"
 
 
 def _statements(cells: dict[str, MatrixCell]) -> list[Statement]:
-    alike: defaultdict[tuple[Usability, str], list[str]] = defaultdict(list)
+    alike: defaultdict[tuple[Usability, tuple[str, ...]], list[str]] = defaultdict(list)
     for version, cell in cells.items():
-        alike[cell.usability, cell.why].append(version)
+        alike[cell.usability, cell.reasons].append(version)
     return [
-        Statement(alike[usability, why], _VERDICTS[usability], why)
-        for usability, why in sorted(alike, key=lambda key: list(Usability).index(key[0]))
+        Statement(alike[usability, reasons], _VERDICTS[usability], reasons)
+        for usability, reasons in sorted(alike, key=lambda key: list(Usability).index(key[0]))
     ]
 
 

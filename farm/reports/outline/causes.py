@@ -6,16 +6,13 @@ from dataclasses import dataclass
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
-from farm.analysis.versions import Spread, Spreads
+from farm.analysis.versions import Axis, Spread, Spreads
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
 from farm.reports.outline.failures import Failure
 from farm.reports.wording import Tone, listed, places_of, plural, problem_heading
 
-_UNKNOWN = (
-    "These failures share a message that is in no table of causes.",
-    "Read the output. Once you know the cause, add it to your own table under `causes`.",
-)
+_UNKNOWN = ("", "Read the output. Once you know why, add a row under `causes` in farm.yaml.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +28,7 @@ class CauseEntry:
     evidence: str
     """The line of output that shows it best, or empty."""
     places: Sequence[str]
+    follows: Sequence[Axis]
     spread: str
     """Such as "It follows the version, and not the backend." Empty with nothing to compare."""
     failures: Sequence[Failure]
@@ -83,6 +81,7 @@ def _entry(group: Group, spread: Spread, imported: bool) -> CauseEntry:
         remedy,
         group.message,
         places_of(result.cell for result in group.results),
+        spread.follows,
         _in_words(spread),
         [Failure(result, imported) for result in group.results],
     )

@@ -1,13 +1,14 @@
 """What changes from each TFLite version to the next."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from farm.analysis.versions import Step, steps
+from farm.analysis.groups import cause_id_of
+from farm.analysis.versions import Step, age, steps
 from farm.core.results import Result
 from farm.core.runs import Run
-from farm.reports.wording import Tone, at_most, plural
+from farm.reports.wording import Tone, at_most, listed, plural
 
 _CAUSES_NAMED = 3
 
@@ -20,23 +21,27 @@ class Movement:
     cases: Sequence[str]
 
 
+_NO_CHANGE = Movement("no change", Tone.QUIET, ())
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     heading: str
-    """Such as "rpi4 CpuAcc, 2.5 to 2.7"."""
+    """Such as "2.5 to 2.7 on rpi4 CpuAcc"."""
     movements: Sequence[Movement]
     """Never empty: where nothing changes, one says so."""
     changed: bool
 
 
 def changes_of(run: Run) -> list[Change]:
+    """Oldest first. Rows of the matrix that change in just the same way share an entry."""
+    alike: defaultdict[tuple[str, str, tuple[Movement, ...]], list[str]] = defaultdict(list)
+    for step in sorted(steps(run), key=lambda step: age(step.after.tflite)):
+        row = f"{step.after.target} {step.after.backend}"
+        alike[step.before.tflite, step.after.tflite, tuple(_movements(step))].append(row)
     return [
-        Change(
-            f"{step.after.target} {step.after.backend}, {step.before.tflite} to {step.after.tflite}",
-            list(_movements(step)) or [Movement("no change", Tone.QUIET, ())],
-            step.changed,
-        )
-        for step in steps(run)
+        Change(f"{old} to {new} on {listed(rows)}", movements or [_NO_CHANGE], bool(movements))
+        for (old, new, movements), rows in alike.items()
     ]
 
 
@@ -52,12 +57,12 @@ def _movements(step: Step) -> Iterator[Movement]:
     ):
         if results:
             count = plural(len(results), "case")
-            names = [str(result.case) for result in results]
+            names = tuple(str(result.case) for result in results)
             yield Movement(f"{count} {words}{_causes(results)}", tone, names)
 
 
 def _causes(results: Sequence[Result]) -> str:
-    counts = Counter(r.cause for r in results if r.outcome.is_failure and r.cause)
+    counts = Counter(filter(None, (cause_id_of(r) for r in results if r.outcome.is_failure)))
     named = [
         cause if count == len(results) else f"{count} {cause}"
         for cause, count in counts.most_common()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.analysis.expectations import stale_expectations
+from farm.analysis.expectations import Stale, stale_expectations
 from farm.core.results import Flag, Result
 from farm.core.runs import Run
 from farm.reports.wording import places_of, plural
@@ -37,11 +37,13 @@ def known_of(run: Run) -> Known:
     return Known(
         _excuses(flagged, Flag.EXPECTED, "failure"),
         _excuses(flagged, Flag.UNEXPECTED_PASS, "unexpected pass"),
-        [
-            f"{each.expectation.place or 'An entry'} is stale: {each.why} ({each.expectation.reason})"
-            for each in stale_expectations(run)
-        ],
+        [*map(_in_words, stale_expectations(run))],
     )
+
+
+def _in_words(stale: Stale) -> str:
+    entry = stale.expectation
+    return f"{entry.place or 'An entry'} is stale: {stale.why} ({entry.reason})"
 
 
 def _excuses(results: Sequence[Result], flag: Flag, noun: str) -> list[Excuse]:

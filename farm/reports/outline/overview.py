@@ -57,7 +57,7 @@ def flagged_of(run: Run) -> list[Flagged]:
         if its := [result for result in results if flag in result.flags]:
             fails = flag in run.terms.fail_on
             words = f"{plural(len(its), 'result')} flagged {flag}"
-            words += ", which fails the run (--fail-on)" if fails else f": {_MEANINGS[flag]}"
+            words += ", which fails the run (--fail-on)" if fails else f" ({_MEANINGS[flag]})"
             tone = Tone.BAD if fails else Tone.DOUBTFUL
             entries.append(Flagged(words, tone, places_of(r.cell for r in its), case_names(its)))
     return entries

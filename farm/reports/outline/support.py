@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from farm.analysis.operators import refusals
+from farm.analysis.operators import Column, Refusal, refusals
 from farm.analysis.versions import rows_of, versions_of
 from farm.core.cells import Kind
-from farm.core.results import Outcome, Result
+from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
 from farm.reports.outline.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.wording import Tone, in_words, plural, tally
@@ -16,38 +16,34 @@ _NOT_NAMED = Entry("not named", Tone.QUIET)
 
 def suites_of(run: Run) -> Grid:
     """Only the suites with a failure: a binary has hundreds."""
-    versions, rows, others = versions_of(run), [], 0
+    versions, others = versions_of(run), False
+    targets: defaultdict[tuple[str, str, tuple[Entry, ...]], list[str]] = defaultdict(list)
     for (target, backend), records in rows_of(run).items():
         suites = _by_suite(records)
         partial = {record.cell.tflite for record in records if record.partial}
         for suite, by_version in suites.items():
             if not any(r.outcome.is_failure for each in by_version.values() for r in each):
-                others += 1
+                others = True
                 continue
             entries = [_suite_entry(by_version[each], each in partial) for each in versions]
-            rows.append([Entry(suite), Entry(f"{target} {backend}"), *entries])
-    note = f"Left out: {plural(others, 'row')} with no failure in any version." if others else ""
+            targets[suite, backend, tuple(entries)].append(target)
+    rows = [
+        [Entry(suite), Entry(f"{'/'.join(its)} {backend}"), *entries]
+        for (suite, backend, entries), its in targets.items()
+    ]
+    note = "Suites with no failure in any version are left out." if others else ""
     headings = ["Suite", "On", *map(version_heading, versions)]
     return Grid("Suites by version", headings, sorted(rows), 2, note)
 
 
 def operators_of(run: Run) -> Grid:
     versions, rows = versions_of(run), []
-    refused = refusals(run)
-    ran = {
-        (record.cell.backend, record.cell.tflite)
-        for record in (run.cells if refused else ())
-        if any(each is Outcome.PASSED or each.is_failure for each in record.counts)
-    }
-    for refusal in refused:
-        for backend in dict.fromkeys(backend for backend, _ in refusal.cases):
-            entries = [
-                _operator_entry(refusal.cases.get((backend, each)), (backend, each) in ran)
-                for each in versions
-            ]
+    for refusal in refusals(run):
+        for backend in dict.fromkeys(backend for backend, _ in (*refusal.cases, *refusal.accepted)):
+            entries = [_operator_entry(refusal, (backend, each)) for each in versions]
             rows.append([Entry(refusal.operator), Entry(backend), *entries])
     headings = ["Operator", "Backend", *map(version_heading, versions)]
-    note = "The operators that the delegate left to TFLite, for some tensors or for all."
+    note = "The operators that the delegate left to TFLite for some tensors. A dash is not known."
     return Grid("Operator support", headings, rows, 2, note)
 
 
@@ -73,7 +69,8 @@ def _suite_entry(results: Sequence[Result], partial: bool) -> Entry:
     return Entry(in_words(counts), worst)
 
 
-def _operator_entry(cases: int | None, ran: bool) -> Entry:
+def _operator_entry(refusal: Refusal, column: Column) -> Entry:
+    cases = refusal.cases.get(column)
     if cases is None:
-        return Entry("no refusal") if ran else NOTHING
+        return Entry("accepted", Tone.GOOD) if column in refusal.accepted else NOTHING
     return Entry(f"refused in {plural(cases, 'case')}" if cases else "refused", Tone.DOUBTFUL)

@@ -1,0 +1,45 @@
+"""Keeping each part of the report within its share of a GitHub comment."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from farm.reports.markdown.syntax import table_head, table_row
+from farm.reports.wording import plural
+
+Item = TypeVar("Item")
+
+_LEFT_OUT = "\n\n*Left out for length: {}. `farm report` has everything.*"
+_ROOM_FOR_LEFT_OUT = len(_LEFT_OUT) + 30
+
+
+def size_of(markdown: str) -> int:
+    """In bytes, which is never less than any count of its characters."""
+    return len(markdown.encode())
+
+
+def fitted(
+    items: Sequence[Item], write: Callable[[Item], str], room: int, noun: str, gap: str = "\n"
+) -> str:
+    """As many of the first items as fit in `room`, and then how many do not."""
+    blocks: list[str] = []
+    room -= _ROOM_FOR_LEFT_OUT
+    for block in map(write, items):
+        room -= size_of(block) + len(gap)
+        if room < 0:
+            left_out = plural(len(items) - len(blocks), noun)
+            return (gap.join(blocks) + _LEFT_OUT.format(left_out)).lstrip()
+        blocks.append(block)
+    return gap.join(blocks)
+
+
+def fitted_table(
+    headings: Sequence[str],
+    rows: Sequence[Item],
+    cells: Callable[[Item], Sequence[str]],
+    room: int,
+) -> str:
+    def write(index: int) -> str:
+        line = table_row(cells(rows[index]))
+        return line if index else f"{table_head(headings)}\n{line}"
+
+    return fitted(range(len(rows)), write, room, "row")

@@ -1,0 +1,146 @@
+"""The parts of the Markdown report. Each keeps to its `room`, or is empty."""
+
+from collections.abc import Sequence
+
+from farm.reports.markdown.room import fitted, fitted_table
+from farm.reports.markdown.syntax import code, fenced, folded, prose, text
+from farm.reports.outline import Outline
+from farm.reports.outline.answers import Matrix, Row, Statement
+from farm.reports.outline.causes import CauseEntry, ProblemEntry
+from farm.reports.outline.changes import Change
+from farm.reports.outline.grids import NOTHING, Entry, Grid, version_heading
+from farm.reports.outline.known import Excuse, Known
+from farm.reports.outline.overview import Flagged
+from farm.reports.text import one_line, shortened
+from farm.reports.wording import Tone, at_most, blame_note, blamed, plural
+
+_NAMES_SHOWN = 3
+_PLACES_SHOWN = 6
+_ROWS_UNFOLDED = 8
+_LONGEST_EVIDENCE = 400
+
+
+def answer(matrix: Matrix, room: int) -> str:
+    def cells(item: tuple[Row, Statement]) -> list[str]:
+        row, each = item
+        labels = map(text, (row.target, row.backend, ", ".join(each.versions)))
+        return [*labels, _entry(each.verdict), "<br>".join(map(text, each.reasons))]
+
+    rows = [(row, statement) for row in matrix.rows for statement in row.answer]
+    table = fitted_table(["Target", "Backend", "TFLite", "Answer", "Why"], rows, cells, room)
+    return _section("Which TFLite versions are usable", table)
+
+
+def warnings(matrix: Matrix, room: int) -> str:
+    return fitted(matrix.warnings, lambda w: f"> **Warning:** {text(w)}", room, "warning", "\n\n")
+
+
+def matrix(matrix: Matrix, room: int) -> str:
+    def cells(row: Row) -> list[str]:
+        counts = ("<br>".join(_entries(cell.counts if cell else [NOTHING])) for cell in row.cells)
+        return [text(row.target), text(row.backend), *counts]
+
+    headings = ["Target", "Backend", *map(version_heading, matrix.versions)]
+    table = fitted_table(headings, matrix.rows, cells, room)
+    return _section("Matrix", table, *map(text, matrix.notes))
+
+
+def causes(entries: Sequence[CauseEntry], room: int) -> str:
+    def write(cause: CauseEntry) -> str:
+        evidence = shortened(one_line(cause.evidence), _LONGEST_EVIDENCE)
+        facts = {
+            "Blame": blamed(cause.blame),
+            "Fix": prose(cause.remedy),
+            "Where": f"{_places(cause.places)}. {cause.spread}".rstrip(),
+        }
+        return _blocks(
+            f"### {text(cause.heading)}",
+            prose(cause.explanation),
+            fenced([evidence]) if evidence else "",
+            "\n".join(f"- **{name}:** {words}" for name, words in facts.items() if words),
+        )
+
+    return _section("Causes", fitted(entries, write, room, "cause", "\n\n"))
+
+
+def problems(entries: Sequence[ProblemEntry], room: int) -> str:
+    def write(problem: ProblemEntry) -> str:
+        return f"- {code(problem.heading)}{blame_note(problem.blame)}. {prose(problem.message)}"
+
+    return _section("Problems", fitted(entries, write, room, "problem"))
+
+
+def flagged(entries: Sequence[Flagged], room: int) -> str:
+    def write(each: Flagged) -> str:
+        words = _entry(Entry(each.words, each.tone))
+        return f"- {words}: {_names(each.cases)}. On {_places(each.places)}."
+
+    return _section("Flagged results", fitted(entries, write, room, "flag"))
+
+
+def changes(entries: Sequence[Change], room: int) -> str:
+    def write(change: Change) -> str:
+        lines = [f"- {text(change.heading)}"]
+        for each in change.movements:
+            words = _entry(Entry(each.words, each.tone))
+            lines.append(f"  - {words}: {_names(each.cases)}" if each.cases else f"  - {words}")
+        return "\n".join(lines)
+
+    ordered = sorted(entries, key=lambda change: not change.changed)
+    return _section("From version to version", fitted(ordered, write, room, "step"))
+
+
+def grid(grid: Grid, room: int) -> str:
+    return _section(grid.title, _table(grid, room))
+
+
+def known(known: Known, room: int) -> str:
+    def write(each: Excuse) -> str:
+        cases = f"{_names(each.cases)}. On {_places(each.places)}."
+        return f"- **{each.count}:** {prose(each.reason)}\n  - {cases}"
+
+    lists = [
+        fitted(known.failures, write, room // 2, "reason"),
+        fitted(known.unexpected_passes, write, room // 4, "reason"),
+        fitted(known.stale, lambda stale: f"- {prose(stale)}", room // 4, "stale item"),
+    ]
+    return _section("Known failures", _blocks(*lists))
+
+
+def tested(outline: Outline, room: int) -> str:
+    facts = fitted(outline.facts, lambda f: f"- {f[0]}: {text(f[1])}", room // 4, "fact")
+    return _section(outline.tested.title, facts, _table(outline.tested, room - room // 4))
+
+
+def _table(grid: Grid, room: int) -> str:
+    if not grid:
+        return ""
+    # Where rows must be left out, the bad news stays.
+    rows = sorted(grid.rows, key=lambda row: all(entry.tone is not Tone.BAD for entry in row))
+    table = _blocks(fitted_table(grid.headings, rows, _entries, room), text(grid.note))
+    return folded(plural(len(rows), "row"), table) if len(rows) > _ROWS_UNFOLDED else table
+
+
+def _entries(entries: Sequence[Entry]) -> list[str]:
+    return [*map(_entry, entries)]
+
+
+def _entry(entry: Entry) -> str:
+    return f"**{text(entry.text)}**" if entry.tone is Tone.BAD else text(entry.text)
+
+
+def _names(names: Sequence[str]) -> str:
+    shown = at_most(names, _NAMES_SHOWN)
+    return ", ".join([*map(code, shown[:_NAMES_SHOWN]), *shown[_NAMES_SHOWN:]])
+
+
+def _places(places: Sequence[str]) -> str:
+    return text("; ".join(at_most(places, _PLACES_SHOWN)))
+
+
+def _section(title: str, body: str, *notes: str) -> str:
+    return _blocks(f"## {title}", body, *notes) if body else ""
+
+
+def _blocks(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))

@@ -1,0 +1,82 @@
+"""The summary that ends a run. What matters most comes last, where the eye rests."""
+
+from dataclasses import replace
+
+from farm.reports.excerpts import telling_lines
+from farm.reports.outline import Outline
+from farm.reports.outline.causes import CauseEntry
+from farm.reports.outline.known import case_names
+from farm.reports.page import Page
+from farm.reports.terminal.parts import print_cause, print_problem
+from farm.reports.terminal.tables import print_grid, print_matrix
+from farm.reports.wording import STYLES, Tone, at_most, plural
+
+_CAUSES_SHOWN = 3
+_FURTHER_CAUSES_NAMED = 7
+_PROBLEMS_SHOWN = 5
+_MODELS_SHOWN = 8
+_NOTES_SHOWN = 5
+_NAMES_SHOWN = 2
+_PLACES_SHOWN = 4
+_LINES_SHOWN = 3
+
+
+def print_summary(outline: Outline, page: Page) -> None:
+    _print_causes([cause for cause in outline.causes if not cause.known], page)
+    hid_models = _print_models(outline, page)
+    for problem in outline.problems[:_PROBLEMS_SHOWN]:
+        print_problem(problem, page)
+    if hidden := outline.problems[_PROBLEMS_SHOWN:]:
+        page.line(f"... and {plural(len(hidden), 'more problem')}.")
+    noted = _print_notes(outline, page)
+    if outline.causes or outline.problems or hid_models or noted:
+        page.line(f"The whole report: farm report {outline.run.id}", "dim")
+        page.line()
+    print_matrix(outline.matrix, page)
+    page.line(outline.closing.text, f"bold {STYLES[outline.closing.tone]}")
+
+
+def _print_causes(causes: list[CauseEntry], page: Page) -> None:
+    for cause in causes[:_CAUSES_SHOWN]:
+        first = cause.failures[0].result
+        said = [cause.evidence] if cause.id and cause.evidence else []
+        print_cause(cause, page, said or telling_lines(first, _LINES_SHOWN), _PLACES_SHOWN)
+        names = case_names([failure.result for failure in cause.failures])
+        page.field("Cases", "; ".join(at_most(names, _NAMES_SHOWN)))
+        page.line()
+    further = causes[_CAUSES_SHOWN:]
+    for cause in further[:_FURTHER_CAUSES_NAMED]:
+        page.line(f"{cause.heading}, such as {cause.failures[0].name}", STYLES[cause.tone])
+    if hidden := further[_FURTHER_CAUSES_NAMED:]:
+        failures = plural(sum(len(cause.failures) for cause in hidden), "failure")
+        page.line(f"... and {plural(len(hidden), 'more cause')}, with {failures}.")
+    if further:
+        page.line()
+
+
+def _print_models(outline: Outline, page: Page) -> bool:
+    """All where they are few, else only new failures. Returns whether any were left out."""
+    rows = outline.models.rows
+    if len(rows) > _MODELS_SHOWN:
+        rows = [row for row in rows if any(entry.tone is Tone.BAD for entry in row)]
+    if rows := rows[:_MODELS_SHOWN]:
+        print_grid(replace(outline.models, rows=rows), page)
+    return len(rows) < len(outline.models.rows)
+
+
+def _print_notes(outline: Outline, page: Page) -> bool:
+    known, doubtful = outline.known, STYLES[Tone.DOUBTFUL]
+    for flagged in outline.flagged:
+        names = "; ".join(at_most(flagged.cases, _NAMES_SHOWN))
+        page.line(f"{flagged.words}: {names}", STYLES[flagged.tone])
+    passes = [
+        f"{each.count} of what is known as: {each.reason}" for each in known.unexpected_passes
+    ]
+    warnings = [f"warning: {warning}" for warning in outline.matrix.warnings]
+    for notes in (passes, known.stale, warnings):
+        for note in at_most(notes, _NOTES_SHOWN):
+            page.line(note, doubtful)
+    noted = any((outline.flagged, passes, known.stale, warnings))
+    if noted:
+        page.line()
+    return noted
