@@ -1,0 +1,109 @@
+"""Every result as compact data, from which the page's script draws the rows that are asked for."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from farm.analysis.versions import versions_of
+from farm.core.cells import Cell
+from farm.core.results import Flag, Outcome, Result
+from farm.core.runs import Run
+from farm.reports.html.outputs import Outputs
+from farm.reports.outline.causes import CauseEntry
+from farm.reports.outline.failures import Failure
+from farm.reports.text import one_line
+from farm.reports.wording import Tone, category_of, duration, how_it_ended, places_of
+
+_WORST_FIRST = (Tone.BAD, Tone.KNOWN, Tone.DOUBTFUL, Tone.GOOD, Tone.QUIET)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    data: dict[str, Any]
+    targets: Sequence[str]
+    versions: Sequence[str]
+    backends: Sequence[str]
+    outcomes: Sequence[tuple[Outcome, int]]
+    flags: Sequence[tuple[Flag, int]]
+    cut: int
+    """How many results have only a part of their output here."""
+    unnamed: int
+    """How many cases an imported log counts and does not name."""
+
+
+class _Table(dict[Hashable, int]):
+    """Numbers each value the first time that it is looked up."""
+
+    def __missing__(self, value: Hashable) -> int:
+        return self.setdefault(value, len(self))
+
+
+def listing_of(run: Run, causes: Sequence[CauseEntry]) -> Listing:
+    results = sorted(run.results, key=lambda r: (_rank(r), not r.flags))
+    cells = [record.cell for record in run.cells]
+    targets = list(dict.fromkeys(cell.target for cell in cells))
+    backends = list(dict.fromkeys(cell.backend for cell in cells))
+    versions = versions_of(run)
+
+    def place(cell: Cell) -> dict[str, Any]:
+        return {
+            "words": one_line(places_of([cell])[0]),
+            "target": targets.index(cell.target),
+            "version": versions.index(cell.tflite),
+            "backend": backends.index(cell.backend),
+        }
+
+    outputs = Outputs(results, causes)
+    outcomes = Counter(result.outcome for result in results)
+    return Listing(
+        {"places": [*map(place, cells)], **_rows(run, results, causes, outputs)},
+        targets,
+        versions,
+        backends,
+        [(outcome, outcomes[outcome]) for outcome in Outcome if outcomes[outcome]],
+        sorted(Counter(flag for result in results for flag in result.flags).items()),
+        sum(outputs.of(result).cut for result in results),
+        sum(sum((record.unnamed or {}).values()) for record in run.cells),
+    )
+
+
+def _rank(result: Result) -> int:
+    return _WORST_FIRST.index(category_of(result).tone)
+
+
+def _rows(
+    run: Run, results: Sequence[Result], causes: Sequence[CauseEntry], outputs: Outputs
+) -> dict[str, Any]:
+    """A row is numbers alone, in the order in which results.js names them."""
+    places = {record.cell: number for number, record in enumerate(run.cells)}
+    cause_of = {id(each.result): n for n, cause in enumerate(causes) for each in cause.failures}
+    texts, endings, rows = _Table({"": 0}), _Table(), []
+    for result in results:
+        words, shown = Failure(result, run.imported), outputs.of(result)
+        failed, category = result.outcome.is_failure, category_of(result)
+        ending = (
+            one_line(how_it_ended(result)),
+            category.tone,
+            (result.outcome, *["failure"] * failed),
+            result.flags,
+            cause_of.get(id(result)),
+        )
+        its_texts = (
+            one_line(words.name),
+            duration(result.seconds) if result.seconds else "",
+            one_line(_attempts(result)),
+            one_line(words.reason),
+            one_line(words.rerun) if failed else "",
+            shown.assertions if failed else "",
+            shown.output,
+        )
+        numbers = map(texts.__getitem__, its_texts)
+        rows.append([places[result.cell], endings[ending], int(shown.cut), *numbers])
+    return {"endings": [*endings], "texts": [*texts], "rows": rows}
+
+
+def _attempts(result: Result) -> str:
+    if len(result.attempts) == 1:
+        return result.attempts[0].device
+    return ", then ".join(f"{each.device} ({each.outcome})" for each in result.attempts)

@@ -1,0 +1,42 @@
+"""This run beside the ones before it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+
+from farm.core.cells import Cell
+from farm.core.history import RunSummary, Tally
+from farm.reports.wording import places_of
+
+
+@dataclass(frozen=True, slots=True)
+class TrendRow:
+    run: RunSummary
+    total: Tally
+    moves: Sequence[str]
+    """The cells whose number of failures moved, such as "rpi4 CpuAcc 2.7: 0 to 143"."""
+
+    @property
+    def trouble(self) -> int:
+        return self.total.failed + self.total.known + self.total.not_run
+
+
+def trend_rows(runs: Sequence[RunSummary]) -> list[TrendRow]:
+    """Newest first. One run alone is no trend."""
+    failures: dict[Cell, int] = {}
+    rows = [TrendRow(run, _total(run), list(_moves(run, failures))) for run in runs]
+    return rows[::-1] if len(rows) > 1 else []
+
+
+def _total(run: RunSummary) -> Tally:
+    return Tally(*map(sum, zip(*map(astuple, run.cells.values()), strict=True)))
+
+
+def _moves(run: RunSummary, failures: dict[Cell, int]) -> Iterator[str]:
+    """A cell that did not run to its end is passed over, so a dead board never reads as a fix."""
+    for cell, tally in run.cells.items():
+        now = tally.failed + tally.known
+        if tally.not_run or not now + tally.passed:
+            continue
+        before, failures[cell] = failures.get(cell, now), now
+        if before != now:
+            yield f"{places_of([cell])[0]}: {before} to {now}"
