@@ -1,7 +1,7 @@
 """Finding the cause of a failure in what it printed and how it ended."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
@@ -35,6 +35,15 @@ class Causes:
     def in_text(self, text: str) -> list[Finding]:
         """Every cause whose words are there, the likeliest first."""
         return list(_search([*self._own, *SPECIFIC, *GENERAL], text))
+
+    def ranked(self, ids: Container[str]) -> list[str]:
+        """Ids that `in_text` gave, in its order."""
+        rows = (*self._own, *SPECIFIC, *GENERAL)
+        return list(dict.fromkeys(cause.id for cause in rows if cause.id in ids))
+
+    def is_specific(self, cause_id: str) -> bool:
+        """Whether it accounts for a crash that follows it."""
+        return any(cause.id == cause_id for cause in (*self._own, *SPECIFIC))
 
     def of(self, failure: Result) -> Finding | None:
         """None where nothing more is known than the result already says."""

@@ -93,4 +93,8 @@ def cause_of_ending(result: Result) -> Cause | None:
         return _BY_ID["hang"]
     if result.outcome is Outcome.CRASHED and "exit_status" in result.details:
         return _BY_ID["exit-in-case"]
-    return _BY_ID.get(_SIGNALS.get(result.details.get("signal", ""), ""))
+    return cause_of_signal(result.details.get("signal"))
+
+
+def cause_of_signal(name: str | None) -> Cause | None:
+    return _BY_ID.get(_SIGNALS.get(name or "", ""))

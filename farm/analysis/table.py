@@ -6,7 +6,10 @@ The first row that matches wins, so what starts a failure stands above what foll
 from farm.core.results import Blame
 from farm.core.terms import Cause
 
-_NO_XNNPACK = "Build TFLite with -DTFLITE_ENABLE_XNNPACK=OFF, then build the tests against it."
+_NO_XNNPACK = (
+    "Build TFLite with -DTFLITE_ENABLE_XNNPACK=OFF (in Bazel, --define tflite_with_xnnpack=false), "
+    "then build the tests against it."
+)
 
 _BUNDLE_DOES_NOT_FIT = (
     Cause(
@@ -113,11 +116,21 @@ _IN_THE_DELEGATE = (
     Cause(
         "backend-refused-late",
         Blame.DELEGATE,
-        "The backend accepted an operator and refused it while loading the network, which is too "
-        "late to fall back to TFLite.",
+        "The backend accepted an operator and refused it while optimising or loading the network, "
+        "which is too late to fall back to TFLite.",
         "Try another backend or a later delegate, or change the type of the tensor that the "
         "message names. `farm repro` makes a small model to report it with.",
-        (r"caught from LoadNetwork", r"QueueDescriptor: +Tensor type is not supported"),
+        (
+            r"caught from (?:LoadNetwork|optimize)",
+            r"QueueDescriptor: +Tensor type is not supported",
+        ),
+    ),
+    Cause(
+        "fallback-disabled",
+        Blame.DELEGATE,
+        "The delegate does not support an operator, and was told not to leave any to TFLite.",
+        "Use another backend or a later delegate, or drop `disable-tflite-runtime-fallback`.",
+        (r"Not falling back to TfLite Runtime as fallback is disabled",),
     ),
     Cause(
         "weights-not-constant",
@@ -152,6 +165,16 @@ SPECIFIC = (*_BUNDLE_DOES_NOT_FIT, *_BACKEND_IS_MISSING, *_BEFORE_THE_DELEGATE, 
 
 GENERAL = (
     Cause(
+        "tflite-wrong-values",
+        Blame.TFLITE,
+        "TFLite's own result is not what the test expects, with no delegate involved.",
+        "Try another TFLite version, or one built with -DTFLITE_ENABLE_XNNPACK=OFF.",
+        (
+            r"ERROR: CHECK\( tfLite\w+\[\w+\] == (?:doctest::Approx\( ?)?expected",
+            r"ERROR: CHECK\( expected\w+\[\w+\] == (?:doctest::Approx\( ?)?tfLite\w+\[",
+        ),
+    ),
+    Cause(
         "delegate-bypassed",
         Blame.BUNDLE,
         "XNNPACK took the graph before the delegate could, so this is XNNPACK's result.",
@@ -159,18 +182,11 @@ GENERAL = (
         (r"Operator DELEGATE \[\d+\] is not supported",),
     ),
     Cause(
-        "tflite-wrong-values",
-        Blame.TFLITE,
-        "TFLite's own result is not what the test expects, with no delegate involved.",
-        "Try another TFLite version, or one built with -DTFLITE_ENABLE_XNNPACK=OFF.",
-        (r"ERROR: CHECK\( tfLite\w+\[\w+\] == (?:doctest::Approx\( ?)?expected",),
-    ),
-    Cause(
         "operator-refused",
         Blame.DELEGATE,
         "The delegate or its backend does not support an operator with these tensors.",
         "Use another backend or a later delegate, or list the case in known.yaml.",
-        (r"not supported by (?:armnn|any specified backend)",),
+        (r"(?<!DELEGATE \[51\] is )not supported by (?:armnn|any specified backend)",),
     ),
     Cause(
         "wrong-values",
@@ -178,6 +194,15 @@ GENERAL = (
         "The delegate's numbers are wrong. That is most common with int8 and per-channel weights.",
         "Compare with CpuRef: if that is right, the fault is in this backend's kernel.",
         (r"ERROR: CHECK\([^\n]{0,200}\barmnn\w*Output\w*\[\w+\]",),
+    ),
+    Cause(
+        "outputs-differ",
+        None,
+        "Two of the delegate's, TFLite's and the expected outputs differ. Arm NN's CompareData "
+        "does not say which two.",
+        "If the case passes on CpuRef, look at this backend. If it passes on another TFLite "
+        "version, look at TFLite.",
+        (r"ERROR: CHECK\([^\n]{0,200}\btensor1(?:\[i\]|Data)",),
     ),
 )
 """These account only for a case that ran to its end, since a good run can print them too."""

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from farm.cli import demo, expect, report, repro, run, targets
+from farm.cli import demo, expect, explain, importing, report, repro, run, targets
 from farm.cli.options import place_options
 from farm.core.errors import FarmError
 
@@ -24,6 +24,8 @@ def farm() -> None:
 
 for command in (run.run, report.report, expect.expect, repro.repro, targets.targets, demo.demo):
     farm.add_command(command)
+farm.add_command(importing.import_)
+farm.add_command(explain.explain)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -32,7 +32,12 @@ SAMPLES = {
     ],
     "backend-refused-late": [
         "Operator SIN [66] is not supported by armnn_delegate.\n"
-        "(PadQueueDescriptor:  Tensor type is not supported.) caught from LoadNetwork."
+        "(PadQueueDescriptor:  Tensor type is not supported.) caught from LoadNetwork.",
+        "TfLiteArmnnDelegate: Exception (Failed to assign a backend) caught from optimize.",
+    ],
+    "fallback-disabled": [
+        "ERROR: SIN: not supported by armnn\n"
+        "Not falling back to TfLite Runtime as fallback is disabled."
     ],
     "weights-not-constant": ["TfLiteArmnnDelegate: Not constant allocation type: 3"],
     "gpu-fault": ["[ 812.1] mali ff9a0000.gpu: GPU Fault 0x00000088"],
@@ -40,11 +45,17 @@ SAMPLES = {
     "delegate-bypassed": ["ERROR: Operator DELEGATE [51] is not supported by armnn_delegate."],
     "tflite-wrong-values": [
         "a.hpp:1: ERROR: CHECK( expectedOutput[i] == armnnDelegateOutputData[i] ) is NOT correct!\n"
-        "a.hpp:2: ERROR: CHECK( tfLiteDelegateOutputData[i] == expectedOutput[i] ) is NOT correct!"
+        "a.hpp:2: ERROR: CHECK( tfLiteDelegateOutputData[i] == expectedOutput[i] ) is NOT correct!",
+        "ERROR: Operator DELEGATE [51] is not supported by armnn_delegate.\n"
+        "a.hpp:2: ERROR: CHECK( expectedValues[i] == tfLiteOutputData[i] ) is NOT correct!",
     ],
     "operator-refused": ["ERROR: CONV2D: not supported by any specified backend"],
     "wrong-values": [
         "a.hpp:1: ERROR: CHECK( expectedOutput[i] == armnnDelegateOutputData[i] ) is NOT correct!"
+    ],
+    "outputs-differ": [
+        "u.cpp:3: ERROR: CHECK( tensor1[i] == doctest::Approx( tensor2[i] ) ) is NOT correct!",
+        "u.cpp:4: ERROR: CHECK( compareBool(tensor1[i], tensor2[i]) ) is NOT correct!",
     ],
 }
 HARMLESS = """Can't load libOpenCL.so: libOpenCL.so: cannot open shared object file: No such file

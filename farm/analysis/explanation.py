@@ -1,0 +1,99 @@
+"""What any log says about why things went wrong."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from farm.analysis.causes import Causes, Finding
+from farm.analysis.diagnosis import diagnose
+from farm.analysis.endings import cause_of_signal
+from farm.analysis.groups import Group, group_failures
+from farm.analysis.logged import Origin, cells_of
+from farm.analysis.operators import refused_operators
+from farm.core.terms import Cause, Terms
+from farm.suites.logs import clean_lines, read_runs
+from farm.suites.logs.runs import signal_in
+
+_REPLACING = re.compile(
+    r"Replacing (\d{1,9})(?: out of (\d{1,9}))? node\(s\) with delegate \(([^)\n]{0,80})\) node, "
+    r"yielding (\d{1,9}) partitions"
+)
+_ASSERTION = re.compile(r"(?::\d+|\(\d+\)): (?:FATAL )?ERROR: ")
+_BLOCK_SIZE = 200_000
+_MOST_DELEGATIONS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Delegation:
+    delegate: str
+    nodes: int
+    out_of: int | None
+    """Older TFLite versions do not say."""
+    partitions: int
+
+
+@dataclass(slots=True)
+class Explanation:
+    groups: Sequence[Group] = ()
+    """The failed cases, where it is a test binary's log."""
+    findings: list[Finding] = field(default_factory=list)
+    """The causes that no failed case accounts for, the likeliest first."""
+    refused: list[str] = field(default_factory=list)
+    delegations: Counter[Delegation] = field(default_factory=Counter)
+
+
+def explain(log: bytes, own: tuple[Cause, ...] = ()) -> Explanation:
+    causes, terms = Causes(own), Terms(causes=own)
+    failures = [
+        diagnose(result, terms)
+        for run in read_runs(clean_lines(log))
+        for record in cells_of(run, Origin("", "", terms=terms)).cells
+        for result in record.results
+        if result.outcome.is_failure
+    ]
+    explanation = Explanation(group_failures(failures, causes))
+    # A failure's assertions follow from its cause, and are no causes of their own.
+    lines = (line for line in clean_lines(log) if not (failures and _ASSERTION.search(line)))
+    found: dict[str, Finding] = {}
+    death: Finding | None = None
+    for block in _blocks(lines):
+        text = "\n".join(block)
+        found = {each.cause.id: each for each in causes.in_text(text)} | found
+        death = death or _death_in(block)
+        explanation.refused = list(dict.fromkeys([*explanation.refused, *refused_operators(text)]))
+        _count_delegations(text, explanation.delegations)
+    # Good runs refuse operators too, and those have a list of their own.
+    accounted = {"operator-refused", *(each.cause.id for each in explanation.groups if each.cause)}
+    explanation.findings = [
+        found[cause_id] for cause_id in causes.ranked(found) if cause_id not in accounted
+    ]
+    if death and not failures and not any(causes.is_specific(each) for each in found):
+        explanation.findings.insert(0, death)
+    return explanation
+
+
+def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
+    block: list[str] = []
+    size = 0
+    for line in lines:
+        block.append(line)
+        size += len(line) + 1
+        if size > _BLOCK_SIZE:
+            yield block
+            block, size = [], 0
+    yield block
+
+
+def _death_in(lines: Iterable[str]) -> Finding | None:
+    for line in lines:
+        if cause := cause_of_signal(signal_in([line])):
+            return Finding(cause, line.strip()[:200])
+    return None
+
+
+def _count_delegations(text: str, counts: Counter[Delegation]) -> None:
+    for nodes, out_of, delegate, partitions in _REPLACING.findall(text):
+        each = Delegation(delegate, int(nodes), int(out_of) if out_of else None, int(partitions))
+        if each in counts or len(counts) < _MOST_DELEGATIONS:
+            counts[each] += 1

@@ -1,0 +1,23 @@
+"""`farm explain`."""
+
+from pathlib import Path
+
+import click
+
+from farm.cli.importing import LOG, optional_config
+from farm.cli.options import place_options
+
+
+@click.command()
+@click.argument("log", type=LOG)
+@place_options
+def explain(log: Path) -> None:
+    """Print the causes in any log, and store nothing. A LOG of - is standard input."""
+    from farm.analysis import explanation
+    from farm.cli.terminal import stdout
+    from farm.engine.importing import read_log
+    from farm.reports.explanation import print_explanation
+
+    config = optional_config()
+    own = config.terms.causes if config else ()
+    print_explanation(explanation.explain(read_log(log), own), stdout())

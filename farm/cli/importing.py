@@ -1,0 +1,93 @@
+"""`farm import`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from farm.cli.options import chosen_config, place_options, state_dir
+from farm.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from farm.config import Config
+
+LOG = click.Path(readable=False, allow_dash=True, path_type=Path)
+
+
+def optional_config() -> "Config | None":
+    """None only where no lab is named and none lies in the usual places."""
+    named = click.get_current_context().meta.get("farm.config") or os.environ.get("FARM_CONFIG")
+    if not named:
+        from farm.config import find_config
+
+        try:
+            find_config(None)
+        except ConfigError:
+            return None
+    return chosen_config()
+
+
+def _state_dir() -> Path:
+    try:
+        return state_dir()
+    except ConfigError:
+        return Path(".farm").absolute()
+
+
+def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not (value.strip() and value.isprintable()):
+        raise click.BadParameter("give a name on one line.")
+    return value and value.strip()
+
+
+@click.command("import")
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=LOG)
+@click.option("--target", required=True, metavar="NAME", callback=_name, help="Where it ran.")
+@click.option("--tflite", required=True, metavar="VERSION", callback=_name, help="On which TFLite.")
+@click.option(
+    "--run", "name", metavar="NAME", callback=_name, help="The run to make, or to add the logs to."
+)
+@click.option("--label", metavar="TEXT", callback=_name, help="A note on the run.")
+@click.option(
+    "--backend",
+    metavar="NAME",
+    callback=_name,
+    help="Whose passes a console log counts, where it does not show that.",
+)
+@click.option(
+    "--binary",
+    default="DelegateUnitTests",
+    show_default=True,
+    metavar="NAME",
+    callback=_name,
+    help="The test binary, as `bundle.tests` names it.",
+)
+@place_options
+def import_(
+    logs: tuple[Path, ...],
+    target: str,
+    tflite: str,
+    name: str | None,
+    label: str | None,
+    backend: str | None,
+    binary: str,
+) -> None:
+    """Store doctest console logs or XML as a run. A LOG of - is standard input."""
+    from farm.analysis.logged import Origin
+    from farm.cli.terminal import stdout, warn
+    from farm.core.cells import ARMNN_BACKENDS, COMMON
+    from farm.core.terms import NO_TERMS
+    from farm.engine.importing import import_logs
+    from farm.reports.terminal import print_report
+
+    config = optional_config()
+    known = config.known_backends if config else ARMNN_BACKENDS
+    if backend:
+        backend = {each.lower(): each for each in (*known, COMMON)}.get(backend.lower(), backend)
+        known = known if backend in (*known, COMMON) else (*known, backend)
+    origin = Origin(target, tflite, binary, backend, known, config.terms if config else NO_TERMS)
+    run, warnings = import_logs(logs, origin, _state_dir(), name, label)
+    for warning in warnings:
+        warn(warning)
+    print_report(run, stdout())

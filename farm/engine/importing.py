@@ -1,0 +1,107 @@
+"""From log files to a stored run."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from farm.analysis.diagnosis import diagnose
+from farm.analysis.logged import Imported, Origin, cells_of
+from farm.analysis.merging import merged
+from farm.core.errors import UsageError
+from farm.core.results import Outcome, Problem, Result
+from farm.core.runs import CellRecord, Run
+from farm.core.terms import Terms
+from farm.store import Store
+from farm.suites.logs import clean_lines, read_runs
+
+LARGEST_LOG = 64_000_000
+STDIN = Path("-")
+
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+
+
+def read_log(file: Path) -> bytes:
+    try:
+        if file == STDIN:
+            log = sys.stdin.buffer.read(LARGEST_LOG + 1)
+        else:
+            with file.open("rb") as stream:
+                log = stream.read(LARGEST_LOG + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {name_of(file)}: {error.strerror}.") from error
+    if len(log) > LARGEST_LOG:
+        raise UsageError(
+            f"{name_of(file)} is larger than {LARGEST_LOG // 10**6} MB, the limit for a log. "
+            "Cut it down to the test run."
+        )
+    if log.startswith(_PACKED):
+        raise UsageError(f"{name_of(file)} is compressed. Unpack it first.")
+    if not log or log.isspace():
+        raise UsageError(f"{name_of(file)} is empty.")
+    return log
+
+
+def name_of(file: Path) -> str:
+    return "standard input" if file == STDIN else str(file)
+
+
+def import_logs(
+    files: Sequence[Path], origin: Origin, state_dir: Path, name: str | None, label: str | None
+) -> tuple[Run, list[str]]:
+    """The run as it now stands, and warnings. If one log is refused, nothing is stored."""
+    processes = [process for file in files for process in _processes_in(file, origin)]
+    warnings: list[str] = []
+
+    def extend(stored: Run | None) -> tuple[Sequence[CellRecord], Sequence[Problem]]:
+        whole = Imported(list(stored.cells), list(stored.problems)) if stored else Imported()
+        for process in processes:
+            whole = merged(whole, process)
+        warnings.extend(whole.warnings)
+        return [_diagnosed(record, origin.terms) for record in whole.cells], whole.problems
+
+    with Store(state_dir) as store:
+        return store.load(store.add_import(name, label, origin.terms, extend)), warnings
+
+
+def _processes_in(file: Path, origin: Origin) -> list[Imported]:
+    log = read_log(file)
+    processes = [cells_of(run, origin) for run in read_runs(clean_lines(log))]
+    if not any(process.cells for process in processes):
+        raise UsageError(f"{name_of(file)} {_why_not(log, started=bool(processes))}")
+    for position, process in enumerate(processes, start=1):
+        if not process.cells:
+            process.problems.clear()
+            process.warnings.append(f"Run {position} in {name_of(file)} has no verdict to import.")
+    return processes
+
+
+def _why_not(log: bytes, started: bool) -> str:
+    for line in clean_lines(log):
+        if "unskipped" in line and started:
+            return "is a listing of cases, and has no verdicts. Import the output of a run."
+        if "<testsuite" in line:
+            return "is JUnit XML, which lacks failures that doctest's own has. Use `-r=xml`."
+        if line.startswith(("[==========]", "[ RUN      ]")):
+            return "is a GoogleTest log, and only doctest's are read. `farm explain` reads any log."
+    if started:
+        return (
+            "is from doctest, but has no verdict: no case matched the filters, or the log ends "
+            "before a case is named. `farm explain` looks for causes in what it has."
+        )
+    return (
+        "is not a doctest log: it has no `[doctest]` line, `TEST CASE:` or `<doctest>` tag. "
+        "For a model's run or any other log, use `farm explain`."
+    )
+
+
+def _diagnosed(record: CellRecord, terms: Terms) -> CellRecord:
+    """Earlier imports too, since a run has one set of terms."""
+    return replace(record, results=[diagnose(_as_logged(each), terms) for each in record.results])
+
+
+def _as_logged(result: Result) -> Result:
+    if result.outcome is Outcome.NOT_RUN:
+        return result
+    details = {key: value for key, value in result.details.items() if key == "signal"}
+    return replace(result, cause=None, blame=None, flags=(), details=details)

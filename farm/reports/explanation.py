@@ -1,0 +1,60 @@
+"""The causes in a log, for a terminal."""
+
+from rich.console import Console
+
+from farm.analysis.explanation import Delegation, Explanation
+from farm.analysis.groups import Group
+from farm.core.terms import Cause
+from farm.reports.page import Page
+from farm.reports.wording import plural
+
+_CASES_NAMED = 3
+_GROUPS_SHOWN = 30
+
+
+def print_explanation(explanation: Explanation, console: Console) -> None:
+    page = Page(console)
+    for group in explanation.groups[:_GROUPS_SHOWN]:
+        _print_group(group, page)
+    if hidden := explanation.groups[_GROUPS_SHOWN:]:
+        page.line(f"... and {plural(len(hidden), 'more kind')} of failure: `farm import` has all.")
+        page.line()
+    for finding in explanation.findings:
+        where = ", tied to no failed case" if explanation.groups else ""
+        _print_cause(finding.cause, where, finding.evidence, page)
+        page.line()
+    if not explanation.groups and not explanation.findings:
+        page.line("No cause that farm knows is in this log. That does not mean the run was good.")
+    if explanation.refused:
+        page.line("Operators that the delegate left to TFLite:", "bold")
+        page.paragraph(", ".join(explanation.refused))
+    if explanation.delegations:
+        page.line("Delegated:", "bold")
+    for delegation, times in explanation.delegations.items():
+        page.paragraph(_in_words(delegation) + (f" ({times} times)" if times > 1 else ""))
+
+
+def _print_group(group: Group, page: Page) -> None:
+    size = f", {plural(len(group.results), 'failure')}"
+    if group.cause:
+        _print_cause(group.cause, size, group.message, page)
+    else:
+        page.line(f"No known cause{size}", "bold")
+        page.quote([group.message])
+    names = [result.case.name for result in group.results[:_CASES_NAMED]]
+    more = len(group.results) - len(names)
+    page.paragraph(f"In: {', '.join(names)}" + (f" and {more} more" if more else ""), "dim")
+    page.line()
+
+
+def _print_cause(cause: Cause, note: str, evidence: str, page: Page) -> None:
+    page.line(f"{cause.id} (blame: {cause.blame or 'unknown'}){note}", "bold")
+    page.quote([evidence] if evidence else [])
+    page.paragraph(cause.explanation)
+    if cause.remedy:
+        page.paragraph(f"Remedy: {cause.remedy}")
+
+
+def _in_words(each: Delegation) -> str:
+    nodes = f"{each.nodes} of {each.out_of} nodes" if each.out_of else plural(each.nodes, "node")
+    return f"{nodes} to {each.delegate}, which leaves {plural(each.partitions, 'partition')}"

@@ -1,0 +1,73 @@
+"""Writing a run that was read from logs. Each import rewrites it whole, as the latest run."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from farm.core.errors import UsageError
+from farm.core.events import CaseFinished, ProblemFound
+from farm.core.results import Problem
+from farm.core.runs import CellRecord, Run
+from farm.core.selection import Selection
+from farm.core.terms import Terms
+from farm.store.database import Database
+from farm.store.loading import load_run
+from farm.store.recorder import _unused_run_id, _Writer
+from farm.store.terms import dump_terms
+
+Extend = Callable[[Run | None], tuple[Sequence[CellRecord], Sequence[Problem]]]
+"""From the run so far, if there is one, to all that it is to hold."""
+
+
+def write_import(
+    database: Database,
+    name: str | None,
+    label: str | None,
+    terms: Terms,
+    now: datetime,
+    extend: Extend,
+) -> str:
+    """Call within a write transaction, so that imports made at once all land."""
+    now = now.astimezone(UTC)
+    run_id = name or _unused_run_id(database, now)
+    stored = _imported_run(database, run_id)
+    cells, problems = extend(stored)
+    [[run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
+    database.execute("DELETE FROM runs WHERE id = ?", run_id)
+    database.execute(
+        """INSERT INTO runs (run_key, id, started, finished, selection, label, imported, terms)
+        VALUES (?1, ?2, ?3, ?3, ?4, ?5, 1, ?6)""",
+        run_key,
+        run_id,
+        now.isoformat(),
+        json.dumps(asdict(Selection())),
+        label or (stored.label if stored else None),
+        dump_terms(terms),
+    )
+    writer = _Writer(database, run_key)
+    for record in cells:
+        database.execute(
+            """UPDATE run_cells SET (listed, unnamed, loose_output) = (?, ?, ?)
+            WHERE run_key = ? AND cell_key = ?""",
+            record.listed,
+            None if record.unnamed is None else json.dumps(dict(record.unnamed)),
+            record.loose_output,
+            run_key,
+            writer.cell_key(record.cell),
+        )
+        for result in record.results:
+            writer.write(CaseFinished(result))
+    for problem in problems:
+        writer.write(ProblemFound(problem))
+    return run_id
+
+
+def _imported_run(database: Database, run_id: str) -> Run | None:
+    rows = database.execute("SELECT imported FROM runs WHERE id = ?", run_id)
+    if rows == [[0]]:
+        raise UsageError(
+            f"{run_id} is a run that farm made, and logs cannot be added to it. "
+            "Give --run another name."
+        )
+    return load_run(database, run_id) if rows else None

@@ -1,0 +1,123 @@
+"""doctest's XML reporter, with whatever the cases printed mixed in."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from farm.core.cells import Case, Kind
+from farm.core.results import Outcome, Verdict
+from farm.suites.doctest.cases import OpenCase
+from farm.suites.doctest.tags import Scanner, Tag, read_attributes
+from farm.suites.logs.runs import (
+    LIBRARY_LINE,
+    Chatter,
+    LoggedCase,
+    LoggedRun,
+    crashed,
+    death_at_exit,
+    signal_in,
+)
+
+_SUITE = re.compile(r'<TestSuite((?: name="[^"<]*")?)>')
+_WHOLE_RANGE = re.compile(r'first="[01]" last="4294967295"')
+_OPENING = re.compile(r'\s*<(?:TestSuite name="[^"]*">|TestCase name="[^"]*" filename=")')
+
+
+class DoctestXml:
+    def __init__(self, before: Chatter, command: str) -> None:
+        self._run = LoggedRun(names_passes=True)
+        self._loose = Chatter()
+        for line in filter(LIBRARY_LINE.match, before.counts):
+            self._loose.add(line)
+        self._suite = ""
+        self._repeats: Counter[tuple[str, str]] = Counter()
+        self._open: OpenCase | None = None
+        self._has_start = self._has_end = self._in_a_range = False
+
+    @staticmethod
+    def starts(line: str) -> bool:
+        return "<doctest binary=" in line
+
+    @staticmethod
+    def recognises(line: str) -> bool:
+        return bool(_OPENING.match(line))
+
+    def feed(self, line: str) -> bool:
+        case = self._open
+        if case and case.closing and line.endswith("</TestCase>"):
+            self._close(case, _verdict(case))
+        elif case:
+            case.printed.add(f"{line}\n".encode())
+            for tag in _tags(line):
+                if tag.name == "OverallResultsAsserts":
+                    case.closing = tag
+                elif tag.name == "Exception":
+                    case.crashed |= tag.says("crash")
+                    case.threw = True
+        else:
+            self._between_cases(line)
+        return self._open is not None or "</doctest>" not in line
+
+    def finish(self, after: Chatter) -> LoggedRun:
+        run = self._run
+        if case := self._open:
+            self._close(case, _verdict(case))
+            run.gap = f"The log ends in {case.case}, so any later cases are missing."
+        elif not self._has_end:
+            run.gap = "The log ends before doctest's totals, so any later cases are missing."
+        elif not self._has_start:
+            run.gap = "The start of the log is missing."
+        if not any(each.verdict.outcome is Outcome.CRASHED for each in run.cases):
+            run.process = death_at_exit(after)
+        return replace(run, loose=list(self._loose.counts))
+
+    def _between_cases(self, line: str) -> None:
+        self._has_start |= self.starts(line)
+        if "<Options " in line:
+            self._in_a_range = not _WHOLE_RANGE.search(line)
+        elif suite := _SUITE.search(line):
+            self._suite = read_attributes(suite[1]).get("name", "")
+        elif not line.lstrip().startswith("<"):
+            self._loose.add(line)
+        for tag in _tags(line):
+            if tag.name == "TestCase":
+                self._on_case(tag)
+            elif tag.name == "OverallResultsTestCases":
+                self._on_totals(tag)
+
+    def _on_case(self, tag: Tag) -> None:
+        name = tag.attributes.get("name", "")
+        # An empty one was filtered out or marked skip(), and nothing says which.
+        self._repeats[self._suite, name] += 1
+        if not tag.empty:
+            self._open = OpenCase(Case.named(Kind.TEST, name, suite=self._suite), tag)
+
+    def _on_totals(self, tag: Tag) -> None:
+        self._has_end = True
+        # doctest counts the cases outside --first and --last as passed.
+        if not self._in_a_range and "failures" in tag.attributes:
+            self._run.totals = Counter({Outcome.PASSED: int(tag.number("successes"))})
+            self._run.totals[Outcome.FAILED] = int(tag.number("failures"))
+
+    def _close(self, case: OpenCase, verdict: Verdict) -> None:
+        key = (case.case.suite, case.case.name)
+        self._run.cases.append(LoggedCase(*key, self._repeats[key] - 1, verdict))
+        self._open = None
+
+
+def _tags(line: str) -> list[Tag]:
+    if "<" not in line:
+        return []
+    return [piece for piece in Scanner().feed(line.encode()) if isinstance(piece, Tag)]
+
+
+def _verdict(case: OpenCase) -> Verdict:
+    if case.closing and not case.crashed:
+        return case.verdict()
+    output = case.output
+    if case.crashed or signal_in(output.splitlines()[-3:]):
+        return crashed(output, case.closing.number("duration") if case.closing else 0.0)
+    excusable = {"may_fail", "should_fail", "expected_failures"} & set(case.opening.attributes)
+    if not excusable and (case.threw or re.search(r":\d+: (?:FATAL )?ERROR: ", output)):
+        return Verdict(Outcome.FAILED, output=output)
+    return Verdict(Outcome.NOT_RUN, output=output, cause="log-incomplete")

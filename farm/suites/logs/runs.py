@@ -1,0 +1,119 @@
+"""What a log says about one process, in whichever format it says it."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from farm.core.output import KEPT_BYTES
+from farm.core.results import Outcome, Verdict
+
+LIBRARY_LINE = re.compile(r"(?:ERROR|WARNING|INFO|VERBOSE): ")
+"""How TFLite starts a line, its delegates' too."""
+
+_LAST_LINES = 8
+_SHELL_WORDS = {
+    "Segmentation fault": "SIGSEGV",
+    "Aborted": "SIGABRT",
+    "Illegal instruction": "SIGILL",
+    "Bus error": "SIGBUS",
+    "Killed": "SIGKILL",
+}
+_DEATH = re.compile(
+    rf"(?:^|: +\d+ |^\[\d+\] +\d+ |^zsh: )({'|'.join(_SHELL_WORDS)})(?:$| +\(core|  )", re.I
+)
+_CRASH = re.compile(r"test case CRASHED: (SIG[A-Z]+)")
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedCase:
+    suite: str
+    name: str
+    repeat: int
+    verdict: Verdict
+    lead_in: Sequence[str] = ()
+    """Lines printed just before the log named it. The last ones are likeliest to be its own."""
+
+
+@dataclass(slots=True)
+class LoggedRun:
+    cases: list[LoggedCase] = field(default_factory=list)
+    totals: Counter[Outcome] | None = None
+    """The summary's `passed` and `failed`. A crash counts as failed."""
+    names_passes: bool = False
+    filters: str = ""
+    """The patterns that selected its cases, where the command line is in the log."""
+    ran_all: bool = False
+    """Whether the summary says that nothing was filtered out."""
+    gap: str = ""
+    """Why cases may be missing from it."""
+    out_of_step: bool = False
+    """Whether the report was buffered, so that a library's lines are not beside their cases."""
+    loose: Sequence[str] = ()
+    process: Verdict | None = None
+    """Set where the process died after its summary."""
+
+
+class Chatter:
+    """Lines that no reporter wrote, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.first: list[str] = []
+        self.last: deque[str] = deque(maxlen=_LAST_LINES)
+        self._size = 0
+
+    def add(self, line: str, times: int = 1) -> None:
+        if not line:
+            return
+        self.last.append(line)
+        if len(self.first) < _LAST_LINES:
+            self.first.append(line)
+        if line in self.counts:
+            self.counts[line] += times
+        elif self._size + len(line) < KEPT_BYTES:
+            self.counts[line] = times
+            self._size += len(line) + 1
+
+
+class Reader(Protocol):
+    """Reads one process's output in one format."""
+
+    def __init__(self, before: Chatter, command: str) -> None: ...
+
+    @staticmethod
+    def starts(line: str) -> bool:
+        """Whether a process starts with this line, whatever was being read."""
+
+    @staticmethod
+    def recognises(line: str) -> bool:
+        """Whether this line shows the format, in a log whose start is missing."""
+
+    def feed(self, line: str) -> bool:
+        """False once it has read the run's last line."""
+
+    def finish(self, after: Chatter) -> LoggedRun: ...
+
+
+def signal_in(lines: Iterable[str]) -> str | None:
+    """The signal that doctest or a shell says a process died of."""
+    for line in lines:
+        if crash := _CRASH.search(line):
+            return crash[1]
+        if death := _DEATH.search(line):
+            return _SHELL_WORDS[death[1].capitalize()]
+    return None
+
+
+def crashed(output: str, seconds: float = 0.0) -> Verdict:
+    signal = signal_in(output.splitlines())
+    return Verdict(Outcome.CRASHED, seconds, output, details={"signal": signal} if signal else {})
+
+
+def death_at_exit(after: Chatter) -> Verdict | None:
+    """Only the very next lines count: later ones may be another command's."""
+    lines = after.first[:2]
+    if signal_in(lines[:1]) or (lines and re.match(r"double free|free\(\)|corrupted ", lines[0])):
+        return crashed("\n".join(lines if signal_in(lines[1:]) else lines[:1]))
+    return None
