@@ -24,7 +24,10 @@ def demo(folder: Path) -> int:
     run = run_plan(make_plan(config, Selection()), config.path.parent / ".farm", {})
     tell(
         "\nThe library under test is an example, not Arm NN. "
-        "Its failures are real differences between the TFLite versions.\n"
-        f"Next: cd {shlex.quote(str(folder))} && farm run --target rpi4 --suite '*CpuAcc*'"
+        "Its known failures are real differences between the TFLite versions. Next:\n"
+        f"  cd {shlex.quote(str(folder))}\n"
+        "  farm report --format html -o report.html\n"
+        "  farm run --target rpi4 --suite '*CpuAcc*'\n"
+        "  farm run --config xnnpack.yaml    # a model that TFLite's own delegate gets wrong"
     )
     return ExitStatus.OK if run.exit_code is ExitStatus.FAILURES else run.exit_code

@@ -1,4 +1,4 @@
-"""The lab's two configs: farm.yaml for the example, and xnnpack.yaml for TFLite's own delegate."""
+"""The lab's farm.yaml and known.yaml, and xnnpack.yaml for TFLite's own delegate."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -29,6 +29,15 @@ bundle:
 models: [models/*]
 delegate: libexample.so
 
+# Without this line, the failures count as new and `farm run` exits 1.
+expectations: known.yaml
+
+causes:
+  - id: differs-from-tflite
+    pattern: 'logged: element \\d+ is .* in TFLite'
+    explanation: The library and this TFLite compute different numbers.
+    remedy: If the other versions agree with the library, try `farm run --config xnnpack.yaml`.
+
 # Every target is this machine. For a real board, replace `launcher` with its `host`, and set
 # `transport: ssh`.
 targets:
@@ -36,6 +45,25 @@ targets:
 overrides:
   - when: {{target: rpi4, backend: CpuRef, kind: model}}
     skip: Python is slow under emulation, and the desktop runs the models on CpuRef
+"""
+
+_KNOWN = """\
+# The failures that are understood. Each entry excuses one cause, so it hides nothing new.
+
+- when: {tflite: [2.5, 2.7], name: "Gelu*"}
+  outcome: failed
+  cause: tflite-too-old
+  reason: These versions of TFLite have no GELU.
+
+- when: {tflite: [2.7, 2.9], name: ["Prod_Fp32_Cpu*", "Prod_Uint8_*", prod]}
+  outcome: failed
+  cause: tflite-kernel-failed
+  reason: From 2.7, TFLite's REDUCE_PROD refuses uint8 and float32 tensors that carry a scale.
+
+- when: {tflite: 2.9, name: "Prelu_Fp32_ConstAlpha_*"}
+  outcome: failed
+  cause: differs-from-tflite
+  reason: TFLite 2.9 applies XNNPACK by default, and its PRELU is wrong for an alpha of one value.
 """
 
 _XNNPACK = """\
@@ -74,6 +102,7 @@ def write_configs(
         path.write_text(config + _render_skips(targets, versions, progress), encoding="utf-8")
 
     lab.make("farm.yaml", config, fill)
+    lab.write("known.yaml", _KNOWN)
     lab.write("xnnpack.yaml", render(_XNNPACK, targets[:1]))
 
 

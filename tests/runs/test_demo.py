@@ -14,7 +14,13 @@ def test_the_demo_runs_and_then_one_suite_gives_three_versions(tmp_path_factory)
     assert demo.status == 0
     assert "TFLite 2.5   TFLite 2.7   TFLite 2.9" in demo.stdout
 
-    models = [r for r in lab.stored().results if r["kind"] == "model" and r["outcome"] != "skipped"]
+    stored = lab.stored()
+    assert stored.report["exit_code"] == 0
+    for result in stored.results:
+        assert ("expected" in result["flags"]) == (result["outcome"] == "failed")
+        assert "unexpected_pass" not in result["flags"]
+
+    models = [r for r in stored.results if r["kind"] == "model" and r["outcome"] != "skipped"]
     assert {(r["target"], r["tflite"], r["backend"]) for r in models} == {
         *(("desktop", version, "CpuRef") for version in ("2.5", "2.7", "2.9")),
         *(("rpi4", version, "CpuAcc") for version in ("2.7", "2.9")),
