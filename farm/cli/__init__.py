@@ -10,7 +10,19 @@ from collections.abc import Sequence
 
 import click
 
-from farm.cli import demo, expect, explain, importing, report, repro, run, targets
+from farm.cli import (
+    demo,
+    diff,
+    expect,
+    explain,
+    history,
+    importing,
+    report,
+    repro,
+    run,
+    runs,
+    targets,
+)
 from farm.cli.options import place_options
 from farm.core.errors import FarmError
 
@@ -26,6 +38,8 @@ for command in (run.run, report.report, expect.expect, repro.repro, targets.targ
     farm.add_command(command)
 farm.add_command(importing.import_)
 farm.add_command(explain.explain)
+for command in (runs.runs, diff.diff, history.history):
+    farm.add_command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome
-from farm.core.selection import Selection
+from farm.core.runs import CellRecord, Run
+from farm.core.selection import Selection, matches
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +43,27 @@ class Visit:
     selection: Selection
     imported: bool
     bundle: str | None
-    names_all: bool
-    """Every selected case has a result, so one without does not exist."""
-    finished: bool
-    """Its cases ran to the last, and every failure is named."""
+    listed: bool
+    """False too where a skipped binary was never asked for its cases."""
+    unnamed: Mapping[Outcome, int] | None
+    some_ran: bool
+    some_not_run: bool
+
+    @property
+    def names_all(self) -> bool:
+        """Whether a selected case without a result did not exist."""
+        return self.listed and self.unnamed is None
+
+    @property
+    def names_failures(self) -> bool:
+        """Whether a selected case without a result did not fail."""
+        counted = {outcome for outcome, count in (self.unnamed or {}).items() if count}
+        return self.listed and counted <= {Outcome.PASSED, Outcome.SKIPPED}
+
+    def clears(self, crash: "Visit") -> bool:
+        """Whether having no `process` result here shows that a crash at exit has gone."""
+        whole = self.names_all and self.some_ran and not self.some_not_run
+        return whole and self.has_tests_of(crash)
 
     def selects(self, case: Case) -> bool:
         if case.kind is Kind.PROCESS:
@@ -82,6 +100,32 @@ class Past:
 
     visits: Sequence[Visit] = ()
     cases: Mapping[Case, Sequence[Sighting]] = field(default_factory=dict)
+
+
+def visit_of(run: Run, record: CellRecord) -> Visit:
+    stood_in = any(
+        result.case.kind is Kind.PROCESS and result.outcome is Outcome.SKIPPED
+        for result in record.results
+    )
+    return Visit(
+        run=run.id,
+        started=run.started,
+        selection=run.selection,
+        imported=run.imported,
+        bundle=record.bundle,
+        listed=record.listed and not stood_in,
+        unnamed=record.unnamed,
+        some_ran=any(is_verdict(result.outcome) for result in record.results),
+        some_not_run=any(result.outcome is Outcome.NOT_RUN for result in record.results),
+    )
+
+
+def reaches(selection: Selection, cell: Cell) -> bool:
+    return (
+        matches(selection.targets, cell.target)
+        and matches(selection.tflite, cell.tflite)
+        and matches(selection.backends, cell.backend)
+    )
 
 
 def is_verdict(outcome: Outcome) -> bool:

@@ -8,13 +8,15 @@ from typing import Self
 
 from farm.core.cells import Cell
 from farm.core.errors import UsageError
-from farm.core.history import RunSummary
+from farm.core.history import Past, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
 from farm.core.terms import NO_TERMS, Terms
 from farm.store.database import Database
 from farm.store.errors import StoreError, explained
+from farm.store.imports import Extend, write_import
 from farm.store.loading import load_run
+from farm.store.pasts import past_of, past_of_cases
 from farm.store.recorder import Clock, Recorder
 from farm.store.summaries import latest_summaries, trend_of
 
@@ -61,6 +63,14 @@ class Store:
         self._recorders.append(recorder)
         return recorder
 
+    def add_import(self, name: str | None, label: str | None, terms: Terms, extend: Extend) -> str:
+        """Make or extend the imported run whose id is `name`, and give its id."""
+        with explained(self._file):
+            _prepare_folder(self._file.parent)
+        database = self._open()
+        with database.transaction("write"):
+            return write_import(database, name, label, terms, self._clock(), extend)
+
     def load(self, name: str | None = None) -> Run:
         """The run with this id, else the last with this label, else the one whose id starts so.
 
@@ -81,6 +91,16 @@ class Store:
         """Up to 30 runs that can be compared with this one and end with it, oldest first."""
         with self._reading(f"A run before {run.id}") as database:
             return trend_of(database, run)
+
+    def past_of(self, run: Run) -> Mapping[Cell, Past]:
+        """The last verdicts before this run, on its cases and on those that it has lost."""
+        with self._reading(f"A run before {run.id}") as database:
+            return past_of(database, run)
+
+    def past_of_cases(self, globs: Sequence[str], where: Selection) -> Mapping[Cell, Past]:
+        """Every verdict on the cases whose name or suite matches, in the selected cells."""
+        with self._reading("A run") as database:
+            return past_of_cases(database, globs, where)
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[Database]:

@@ -1,0 +1,140 @@
+"""What has become of one case, given what was known of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from farm.analysis.history import needed_retry
+from farm.core.cells import Case, Cell, Kind
+from farm.core.history import Sighting, Visit, is_verdict
+from farm.core.results import Flag, Outcome, Result
+from farm.core.runs import Run
+
+SLOWER_BY_FACTOR = 2
+SLOWER_BY_SECONDS = 1.0
+
+
+class Turn(StrEnum):
+    """The values are keys of the JSON."""
+
+    REGRESSED = "regressions"
+    FIXED = "fixed"
+    FLAKY = "flaky"
+    CHANGED = "changed"
+    SLOWER = "slower"
+    NEW = "new"
+    MISSING = "missing"
+    NO_VERDICT = "no_verdict"
+    UNCOMPARED = "uncompared"
+    STILL_FAILING = "still_failing"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    turn: Turn
+    cell: Cell
+    case: Case
+    now: Result | None
+    before: Sighting | None
+    why: str = ""
+    """What the two outcomes do not say by themselves."""
+
+
+def change_in(
+    run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
+) -> Change | None:
+    """For a case that has a result. None where there is no news."""
+    verdicts = [each for each in sightings if is_verdict(each.outcome)]
+    before = verdicts[0] if verdicts else None
+    why = ""
+    turn: Turn | None
+    if now.outcome is Outcome.NOT_RUN:
+        turn, why = Turn.NO_VERDICT, f"not run ({now.cause})" if now.cause else "not run"
+    elif now.outcome is Outcome.SKIPPED:
+        turn, why = Turn.NO_VERDICT if before else None, "skipped"
+    elif before is None:
+        turn, why = _first_verdict(run, now, sightings, visits)
+    elif now.outcome.is_failure:
+        turn = _failure(now, before)
+    elif (turn := _pass(run, now, before)) is None and (slowest := _outlasted(run, now, verdicts)):
+        turn, before = Turn.SLOWER, slowest
+    return Change(turn, now.cell, now.case, now, before, why) if turn else None
+
+
+def change_without_result(
+    cell: Cell, case: Case, now: Visit, sightings: Sequence[Sighting], binary_ran: bool
+) -> Change | None:
+    """For a case that was there before."""
+    if not sightings or not now.selects(case):
+        return None
+    before = sightings[0]
+    if case.kind is Kind.PROCESS:
+        if not before.outcome.is_failure or not now.has_tests_of(before.visit):
+            return None
+        if binary_ran and now.clears(before.visit):
+            return Change(Turn.FIXED, cell, case, None, before, "exits cleanly")
+        if binary_ran or not now.names_all or now.some_not_run:
+            return Change(Turn.NO_VERDICT, cell, case, None, before, "not run to its end")
+        return None
+    if now.names_all:
+        return Change(Turn.MISSING, cell, case, None, before)
+    if before.outcome is Outcome.SKIPPED:
+        return None
+    why = "not listed" if now.unnamed is None else "not named in the log"
+    return Change(Turn.NO_VERDICT, cell, case, None, before, why)
+
+
+def _first_verdict(
+    run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
+) -> tuple[Turn, str]:
+    if any(each.outcome is Outcome.SKIPPED for each in sightings):
+        return Turn.UNCOMPARED, "was skipped"
+    planned = {each.visit.run for each in sightings}
+    without = (each for each in visits if each.run not in planned and each.selects(now.case))
+    witnesses = [each for each in without if each.names_failures]
+    if now.case.kind is not Kind.PROCESS and any(each.names_all for each in witnesses):
+        return Turn.REGRESSED if run.is_failed_by(now) else Turn.NEW, "a new case"
+    if now.is_unexpected_failure and any(each.unnamed is not None for each in witnesses):
+        return Turn.REGRESSED, "was not among the log's failures"
+    return Turn.UNCOMPARED, ""
+
+
+def _failure(now: Result, before: Sighting) -> Turn:
+    known, was_known = Flag.EXPECTED in now.flags, Flag.EXPECTED in before.flags
+    if not before.outcome.is_failure:
+        return Turn.CHANGED if known else Turn.REGRESSED
+    alike = (now.outcome, now.cause) == (before.outcome, before.cause)
+    if alike:
+        return Turn.STILL_FAILING if known == was_known else Turn.CHANGED
+    worse = before.outcome is Outcome.FAILED and now.outcome is not Outcome.FAILED
+    return Turn.REGRESSED if not known and (worse or was_known) else Turn.CHANGED
+
+
+def _pass(run: Run, now: Result, before: Sighting) -> Turn | None:
+    if before.outcome.is_failure:
+        return Turn.FLAKY if needed_retry(now.flags) else Turn.FIXED
+    gained = set(now.flags) - set(before.flags) - {Flag.UNEXPECTED_PASS}
+    if gained.intersection(run.terms.fail_on):
+        return Turn.REGRESSED
+    if needed_retry(now.flags):
+        return Turn.FLAKY
+    return Turn.CHANGED if gained else None
+
+
+def _outlasted(run: Run, now: Result, verdicts: Sequence[Sighting]) -> Sighting | None:
+    """The slowest of its earlier passes, if it now takes far longer than even that."""
+    if now.seconds < SLOWER_BY_SECONDS:
+        return None
+    # A log's times may be another machine's, and are 0 where it gives none.
+    passes = [
+        each
+        for each in verdicts
+        if each.outcome is Outcome.PASSED
+        and each.visit.imported == run.imported
+        and (each.seconds or not run.imported)
+    ]
+    if not passes:
+        return None
+    slowest = max(passes, key=lambda each: each.seconds)
+    bound = max(SLOWER_BY_FACTOR * slowest.seconds, slowest.seconds + SLOWER_BY_SECONDS)
+    return slowest if now.seconds >= bound else None

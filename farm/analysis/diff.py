@@ -1,0 +1,90 @@
+"""A run against another, or against each case's last real verdict."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from farm.analysis.causes import Causes
+from farm.analysis.changes import Change, Turn, change_in, change_without_result
+from farm.analysis.groups import Group, group_failures
+from farm.analysis.history import with_clean_exits
+from farm.core.cells import Case, Cell, Kind
+from farm.core.history import Past, Sighting, is_verdict, reaches, visit_of
+from farm.core.results import Outcome
+from farm.core.runs import CellRecord, Run
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    run: Run
+    against: Run | None
+    """None where each case was compared with its last real verdict."""
+    sources: Mapping[str, int]
+    """How many verdicts were compared with each earlier run, the most first."""
+    changes: Mapping[Turn, Sequence[Change]]
+    causes: Sequence[Group]
+    """The regressions that are failures, by cause."""
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.changes[Turn.REGRESSED])
+
+
+def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
+    """`baseline` is another run, or what `Store.past_of(run)` gives."""
+    pasts = _as_past(baseline) if isinstance(baseline, Run) else baseline
+    records = {record.cell: record for record in run.cells}
+    places = {(cell.target, cell.tflite) for cell in records}
+    for cell in pasts:
+        if not run.imported and reaches(run.selection, cell):
+            records.setdefault(cell, CellRecord(cell, listed=True))
+        elif run.imported and (cell.target, cell.tflite) in places:
+            # A console log leaves no trace of a backend on which nothing failed.
+            records.setdefault(cell, CellRecord(cell, listed=False, unnamed={}))
+    changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
+    sources: Counter[str] = Counter()
+    for cell, record in records.items():
+        for change in _changes(run, record, pasts.get(cell, Past()), sources):
+            changes[change.turn].append(change)
+    regressions = [change.now for change in changes[Turn.REGRESSED] if change.now]
+    return Diff(
+        run=run,
+        against=baseline if isinstance(baseline, Run) else None,
+        sources=dict(sources.most_common()),
+        changes=changes,
+        causes=group_failures(regressions, Causes(run.terms.causes)),
+    )
+
+
+def _changes(run: Run, record: CellRecord, past: Past, sources: Counter[str]) -> Iterator[Change]:
+    visit = visit_of(run, record)
+    for result in record.results:
+        sightings = _sightings(result.case, past)
+        if result.case.kind is Kind.PROCESS and not any(is_verdict(s.outcome) for s in sightings):
+            sightings = [Sighting(v, Outcome.PASSED) for v in past.visits if v.clears(visit)]
+        if is_verdict(result.outcome) and sightings and is_verdict(sightings[0].outcome):
+            sources[sightings[0].visit.run] += 1
+        if change := change_in(run, result, sightings, past.visits):
+            yield change
+    present = {result.case for result in record.results}
+    ran = {result.case.binary for result in record.results if is_verdict(result.outcome)}
+    for case in (case for case in past.cases if case not in present):
+        sightings = _sightings(case, past)
+        if change := change_without_result(record.cell, case, visit, sightings, case.binary in ran):
+            yield change
+
+
+def _sightings(case: Case, past: Past) -> Sequence[Sighting]:
+    return with_clean_exits(case, past.cases.get(case, ()), past.visits)
+
+
+def _as_past(run: Run) -> dict[Cell, Past]:
+    pasts = {}
+    for record in run.cells:
+        visit = visit_of(run, record)
+        cases = {
+            each.case: [Sighting(visit, each.outcome, each.seconds, each.flags, each.cause)]
+            for each in record.results
+        }
+        pasts[record.cell] = Past([visit], cases)
+    return pasts

@@ -1,0 +1,94 @@
+"""One case in one cell over time: since when it fails, and how flaky it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.history import Past, Sighting, Visit, is_verdict
+from farm.core.results import Flag, Outcome
+
+FLAKINESS_WINDOW = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Flakiness:
+    """Counted over the latest verdicts, so that a case which was mended stops being flaky."""
+
+    verdicts: int
+    retried: int
+    """Passes that began with a failure."""
+    flips: int
+    """Changes between passing and failing while the bundle stayed the same."""
+
+    @property
+    def is_flaky(self) -> bool:
+        # One flip is a lasting change outside the bundle, such as a new driver.
+        return self.retried > 0 or self.flips > 1
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    cell: Cell
+    case: Case
+    sightings: Sequence[Sighting]
+    """Newest first, with skips."""
+    failures: Sequence[Sighting]
+    """Those since its last pass, newest first."""
+    last_good: Sighting | None
+    flakiness: Flakiness
+
+
+def histories(pasts: Mapping[Cell, Past]) -> list[History]:
+    """A case's cells stay together. Failing cases come first, and then flaky ones."""
+    by_case: dict[Case, list[History]] = {}
+    for cell, past in pasts.items():
+        for case, sightings in past.cases.items():
+            history = _history(cell, case, with_clean_exits(case, sightings, past.visits))
+            by_case.setdefault(case, []).append(history)
+
+    def urgency(cells: Sequence[History]) -> tuple[bool, bool, str]:
+        failing = any(each.failures for each in cells)
+        return not failing, not any(each.flakiness.is_flaky for each in cells), str(cells[0].case)
+
+    return [each for cells in sorted(by_case.values(), key=urgency) for each in cells]
+
+
+def with_clean_exits(
+    case: Case, sightings: Sequence[Sighting], visits: Sequence[Visit]
+) -> Sequence[Sighting]:
+    """A binary that exits well leaves no result. Give it the passes that it has earned."""
+    crashes = [each.visit for each in sightings if each.outcome.is_failure]
+    if case.kind is not Kind.PROCESS or not crashes:
+        return sightings
+    by_run = {each.visit.run: each for each in sightings}
+    crash, filled = crashes[-1], []
+    for visit in reversed(visits):
+        if seen := by_run.get(visit.run):
+            filled.append(seen)
+            crash = visit if seen.outcome.is_failure else crash
+        elif visit.clears(crash):
+            filled.append(Sighting(visit, Outcome.PASSED))
+    return filled[::-1]
+
+
+def needed_retry(flags: Sequence[Flag]) -> bool:
+    return Flag.FLAKY in flags or Flag.ORDER_DEPENDENT in flags
+
+
+def _history(cell: Cell, case: Case, sightings: Sequence[Sighting]) -> History:
+    # As in a diff, a log speaks only where farm has seen nothing for itself.
+    if any(is_verdict(each.outcome) and not each.visit.imported for each in sightings):
+        sightings = [each for each in sightings if not each.visit.imported]
+    verdicts = [each for each in sightings if is_verdict(each.outcome)]
+    failures = list(takewhile(lambda each: each.outcome.is_failure, verdicts))
+    last_good = next(iter(verdicts[len(failures) :]), None)
+    recent = verdicts[:FLAKINESS_WINDOW]
+    flips = sum(
+        new.outcome.is_failure != old.outcome.is_failure
+        and new.visit.bundle == old.visit.bundle
+        and not new.visit.imported
+        for new, old in pairwise(recent)
+    )
+    flakiness = Flakiness(len(recent), sum(needed_retry(each.flags) for each in recent), flips)
+    return History(cell, case, sightings, failures, last_good, flakiness)

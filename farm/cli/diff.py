@@ -1,0 +1,38 @@
+"""`farm diff`."""
+
+import click
+
+from farm.cli.options import place_options, state_dir
+
+
+@click.command()
+@click.argument("old_name", metavar="[A]", required=False)
+@click.argument("new_name", metavar="[B]", required=False)
+@click.option(
+    "--format",
+    type=click.Choice(["terminal", "markdown", "json"], case_sensitive=False),
+    default="terminal",
+    show_default=True,
+)
+@click.option("--full", is_flag=True, help="Name every case, however many.")
+@place_options
+def diff(old_name: str | None, new_name: str | None, format: str, full: bool) -> int:
+    """Show what changed from run A to run B. Exit 1 on a regression.
+
+    B is the latest run by default. Without A, or where A is B itself, each case is compared with
+    its last real verdict before B. A run is named by its id, the start of it, or its label.
+    """
+    from farm.analysis.diff import diff_runs
+    from farm.cli.terminal import stdout, write_text
+    from farm.reports.diff import print_diff, render_json, render_markdown
+    from farm.store import Store
+
+    with Store(state_dir()) as store:
+        new = store.load(new_name)
+        old = new if old_name is None else store.load(old_name)
+        found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
+    if format == "terminal":
+        print_diff(found, stdout(), full)
+    else:
+        write_text(render_json(found) if format == "json" else render_markdown(found, full), None)
+    return int(found.regressed)

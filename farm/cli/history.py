@@ -1,0 +1,50 @@
+"""`farm history`."""
+
+import click
+
+from farm.cli.options import glob_option, place_options, state_dir
+from farm.core.errors import UsageError
+
+
+@click.command()
+@click.argument("patterns", metavar="PATTERN...", nargs=-1, required=True)
+@glob_option("--target", "targets", "targets")
+@glob_option("--tflite", "tflite", "TFLite versions")
+@glob_option("--backend", "backends", "backends")
+@click.option(
+    "--format",
+    type=click.Choice(["terminal", "json"], case_sensitive=False),
+    default="terminal",
+    show_default=True,
+)
+@place_options
+def history(
+    patterns: tuple[str, ...],
+    targets: tuple[str, ...],
+    tflite: tuple[str, ...],
+    backends: tuple[str, ...],
+    format: str,
+) -> None:
+    """Show since when and since which bundle a case fails, and how flaky it is.
+
+    PATTERN is a glob on the whole name of a case, a model or a suite.
+    """
+    from farm.analysis.history import histories
+    from farm.cli.terminal import stdout, write_text
+    from farm.core.selection import Selection
+    from farm.reports.history import print_histories, render_json
+    from farm.store import Store
+
+    where = Selection(targets, tflite, backends)
+    with Store(state_dir()) as store:
+        found = histories(store.past_of_cases([each.strip() for each in patterns], where))
+    if not found:
+        raise UsageError(
+            f"No case with a stored verdict matches {' or '.join(map(repr, patterns))}"
+            f"{'' if where.is_everything else ' in the selected cells'}. "
+            "A pattern matches the whole name, so put * on each side of a part of one."
+        )
+    if format == "json":
+        write_text(render_json(found), None)
+    else:
+        print_histories(found, stdout())

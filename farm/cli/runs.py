@@ -1,0 +1,36 @@
+"""`farm runs`."""
+
+import click
+
+from farm.cli.options import not_blank, place_options, state_dir
+from farm.core.errors import UsageError
+
+
+@click.command()
+@click.option(
+    "-n", "--limit", type=click.IntRange(min=1), default=20, show_default=True, metavar="COUNT"
+)
+@click.option("--label", metavar="TEXT", callback=not_blank, help="Only runs with this label.")
+@click.option(
+    "--format",
+    type=click.Choice(["terminal", "json"], case_sensitive=False),
+    default="terminal",
+    show_default=True,
+)
+@place_options
+def runs(limit: int, label: str | None, format: str) -> None:
+    """List the stored runs, newest first."""
+    from farm.cli.terminal import stdout, tell, write_text
+    from farm.reports.runs import print_runs, render_json
+    from farm.store import Store
+
+    with Store(state_dir()) as store:
+        found = store.runs(limit + 1, label)
+    if label and not found:
+        raise UsageError(f"No run has the label {label!r}. `farm runs` shows the labels.")
+    if format == "json":
+        write_text(render_json(found[:limit]), None)
+        return
+    print_runs(found[:limit], stdout())
+    if len(found) > limit:
+        tell("There are older runs. Raise --limit to see them.")

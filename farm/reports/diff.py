@@ -1,0 +1,188 @@
+"""A diff for a terminal, as Markdown and as JSON."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rich.console import Console
+
+from farm.analysis.changes import Change, Turn
+from farm.analysis.diff import Diff
+from farm.analysis.groups import Group
+from farm.core.results import Result
+from farm.reports.history import sighting_json, sighting_words
+from farm.reports.json import SCHEMA
+from farm.reports.markdown.syntax import prose, text
+from farm.reports.page import Page
+from farm.reports.wording import at_most, blamed, duration, listed, places_of, plural
+
+LINES_SHOWN = 20
+_TITLES = {
+    Turn.REGRESSED: "Regressions",
+    Turn.FIXED: "Fixed",
+    Turn.FLAKY: "Flaky",
+    Turn.CHANGED: "Changed",
+    Turn.SLOWER: "Slower",
+    Turn.NEW: "New",
+    Turn.MISSING: "Missing",
+    Turn.NO_VERDICT: "No verdict now",
+    Turn.UNCOMPARED: "Nothing to compare with",
+    Turn.STILL_FAILING: "Still failing",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    lines: Sequence[str]
+    lead: str = ""
+    notes: Sequence[str] = ()
+
+
+def print_diff(diff: Diff, console: Console, full: bool = False) -> None:
+    page = Page(console)
+    page.line(_compared(diff))
+    page.line()
+    for title, parts in _sections(diff, full):
+        page.heading(title)
+        for part in parts:
+            if part.lead:
+                page.line(part.lead, "bold")
+            for note in part.notes:
+                page.line(f"  {note}")
+            for line in part.lines:
+                page.line(f"{'  - ' if part.lead else ''}{line}")
+            page.line()
+    page.line(_closing(diff), "bold red" if diff.regressed else "bold")
+
+
+def render_markdown(diff: Diff, full: bool = False) -> str:
+    """`full` lifts the cap on each list."""
+    blocks = [f"## {text(_closing(diff))}", text(_compared(diff))]
+    for title, parts in _sections(diff, full):
+        blocks.append(f"### {title}")
+        for part in parts:
+            blocks += [f"**{text(part.lead)}**"] if part.lead else []
+            blocks += map(prose, part.notes)
+            blocks.append("\n".join(f"- {text(line)}" for line in part.lines))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def render_json(diff: Diff) -> str:
+    document = {
+        "schema": SCHEMA,
+        "run": diff.run.id,
+        "against": diff.against.id if diff.against else None,
+        "sources": diff.sources,
+        "regressed": diff.regressed,
+        **{turn.value: [_change_json(each) for each in diff.changes[turn]] for turn in Turn},
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _compared(diff: Diff) -> str:
+    run = f"Run {diff.run.id}" + ("" if diff.run.finished else ", which has not finished,")
+    if diff.against:
+        return f"{run} is compared with run {diff.against.id}."
+    if not diff.sources:
+        return f"{run} has no verdict that can be compared with an earlier one."
+    sources = at_most([f"{count} from {source}" for source, count in diff.sources.items()], 3)
+    return f"{run} is compared with each case's last real verdict before it: {', '.join(sources)}."
+
+
+def _closing(diff: Diff) -> str:
+    regressions = len(diff.changes[Turn.REGRESSED])
+    words = {Turn.NO_VERDICT: "with no verdict now", Turn.UNCOMPARED: "not compared"}
+    counts = [
+        f"{len(changes)} {words.get(turn, _TITLES[turn].lower())}"
+        for turn, changes in diff.changes.items()
+        if changes and turn is not Turn.REGRESSED
+    ]
+    if unlisted := sum(not record.listed for record in diff.run.cells):
+        counts.append(f"{plural(unlisted, 'cell')} not listed")
+    verdict = plural(regressions, "regression").upper() if regressions else "No regressions"
+    return ", ".join([verdict, *counts])
+
+
+def _sections(diff: Diff, full: bool) -> Iterator[tuple[str, list[_Part]]]:
+    for turn, changes in diff.changes.items():
+        if not changes or (turn is Turn.STILL_FAILING and not full):
+            continue
+        if turn is Turn.REGRESSED:
+            parts = list(_by_cause(changes, diff.causes, full))
+        elif turn in (Turn.NO_VERDICT, Turn.UNCOMPARED):
+            parts = list(_by_reason(changes, full))
+        else:
+            parts = [_Part(_lines(changes, full))]
+        yield _TITLES[turn], parts
+
+
+def _by_cause(changes: Sequence[Change], groups: Sequence[Group], full: bool) -> Iterator[_Part]:
+    left = {(change.cell, change.case): change for change in changes}
+    for group in groups:
+        members = [left.pop((result.cell, result.case)) for result in group.results]
+        cause = group.cause
+        lead = f"{plural(len(members), 'case')}: {cause.id if cause else 'cause not known'}"
+        notes = [
+            cause.explanation if cause else "",
+            f"Message: {group.message}" if group.message else "",
+            f"Blame: {blamed(group.blame)}" if group.blame else "",
+            f"Remedy: {cause.remedy}" if cause and cause.remedy else "",
+        ]
+        yield _Part(_lines(members, full), lead, list(filter(None, notes)))
+    if left:
+        lead = f"{plural(len(left), 'case')}: passed, with a flag that --fail-on names"
+        yield _Part(_lines(list(left.values()), full), lead)
+
+
+def _by_reason(changes: Sequence[Change], full: bool) -> Iterator[_Part]:
+    """A dead board has hundreds of these, so only those that were last seen failing are named."""
+    reasons: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in changes:
+        reasons[change.why or "no earlier verdict"].append(change)
+    for why, members in reasons.items():
+        failing = [
+            each
+            for each in members
+            if any(seen and seen.outcome.is_failure for seen in (each.now, each.before))
+        ]
+        lead = f"{plural(len(members), 'case')} on {_where(members)}: {why}"
+        yield _Part(_lines(members if full else failing, full), lead)
+
+
+def _lines(changes: Sequence[Change], full: bool) -> list[str]:
+    alike: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
+    for change in changes:
+        alike[str(change.case), _story(change)].append(change)
+    lines = [f"{case} on {_where(members)}: {story}" for (case, story), members in alike.items()]
+    return lines if full else at_most(lines, LINES_SHOWN)
+
+
+def _where(changes: Sequence[Change]) -> str:
+    return listed(places_of(change.cell for change in changes))
+
+
+def _story(change: Change) -> str:
+    now, before = change.now, change.before
+    if change.turn is Turn.SLOWER and now and before:
+        return f"took at most {duration(before.seconds)}, now {duration(now.seconds)}"
+    if not before:
+        return ", ".join(filter(None, [change.why, f"now {sighting_words(now)}" if now else ""]))
+    present = sighting_words(now) if now else change.why or "gone"
+    return f"{sighting_words(before)} in {before.visit.run}, now {present}"
+
+
+def _change_json(change: Change) -> dict[str, Any]:
+    return {
+        **asdict(change.cell),
+        **asdict(change.case),
+        "before": sighting_json(change.before) if change.before else None,
+        "now": _result_json(change.now) if change.now else None,
+        "note": change.why or None,
+    }
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    keys = ("outcome", "seconds", "flags", "cause", "blame")
+    return {key: getattr(result, key) for key in keys}

@@ -1,0 +1,126 @@
+"""The history of cases, for a terminal and as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from rich.console import Console
+
+from farm.analysis.history import Flakiness, History, needed_retry
+from farm.core.history import Sighting, is_verdict
+from farm.core.results import Flag, Outcome, Result
+from farm.reports.json import SCHEMA
+from farm.reports.page import Page
+from farm.reports.wording import plural
+
+STRIP_LENGTH = 30
+_BUNDLE_DIGITS = 16
+_MARKS = {
+    Outcome.PASSED: ".",
+    Outcome.FAILED: "F",
+    Outcome.CRASHED: "C",
+    Outcome.TIMEOUT: "T",
+    Outcome.SKIPPED: "s",
+}
+_LEGEND = (
+    "Oldest first:  . passed  r passed on a retry  F failed  C crashed  T timed out  "
+    "k known failure  s skipped"
+)
+
+
+def print_histories(histories: Sequence[History], console: Console) -> None:
+    page = Page(console)
+    for case, its_cells in groupby(histories, lambda history: history.case):
+        page.line(str(case), "bold")
+        cells = list(its_cells)
+        width = max(len(str(history.cell)) for history in cells)
+        strips = [_strip(history.sightings) for history in cells]
+        length = max(map(len, strips))
+        for history, strip in zip(cells, strips, strict=True):
+            style = "red" if history.failures else ""
+            page.line(f"  {history.cell!s:<{width}}  {strip:>{length}}  {_state(history)}", style)
+            for detail in _details(history):
+                page.line(f"    {detail}")
+        page.line()
+    page.line(_LEGEND, "dim")
+
+
+def render_json(histories: Sequence[History]) -> str:
+    records = ",\n".join(f"  {json.dumps(_history_json(history))}" for history in histories)
+    return f'{{"schema": {SCHEMA}, "cases": [\n{records}\n]}}\n'
+
+
+def sighting_words(seen: Sighting | Result) -> str:
+    """Such as "crashed (segfault, expected)"."""
+    words = {Outcome.TIMEOUT: "timed out", Outcome.NOT_RUN: "not run"}.get(seen.outcome)
+    notes = ", ".join(filter(None, (seen.cause, *seen.flags)))
+    return (words or seen.outcome) + (f" ({notes})" if notes else "")
+
+
+def sighting_json(seen: Sighting) -> dict[str, Any]:
+    return {
+        "run": seen.visit.run,
+        "started": seen.visit.started.isoformat(timespec="seconds"),
+        "bundle": seen.visit.bundle,
+        "outcome": seen.outcome,
+        "seconds": seen.seconds,
+        "flags": seen.flags,
+        "cause": seen.cause,
+    }
+
+
+def _strip(sightings: Sequence[Sighting]) -> str:
+    def mark(seen: Sighting) -> str:
+        if Flag.EXPECTED in seen.flags:
+            return "k"
+        return "r" if needed_retry(seen.flags) else _MARKS[seen.outcome]
+
+    return "".join(map(mark, reversed(sightings[:STRIP_LENGTH])))
+
+
+def _state(history: History) -> str:
+    latest = next((each for each in history.sightings if is_verdict(each.outcome)), None)
+    return f"{sighting_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
+
+
+def _details(history: History) -> Iterator[str]:
+    if history.failures:
+        first, good = history.failures[-1], history.last_good
+        yield f"first bad: {_when(first)}; {plural(len(history.failures), 'failure')} in a row"
+        if good is None:
+            yield "last good: none is stored"
+        elif good.visit.bundle and good.visit.bundle == first.visit.bundle:
+            yield f"last good: {_when(good)}; the bundle did not change"
+        else:
+            yield f"last good: {_when(good)}"
+    if history.flakiness.is_flaky:
+        yield _how_flaky(history.flakiness)
+
+
+def _when(seen: Sighting) -> str:
+    visit = seen.visit
+    bundle = f", bundle {visit.bundle[:_BUNDLE_DIGITS]}" if visit.bundle else ""
+    return f"run {visit.run} on {visit.started:%Y-%m-%d}{bundle}"
+
+
+def _how_flaky(flakiness: Flakiness) -> str:
+    signs = [
+        f"{plural(flakiness.flips, 'flip')} with the same bundle" if flakiness.flips else "",
+        f"{flakiness.retried} passed on a retry" if flakiness.retried else "",
+    ]
+    return f"flaky: in {plural(flakiness.verdicts, 'verdict')}, {' and '.join(filter(None, signs))}"
+
+
+def _history_json(history: History) -> dict[str, Any]:
+    return {
+        **asdict(history.cell),
+        **asdict(history.case),
+        "failures_in_a_row": len(history.failures),
+        "first_bad": sighting_json(history.failures[-1]) if history.failures else None,
+        "last_good": sighting_json(history.last_good) if history.last_good else None,
+        "flaky": history.flakiness.is_flaky,
+        "flakiness": asdict(history.flakiness),
+        "recent": [sighting_json(each) for each in reversed(history.sightings[:STRIP_LENGTH])],
+    }

@@ -1,0 +1,79 @@
+"""The list of stored runs, for a terminal and as JSON."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+
+from farm.core.history import RunSummary, Tally
+from farm.core.runs import ExitStatus
+from farm.reports.json import SCHEMA
+from farm.reports.page import Page
+from farm.reports.text import one_line
+from farm.reports.wording import duration, plural
+
+_HEADINGS = ("Run", "Label", "Started (UTC)", "Took", "Status", "Results", "Selection")
+_FLAGS = ("--target", "--tflite", "--backend", "--suite", "--case", "--model")
+_COUNTED = ("passed", "failed", "known to fail", "skipped", "not run")
+_STATUSES: dict[int, tuple[str, str]] = {
+    ExitStatus.OK: ("ok", ""),
+    ExitStatus.FAILURES: ("FAILED", "red"),
+    ExitStatus.USAGE: ("empty", "yellow"),
+    ExitStatus.INCOMPLETE: ("INCOMPLETE", "yellow"),
+    ExitStatus.INTERNAL_ERROR: ("FAULT", "red"),
+    ExitStatus.SIGINT: ("interrupted", "yellow"),
+    ExitStatus.SIGTERM: ("terminated", "yellow"),
+}
+
+
+def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
+    """A run to a line however narrow the terminal, so that no id is ever cut or folded."""
+    rows = [_HEADINGS, *([one_line(text, console.encoding) for text in _row(run)] for run in runs)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    styles = ["bold", *(_STATUSES[run.exit_code][1] for run in runs)]
+    page = Page(console)
+    for row, style in zip(rows, styles, strict=True):
+        page.line("  ".join(map(set_cell_size, row, widths)).rstrip(), style)
+
+
+def render_json(runs: Sequence[RunSummary]) -> str:
+    return json.dumps({"schema": SCHEMA, "runs": [_run_json(run) for run in runs]}, indent=2) + "\n"
+
+
+def _row(run: RunSummary) -> Sequence[str]:
+    counts = [f"{n} {words}" for n, words in zip(astuple(_total(run)), _COUNTED, strict=True) if n]
+    if run.unlisted:
+        counts.append(f"{plural(run.unlisted, 'cell')} not listed")
+    options = zip(_FLAGS, astuple(run.selection), strict=True)
+    selection = " ".join(f"{flag} {','.join(globs)}" for flag, globs in options if globs)
+    took = duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
+    return (
+        run.id,
+        run.label or "-",
+        f"{run.started:%Y-%m-%d %H:%M}",
+        "-" if run.imported else took,
+        _STATUSES[run.exit_code][0],
+        ", ".join(counts) or "no cases",
+        "imported" if run.imported else selection or "everything",
+    )
+
+
+def _total(run: RunSummary) -> Tally:
+    return Tally(*map(sum, zip(*map(astuple, run.cells.values()), strict=True)))
+
+
+def _run_json(run: RunSummary) -> dict[str, Any]:
+    return {
+        "run": run.id,
+        "label": run.label,
+        "started": run.started.isoformat(timespec="seconds"),
+        "finished": run.finished.isoformat(timespec="seconds") if run.finished else None,
+        "exit_code": run.exit_code,
+        "imported": run.imported,
+        "selection": asdict(run.selection),
+        "counts": asdict(_total(run)),
+        "unlisted_cells": run.unlisted,
+    }

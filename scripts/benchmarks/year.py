@@ -1,0 +1,118 @@
+"""Time the commands that read the store, with a year of nights in it."""
+
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from itertools import product
+from pathlib import Path
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.events import CaseFinished, CellListed, CellObserved
+from farm.core.results import Attempt, Outcome, Result
+from farm.core.selection import Selection
+from farm.reports import FORMATS
+from farm.store import Store
+from farm.store.store import FILE_NAME
+
+NIGHTS = 365
+CASES_IN_A_CELL = 200
+CELLS = [
+    Cell(target, tflite, "CpuAcc")
+    for target, tflite in product(
+        ("desktop", "rpi4", "odroid", "jetson", "phone"), ("2.3", "2.5", "2.7", "2.8", "2.9")
+    )
+]
+COMMANDS = [
+    *((["report", "--format", format], 0) for format in FORMATS),
+    (["diff"], 1),
+    (["diff", "20250101"], 1),
+    (["runs"], 0),
+    (["runs", "--limit", str(NIGHTS)], 0),
+    (["history", "Op7_CpuAcc_Test"], 0),
+]
+_FIRST_NIGHT = datetime(2025, 1, 1, 3, tzinfo=UTC)
+
+
+def year(folder: Path, repeats: int) -> str:
+    build_year(folder)
+    megabytes = (folder / FILE_NAME).stat().st_size / 1e6
+    results = len(CELLS) * CASES_IN_A_CELL
+    lines = [f"{NIGHTS} nights of {results:,} results, in a store of {megabytes:.0f} MB:"]
+    lines += [time_command(folder, command, status, repeats) for command, status in COMMANDS]
+    return "\n".join(lines)
+
+
+def build_year(folder: Path) -> None:
+    """The first night and the last are recorded. Those between are copies, which is quicker."""
+    _record(folder, night=0, failing=range(2))
+    with closing(sqlite3.connect(folder / FILE_NAME)) as connection, connection:
+        connection.execute("PRAGMA cache_size = -200000")
+        for night in range(1, NIGHTS - 1):
+            _copy_first_night(connection, night)
+    _record(folder, night=NIGHTS - 1, failing=range(1, 8))
+
+
+def time_command(folder: Path, arguments: Sequence[str], status: int, repeats: int) -> str:
+    # An installed farm has its bytecode.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, "-m", "farm", *arguments, "--state", str(folder)]
+    walls, cpus = [], []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
+        _, ending, usage = os.wait4(process.pid, 0)
+        walls.append(time.perf_counter() - start)
+        cpus.append(usage.ru_utime + usage.ru_stime)
+        process.returncode = os.waitstatus_to_exitcode(ending)
+        if process.returncode != status:
+            sys.exit(f"farm {' '.join(arguments)} exited with {process.returncode}")
+    wall, cpu = statistics.median(walls), statistics.median(cpus)
+    return f"  farm {' '.join(arguments)}: {wall:.2f} s, {cpu:.2f} s of CPU"
+
+
+def _record(folder: Path, night: int, failing: range) -> None:
+    with Store(folder, lambda: _FIRST_NIGHT + timedelta(days=night)) as store:
+        recorder = store.begin(Selection(), CELLS, label="nightly")
+        for cell in CELLS:
+            recorder(CellObserved(cell, f"{night:064x}"))
+            for number in range(CASES_IN_A_CELL):
+                recorder(CaseFinished(_result(cell, number, number in failing)))
+            recorder(CellListed(cell))
+        recorder.finish()
+
+
+def _result(cell: Cell, number: int, fails: bool) -> Result:
+    name, suite = f"Op{number}_CpuAcc_Test", f"Suite{number // 5}_CpuAccTests"
+    case = Case.named(Kind.TEST, name, binary="DelegateUnitTests", suite=suite)
+    outcome = Outcome.FAILED if fails else Outcome.PASSED
+    output = "INFO: TfLiteArmnnDelegate: Created TfLite ArmNN delegate.\n"
+    output += "OpTest.cpp:12: ERROR: CHECK( actual == expected ) is NOT correct!\n" * 20 * fails
+    attempts = (Attempt(cell.target, outcome, 0.02),)
+    return Result(cell, case, outcome, 0.02, output, attempts=attempts)
+
+
+def _copy_first_night(connection: sqlite3.Connection, night: int) -> None:
+    started = _FIRST_NIGHT + timedelta(days=night)
+    key = night + 1
+    connection.execute(
+        """INSERT INTO runs (run_key, id, started, finished, selection, label)
+        SELECT ?1, ?2, ?3, ?3, selection, label FROM runs WHERE run_key = 1""",
+        (key, f"{started:%Y%m%d-%H%M%S}", started.isoformat()),
+    )
+    connection.execute(
+        """INSERT INTO run_cells (run_key, cell_key, listed, bundle)
+        SELECT ?, cell_key, listed, ? FROM run_cells WHERE run_key = 1""",
+        (key, f"{night:064x}"),
+    )
+    columns = "cell_key, case_key, outcome, seconds, attempts, output"
+    connection.execute(
+        f"""INSERT INTO results (run_key, {columns})
+        SELECT ?, {columns} FROM results WHERE run_key = 1 ORDER BY position""",
+        (key,),
+    )
