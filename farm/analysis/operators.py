@@ -61,11 +61,11 @@ def refusals(run: Run) -> list[Refusal]:
         Refusal(
             max(sorted(spellings[key]), key=len),
             {column: len(ids - {""}) for column, ids in cases[key].items()},
-            [
+            tuple(
                 column
                 for column, ids in delegated.items()
                 if column not in cases[key] and any(ids & each for each in cases[key].values())
-            ],
+            ),
         )
         for key in sorted(cases)
     ]

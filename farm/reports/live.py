@@ -11,7 +11,7 @@ from rich.text import Text
 
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, Listener, ProblemFound
-from farm.core.results import Problem
+from farm.core.results import Flag, Problem
 from farm.reports.page import Page
 from farm.reports.progress import Progress
 from farm.reports.text import one_line
@@ -28,6 +28,7 @@ from farm.reports.wording import (
 
 _REDRAWS_PER_SECOND = 5
 _BAR_WIDTH = 20
+_SURPRISES = {Flag.UNEXPECTED_PASS, Flag.FLAKY, Flag.ORDER_DEPENDENT}
 
 
 @contextmanager
@@ -49,7 +50,7 @@ def progress_display(console: Console, cells: Sequence[Cell]) -> Iterator[Listen
 
 
 class Log:
-    """A line for each failure, each problem and each finished cell."""
+    """A line for each failure, surprising pass, problem and finished cell."""
 
     def __init__(self, console: Console, cells: Sequence[Cell]) -> None:
         self._page = Page(console)
@@ -60,6 +61,9 @@ class Log:
             case CaseFinished(result) if result.is_unexpected_failure:
                 line = f"FAIL     {result.cell}: {result.case}: {how_it_ended(result)}"
                 self._page.line(line, STYLES[Tone.BAD])
+            case CaseFinished(result) if _SURPRISES.intersection(result.flags):
+                line = f"note     {result.cell}: {result.case}: {how_it_ended(result)}"
+                self._page.line(line, STYLES[Tone.DOUBTFUL])
             case ProblemFound(problem):
                 _print_problem(problem, self._page)
         cell = self._progress.update(event)

@@ -8,6 +8,7 @@ from farm.core.cells import Cell
 from farm.core.results import Attempt, Flag, Outcome, Problem
 from farm.core.runs import CellRecord, Run
 from tests.builders import a_case, a_result, a_run
+from tests.reports.nights import a_rich_night
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 
@@ -29,6 +30,11 @@ def snapshot() -> Callable[[str, str], None]:
         assert text == (SNAPSHOTS / name).read_text(encoding="utf-8")
 
     return compare
+
+
+@pytest.fixture
+def rich_night() -> Run:
+    return a_rich_night()
 
 
 @pytest.fixture

@@ -25,6 +25,22 @@ def test_each_cell_has_its_status_and_counts(bad_night):
     ]
 
 
+def test_causes_usability_and_stale_entries(rich_night):
+    report = json.loads(render(rich_night, "json"))
+    assert (report["label"], report["fail_on"]) == ("nightly", ["unexpected_pass"])
+    assert [(cell["usability"], cell["fallback"]) for cell in report["cells"]] == [
+        ("known_failures", 1),
+        ("not_usable", 0),
+        ("usable", 0),
+    ]
+    cause = report["causes"][0]
+    assert (cause["id"], cause["count"], cause["follows"]) == ("xnnpack-first", 2, ["version"])
+    assert "XNNPACK=OFF" in cause["remedy"]
+    assert report["stale"] == [
+        {"place": "known.yaml:4", "reason": "Gone.", "why": "it names no case"}
+    ]
+
+
 def test_output_is_exact_and_the_file_is_ascii():
     output = "caf\xe9\0\uffff\x1b[31m\r\n"
     text = render(a_run(a_result(output=output)), "json")
@@ -42,7 +58,7 @@ def test_numbers_that_json_lacks_become_null():
 
 
 def test_an_unknown_format_is_a_usage_error():
-    with pytest.raises(UsageError, match="Choose from terminal, json"):
+    with pytest.raises(UsageError, match="Choose from terminal, markdown"):
         render(a_run(), "text")
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome, Problem
 from farm.core.runs import CellRecord, Run
+from farm.core.terms import Terms
 from farm.reports import render
 from tests.builders import CELL, a_case, a_result, a_run
 
@@ -26,7 +28,8 @@ def test_snapshot(bad_night, snapshot):
         (Outcome.FAILED, (), ["failure"]),
         (Outcome.FAILED, (Flag.EXPECTED,), ["skipped"]),
         (Outcome.CRASHED, (), ["error"]),
-        (Outcome.CRASHED, (Flag.EXPECTED,), ["error"]),
+        (Outcome.CRASHED, (Flag.EXPECTED,), ["skipped"]),
+        (Outcome.TIMEOUT, (Flag.EXPECTED,), ["skipped"]),
         (Outcome.TIMEOUT, (), ["error"]),
         (Outcome.SKIPPED, (), ["skipped"]),
         (Outcome.NOT_RUN, (), ["error"]),
@@ -44,6 +47,38 @@ def test_a_cell_that_was_not_listed_is_an_error_that_gives_its_problem():
     ]
     [case] = cases_in(a_run(cells=[CellRecord(CELL, listed=False)], problems=problems))
     assert case.findtext("error") == "rpi4: unreachable\nPlug it in."
+
+
+def test_messages_give_cause_blame_reason_and_what_failed_the_run(rich_night):
+    messages = {
+        (child.tag, child.get("message").split(": ERROR")[0])
+        for case in cases_in(rich_night)
+        for child in case
+        if child.get("message")
+    }
+    assert messages >= {
+        ("failure", "failed (xnnpack-first); blame: the bundle"),
+        ("skipped", "failed (tflite-too-old, expected); blame: TFLite; known: No GELU yet."),
+        (
+            "failure",
+            "passed (unexpected_pass); fails the run by --fail-on unexpected_pass; "
+            "known: No GELU yet.",
+        ),
+    }
+
+
+def test_a_known_failure_is_red_where_it_fails_the_run():
+    run = a_run(a_result(outcome=Outcome.CRASHED, flags=(Flag.EXPECTED,)))
+    [case] = cases_in(replace(run, terms=Terms(fail_on=(Flag.EXPECTED,))))
+    assert [child.tag for child in case] == ["error"]
+
+
+def test_cases_that_a_log_only_counts_are_not_lost():
+    record = CellRecord(CELL, True, unnamed={Outcome.PASSED: 85, Outcome.FAILED: 2})
+    [suite] = ElementTree.fromstring(render(a_run(cells=[record]), "junit"))
+    properties = {each.get("name"): each.get("value") for each in suite.iter("property")}
+    assert (properties["partial"], properties["unnamed.passed"]) == ("true", "85")
+    assert [each.get("message") for each in suite.iter("failure")] == ["2 cases"]
 
 
 def test_names_are_unique():

@@ -86,3 +86,11 @@ def test_events_draw_nothing_themselves():
     for event in EVENTS[:7]:
         board(event)
     assert console.file.getvalue() == ""
+
+
+def test_a_log_notes_a_pass_that_is_a_surprise():
+    console = Console(file=StringIO(), force_terminal=False)
+    with progress_display(console, [CELL]) as listen:
+        listen(CaseFinished(a_result("a", flags=(Flag.FALLBACK,))))
+        listen(CaseFinished(a_result("b", flags=(Flag.FLAKY,))))
+    assert console.file.getvalue() == "note     rpi4 2.7 CpuAcc: Suite / b: passed (flaky)\n"

@@ -10,6 +10,7 @@ from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.reports import render
 from farm.reports.terminal import print_report
 from tests.builders import CELL, a_result, a_run
+from tests.reports.nights import IMMUTABLE, a_failure
 
 
 def shown(run: Run, *, full: bool = False, encoding: str = "utf-8", width: int = 80) -> str:
@@ -33,33 +34,42 @@ def test_a_good_run_is_only_the_matrix_and_the_closing_line(snapshot):
     snapshot("good.txt", shown(a_run(*results)))
 
 
-def test_a_wall_of_failures_is_capped_without_hiding_the_one_crash():
-    wall = [a_result(f"Case{n}", Outcome.FAILED) for n in range(143)]
+def test_a_wall_of_failures_reads_as_one_cause_and_hides_no_crash():
+    wall = [a_failure(f"Case{n}", IMMUTABLE) for n in range(143)]
     run = a_run(*wall, a_result("Last", Outcome.CRASHED))
 
     brief = shown(run)
-    assert brief.count("Suite / ") == 10
+    assert len(brief.splitlines()) <= 24
+    assert brief.startswith("xnnpack-first: 143 failures (blame: the bundle)\n")
+    assert "-DTFLITE_ENABLE_XNNPACK=OFF" in brief
     assert "Suite / Last" in brief
-    assert "134 more failing cases" in brief
     assert f"farm report {run.id}" in brief
-    assert shown(run, full=True).count("Suite / ") == 144
+    assert shown(run, full=True).count("\n    farm run ") == 144
 
 
-def test_output_places_and_problems_are_capped_only_in_the_brief_report():
+def test_causes_output_places_and_problems_are_capped_only_in_the_summary():
     output = "".join(f"line {n}\n" for n in range(100))
     cells = [Cell(f"board{n}", "2.7", "CpuAcc") for n in range(8)]
     run = a_run(
         *(a_result("Pad", Outcome.CRASHED, cell, output=output) for cell in cells),
+        *(a_result(f"Case{n}", Outcome.FAILED, cause=f"cause{n}") for n in range(12)),
         problems=[Problem(f"phone{n}", None, "offline", "Plug it in.") for n in range(12)],
     )
 
     brief, full = (" ".join(shown(run, full=full).split()) for full in (False, True))
-    assert (brief.count("| line"), full.count("| line")) == (4, 100)
-    assert "| line 99" in brief
-    assert "board5 CpuAcc 2.7; and 2 more" in brief
+    assert "| line 97 | line 98 | line 99 Fix" in brief
+    assert all(f"| line {n} " in full for n in range(100))
+    assert "board3 CpuAcc 2.7; and 4 more" in brief
     assert "board7 CpuAcc 2.7" in full
-    assert (brief.count("Plug it in."), full.count("Plug it in.")) == (10, 12)
-    assert "2 more problems" in brief
+    assert "3 more causes, with 3 failures" in brief
+    assert "cause11: 1 failure" in full
+    assert (brief.count("Plug it in."), full.count("Plug it in.")) == (5, 12)
+    assert "7 more problems" in brief
+
+
+def test_a_run_with_every_part(rich_night, snapshot):
+    snapshot("rich-brief.txt", shown(rich_night))
+    snapshot("rich-full.txt", render(rich_night, "terminal"))
 
 
 def test_versions_that_do_not_fit_continue_in_another_table():
@@ -72,8 +82,9 @@ def test_versions_that_do_not_fit_continue_in_another_table():
     assert max(map(len, text.splitlines())) <= 80
 
 
-@pytest.mark.parametrize("width", [20, 80])
-def test_hostile_names_stay_text_in_an_ascii_locale(width):
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("width", [10, 80])
+def test_hostile_names_stay_text_in_an_ascii_locale(width, full):
     name = "[bold]caf\xe9[/nope] :smile: \x1b]0;title\x07\nOK"
     cell = Cell(name, name, name)
     run = a_run(
@@ -81,8 +92,8 @@ def test_hostile_names_stay_text_in_an_ascii_locale(width):
         problems=[Problem(name, name, name, name, name)],
     )
 
-    text = shown(run, encoding="ascii", width=width)
-    assert r"Suite / [bold]caf\xe9[/nope] :smile: \x1b]0;title\x07\nOK" in text
+    text = shown(run, encoding="ascii", width=width, full=full)
+    assert r"Suite / [bold]caf\xe9[/nope] :smile: \x1b]0;title\x07\nOK" in " ".join(text.split())
     assert text.replace("\n", "").isprintable()
 
 

@@ -31,7 +31,7 @@ def failures(causes: Sequence[CauseEntry], room: int) -> str:
         title = text(cause.heading)
         room = share - size_of(title) - _ROOM_AROUND
         body = fitted(_each_case_first(cause.failures), _failure, room, "failure", "\n\n")
-        return f"{title}\n\n{folded('Assertions and output', body)}"
+        return f"**{title}**\n\n{folded('Assertions and output', body)}"
 
     return _HEADING + fitted(causes, write, room, "cause", "\n\n")
 

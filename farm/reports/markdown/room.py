@@ -1,10 +1,12 @@
 """Keeping each part of the report within its share of a GitHub comment."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TypeVar
 
-from farm.reports.markdown.syntax import table_head, table_row
-from farm.reports.wording import plural
+from farm.reports.markdown.syntax import stressed, table_head, table_row
+from farm.reports.outline.grids import Entry
+from farm.reports.wording import Tone, plural
 
 Item = TypeVar("Item")
 
@@ -33,13 +35,17 @@ def fitted(
 
 
 def fitted_table(
-    headings: Sequence[str],
-    rows: Sequence[Item],
-    cells: Callable[[Item], Sequence[str]],
-    room: int,
+    headings: Sequence[str], rows: Sequence[Sequence[Sequence[Entry]]], room: int
 ) -> str:
-    def write(index: int) -> str:
-        line = table_row(cells(rows[index]))
-        return line if index else f"{table_head(headings)}\n{line}"
+    """Each cell is a stack of entries. Where rows must be left out, those with bad news stay."""
 
-    return fitted(range(len(rows)), write, room, "row")
+    def table(ordered: Sequence[Sequence[Sequence[Entry]]]) -> str:
+        def write(index: int) -> str:
+            line = table_row("<br>".join(map(stressed, cell)) for cell in ordered[index])
+            return line if index else f"{table_head(headings)}\n{line}"
+
+        return fitted(range(len(ordered)), write, room, "row")
+
+    if (in_order := table(rows)).endswith("|"):
+        return in_order
+    return table(sorted(rows, key=lambda row: all(e.tone is not Tone.BAD for e in chain(*row))))

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from farm.reports.markdown.room import fitted, fitted_table
-from farm.reports.markdown.syntax import code, fenced, folded, prose, text
+from farm.reports.markdown.syntax import code, fenced, folded, prose, stressed, text
 from farm.reports.outline import Outline
-from farm.reports.outline.answers import Matrix, Row, Statement
+from farm.reports.outline.answers import Matrix
 from farm.reports.outline.causes import CauseEntry, ProblemEntry
 from farm.reports.outline.changes import Change
 from farm.reports.outline.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.outline.known import Excuse, Known
 from farm.reports.outline.overview import Flagged
 from farm.reports.text import one_line, shortened
-from farm.reports.wording import Tone, at_most, blame_note, blamed, plural
+from farm.reports.wording import at_most, blame_note, blamed, plural
 
 _NAMES_SHOWN = 3
 _PLACES_SHOWN = 6
@@ -21,13 +21,16 @@ _LONGEST_EVIDENCE = 400
 
 
 def answer(matrix: Matrix, room: int) -> str:
-    def cells(item: tuple[Row, Statement]) -> list[str]:
-        row, each = item
-        labels = map(text, (row.target, row.backend, ", ".join(each.versions)))
-        return [*labels, _entry(each.verdict), "<br>".join(map(text, each.reasons))]
-
-    rows = [(row, statement) for row in matrix.rows for statement in row.answer]
-    table = fitted_table(["Target", "Backend", "TFLite", "Answer", "Why"], rows, cells, room)
+    rows = [
+        [
+            *([Entry(label)] for label in (row.target, row.backend, ", ".join(each.versions))),
+            [each.verdict],
+            [*map(Entry, each.reasons)],
+        ]
+        for row in matrix.rows
+        for each in row.answer
+    ]
+    table = fitted_table(["Target", "Backend", "TFLite", "Answer", "Why"], rows, room)
     return _section("Which TFLite versions are usable", table)
 
 
@@ -36,12 +39,13 @@ def warnings(matrix: Matrix, room: int) -> str:
 
 
 def matrix(matrix: Matrix, room: int) -> str:
-    def cells(row: Row) -> list[str]:
-        counts = ("<br>".join(_entries(cell.counts if cell else [NOTHING])) for cell in row.cells)
-        return [text(row.target), text(row.backend), *counts]
-
+    rows = [
+        [[Entry(row.target)], [Entry(row.backend)]]
+        + [[*cell.counts] if cell else [NOTHING] for cell in row.cells]
+        for row in matrix.rows
+    ]
     headings = ["Target", "Backend", *map(version_heading, matrix.versions)]
-    table = fitted_table(headings, matrix.rows, cells, room)
+    table = fitted_table(headings, rows, room)
     return _section("Matrix", table, *map(text, matrix.notes))
 
 
@@ -72,7 +76,7 @@ def problems(entries: Sequence[ProblemEntry], room: int) -> str:
 
 def flagged(entries: Sequence[Flagged], room: int) -> str:
     def write(each: Flagged) -> str:
-        words = _entry(Entry(each.words, each.tone))
+        words = stressed(Entry(each.words, each.tone))
         return f"- {words}: {_names(each.cases)}. On {_places(each.places)}."
 
     return _section("Flagged results", fitted(entries, write, room, "flag"))
@@ -82,7 +86,7 @@ def changes(entries: Sequence[Change], room: int) -> str:
     def write(change: Change) -> str:
         lines = [f"- {text(change.heading)}"]
         for each in change.movements:
-            words = _entry(Entry(each.words, each.tone))
+            words = stressed(Entry(each.words, each.tone))
             lines.append(f"  - {words}: {_names(each.cases)}" if each.cases else f"  - {words}")
         return "\n".join(lines)
 
@@ -115,18 +119,9 @@ def tested(outline: Outline, room: int) -> str:
 def _table(grid: Grid, room: int) -> str:
     if not grid:
         return ""
-    # Where rows must be left out, the bad news stays.
-    rows = sorted(grid.rows, key=lambda row: all(entry.tone is not Tone.BAD for entry in row))
-    table = _blocks(fitted_table(grid.headings, rows, _entries, room), text(grid.note))
+    rows = [[[entry] for entry in row] for row in grid.rows]
+    table = _blocks(fitted_table(grid.headings, rows, room), text(grid.note))
     return folded(plural(len(rows), "row"), table) if len(rows) > _ROWS_UNFOLDED else table
-
-
-def _entries(entries: Sequence[Entry]) -> list[str]:
-    return [*map(_entry, entries)]
-
-
-def _entry(entry: Entry) -> str:
-    return f"**{text(entry.text)}**" if entry.tone is Tone.BAD else text(entry.text)
 
 
 def _names(names: Sequence[str]) -> str:

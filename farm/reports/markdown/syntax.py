@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from farm.reports.outline.grids import Entry
 from farm.reports.text import one_line, shortened
+from farm.reports.wording import Tone
 
-LONGEST_NAME = 300
-LONGEST_PROSE = 1000
+_LONGEST_NAME = 300
+_LONGEST_PROSE = 1000
 
 # GitHub finds mentions, references, links, emoji and formulas after it has undone all escapes.
 # Only code is safe from that.
@@ -18,16 +20,20 @@ _CODE_OR_WORD = re.compile(r"`([^`]+)`(?=[.,;:]?(?: |\Z))|[^ ]+")
 
 
 def text(plain: str) -> str:
-    return _inline(_WORD, plain, LONGEST_PROSE)
+    return _inline(_WORD, plain)
 
 
 def prose(plain: str) -> str:
     """For an explanation or a remedy, in which `backticks` mark code."""
-    return _inline(_CODE_OR_WORD, " ".join(plain.split()), LONGEST_PROSE)
+    return _inline(_CODE_OR_WORD, " ".join(plain.split()))
+
+
+def stressed(entry: Entry) -> str:
+    return f"**{text(entry.text)}**" if entry.tone is Tone.BAD else text(entry.text)
 
 
 def code(name: str) -> str:
-    return _span(shortened(one_line(name), LONGEST_NAME))
+    return _span(shortened(one_line(name), _LONGEST_NAME))
 
 
 def fenced(lines: Sequence[str], language: str = "text") -> str:
@@ -49,8 +55,8 @@ def folded(own_words: str, body: str) -> str:
     return f"<details><summary>{own_words}</summary>\n\n{body}\n\n</details>"
 
 
-def _inline(pieces: re.Pattern[str], plain: str, limit: int) -> str:
-    escaped = pieces.sub(_piece, shortened(one_line(plain).strip(), limit))
+def _inline(pieces: re.Pattern[str], plain: str) -> str:
+    escaped = pieces.sub(_piece, shortened(one_line(plain).strip(), _LONGEST_PROSE))
     return _BLOCK_START.sub(r"\g<0>\\", escaped)
 
 

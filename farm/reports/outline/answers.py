@@ -126,12 +126,14 @@ def _reasons(answer: Answer) -> Iterator[str]:
         yield f"{what} ({', '.join(causes)})" if causes else what
     elif not record.counts[Outcome.PASSED] and not new:
         yield "nothing passed" if answer.groups else "every case was skipped"
+    if not answer.warnings and 0 < fallback_count(record) == record.counts[Outcome.PASSED]:
+        yield "every pass ran partly or wholly in TFLite"
     for warning in answer.warnings:
         yield warning[0].lower() + _END_OF_CLAUSE.split(warning[1:], maxsplit=1)[0]
 
 
 def _because(group: Group) -> str:
-    count = plural(len(group.results), "failure")
+    count = plural(len(group.results), "known failure" if group.known else "failure")
     cause = f"from {group.cause.id}" if group.cause else "of no known cause"
     return f"{count} {cause}{blame_note(group.blame)}"
 

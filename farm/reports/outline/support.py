@@ -43,7 +43,7 @@ def operators_of(run: Run) -> Grid:
             entries = [_operator_entry(refusal, (backend, each)) for each in versions]
             rows.append([Entry(refusal.operator), Entry(backend), *entries])
     headings = ["Operator", "Backend", *map(version_heading, versions)]
-    note = "The operators that the delegate left to TFLite for some tensors. A dash is not known."
+    note = "The operators that the delegate left to TFLite for some tensors. A dash: not known."
     return Grid("Operator support", headings, rows, 2, note)
 
 

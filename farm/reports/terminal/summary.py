@@ -38,9 +38,12 @@ def print_summary(outline: Outline, page: Page) -> None:
 
 def _print_causes(causes: list[CauseEntry], page: Page) -> None:
     for cause in causes[:_CAUSES_SHOWN]:
-        first = cause.failures[0].result
-        said = [cause.evidence] if cause.id and cause.evidence else []
-        print_cause(cause, page, said or telling_lines(first, _LINES_SHOWN), _PLACES_SHOWN)
+        if cause.id and cause.evidence:
+            print_cause(cause, page, [cause.evidence], _PLACES_SHOWN)
+        else:
+            lines = telling_lines(cause.failures[0].result, _LINES_SHOWN)
+            shown = cause if cause.id else replace(cause, explanation=_example(cause), remedy="")
+            print_cause(shown, page, lines, _PLACES_SHOWN)
         names = case_names([failure.result for failure in cause.failures])
         page.field("Cases", "; ".join(at_most(names, _NAMES_SHOWN)))
         page.line()
@@ -52,6 +55,10 @@ def _print_causes(causes: list[CauseEntry], page: Page) -> None:
         page.line(f"... and {plural(len(hidden), 'more cause')}, with {failures}.")
     if further:
         page.line()
+
+
+def _example(cause: CauseEntry) -> str:
+    return f"{'The first' if len(cause.failures) > 1 else 'It'} {cause.failures[0].ending}."
 
 
 def _print_models(outline: Outline, page: Page) -> bool:
@@ -70,7 +77,8 @@ def _print_notes(outline: Outline, page: Page) -> bool:
         names = "; ".join(at_most(flagged.cases, _NAMES_SHOWN))
         page.line(f"{flagged.words}: {names}", STYLES[flagged.tone])
     passes = [
-        f"{each.count} of what is known as: {each.reason}" for each in known.unexpected_passes
+        f"{each.count} ({'; '.join(at_most(each.cases, _NAMES_SHOWN))}), listed as: {each.reason}"
+        for each in known.unexpected_passes
     ]
     warnings = [f"warning: {warning}" for warning in outline.matrix.warnings]
     for notes in (passes, known.stale, warnings):
