@@ -54,10 +54,6 @@ class ModelWorkload:
     def __str__(self) -> str:
         return f"models ({', '.join(case.name for case in self.shelf.cases)})"
 
-    @property
-    def stand_in(self) -> None:
-        return None
-
     @cached_property
     def foreknown(self) -> Contents:
         refused = self.shelf.refused

@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from farm.core.cells import Case, Cell
-from farm.core.errors import Fault, UsageError
-from farm.core.events import DeviceBusy, Event
+from farm.core.errors import DeviceFault, Fault, UsageError
+from farm.core.events import DeviceBusy, Event, Listener
 from farm.engine.models import ModelWorkload
 from farm.engine.plan import Plan
 from farm.engine.station import Station
@@ -38,11 +38,15 @@ def write_reproducer(
     reasons, faulted = [], False
     for workload, cell in sorted(places, key=lambda place: place[1] not in suspects):
         progress(f"Trying {case.name} on {cell}")
-        try:
-            return _write(workload, cell, case, state_dir, folder, anonymous, progress)
-        except (UsageError, Fault) as error:
-            reasons.append(f"  {cell}: {error}")
-            faulted |= isinstance(error, Fault)
+        for device in workload.target.devices:
+            station = Station(workload.target, device, state_dir, {}, _telling(progress))
+            try:
+                return _write(workload, cell, case, station, folder, anonymous)
+            except (UsageError, Fault) as error:
+                reasons.append(f"  {cell}: {error}")
+                faulted |= isinstance(error, Fault)
+                if not isinstance(error, DeviceFault):  # Its twins would say the same.
+                    break
     message = "\n".join([f"No reproducer of {case.name}:", *(reasons or ["  it is skipped."])])
     raise Fault("no-reproducer", message) if faulted else UsageError(message)
 
@@ -56,21 +60,18 @@ def _the_model(workload: ModelWorkload) -> Case:
     return case
 
 
-def _write(
-    workload: ModelWorkload,
-    cell: Cell,
-    case: Case,
-    state_dir: Path,
-    folder: Path,
-    anonymous: bool,
-    progress: Callable[[str], None],
-) -> str:
+def _telling(progress: Callable[[str], None]) -> Listener:
     def tell(event: Event) -> None:
         if isinstance(event, DeviceBusy) and not event.activity.startswith("sending"):
             progress(f"  {event.activity}")
 
+    return tell
+
+
+def _write(
+    workload: ModelWorkload, cell: Cell, case: Case, station: Station, folder: Path, anonymous: bool
+) -> str:
     target, settings = workload.target, workload.config.settings(cell, case)
-    station = Station(target, target.devices[0], state_dir, {}, tell)
     with closing(station), Shell(station) as shell:
         workload.check()
         station.prepare(shell)
@@ -85,8 +86,9 @@ def _write(
             progress=station.tell,
         )
     version = runner.interpreters[settings.runtime].version
+    runtime = version if version.startswith("LiteRT") else f"TFLite {version}"
     note = (
-        f"{found.summary}\nSeen on {target.platform} with TFLite {version}, "
+        f"{found.summary}\nSeen on {target.platform} with {runtime}, "
         f"delegate {workload.config.delegate} and backend {cell.backend}."
     )
     write_model_bundle(

@@ -11,10 +11,8 @@ from farm.core.errors import UsageError
 from farm.models.execution import Array, Trial
 from farm.models.graph import Graph, TensorInfo, pack
 from farm.models.structure import index_tensors, shape_tensors
+from farm.models.tensors import is_numeric
 
-_REPLACEABLE = {"bool", "float16", "float32", "float64", "int4"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 # Their options hold names or learned numbers.
 _OPAQUE = ("BUCKETIZE", "STABLEHLO_", "VAR_HANDLE")
 # Where an operator has the input and the weights whose scales multiply to its bias's.
@@ -45,7 +43,8 @@ def anonymise(graph: Graph, inputs: Sequence[Array], seed: int) -> Trial:
             table.quantization.min = table.quantization.max = None
         if len(tensor.scales) > 1:  # Each tells of its channel's largest weight.
             scales = random.uniform(0.5, 1.5, len(tensor.scales))
-            table.quantization.scale = scales * _magnitude(np.array(tensor.scales))
+            # A list, since the schema would pack an array's float64 bytes as they are.
+            table.quantization.scale = list(scales * _magnitude(np.array(tensor.scales)))
             table.quantization.zeroPoint = [0] * len(scales)
         if tensor.constant:
             table.buffer = len(model.buffers)
@@ -65,7 +64,7 @@ def _check_replaceable(graph: Graph, model: Any) -> None:
     obstacles = ["further subgraphs"] * (len(model.subgraphs) > 1)
     obstacles += [each.name for each in graph.operators if each.name.startswith(_OPAQUE)]
     obstacles += ["a custom operator" for code in model.operatorCodes if code.customCode]
-    obstacles += [f"{t.dtype} tensors" for t in graph.tensors if t.dtype not in _REPLACEABLE]
+    obstacles += [f"{t.dtype} tensors" for t in graph.tensors if not _has_noise(t)]
     obstacles += ["sparse weights" for table in main.tensors if table.sparsity]
     obstacles += [
         "blockwise or custom quantization"
@@ -77,6 +76,10 @@ def _check_replaceable(graph: Graph, model: Any) -> None:
             f"farm cannot make the part that fails anonymous, since it has {obstacles[0]}. "
             "Without --anonymous it keeps its own weights."
         )
+
+
+def _has_noise(tensor: TensorInfo) -> bool:
+    return tensor.dtype == "int4" or (is_numeric(tensor) and "complex" not in tensor.dtype)
 
 
 def _noise(data: Array, tensor: TensorInfo, random: np.random.Generator) -> Array:
@@ -116,5 +119,5 @@ def _rescale_biases(graph: Graph, tables: Sequence[Any]) -> None:
         if places and max(places) < len(operator.inputs):
             source, weights, bias = (graph.tensors[operator.inputs[place]] for place in places)
             if source.scales and len(bias.scales) > 1:
-                scales = source.scales[0] * tables[weights.index].quantization.scale
-                tables[bias.index].quantization.scale = scales
+                scales = tables[weights.index].quantization.scale
+                tables[bias.index].quantization.scale = [source.scales[0] * s for s in scales]

@@ -1,13 +1,20 @@
-"""Writing a signature and input shapes into a model, so that a runner need only load and invoke."""
+"""Writing a signature, shapes and seeds into a model, so that a runner need only invoke it."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from farm.config.reading import suggest
 from farm.models.graph import Graph, pack
 from farm.models.tensors import Shape
+
+_RANDOM = {
+    schema.BuiltinOperator.MULTINOMIAL,
+    schema.BuiltinOperator.RANDOM_STANDARD_NORMAL,
+    schema.BuiltinOperator.RANDOM_UNIFORM,
+}
 
 
 def with_signature(graph: Graph, key: str) -> Graph:
@@ -42,6 +49,22 @@ def with_shapes(graph: Graph, shapes: Mapping[int, Shape]) -> Graph:
     for position, shape in shapes.items():
         model.subgraphs[0].tensors[graph.inputs[position].index].shape = list(shape)
     return _repacked(model, graph.data)
+
+
+def with_seeds(graph: Graph) -> Graph:
+    """A random operator without a seed draws other numbers in each process."""
+    model = graph.unpack()
+    unseeded = [
+        operator
+        for operator in _operators(model)
+        if model.operatorCodes[operator.opcodeIndex].builtinCode in _RANDOM
+        and not any(getattr(operator.builtinOptions, key, 0) for key in ("seed", "seed2"))
+    ]
+    for seed, operator in enumerate(unseeded, 1):
+        operator.builtinOptionsType = schema.BuiltinOptions.RandomOptions
+        operator.builtinOptions = schema.RandomOptionsT()
+        operator.builtinOptions.seed = seed
+    return _repacked(model, graph.data) if unseeded else graph
 
 
 def signature_names(graph: Graph, role: str) -> dict[str, int]:

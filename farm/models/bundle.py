@@ -14,7 +14,7 @@ from farm.config.nodes import Node
 from farm.config.paths import matching
 from farm.config.reading import suggest, validate
 from farm.core.errors import ConfigError
-from farm.models.baking import signature_names, with_shapes, with_signature
+from farm.models.baking import signature_names, with_seeds, with_shapes, with_signature
 from farm.models.execution import Array
 from farm.models.graph import Graph, InvalidModel, TensorInfo
 from farm.models.manifest import InputSection, Manifest, TensorSection
@@ -34,7 +34,7 @@ class ModelBundle:
     name: str
     file: Path
     graph: Graph
-    """What runs: the file, or a copy with its signature and shapes baked in."""
+    """What runs: the file, or a copy with its signature, shapes and seeds baked in."""
     inputs: Sequence[Array]
     expected: Mapping[int, Array] = field(default_factory=dict)
     """By the output's position, as are `tolerances`."""
@@ -68,7 +68,6 @@ class _Entry(Generic[S]):
         if section.file is None:
             return None
         with _blaming(self.place, f"{section.file}: "):
-            _check_type(self.tensor)
             return read_tensor(section.file, self.tensor, pattern, section.format, section.type)
 
 
@@ -79,7 +78,10 @@ def _load(name: str, file: Path, manifest: Manifest, top: Place) -> ModelBundle:
             graph = with_signature(graph, manifest.signature)
     if not graph.outputs:
         raise InvalidModel(f"{file} has no outputs, so there is nothing to compare.")
-    graph, inputs = _inputs(graph, manifest, top)
+    graph, inputs = _inputs(with_seeds(graph), manifest, top)
+    for position, tensor in enumerate(graph.outputs):
+        with _blaming(top, _label(position, tensor, "output")):
+            _check_type(tensor)
 
     expected, tolerances = {}, {}
     if manifest.tolerance:
@@ -155,8 +157,8 @@ def _check_type(tensor: TensorInfo) -> None:
         raise ValueError(f"its type is {tensor.dtype}, and farm handles only numbers and bool.")
 
 
-def _label(position: int, tensor: TensorInfo) -> str:
-    return f"input {position} ({tensor.name!r}): " if tensor.name else f"input {position}: "
+def _label(position: int, tensor: TensorInfo, role: str = "input") -> str:
+    return f"{role} {position} ({tensor.name!r}): " if tensor.name else f"{role} {position}: "
 
 
 @contextmanager

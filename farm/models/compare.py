@@ -1,6 +1,7 @@
 """How far an output is from its reference, and whether that is allowed."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,6 +83,12 @@ def compare(
         nans=nans,
         summary=summary,
     )
+
+
+def only_nans(outputs: Sequence[Array]) -> bool:
+    """Such a reference agrees with almost any wrong kernel."""
+    filled = [output for output in outputs if output.size]
+    return bool(filled) and all(np.isnan(output).all() for output in filled)
 
 
 def _mismatch(got: Array, want: Array) -> str | None:

@@ -10,14 +10,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 from farm.models.execution import Array, Trial
 from farm.models.graph import Graph, OperatorInfo, pack
+from farm.models.tensors import is_numeric
 
 Values = Mapping[int, Array]
 """Arrays by the index of their tensor in the whole model."""
-
-_NUMBERS = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
-_CALLERS = ("CALL", "IF", "WHILE", "STABLEHLO_")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +27,10 @@ class Part:
     @property
     def last(self) -> OperatorInfo:
         return self.operators[-1]
+
+    @property
+    def calls(self) -> bool:
+        return any(operator.calls for operator in self.operators)
 
 
 def working_operators(graph: Graph) -> list[OperatorInfo]:
@@ -84,7 +84,7 @@ class Cutter:
     def can_run(self, part: Part) -> bool:
         """Strings, resources and lists cannot cross a part's border."""
         border = (*part.inputs, *part.outputs)
-        numeric = all(self.graph.tensors[tensor].dtype in _NUMBERS for tensor in border)
+        numeric = all(is_numeric(self.graph.tensors[tensor]) for tensor in border)
         computed = {tensor for operator in part.operators for tensor in operator.outputs}
         return numeric and bool(computed) and computed.issuperset(part.outputs)
 
@@ -118,8 +118,7 @@ class Cutter:
         for tensor in places.keys() & values.keys():
             main.tensors[places[tensor]].shape = list(values[tensor].shape)
 
-        calls = any(operator.name.startswith(_CALLERS) for operator in part.operators)
-        others = self._model.subgraphs[1:] if calls else []
+        others = self._model.subgraphs[1:] if part.calls else []
         return pack(self._model_of([main, *map(_editable, others)]))
 
     def _model_of(self, subgraphs: Sequence[Any]) -> Any:

@@ -41,7 +41,7 @@ class DeviceExecutor:
     options: Pairs
     env: Pairs
     timeout: float
-    """Seconds for one trial."""
+    """Seconds for one invocation, with the loading before a trial's first."""
     on_device: Mapping[str, str]
     """Where models are already, by their SHA-256."""
 

@@ -27,6 +27,7 @@ def _names(enumeration: type) -> dict[int, str]:
 
 _OPERATORS = _names(schema.BuiltinOperator)
 _TYPES = _names(schema.TensorType)
+_CALLERS = ("CALL", "IF", "WHILE", "STABLEHLO_")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,11 @@ class OperatorInfo:
     inputs: tuple[int, ...]
     """Without the optional ones that it leaves out."""
     outputs: tuple[int, ...]
+
+    @property
+    def calls(self) -> bool:
+        """Whether it may run other subgraphs, where a delegate takes operators unseen."""
+        return self.name.startswith(_CALLERS)
 
 
 class Graph:

@@ -8,7 +8,7 @@ from farm.config import Tolerance
 from farm.core.results import Blame, Flag, Verdict
 from farm.models.bench import Bench
 from farm.models.bundle import ModelBundle
-from farm.models.compare import compare
+from farm.models.compare import compare, only_nans
 from farm.models.cutting import working_operators
 from farm.models.execution import Array, Execution, Executor, Failure, Stage, Trial
 from farm.models.findings import Comparison, Findings
@@ -16,6 +16,7 @@ from farm.models.graph import Graph
 from farm.models.locating import Location, locate
 from farm.models.rounding import is_gross
 from farm.models.symptoms import SameFailure, WrongOutput, cause_of
+from farm.models.xnnpack import applies_no_xnnpack
 
 _DOING = {
     Stage.LOAD: "loading the model",
@@ -26,6 +27,10 @@ _DOING = {
 }
 # Before an error counts as drift, each operator is tried alone and with those that feed it.
 _DRIFT_DEPTH = 2
+_ONLY_NANS = (
+    "TFLite alone, with no delegate, gives nothing but NaN, so there is nothing to compare. "
+    "Give the inputs a `range` or a `file` in model.yaml."
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,8 +99,9 @@ class Examiner:
             subject.compare(run, dict(enumerate(findings.reference.outputs)), "TFLite's own")
             + subject.compare(run, subject.expected, "the expected one")
         )
-        if findings.wrong and findings.details["delegated_ops"]:
-            self._explain_error(subject, findings, taken, budget)
+        callers = {operator.index for operator in subject.graph.operators if operator.calls}
+        if findings.wrong and (findings.details["delegated_ops"] or callers):
+            self._explain_error(subject, findings, taken | callers, budget)
         if not findings.cause:
             self._check_share(subject, findings)
         return findings
@@ -118,6 +124,8 @@ class Examiner:
         if findings.wrong:
             line = "TFLite alone, with no delegate, does not give the expected outputs."
             findings.fail("wrong-output", Blame.TFLITE, line, *map(str, findings.wrong))
+        elif self.delegate != "none" and not subject.expected and only_nans(run.outputs):
+            findings.fail("reference-failed", Blame.TEST, _ONLY_NANS)
         return findings
 
     def _explain_failure(
@@ -179,12 +187,21 @@ class Examiner:
 
     def _check_share(self, subject: Subject, findings: Findings) -> None:
         delegated, total = findings.details["delegated_ops"], findings.details["total_ops"]
-        if not delegated:
-            line = "Every operator ran in TFLite, so this run proves nothing about the delegate."
-            findings.fail("not-delegated", self._blame, line)
+        if not total:
+            line = "The model computes nothing from its inputs, so there is nothing to delegate."
+            findings.fail("not-delegated", Blame.TEST, line)
+        elif not delegated:
+            findings.fail("not-delegated", self._blame, self._why_not_delegated(subject.graph))
         elif delegated / total < subject.min_delegated:
             line = f"model.yaml asks for {subject.min_delegated * 100:g}% to be delegated."
             findings.fail("not-delegated", self._blame, line)
+
+    def _why_not_delegated(self, graph: Graph) -> str:
+        if self.delegate == "xnnpack" and applies_no_xnnpack(self.executor):
+            return "This runtime applies no XNNPACK by default, so every operator ran in TFLite."
+        if any(operator.calls for operator in graph.operators):
+            return "Every operator of the main subgraph ran in TFLite, and farm counts no others."
+        return "Every operator ran in TFLite, so this run proves nothing about the delegate."
 
 
 def _describe(failure: Failure) -> str:

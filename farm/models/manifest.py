@@ -75,6 +75,12 @@ class InputSection(TensorSection):
 class OutputSection(TensorSection):
     tolerance: WrittenTolerance | None = None
 
+    @model_validator(mode="after")
+    def _shapes_a_file(self) -> Self:
+        if self.shape is not None and not self.file:
+            raise ValueError("an output's `shape` describes a file. Add `file`, or remove it.")
+        return self
+
 
 _Entry = Annotated[T, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)]
 _Entries = Annotated[dict[str, _Entry[T]], BeforeValidator(_by_position), BLANK_IS_EMPTY]

@@ -36,5 +36,6 @@ def _is_whole(graph: Graph) -> bool:
     return (
         all(end <= len(graph.data) for end in ends)
         and all(index < len(graph.tensors) for index in used)
+        and all(each.opcodeIndex < len(model.operatorCodes or []) for each in operators)
         and all(each.subgraphIndex < len(model.subgraphs) for each in model.signatureDefs or [])
     )

@@ -11,11 +11,11 @@ import numpy as np
 from farm.core.errors import RuntimeFault
 from farm.core.output import Capture, Ending
 from farm.models.execution import Execution, Failure, Partition, Stage
+from farm.models.tensors import NUMERIC_TYPES
 
 _LONGEST_MESSAGE = 1_000_000
 _REASON_LINES = 32
 _LONGEST_LINE = 1000
-_NUMERIC_TYPES = {np.dtype(code).name for code in "?bBhHiIqQefdFD"}
 # TFLite adds this to every refusal.
 _AFTERWORD = "Restored original execution plan after delegate application failure."
 # TFLite's Python wrapper joins errors with nothing between them.
@@ -61,7 +61,7 @@ class Report:
                 self.times.append(int(text) / 1e9)
             case "output":
                 name, _, shape = text.partition(" ")
-                if name in _NUMERIC_TYPES:
+                if name in NUMERIC_TYPES:
                     self.layouts.append(Layout(np.dtype(name), _numbers(shape)))
                 else:
                     self.hear("error", "farm compares only outputs that are numbers or booleans")
@@ -111,13 +111,11 @@ class Transcript:
         self._unread = b""
         self.version: str | None = None
         self.fault: str | None = None
+        self.step = 0
+        """It grows with the start, and with the end of each invocation and each trial."""
         self.finished: list[Report] = []
         self.current = Report()
         """Until there is a version, it has what the runner printed as it started."""
-
-    @property
-    def step(self) -> int:
-        return len(self.finished) + (self.version is not None)
 
     def feed(self, data: bytes) -> None:
         """Raises RuntimeFault if the runner breaks the protocol."""
@@ -142,6 +140,7 @@ class Transcript:
 
     def _hear(self, message: bytes) -> None:
         kind, _, text = message.decode(errors="replace").partition(" ")
+        self.step += kind in ("version", "time", "done")
         if kind == "version":
             self.version, self.current = text, Report()
         elif kind == "fault":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from farm.config import Tolerance
 from farm.core.errors import UsageError
+from farm.core.results import Blame
 from farm.models.anonymising import anonymise
 from farm.models.bench import Bench, Stopped
 from farm.models.bundle import ModelBundle
@@ -66,7 +67,7 @@ def reproduce(
 def _check_worth_cutting(findings: Findings) -> None:
     if findings.cause is None:
         raise UsageError("it passes there.")
-    if findings.cause == "not-delegated":
+    if findings.cause == "not-delegated" or findings.blame is Blame.TEST:
         raise UsageError(f"nothing in it goes wrong. {' '.join(findings.lines)}")
     if findings.wrong and findings.delegated is None:
         raise UsageError(f"{findings.lines[0]} There are none for a part of the model.")

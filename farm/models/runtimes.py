@@ -19,6 +19,9 @@ _RUN_SCRIPT = (
     "import runpy, sys; _, packages, *sys.argv = sys.argv; sys.path.insert(0, packages); "
     "runpy.run_path(sys.argv[0], run_name='__main__')"
 )
+_REMEDY = (
+    "Use another version, or add an override that names a Python on the device as its `runtime`, or"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,9 @@ def provide_runtime(tflite: str, platform: Platform, progress: Callable[[str], N
 
     Raises RuntimeFault: `no-runtime` where none is published, or `download-failed`.
     """
+    if platform.os == "android":
+        remedy = "Put libtensorflowlite_c.so in the bundle, or add an override"
+        raise _no_runtime(tflite, platform, "none is published for Python there", remedy)
     if platform not in SUBDIRS:
         raise _no_runtime(tflite, platform, "conda-forge builds no Python for it")
     release = find_release(tflite, platform)
@@ -88,11 +94,11 @@ def _install(wheel: Wheel, release: Release, platform: Platform, folder: Path) -
     install_wheels([release.numpy], release.python, platform, folder)
 
 
-def _no_runtime(tflite: str, platform: Platform, why: str) -> RuntimeFault:
+def _no_runtime(tflite: str, platform: Platform, why: str, remedy: str = _REMEDY) -> RuntimeFault:
     return RuntimeFault(
         "no-runtime",
-        f"farm cannot provide TFLite {tflite} for {platform}: {why}. Use another version, or add "
-        "an override that names a Python on the device as its `runtime`, or that skips the models:"
+        f"farm cannot provide TFLite {tflite} for {platform}: {why}. "
+        f"{remedy} that skips the models:"
         f"\n  - when: {{target: NAME, tflite: {tflite}, kind: model}}"
         f"\n    skip: no TFLite {tflite} for {platform}",
     )

@@ -40,12 +40,14 @@ def alike(part: Failure, whole: Failure) -> bool:
     """A part may be refused for a reason of its own, such as a shape that is no longer fixed."""
     if (cause_of(part), part.stage) != (cause_of(whole), whole.stage):
         return False
-    return part.ending is not None or _complaints(part) <= _complaints(whole)
+    # Not line for line, since TFLite's Python wrapper runs several complaints together.
+    said = _complaints(whole)
+    return part.ending is not None or all(line in said for line in _complaints(part).splitlines())
 
 
-def _complaints(failure: Failure) -> set[str]:
+def _complaints(failure: Failure) -> str:
     """Without numbers, since cutting renumbers nodes and tensors."""
-    return set(_NUMBER.sub("", failure.reason).splitlines())
+    return _NUMBER.sub("", failure.reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,7 @@ class WrongOutput:
         runs = bench.run(bench.executor.delegated, ((part, values) for part in parts))
         astray = {}
         for part, run in zip(parts, runs, strict=True):
-            if run.partitions and not run.failure:
+            if (run.partitions or part.calls) and not run.failure:
                 self.checked.add(part.last.index)
                 if self._error(bench, part, run, [values[tensor] for tensor in part.outputs]):
                     astray[part] = run

@@ -12,14 +12,14 @@ Shape = tuple[int, ...]
 
 MAX_VALUES = 2**26
 
-_NUMBERS = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
+NUMERIC_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 
 
 def is_numeric(tensor: TensorInfo) -> bool:
     """Whether an array can hold it, unlike strings, resources and packed types."""
-    return tensor.dtype in _NUMBERS
+    return tensor.dtype in NUMERIC_TYPES
 
 
 def is_quantized(tensor: TensorInfo) -> bool:

@@ -7,13 +7,16 @@ from farm.models.bundle import load_model
 from farm.models.judging import judge
 from farm.models.reproducer import reproduce
 from tests.demo.delegates import example_delegate
-from tests.models.executors import local_executor
+from tests.models.executors import local_executor, native_runner, python_runner
 
 
 class Desk:
-    """`fault` is one of the example delegate's. `delegate` names one of TFLite's own instead."""
+    """`fault` is one of the example delegate's. `delegate` names one of TFLite's own instead.
 
-    def __init__(self, folder, fault=None, *, delegate=None, tflite="2.9", options=(), timeout=60):
+    Without a `tflite` it uses the runner in C, which starts many times faster.
+    """
+
+    def __init__(self, folder, fault=None, *, delegate=None, tflite=None, options=(), timeout=60):
         self.folder, self.tflite, self.timeout = folder, tflite, timeout
         self.delegate = delegate or example_delegate(fault=fault)
         self.options = {} if delegate else {"backends": "CpuRef", **dict(options)}
@@ -36,8 +39,9 @@ class Desk:
         if settings:
             path = self.folder
             (path / "model.yaml").write_text(settings)
+        command = python_runner(self.tflite) if self.tflite else native_runner()
         with local_executor(
-            self.folder, self.tflite, self.delegate, self.options, timeout=self.timeout
+            self.folder, None, self.delegate, self.options, timeout=self.timeout, command=command
         ) as executor:
             yield {
                 "model": load_model(ModelSource("model", path)),

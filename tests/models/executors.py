@@ -1,19 +1,27 @@
-"""Real executors, with the Python runner and a real TFLite."""
+"""Real executors, with either runner and a real TFLite."""
 
 from contextlib import closing, contextmanager
 
 from farm.config import LocalSpec
 from farm.demo.toolchains import host_platform
 from farm.models.executor import PYTHON_RUNNER, DeviceExecutor
+from farm.models.native_runner import provide_native_runner
 from farm.models.runtimes import provide_runtime
 from farm.targets import connect
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
+from tests.lab.tflite_library import LIBRARY, launcher, tflite_library
 
 
 def python_runner(tflite="2.9", platform=None):
     runtime = provide_runtime(tflite, platform or host_platform(), print)
     return [*runtime.command(), str(PYTHON_RUNNER)]
+
+
+def native_runner(library=None):
+    folder = tflite_library()
+    runner = provide_native_runner(host_platform())
+    return [*launcher(folder), str(runner), str(library or folder / LIBRARY)]
 
 
 @contextmanager

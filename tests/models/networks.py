@@ -1,8 +1,10 @@
 """Models to test with, of operators that the example delegate has."""
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from farm.models.builder import Operator, Quantization, Tensor, build_model, constant
+from farm.models.graph import Graph, pack
 
 WIDTH = 16
 _SHAPE = (1, WIDTH)
@@ -64,6 +66,47 @@ def reduce_prod() -> bytes:
     source, product = (Tensor(shape, "float32", Quantization(1.0)) for shape in [(2, 3), (2,)])
     axes = constant([1], "int32")
     return build_model([Operator("REDUCE_PROD", [source, axes], product, "ReducerOptions")])
+
+
+def branching(name: str) -> bytes:
+    """One IF, with that operator in both branches."""
+    subgraphs = {"thenSubgraphIndex": 1, "elseSubgraphIndex": 2}
+    inputs = [Tensor((), "bool"), Tensor(_SHAPE)]
+    main = build_model([Operator("IF", inputs, Tensor(_SHAPE), "IfOptions", subgraphs)])
+    return with_subgraphs(main, network(name), network(name))
+
+
+def with_subgraphs(main: bytes, *others: bytes) -> bytes:
+    model = Graph(main).unpack()
+    for other in (Graph(each).unpack() for each in others):
+        [graph] = other.subgraphs
+        for tensor in graph.tensors:
+            tensor.buffer += len(model.buffers)
+        for operator in graph.operators:
+            operator.opcodeIndex += len(model.operatorCodes)
+        model.buffers += other.buffers
+        model.operatorCodes += other.operatorCodes
+        model.subgraphs.append(graph)
+    return pack(model)
+
+
+def behind_a_signature(other: bytes) -> bytes:
+    """A model whose signature `other` runs that network, on any number of rows."""
+    model = Graph(with_subgraphs(network("ADD"), other)).unpack()
+    for tensor in model.subgraphs[1].tensors:
+        if model.buffers[tensor.buffer].data is None:
+            tensor.shapeSignature = [-1, WIDTH]
+    signature = schema.SignatureDefT()
+    signature.signatureKey, signature.subgraphIndex = "other", 1
+    signature.inputs, signature.outputs = [], []
+    model.signatureDefs = [signature]
+    return pack(model)
+
+
+def edited(model: bytes, edit) -> bytes:
+    table = Graph(model).unpack()
+    edit(table)
+    return pack(table)
 
 
 def _layer(name: str, source: Tensor, random: np.random.Generator) -> Operator:

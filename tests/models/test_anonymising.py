@@ -21,7 +21,7 @@ def per_channel():
     model = Graph(build_model([convolution])).unpack()
     scales = random.uniform(0.001, 0.002, 4)
     for table, factor in zip(model.subgraphs[0].tensors[1:3], (1, 0.05), strict=True):
-        table.quantization.scale, table.quantization.zeroPoint = scales * factor, [0] * 4
+        table.quantization.scale, table.quantization.zeroPoint = list(scales * factor), [0] * 4
     return pack(model)
 
 
@@ -61,6 +61,13 @@ def test_no_name_weight_or_input_is_left_and_it_still_runs(build):
     assert output.shape == graph.outputs[0].shape
     assert np.isfinite(output).all()
     assert len(np.unique(output)) > 1
+
+
+def test_per_channel_scales_keep_their_size_and_the_bias_s_follow():
+    graph = Graph(per_channel())
+    source, weights, bias, _ = Graph(anonymise(graph, inputs_for(graph), seed=0).model).tensors
+    assert 0.0004 < min(weights.scales) < max(weights.scales) < 0.003
+    np.testing.assert_allclose(bias.scales, np.multiply(weights.scales, source.scales), rtol=1e-6)
 
 
 def test_shapes_axes_and_indices_stay_but_a_table_of_integers_and_its_keys_do_not():

@@ -154,6 +154,7 @@ def test_calls_follow_the_subgraphs_that_a_signature_moves(load):
         ("inputs:\n- two.txt\n- fiel: six.txt", 3, "Did you mean `file`"),
         ("inputs:\n  mask: gone.npy", 2, "gone.npy: cannot be read"),
         ("inputs:\n  mask: {shape: [3, 2]}", 2, "the model takes [1, 2]"),
+        ("outputs:\n  boxes: {shape: [3, 2]}", 2, "`shape` describes a file"),
         ("inputs:\n  image: {shape: [2000000000, 2]}", 2, "past the limit"),
         ("inputs:\n  image: {range: [1, 0]}", 2, "the lower first"),
         ("inputs:\n  image: {range: [1e39, 1e40]}", 2, "it holds only"),
@@ -183,6 +184,11 @@ def test_one_of_several_models_must_be_named(load, tmp_path):
 def test_a_string_input_is_refused_by_name(load_bare):
     with pytest.raises(InvalidModel, match=r"bare.tflite: input 0 .*its type is string"):
         load_bare(build_model([Operator("SHAPE", [Tensor((1,), "string")], Tensor((1,), "int32"))]))
+
+
+def test_a_string_output_is_refused_by_name(load_bare):
+    with pytest.raises(InvalidModel, match=r"bare.tflite: output 0 .*its type is string"):
+        load_bare(build_model([Operator("CAST", [Tensor((1,))], Tensor((1,), "string"))]))
 
 
 def test_a_model_cut_anywhere_is_refused_by_name(load_bare):

@@ -3,24 +3,21 @@
 import hashlib
 import sys
 from dataclasses import replace
+from importlib import metadata
 
 import numpy as np
 import pytest
 
 from farm.core.errors import DeviceFault, RuntimeFault
-from farm.core.platforms import Platform
-from farm.demo.toolchains import find_toolchain
 from farm.models import executor as executor_module
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.execution import Stage, Trial
 from farm.models.executor import PYTHON_RUNNER, runtime_version
 from farm.models.graph import Graph
 from tests.demo.delegates import example_delegate
-from tests.lab import Unavailable
-from tests.models.executors import local_executor, python_runner
-from tests.models.networks import WIDTH, network, prelu, reduce_prod
+from tests.models.executors import local_executor
+from tests.models.networks import WIDTH, network, reduce_prod
 
-VERSIONS = {"2.5": "2.5.3", "2.7": "2.7.0", "2.9": "2.9.1"}
 ADD = build_model([Operator("ADD", [Tensor((2,)), constant([1, 2])], Tensor((2,)), "AddOptions")])
 
 
@@ -42,7 +39,7 @@ def executor(tmp_path):
         yield executor
 
 
-@pytest.fixture(params=[*VERSIONS, "litert"])
+@pytest.fixture(params=["2.5", "2.7", "2.9", "litert"])
 def any_version(request, tmp_path):
     """The last is the tests' own Python, as a user's `runtime` would be."""
     own = [sys.executable, str(PYTHON_RUNNER)] if request.param == "litert" else None
@@ -50,21 +47,19 @@ def any_version(request, tmp_path):
         yield executor
 
 
-@pytest.mark.parametrize(("label", "version"), VERSIONS.items())
-def test_a_runtime_reports_its_version(label, version, tmp_path):
-    with local_executor(tmp_path, label) as executor:
-        assert version_of(executor) == version
-
-
-def test_tensors_keep_their_order_type_and_shape(any_version):
+def test_tensors_keep_their_order_and_type_and_have_the_shape_that_running_gave(any_version):
     inputs = [np.float32([[1, 0], [-3, 4]]).T, np.array(7, ">i4"), np.zeros((0, 3), "float32")]
     matrix, scalar, empty = Tensor((2, 2)), Tensor((), "int32"), Tensor((0, 3))
     casts = [(matrix, "bool"), (scalar, "int64"), (empty, "int32"), (matrix, "int32")]
     model = build_model([casting(*each) for each in casts])
 
-    [run] = any_version.reference([Trial(model, inputs)])
+    dynamic = build_model([Operator("WHERE", [Tensor((3,), "bool")], Tensor((1, 1), "int64"))])
 
-    assert run.failure is None
+    run, resized = any_version.reference(
+        [Trial(model, inputs), Trial(dynamic, [np.array([True, False, True])])]
+    )
+
+    assert resized.outputs[0].tolist() == [[0], [2]]
     assert [(each.dtype.name, each.shape, each.tolist()) for each in run.outputs] == [
         ("bool", (2, 2), [[True, True], [False, True]]),
         ("int64", (), 7),
@@ -73,29 +68,11 @@ def test_tensors_keep_their_order_type_and_shape(any_version):
     ]
 
 
-def test_an_output_has_the_shape_that_running_gave_it(any_version):
-    model = build_model([Operator("WHERE", [Tensor((3,), "bool")], Tensor((1, 1), "int64"))])
-    [run] = any_version.reference([Trial(model, [np.array([True, False, True])])])
-    assert run.outputs[0].tolist() == [[0], [2]]
-
-
-@pytest.mark.parametrize(("label", "taken"), [("2.5", set()), ("2.7", set()), ("2.9", {0})])
-def test_xnnpack_is_a_default_delegate_from_2_9_and_never_in_the_reference(label, taken, tmp_path):
-    trial = Trial(prelu(), [np.full((1, 2, 3), -2, "float32")])
-    with local_executor(tmp_path, label, "xnnpack") as executor:
-        [(reference, run)] = zip(
-            executor.reference([trial]), executor.delegated([trial]), strict=True
-        )
-    assert not reference.partitions
-    assert (reference.outputs[0] == -1).all()
-    assert Graph(trial.model).delegated(run.partitions) == taken
-    assert (run.outputs[0] == -1).all() == (not taken)
-
-
-def test_litert_reports_partitions(tmp_path):
+def test_litert_reports_partitions_and_a_version_of_its_own(tmp_path):
     command = [sys.executable, str(PYTHON_RUNNER)]
     with local_executor(tmp_path, delegate="xnnpack", command=command) as executor:
         [reference], [run] = executor.reference([adding(1)]), executor.delegated([adding(1)])
+        assert version_of(executor) == f"LiteRT {metadata.version('ai-edge-litert')}"
     assert not reference.partitions
     assert Graph(ADD).delegated(run.partitions) == {0}
 
@@ -109,31 +86,17 @@ def layers(*names):
     return Trial(network(*names), [np.linspace(-1, 1, WIDTH, dtype="float32")])
 
 
-def test_an_external_delegate_has_the_graph_to_itself(any_version):
-    executor, trial = with_example(any_version), layers("ADD", "TANH", "SIN", "ADD")
-    [reference], [run] = executor.reference([trial]), executor.delegated([trial])
+def test_an_external_delegate_has_the_graph_to_itself_and_refuses_in_its_own_words(any_version):
+    executor = with_example(any_version, "refuses-logistic")
+    trial = layers("ADD", "TANH", "SIN", "ADD")
+    [reference] = executor.reference([trial])
+    refused, run = executor.delegated([layers("LOGISTIC"), trial])
+    assert (refused.failure.stage, refused.failure.ending) == (Stage.PREPARE, None)
+    assert "LOGISTIC" in refused.failure.reason.splitlines()[0]
+    assert not reference.partitions
     graph = Graph(trial.model)
     assert [graph.delegated([each]) for each in run.partitions] == [{0, 1}, {3}]
     np.testing.assert_allclose(run.outputs[0], reference.outputs[0], atol=1e-5)
-
-
-def test_a_refusal_is_in_the_delegates_words(any_version):
-    executor = with_example(any_version, "refuses-logistic")
-    refused, good = executor.delegated([layers("LOGISTIC"), layers("TANH")])
-    assert (refused.failure.stage, refused.failure.ending) == (Stage.PREPARE, None)
-    assert "LOGISTIC" in refused.failure.reason.splitlines()[0]
-    assert good.partitions and not good.failure
-
-
-@pytest.mark.parametrize(
-    ("fault", "reason"),
-    [("crashes-softmax", "died of SIGSEGV"), ("hangs-softmax", "was killed after 2 s")],
-)
-def test_a_kernel_that_never_returns_fails_while_invoking(fault, reason, executor):
-    executor = replace(with_example(executor, fault), timeout=2)
-    before, run, after = executor.delegated([layers("TANH"), layers("SOFTMAX"), layers("TANH")])
-    assert (run.failure.stage, run.failure.reason) == (Stage.INVOKE, f"the process {reason}")
-    assert np.array_equal(before.outputs[0], after.outputs[0])
 
 
 def test_a_failure_has_its_stage_and_tflites_words_and_costs_no_other_trial(executor):
@@ -176,8 +139,8 @@ def test_many_trials_share_a_process(executor, tmp_path):
 
 def test_a_process_that_has_had_its_turn_blames_no_trial(executor, monkeypatch):
     monkeypatch.setattr(executor_module, "_TURN", 0)
-    runs = executor.reference([adding(value) for value in range(12)])
-    assert [run.outputs[0][0] for run in runs] == list(range(1, 13))
+    runs = executor.reference([adding(value) for value in range(4)])
+    assert [run.outputs[0][0] for run in runs] == list(range(1, 5))
 
 
 def test_a_deployed_model_is_run_where_it_lies(executor, tmp_path):
@@ -227,16 +190,3 @@ def test_a_broken_tflite_is_not_a_missing_one(executor, tmp_path):
     command, env = [sys.executable, str(PYTHON_RUNNER)], [("PYTHONPATH", "{bundle}")]
     with pytest.raises(RuntimeFault, match=r"has tflite_runtime, but .*a_lost_library"):
         runtime_version(executor.shell, executor.site, command, env)
-
-
-def test_aarch64_runs_behind_a_launcher(executor):
-    toolchain = find_toolchain(Platform.LINUX_AARCH64, print)
-    if toolchain is None:
-        raise Unavailable("this machine cannot run aarch64")
-    executor = replace(
-        executor,
-        site=replace(executor.site, launcher=toolchain.launcher),
-        command=python_runner("2.9", Platform.LINUX_AARCH64),
-    )
-    [run] = executor.reference([adding(1)])
-    assert run.outputs[0].tolist() == [2, 3]

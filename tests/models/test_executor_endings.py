@@ -12,10 +12,11 @@ import pytest
 from farm.demo.toolchains import find_toolchain, host_platform
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.execution import Failure, Stage, Trial
-from farm.models.executor import PYTHON_RUNNER, DeviceExecutor, runtime_version
-from farm.models.runtimes import provide_runtime
+from farm.models.executor import DeviceExecutor
+from farm.models.native_runner import provide_native_runner
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
+from tests.lab.tflite_library import LIBRARY, launcher, tflite_library
 from tests.models.executors import local_executor
 from tests.targets.drivers import device_of
 
@@ -129,20 +130,17 @@ def test_closing_early_leaves_nothing(executor, tmp_path):
 
 
 def test_every_transport_carries_results_crashes_and_hangs(machine, library, tmp_path, monkeypatch):
-    runtime = provide_runtime("2.9", host_platform(), print)
+    runner, tflite = provide_native_runner(host_platform()), tflite_library()
     monkeypatch.setenv("HOME", str(tmp_path))
     root = PurePosixPath(machine.new_workdir(), "it's here")
     on_host = machine.host_path(root)
-    shutil.copytree(runtime.python, on_host / "python")
-    shutil.copytree(runtime.packages, on_host / "packages")
-    for file in (PYTHON_RUNNER, library):
+    shutil.copytree(tflite, on_host, symlinks=True)
+    for file in (runner, library):
         shutil.copy(file, on_host)
-    folders = {name: root / name for name in ("python", "packages", "bytecode")}
-    command = [*runtime.command(**folders), str(root / PYTHON_RUNNER.name)]
+    command = [*launcher(root), str(root / runner.name), str(root / LIBRARY)]
     site, delegate = Site(str(root), (), ()), str(root / library.name)
 
     with closing(device_of(machine)) as device, Shell(device) as shell:
-        assert runtime_version(shell, site, command, ()) == "2.9.1"
         executor = DeviceExecutor(shell, site, command, f"{root}/tmp", delegate, (), (), 60, {})
         crashed = between_two_that_pass(acting(executor, "crash"))
         [hung] = replace(acting(executor, "hang"), timeout=1).delegated([CHOSEN])

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from farm.core.results import Blame, Flag, Outcome
+from farm.models.builder import Operator, Tensor, build_model, constant
 from tests.models.desk import Desk
-from tests.models.networks import WIDTH, chain, half_weights, network, prelu, reduce_prod
+from tests.models.networks import WIDTH, chain, edited, half_weights, network, prelu, reduce_prod
 
 VERSIONS = ["2.5", "2.7", "2.9"]
 
@@ -52,6 +53,7 @@ def test_xnnpack_gets_prelu_wrong_only_in_2_9(tmp_path, tflite, cause):
         assert verdict.details["first_bad_op"] == {"index": 0, "name": "PRELU"}
     else:
         assert verdict.details["max_error"] == 0
+        assert "applies no XNNPACK by default" in verdict.output
 
 
 def test_operators_left_to_tflite_are_named(tmp_path):
@@ -61,8 +63,36 @@ def test_operators_left_to_tflite_are_named(tmp_path):
 
 
 def test_a_model_that_is_not_delegated_never_passes(tmp_path):
-    verdict = Desk(tmp_path).judge(network("SIN"))
+    verdict = Desk(tmp_path, delegate="xnnpack", tflite="2.9").judge(network("SIN"))
     assert (verdict.outcome, verdict.cause) == (Outcome.FAILED, "not-delegated")
+    assert "no XNNPACK" not in verdict.output
+
+
+def test_a_model_without_operators_is_not_the_delegate_s_fault(tmp_path):
+    def pass_through(model):
+        [graph] = model.subgraphs
+        graph.operators, graph.outputs = [], graph.inputs
+
+    verdict = Desk(tmp_path).judge(edited(network("ADD"), pass_through))
+    assert (verdict.cause, verdict.blame) == ("not-delegated", Blame.TEST)
+
+
+def test_nothing_but_nan_proves_nothing_unless_it_is_expected(tmp_path):
+    desk, model = Desk(tmp_path, "wrong-tanh"), network("LOG", "TANH")
+    negative = "inputs: [{range: [-2, -1]}]\n"
+    verdict = desk.judge(model, negative)
+    assert (verdict.cause, verdict.blame) == ("reference-failed", Blame.TEST)
+    np.save(tmp_path / "nans.npy", np.full((1, WIDTH), np.nan, "float32"))
+    assert desk.judge(model, negative + "outputs: [nans.npy]").outcome is Outcome.PASSED
+
+
+def test_random_operators_draw_the_same_numbers_in_both_runs(tmp_path):
+    noise = Tensor((4,))
+    operators = [
+        Operator("RANDOM_UNIFORM", [constant([4], "int32")], noise, "RandomOptions"),
+        Operator("ADD", [Tensor((4,)), noise], Tensor((4,)), "AddOptions"),
+    ]
+    assert Desk(tmp_path).judge(build_model(operators)).outcome is Outcome.PASSED
 
 
 @pytest.mark.parametrize(("share", "cause"), [(0.5, None), (0.6, "not-delegated")])
@@ -72,7 +102,9 @@ def test_a_model_may_ask_for_a_share_to_be_delegated(tmp_path, share, cause):
 
 
 def test_preparing_weights_is_not_counted_as_an_operator(tmp_path):
-    details = Desk(tmp_path, delegate="xnnpack").judge(half_weights("LOGISTIC")).details
+    details = (
+        Desk(tmp_path, delegate="xnnpack", tflite="2.9").judge(half_weights("LOGISTIC")).details
+    )
     assert (details["delegated_ops"], details["total_ops"]) == (2, 2)
 
 

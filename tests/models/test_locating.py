@@ -7,13 +7,17 @@ import pytest
 from farm.config.tolerances import PRESETS, Tolerance
 from farm.core.results import Blame, Flag, Outcome
 from farm.models import bench
+from farm.models.execution import Failure, Stage
+from farm.models.symptoms import alike
 from tests.models.desk import Desk
-from tests.models.networks import chain, int8_chain, network
+from tests.models.networks import WIDTH, behind_a_signature, branching, chain, int8_chain, network
 
 
 @pytest.mark.parametrize("tflite", ["2.5", "2.7", "2.9"])
-def test_a_wrong_kernel_in_the_middle_of_fifty_operators(tmp_path, tflite):
-    verdict = Desk(tmp_path, "wrong-tanh", tflite=tflite).judge(chain(50, "TANH", at=25))
+def test_a_wrong_kernel_among_fifty_with_a_signature_and_a_new_shape(tmp_path, tflite):
+    model = behind_a_signature(chain(50, "TANH", at=25))
+    settings = f"{{signature: other, inputs: [{{shape: [3, {WIDTH}]}}]}}"
+    verdict = Desk(tmp_path, "wrong-tanh", tflite=tflite).judge(model, settings)
     assert (verdict.cause, verdict.blame) == ("wrong-output", Blame.DELEGATE)
     assert verdict.details["first_bad_op"] == {"index": 25, "name": "TANH"}
     assert "The first bad operator is TANH #25" in verdict.output
@@ -22,6 +26,12 @@ def test_a_wrong_kernel_in_the_middle_of_fifty_operators(tmp_path, tflite):
 def test_the_first_of_several_is_named_and_not_one_that_fell_back(tmp_path):
     verdict = Desk(tmp_path, "wrong-tanh").judge(network("SIN", "ADD", "TANH", "SUB", "TANH"))
     assert verdict.details["first_bad_op"] == {"index": 2, "name": "TANH"}
+
+
+def test_a_fault_in_a_subgraph_is_put_down_to_its_caller(tmp_path):
+    verdict = Desk(tmp_path, "wrong-tanh").judge(branching("TANH"))
+    assert verdict.cause == "wrong-output"
+    assert verdict.details["first_bad_op"] == {"index": 0, "name": "IF"}
 
 
 def test_a_fault_that_needs_a_neighbour(tmp_path):
@@ -46,9 +56,17 @@ def test_a_refusal_and_a_crash(tmp_path, fault, name, outcome, cause):
     assert verdict.details["first_bad_op"] == {"index": 7, "name": name}
 
 
+def test_a_complaint_that_the_whole_model_repeats_is_still_the_same():
+    def refusal(times, node):
+        return Failure(Stage.PREPARE, "no runtime" * times + f"\nNode number {node} failed.")
+
+    assert alike(refusal(1, node=1), refusal(2, node=8))
+    assert not alike(Failure(Stage.PREPARE, "no fixed shape"), refusal(2, node=8))
+
+
 def test_a_hang_even_where_the_timeout_is_the_whole_budget(tmp_path):
-    desk = Desk(tmp_path, "hangs-softmax", timeout=5)
-    verdict = desk.judge(chain(6, "SOFTMAX", at=3), budget=5)
+    desk = Desk(tmp_path, "hangs-softmax", timeout=3)
+    verdict = desk.judge(chain(6, "SOFTMAX", at=3), budget=3)
     assert (verdict.outcome, verdict.cause) == (Outcome.TIMEOUT, "delegate-hung")
     assert verdict.details["first_bad_op"] == {"index": 3, "name": "SOFTMAX"}
 

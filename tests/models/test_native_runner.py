@@ -8,26 +8,18 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from farm.core.errors import RuntimeFault
-from farm.core.platforms import Platform
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.execution import Stage, Trial
 from farm.models.executor import runtime_version
-from farm.models.graph import Graph, pack
-from farm.models.native_runner import provide_native_runner
+from farm.models.graph import Graph
 from tests.demo.delegates import example_delegate
 from tests.lab.compilers import compile_cxx
-from tests.lab.tflite_library import LIBRARY, launcher, tflite_library
-from tests.models.executors import local_executor
-from tests.models.networks import chain, half_weights, int8_chain, network
+from tests.lab.tflite_library import LIBRARY, tflite_library
+from tests.models.executors import local_executor, native_runner
+from tests.models.networks import chain, edited, half_weights, int8_chain, network, with_subgraphs
 from tests.project import FIXTURES, NATIVE
 
 CPU_REF = {"backends": "CpuRef"}
-
-
-def native_runner(library=None):
-    folder = tflite_library()
-    runner = provide_native_runner(Platform(NATIVE))
-    return [*launcher(folder), str(runner), str(library or folder / LIBRARY)]
 
 
 def trial(model, timed=False):
@@ -42,12 +34,6 @@ def trial(model, timed=False):
     )
 
 
-def edited(model, edit):
-    table = Graph(model).unpack()
-    edit(table)
-    return pack(table)
-
-
 def list_an_unused_operator(model):
     code = schema.OperatorCodeT()
     code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.CONV_2D
@@ -60,29 +46,17 @@ def make_custom(model):
     code.customCode = "NoSuchKernel"
 
 
-def repeat_in_a_loop(model):
-    """WHILE doubles a number up to 1000, with kernels that only its two subgraphs use."""
-    x, y = Tensor((1,)), Tensor((1,))
-    condition = [Operator("LESS", [x, constant([1000])], Tensor((1,), "bool"))]
-    body = [Operator("MUL", [y, constant([2])], Tensor((1,)), "MulOptions")]
-    for part in (Graph(build_model(each)).unpack() for each in (condition, body)):
-        [graph] = part.subgraphs
-        for tensor in graph.tensors:
-            tensor.buffer += len(model.buffers)
-        graph.operators[0].opcodeIndex = len(model.operatorCodes)
-        model.buffers += part.buffers
-        model.operatorCodes += part.operatorCodes
-        model.subgraphs.append(graph)
-
-
 def loop():
+    """WHILE doubles a number up to 1000, with kernels that only its two subgraphs use."""
     start = Tensor((1,))
+    condition = [Operator("LESS", [start, constant([1000])], Tensor((1,), "bool"))]
+    body = [Operator("MUL", [start, constant([2])], Tensor((1,)), "MulOptions")]
     subgraphs = {"condSubgraphIndex": 1, "bodySubgraphIndex": 2}
     operators = [
         Operator("ABS", [Tensor((1,))], start),
         Operator("WHILE", [start], Tensor((1,)), "WhileOptions", subgraphs),
     ]
-    return edited(build_model(operators), repeat_in_a_loop)
+    return with_subgraphs(*map(build_model, (operators, condition, body)))
 
 
 def many_types():
@@ -183,9 +157,10 @@ def test_a_dynamic_output_runs_in_tflite_and_is_the_reason_for_a_refusal(both):
     for run in pair:
         np.testing.assert_array_equal(run.outputs, [np.argwhere(dynamic.inputs[0] > 0)])
 
-    [(c, python)] = both([dynamic], example_delegate(NATIVE))
-    assert c.failure.stage is python.failure.stage is Stage.PREPARE
-    assert "only supports static-sized tensors" in c.failure.reason
+    [pair] = both([dynamic], example_delegate(NATIVE))
+    for run in pair:
+        assert run.failure.stage is Stage.PREPARE
+        assert "only supports static-sized tensors" in run.failure.reason
 
 
 def test_both_runners_time_a_trial_and_keep_its_outputs(both):

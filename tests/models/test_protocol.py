@@ -61,3 +61,11 @@ def test_the_python_runner_is_written_for_python_3_6():
     tree = ast.parse(PYTHON_RUNNER.read_text(), feature_version=(3, 6))
     generics = {ast.unparse(node.value) for node in ast.walk(tree) if type(node) is ast.Subscript}
     assert generics.isdisjoint({"list", "tuple", "dict", "set"})
+
+
+def test_each_invocation_has_a_timeout_of_its_own():
+    transcript, steps = Transcript("M"), []
+    for message in (b"version 2.9", b"stage invoke", b"time 5", b"time 5", b"done"):
+        transcript.feed(b"@M " + message + b"\n")
+        steps.append(transcript.step)
+    assert steps == [1, 1, 2, 3, 4]

@@ -40,7 +40,7 @@ def models():
     ],
 )
 def test_none_is_called_wrong(tmp_path, models, name):
-    verdict = Desk(tmp_path, delegate="xnnpack").judge(models / f"{name}.tflite")
+    verdict = Desk(tmp_path, delegate="xnnpack", tflite="2.9").judge(models / f"{name}.tflite")
     assert verdict.cause is None, verdict.output
     assert verdict.details["delegated_ops"] > 0.9 * verdict.details["total_ops"]
 
@@ -49,7 +49,7 @@ def test_none_is_called_wrong(tmp_path, models, name):
     "name", ["face_landmark_with_attention", "selfie_segmentation", "selfie_segmentation_landscape"]
 )
 def test_a_custom_operator_is_not_the_delegate_s_fault(tmp_path, models, name):
-    verdict = Desk(tmp_path, delegate="xnnpack").judge(models / f"{name}.tflite")
+    verdict = Desk(tmp_path, delegate="xnnpack", tflite="2.9").judge(models / f"{name}.tflite")
     assert (verdict.cause, verdict.blame) == ("reference-failed", Blame.TFLITE)
     assert "unresolved custom op" in verdict.output
 

@@ -10,7 +10,7 @@ from farm.models.shrinking import shrink
 from farm.models.symptoms import WrongOutput
 from tests.demo.delegates import example_delegate
 from tests.models.desk import Desk
-from tests.models.executors import local_executor
+from tests.models.executors import local_executor, native_runner
 from tests.models.networks import chain, int8_chain, network, prelu
 
 
@@ -45,7 +45,7 @@ def test_it_keeps_the_neighbour_that_the_fault_needs(tmp_path):
 def test_shrinking_drops_what_the_fault_does_not_need(tmp_path):
     graph = Graph(network("ADD", "SUB", "MUL", "TANH"))
     delegate = example_delegate(fault="wrong-after-mul")
-    with local_executor(tmp_path, "2.9", delegate, {"backends": "CpuRef"}) as executor:
+    with local_executor(tmp_path, delegate=delegate, command=native_runner()) as executor:
         bench = Bench(graph, [np.ones(graph.inputs[0].shape, "float32")], executor, budget=120)
         smallest = shrink(bench, bench.cutter.around(graph.operators[3], 4), WrongOutput(None))
     assert names(smallest) == ["MUL", "TANH"]
@@ -72,7 +72,7 @@ def test_an_operator_that_tflite_itself_lacks(tmp_path):
 
 
 def test_xnnpack_s_prelu_fails_with_any_weights(tmp_path):
-    found = Desk(tmp_path, delegate="xnnpack").reproduce(prelu(), anonymous=True)
+    found = Desk(tmp_path, delegate="xnnpack", tflite="2.9").reproduce(prelu(), anonymous=True)
     assert names(found) == ["PRELU"]
     assert np.float32(0.5).tobytes() not in found.model
 

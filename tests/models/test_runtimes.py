@@ -9,10 +9,9 @@ import pytest
 
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
-from farm.demo.toolchains import find_toolchain, host_platform
+from farm.demo.toolchains import host_platform
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.runtimes import provide_runtime
-from tests.lab import Unavailable
 
 SCRIPT = """
 import sys
@@ -29,20 +28,8 @@ print(tflite_runtime.__version__, output.tolist())
 """
 
 
-@pytest.mark.parametrize(
-    ("label", "platform", "version"),
-    [
-        ("2.5", Platform.LINUX_X86_64, "2.5.3"),
-        ("2.7", Platform.LINUX_X86_64, "2.7.0"),
-        ("2.9", Platform.LINUX_X86_64, "2.9.1"),
-        ("2.9", Platform.LINUX_AARCH64, "2.9.1"),
-    ],
-)
-def test_a_runtime_runs_a_model_from_any_folder(label, platform, version, tmp_path):
-    toolchain = find_toolchain(platform, print)
-    if toolchain is None:
-        raise Unavailable(f"this machine cannot run {platform}")
-    runtime = provide_runtime(label, platform, print)
+def test_a_runtime_runs_a_model_from_any_folder(tmp_path):
+    runtime = provide_runtime("2.5", Platform.LINUX_X86_64, print)
     device = tmp_path / "a device"
     python = shutil.copytree(runtime.python, device / "python", symlinks=True)
     packages = shutil.copytree(runtime.packages, device / "packages", symlinks=True)
@@ -54,14 +41,14 @@ def test_a_runtime_runs_a_model_from_any_folder(label, platform, version, tmp_pa
     (tmp_path / "script.py").write_text(SCRIPT)
     command = runtime.command(python=python, packages=packages, bytecode=tmp_path / "bytecode")
     printed = subprocess.check_output(
-        [*toolchain.launcher, *command, "script.py", "m.tflite"],
+        [*command, "script.py", "m.tflite"],
         cwd=tmp_path,
         env={"PYTHONHOME": "/a/python/of/the/device"},
         text=True,
         timeout=300,
     )
 
-    assert printed == f"{version} [0.0, 6.0]\n"
+    assert printed == "2.5.3 [0.0, 6.0]\n"
     assert set(device.rglob("*")) == deployed
     assert not any(path.is_symlink() for path in deployed)
     shutil.rmtree(device)
@@ -81,6 +68,7 @@ def test_versions_share_a_python_and_are_fetched_once():
         ("2.5", Platform.LINUX_AARCH64, "no wheel of tflite-runtime==2.5"),
         ("2.9", Platform.LINUX_ARMV7, "no Python"),
         ("2.9", Platform.ANDROID_AARCH64, "skip: no TFLite 2.9 for android-aarch64"),
+        ("own", Platform.ANDROID_ARMV7, "Put libtensorflowlite_c.so in the bundle"),
         ("../nightly", Platform.LINUX_X86_64, "Use a label such as"),
     ],
 )

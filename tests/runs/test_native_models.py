@@ -3,11 +3,10 @@
 import re
 import shutil
 
-import pytest
-
 from farm.core.platforms import Platform
 from farm.models.native_runner import RUNNER_NAME, provide_native_runner
 from tests.demo.delegates import example_delegate
+from tests.lab.daemon import reserved_port
 from tests.lab.tflite_library import launcher, tflite_library
 from tests.models.networks import chain
 from tests.project import NATIVE, target
@@ -30,28 +29,24 @@ def lay_out(project, machine=None, fault=None, odd_one="TANH", **keys):
     return bundle
 
 
-@pytest.mark.parametrize("machine", ["sshd", "adbd"], indirect=True)
-def test_the_bundle_s_tflite_runs_a_model(project, machine):
-    lay_out(project, machine)
+def test_the_bundle_s_tflite_passes_a_model_and_locates_a_crash_over_adb(project, adbd):
+    lay_out(project, adbd, "crashes-softmax", "SOFTMAX")
+    (project.folder / "models/sound.tflite").write_bytes(chain(5))
     run = project.run()
-    assert (run.status, run.outcomes) == (0, {"net": "passed"})
-    details = run.result("net")["details"]
-    assert details["delegated_ops"] == details["total_ops"] == 50
+    assert run.outcomes == {"net": "crashed", "sound": "passed"}
+    assert run.result("sound")["details"]["delegated_ops"] == 5
+    result = run.result("net")
+    assert (result["cause"], result["blame"]) == ("delegate-crashed", "delegate")
+    assert result["details"]["first_bad_op"] == {"index": 25, "name": "SOFTMAX"}
     assert re.match(r"\d+\.\d+\.\d+", run.report["cells"][0]["observed"]["tflite"])
 
 
-@pytest.mark.parametrize(
-    ("fault", "operator", "cause"),
-    [
-        ("wrong-tanh", "TANH", "wrong-output"),
-        ("crashes-softmax", "SOFTMAX", "delegate-crashed"),
-    ],
-)
-def test_a_bad_operator_is_located_over_adb(project, adbd, fault, operator, cause):
-    lay_out(project, adbd, fault, operator)
-    result = project.run().result("net")
-    assert (result["cause"], result["blame"]) == (cause, "delegate")
-    assert result["details"]["first_bad_op"] == {"index": 25, "name": operator}
+def test_repro_goes_on_to_a_device_that_answers(project, sshd):
+    with reserved_port() as port:
+        devices = [{"name": "dead", "port": port}, {"name": "alive"}]
+        lay_out(project, sshd, "wrong-tanh", devices=devices)
+        assert project.farm("repro", "net", "-o", "models/small", "--anonymous").status == 0
+    assert b"tensor" not in (project.folder / "models/small/model.tflite").read_bytes()
 
 
 def test_a_bundle_s_own_runner_is_preferred(project):

@@ -18,6 +18,10 @@ RUNTIMES = (
 BUILT_IN_DELEGATES = ("none", "xnnpack")
 TIMING_SECONDS = 1.0
 LONGEST_TEXT = 1000
+ALLOW_DYNAMIC_TENSORS = 1
+STATIC_ONLY = (
+    "the delegate only supports static-sized tensors, and the model has dynamic-sized ones"
+)
 
 ErrorReporter = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
@@ -58,6 +62,12 @@ class Host:
             self.give_up(error)
 
 
+class DelegateStruct(ctypes.Structure):
+    """How a TfLiteDelegate begins."""
+
+    _fields_ = (("data_and_functions", ctypes.c_void_p * 5), ("flags", ctypes.c_int64))
+
+
 class ExternalDelegate:
     """TFLite's own loader destroys a delegate that was never made, and frees `report` too soon."""
 
@@ -73,12 +83,22 @@ class ExternalDelegate:
         self._values = strings(*map(os.fsencode, options[1::2]))
         said: List[bytes] = []
         self._report = ErrorReporter(said.append)
-        self.pointer = create(self._keys, self._values, ctypes.c_size_t(count), self._report)
-        if not self.pointer:
+        self._pointer = create(self._keys, self._values, ctypes.c_size_t(count), self._report)
+        if not self._pointer:
             raise RuntimeError(b"\n".join(filter(None, said)).decode(errors="replace"))
 
+    def apply(self, interpreter: Any) -> None:
+        try:
+            interpreter.ModifyGraphWithDelegate(self._pointer)
+        except Exception as error:
+            # TFLite reports every refusal but this one, of which 2.9 and later say nothing.
+            flags = DelegateStruct.from_address(self._pointer).flags
+            if str(error) or flags & ALLOW_DYNAMIC_TENSORS:
+                raise
+            raise RuntimeError(STATIC_ONLY) from None
+
     def destroy(self) -> None:
-        self._destroy(ctypes.c_void_p(self.pointer))
+        self._destroy(ctypes.c_void_p(self._pointer))
 
 
 class Runner:
@@ -122,7 +142,7 @@ class Runner:
         # Python's public interface neither shows nodes, nor tells loading from delegating.
         native = self._interpreter._interpreter
         if self._delegate:
-            native.ModifyGraphWithDelegate(self._delegate.pointer)
+            self._delegate.apply(native)
         native.AllocateTensors()
         for node in range(native.NumNodes()):
             if native.NodeName(node) == "DELEGATE":
@@ -190,7 +210,9 @@ def import_tflite() -> Tuple[Any, str]:
                 tflite = importlib.import_module(module)
             except Exception as error:
                 sys.exit(f"{sys.executable} has {package}, but cannot import it: {error}")
-            return tflite, getattr(sys.modules[package], "__version__", "unknown")
+            version = getattr(sys.modules[package], "__version__", "unknown")
+            # LiteRT began counting again, so its numbers are no TFLite's.
+            return tflite, f"LiteRT {version}" if package == "ai_edge_litert" else version
     sys.exit(
         f"{sys.executable} has no TFLite. Install tflite-runtime, ai-edge-litert or tensorflow."
     )
