@@ -1,6 +1,7 @@
 """The lab's machines as fixtures, and what keeps every test apart from the user's own set-up."""
 
 import os
+import signal
 from collections.abc import Generator, Iterator
 
 import pytest
@@ -18,6 +19,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# A shell starts a background job with these ignored, which every child here would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def _skip_if_unavailable() -> Generator[None, None, None]:

@@ -32,13 +32,15 @@ class Bundle:
         return digest.hexdigest()[:32]
 
     @cached_property
+    def libraries(self) -> dict[str, File]:
+        """By each path that is named as a shared library, the file that it leads to."""
+        named = (entry.path for entry in self.entries if _LIBRARY.search(entry.path))
+        return {path: file for path in named if (file := self._file_at(path))}
+
+    @cached_property
     def library_dirs(self) -> tuple[str, ...]:
         """The folders that hold shared libraries, shallowest first. The top is "."."""
-        folders = {
-            Path(entry.path).parent
-            for entry in self.entries
-            if _LIBRARY.search(entry.path) and self._file_at(entry.path)
-        }
+        folders = {Path(path).parent for path in self.libraries}
         return tuple(map(str, sorted(folders, key=lambda folder: (len(folder.parts), folder))))
 
     @property

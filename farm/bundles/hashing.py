@@ -1,18 +1,15 @@
 """Hashing host files, and remembering the result for as long as their signatures last."""
 
 import hashlib
-import json
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
-from farm.bundles.cache import user_cache
 from farm.bundles.content import Content, Signature, changed, unreadable
+from farm.bundles.notes import read_notes, write_notes
 
 _WORTH_A_THREAD = 1 << 20
 
@@ -23,7 +20,7 @@ _one_at_a_time = threading.Lock()
 def hash_files(files: Mapping[Path, Signature]) -> dict[Path, Content]:
     """The content of each absolute path. Only files with a new signature are read."""
     with _one_at_a_time:
-        notes = {folder: _read_notes(folder) for folder in {path.parent for path in files}}
+        notes = {folder: read_notes(_key(folder)) for folder in {path.parent for path in files}}
         contents = {}
         for path, signature in files.items():
             match notes[path.parent].get(path.name):
@@ -35,7 +32,7 @@ def hash_files(files: Mapping[Path, Signature]) -> dict[Path, Content]:
             contents[content.source] = content
             notes[content.source.parent][content.source.name] = [content.digest, *content.signature]
         for folder in {content.source.parent for content in fresh}:
-            _write_notes(folder, notes[folder])
+            write_notes(_key(folder), notes[folder])
         return contents
 
 
@@ -68,23 +65,6 @@ def _hash(path: Path, signature: Signature) -> Content:
     return Content(path, digest, signature)
 
 
-def _notes_file(folder: Path) -> Path:
-    return user_cache() / "digests" / f"{hashlib.sha256(bytes(folder)).hexdigest()[:32]}.json"
-
-
-def _read_notes(folder: Path) -> dict[str, object]:
-    """`[digest, *signature]` by file name. Notes only save time, so damaged ones count as none."""
-    try:
-        notes = json.loads(_notes_file(folder).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return notes if isinstance(notes, dict) else {}
-
-
-def _write_notes(folder: Path, notes: Mapping[str, object]) -> None:
-    with suppress(OSError):
-        file = _notes_file(folder)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-            draft.write(json.dumps(notes))
-        Path(draft.name).replace(file)
+def _key(folder: Path) -> str:
+    """Of a folder's notes, which hold `[digest, *signature]` by file name."""
+    return f"digests/{hashlib.sha256(bytes(folder)).hexdigest()[:32]}"

@@ -10,6 +10,7 @@ from farm.bundles.content import Signature, unreadable
 from farm.bundles.entries import Entry
 from farm.bundles.folders import scan
 from farm.bundles.layout import Layout
+from farm.bundles.linkage import UNSEARCHABLE
 from farm.bundles.rules import Rules
 
 
@@ -33,6 +34,12 @@ def load_bundle(path: Path) -> Bundle:
             link.path,
             f"links to {link.target!r}, outside the bundle. Put the library itself in its place.",
         )
+    for folder in bundle.library_dirs:
+        if found := UNSEARCHABLE.search(folder):
+            raise rules.refusal(
+                folder,
+                f"holds libraries, and LD_LIBRARY_PATH cannot hold its {found[0]!r}. Rename it.",
+            )
     return bundle
 
 

@@ -1,6 +1,7 @@
 """The matrix: cells, and the cases in them."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +10,9 @@ COMMON = "common"
 """The backend of the cases that name none."""
 
 ARMNN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc")
+
+# Words end at punctuation, between letters and digits, and where CamelCase starts another.
+_WORD_EDGE = r"(?!(?<=[A-Za-z])[a-z]|(?<=[0-9])[0-9]|(?<=[A-Z])[A-Z](?![a-z]))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +56,11 @@ class Case:
 
 def backend_of(case: Case, known: Sequence[str]) -> str:
     """The backend in a test's suite name, else the one in its own name, else `common`."""
-    for text in (case.suite.lower(), case.name.lower()):
-        named = [backend for backend in known if backend.lower() in text]
-        if named:
-            # The first one named, and of `Gpu` and `GpuAcc` the longer.
-            return min(named, key=lambda backend: (text.find(backend.lower()), -len(backend)))
+    # The first one named, and of `Gpu` and `GpuAcc` the longer.
+    longest_first = sorted(known, key=len, reverse=True)
+    names = "|".join(f"({re.escape(backend)})" for backend in longest_first)
+    for text in (case.suite, case.name):
+        named = re.search(f"{_WORD_EDGE}(?i:{names}){_WORD_EDGE}", text)
+        if named and named.lastindex:
+            return longest_first[named.lastindex - 1]
     return COMMON

@@ -103,17 +103,13 @@ class Past:
 
 
 def visit_of(run: Run, record: CellRecord) -> Visit:
-    stood_in = any(
-        result.case.kind is Kind.PROCESS and result.outcome is Outcome.SKIPPED
-        for result in record.results
-    )
     return Visit(
         run=run.id,
         started=run.started,
         selection=run.selection,
         imported=run.imported,
         bundle=record.bundle,
-        listed=record.listed and not stood_in,
+        listed=record.listed and not record.unasked,
         unnamed=record.unnamed,
         some_ran=any(is_verdict(result.outcome) for result in record.results),
         some_not_run=any(result.outcome is Outcome.NOT_RUN for result in record.results),

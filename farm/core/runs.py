@@ -48,6 +48,11 @@ class CellRecord:
         return self.unnamed is not None
 
     @property
+    def unasked(self) -> bool:
+        """Whether the config skips it, and its binary was not there to list its cases."""
+        return "skipped" in self.observed
+
+    @property
     def counts(self) -> Counter[Outcome]:
         return Counter(result.outcome for result in self.results) + Counter(self.unnamed)
 
@@ -87,7 +92,7 @@ class Run:
         statuses = {record.status for record in self.cells}
         if statuses & {CellStatus.INCOMPLETE, CellStatus.NOT_RUN}:
             return ExitStatus.INCOMPLETE
-        if CellStatus.COMPLETE not in statuses:
+        if CellStatus.COMPLETE not in statuses and not all(each.unasked for each in self.cells):
             return ExitStatus.USAGE
         if any(map(self.is_failed_by, self.results)):
             return ExitStatus.FAILURES

@@ -1,28 +1,23 @@
 """A test binary as a workload: finding it, deploying it and listing its cases."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from farm.bundles import Bundle
-from farm.config import Config, Target
+from farm.config import CaseSettings, Config, Target
 from farm.core.cells import COMMON, Case, Cell, Kind, backend_of
 from farm.core.errors import BundleFault
-from farm.core.output import Capture
 from farm.core.results import Outcome, Verdict
 from farm.core.selection import Selection
-from farm.engine.doctest_runner import START_UP, DoctestRunner, Program
+from farm.engine.doctest_runner import DoctestRunner
+from farm.engine.listings import Env, Listings
+from farm.engine.program import Program
 from farm.engine.station import Station
 from farm.engine.work import Contents
-from farm.suites import doctest
-from farm.targets.launch import watch
 from farm.targets.shell import Shell
 
-_LONGEST_LISTING = 32_000_000
-
-# A target's devices all give the same listing.
-_read_listing = lru_cache(maxsize=4)(doctest.read_listing)
+_MARKED = Verdict(Outcome.SKIPPED, output="The binary marks it skip().")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +37,6 @@ class BinaryWorkload:
         return self.test
 
     @property
-    def stand_in(self) -> Case:
-        return Case.named(Kind.PROCESS, self.name, binary=self.name)
-
-    @property
     def foreknown(self) -> None:
         return None
 
@@ -59,51 +50,52 @@ class BinaryWorkload:
         bundle = self.bundle()
         path = bundle.find_test(self.test)
         site = station.deploy(shell, bundle, self.tflite)
-        program = Program(self.stand_in, site, site.path(path), station.scratch)
-        listing = self._list(shell, program)
-        return DoctestRunner(program, listing, self._contents(listing, bundle))
+        station.check_libraries(shell, bundle, path)
+        process = Case.named(Kind.PROCESS, self.name, binary=self.name)
+        program = Program(process, site, site.path(path), station.scratch)
+        listings = Listings(program, self._general_settings().timeout)
+        return DoctestRunner(program, listings, self._contents(shell, listings, bundle))
 
-    def _list(self, shell: Shell, program: Program) -> doctest.Listing:
-        listed = self._ask(shell, program, doctest.LIST)
-        with_skipped = self._ask(shell, program, doctest.LIST_WITH_SKIPPED)
-        if listing := _read_listing(self.name, listed, with_skipped):
-            return listing
-        raise BundleFault(
-            "cannot-start",
-            f"{self.name} gave a listing of its cases that is cut short or mixed with other "
-            f"output. Run it with `{' '.join(doctest.LIST)}` to see it.",
-        )
+    def _general_settings(self) -> CaseSettings:
+        """Those of a case that no override singles out, for the first listing."""
+        cell = min(self.cells, key=lambda cell: cell.backend != COMMON)
+        return self.config.settings(cell, Case.named(Kind.TEST, "", binary=self.name))
 
-    def _ask(self, shell: Shell, program: Program, arguments: Sequence[str]) -> bytes:
-        # Overrides on the target or the version hold for the listing too.
-        nameless = Case.named(Kind.TEST, "", binary=self.name)
-        settings = self.config.settings(Cell(self.target.name, self.tflite, COMMON), nameless)
-        output, printed = bytearray(), Capture()
+    def _contents(self, shell: Shell, listings: Listings, bundle: Bundle) -> Contents:
+        """Whether a case exists, and is skipped, is for the listing under its own `env` to say."""
+        general = self._general_settings().env
+        known = self._selected(listings.under(shell, general).cases, general)
+        cases: dict[Cell, list[Case]] = {cell: [] for cell in self.cells}
+        settled: dict[Case, Verdict] = {}
+        faults = []
+        for env in dict.fromkeys(env for _, env in known.values()):
+            try:
+                listing = listings.under(shell, env)
+            except BundleFault as fault:
+                faults.append(fault)
+                found = known
+                verdicts = dict.fromkeys(
+                    known, Verdict(Outcome.NOT_RUN, 0, str(fault), fault.cause)
+                )
+            else:
+                found = known if env == general else self._selected(listing.cases, general)
+                verdicts = {case: _MARKED for case in found if case not in listing.positions}
+            for case, (cell, own_env) in found.items():
+                if own_env == env:
+                    cases[cell].append(case)
+                    if case in verdicts:
+                        settled[case] = verdicts[case]
+        return Contents(cases, settled, faults, bundle.hash)
 
-        def consume(data: bytes) -> None:
-            printed.add(data)
-            output.extend(data[: _LONGEST_LISTING - len(output)])
-            if b"</doctest>" in output[-len(data) - 10 :]:
-                job.stop()  # How it exits is for a run to find out.
-
-        job = shell.start(program.script(arguments, settings.env))
-        ending = watch(job, consume, lambda: max(settings.timeout, START_UP))
-        listing, whole, _ = bytes(output).partition(b"</doctest>")
-        if not whole:
-            raise program.cannot_start("listing its cases", ending, printed.text)
-        return listing
-
-    def _contents(self, listing: doctest.Listing, bundle: Bundle) -> Contents:
-        by_backend: dict[str, list[Case]] = {cell.backend: [] for cell in self.cells}
-        known = self.config.known_backends
-        for case in filter(self.selection.includes, listing.cases):
-            by_backend.get(backend_of(case, known), []).append(case)
-        skipped = Verdict(Outcome.SKIPPED, output="The binary marks it skip().")
-        return Contents(
-            cases={cell: by_backend[cell.backend] for cell in self.cells},
-            settled={case: skipped for case in listing.cases if case not in listing.positions},
-            bundle=bundle.hash,
-        )
+    def _selected(self, listed: Iterable[Case], general: Env) -> dict[Case, tuple[Cell, Env]]:
+        """With the `env` to list each under. One that the config skips needs none of its own."""
+        cells, known = {cell.backend: cell for cell in self.cells}, self.config.known_backends
+        selected = {}
+        for case in filter(self.selection.includes, listed):
+            if cell := cells.get(backend_of(case, known)):
+                settings = self.config.settings(cell, case)
+                selected[case] = (cell, general if settings.skip else settings.env)
+        return selected
 
 
 def binary_names(tests: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from time import monotonic
 
-from farm.config import DeviceSpec
 from farm.core.events import Event, Listener
 from farm.core.runs import ExitStatus, Run
 from farm.engine.crew import Crew
@@ -77,7 +76,7 @@ class Controller:
         def post_event(event: Event) -> None:
             self._calls.put(partial(emit, event))
 
-        depots: dict[DeviceSpec, Depot] = {}
+        depots: dict[str, Depot] = {}
         crews = {}
         for seat in scheduler.seats:
             target = self._plan.config.target(seat.target)

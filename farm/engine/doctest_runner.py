@@ -1,6 +1,5 @@
 """Running a batch of doctest cases, so that whatever one does costs no other."""
 
-import posixpath
 import secrets
 import shlex
 from collections.abc import Sequence
@@ -10,47 +9,25 @@ from farm.core.cells import Case
 from farm.core.errors import BundleFault
 from farm.core.output import KEPT_BYTES, Capture, Ending
 from farm.core.results import Outcome, Verdict
+from farm.engine.listings import Listings
+from farm.engine.program import START_UP, Program
 from farm.engine.work import Batch, Contents, Observer
 from farm.suites import doctest
-from farm.targets.launch import Environment, Site, watch
+from farm.targets.launch import watch
 from farm.targets.shell import Shell
 
-START_UP = 10.0
-"""Seconds that a binary may always take to load, however short the limit for a case is."""
-
 _WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it did not run again.")
-_LINES_QUOTED = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Program:
-    process: Case
-    """What takes the blame for a failure after the last case."""
-    site: Site
-    path: str
-    scratch: str
-
-    def script(self, arguments: Sequence[str], env: Environment) -> str:
-        return self.site.script([self.path, *arguments], posixpath.dirname(self.path), env)
-
-    def cannot_start(self, task: str, ending: Ending | None, output: str) -> BundleFault:
-        lines = [line[:300] for line in output.strip().splitlines()[-_LINES_QUOTED:]]
-        return BundleFault(
-            "cannot-start",
-            f"{self.process.name} {ending or 'was stopped'} without {task}. Check that it is a "
-            "doctest binary built for this device, and that the bundle holds its libraries."
-            + (" It printed:\n" + "\n".join(lines) if lines else ""),
-        )
 
 
 @dataclass(frozen=True, slots=True)
 class DoctestRunner:
     program: Program
-    listing: doctest.Listing
+    listings: Listings
     contents: Contents
 
     def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
-        if strangers := [case for case in batch.cases if case not in self.listing.positions]:
+        listing = self.listings.under(shell, batch.env)
+        if strangers := [case for case in batch.cases if case not in listing.positions]:
             raise BundleFault(
                 "cannot-start",
                 f"{self.program.process.name} does not list {strangers[0]} on {shell.device.name}, "
@@ -58,21 +35,32 @@ class DoctestRunner:
             )
         left: Sequence[Case] = batch.cases
         while left:
-            done, in_doubt = self._run_together(shell, batch, left, observer)
-            if not done and not in_doubt:
-                in_doubt = left[:1]  # Nothing started. Alone, it either will or says why not.
+            done, conclusion = self._run_together(shell, batch, left, observer)
+            # If nothing started, then alone it either will or says why not.
+            in_doubt = conclusion.in_doubt or (() if done else left[:1])
             for case in done.intersection(in_doubt):
                 observer.finished(case, _WITHDRAWN)
             for case in in_doubt:
-                self._run_alone(shell, batch, case, observer)
+                verdict = self._run_alone(shell, batch, case, observer)
+                ran_to_its_end = verdict.outcome in (Outcome.PASSED, Outcome.FAILED)
+                if (
+                    conclusion.unless_muted
+                    and ran_to_its_end
+                    and not self._mutes(shell, batch, case)
+                ):
+                    verdict = conclusion.unless_muted
+                observer.finished(case, verdict)
             done.update(in_doubt)
             left = [case for case in left if case not in done]
 
+    def _select(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> doctest.Invocation:
+        return doctest.select(self.listings.under(shell, batch.env), cases)
+
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
-    ) -> tuple[set[Case], Sequence[Case]]:
-        """One process. Gives the cases that it finished, and those that it left in doubt."""
-        invocation = doctest.select(self.listing, cases)
+    ) -> tuple[set[Case], doctest.Conclusion]:
+        """One process. Gives the cases that it finished, and how it ended."""
+        invocation = self._select(shell, batch, cases)
         stream = doctest.Stream(invocation)
         done: set[Case] = set()
 
@@ -92,17 +80,30 @@ class DoctestRunner:
         def limit() -> float:
             return batch.timeout if stream.step else max(batch.timeout, START_UP)
 
+        def ask_first() -> bool:
+            if stream.may_be_muted:
+                stream.expect_answer()
+            return stream.may_be_muted
+
         job = shell.start(self.program.script(invocation.arguments, batch.env))
-        conclusion = stream.finish(watch(job, consume, limit, lambda: stream.step))
+        conclusion = stream.finish(watch(job, consume, limit, lambda: stream.step, ask_first))
         report(conclusion.verdicts)
         if conclusion.process:
             observer.finished(self.program.process, conclusion.process)
-        return done, conclusion.in_doubt
+        return done, conclusion
 
-    def _run_alone(self, shell: Shell, batch: Batch, case: Case, observer: Observer) -> None:
+    def _mutes(self, shell: Shell, batch: Batch, case: Case) -> bool:
+        """Whether a case that can run to its end cuts off a report on standard output."""
+        invocation = self._select(shell, batch, [case])
+        stream = doctest.Stream(invocation)
+        job = shell.start(self.program.script(invocation.arguments, batch.env))
+        watch(job, stream.feed, lambda: batch.timeout + START_UP)
+        return stream.inside_case
+
+    def _run_alone(self, shell: Shell, batch: Batch, case: Case, observer: Observer) -> Verdict:
         """With the report in a file, apart from what the case prints."""
         observer.started(case)
-        invocation = doctest.select(self.listing, [case])
+        invocation = self._select(shell, batch, [case])
         file = f"{self.program.scratch}/report-{secrets.token_hex(8)}.xml"
         script = self.program.script([*invocation.arguments, f"--dt-out={file}"], batch.env)
         printed = Capture()
@@ -117,14 +118,21 @@ class DoctestRunner:
         for data in fetching.read_to_end(30):
             report.feed(data)
         conclusion = report.finish(ending)
+        if not conclusion.verdicts and (stranger := report.stranger):
+            raise BundleFault(
+                "cannot-start",
+                f"{self.program.process.name} ran {stranger.name} of {stranger.file} "
+                f"when asked for {case}. Its cases and their order must be the same at each start: "
+                "have its `main` call `applyCommandLine` after it sets its own options.",
+            )
         if not conclusion.verdicts:
             raise self.program.cannot_start(f"starting {case}", ending, printed.text)
         [(_, verdict)] = conclusion.verdicts
         if not verdict.outcome.is_failure and verdict.seconds > batch.timeout:
             verdict = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
-        observer.finished(case, _with_output(verdict, printed.text))
         if conclusion.process:
             observer.finished(self.program.process, _with_output(conclusion.process, printed.text))
+        return _with_output(verdict, printed.text)
 
 
 def _with_output(verdict: Verdict, printed: str) -> Verdict:

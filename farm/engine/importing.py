@@ -7,7 +7,7 @@ from pathlib import Path
 
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.logged import Imported, Origin, cells_of
-from farm.analysis.merging import merged
+from farm.analysis.merging import merged, one_log
 from farm.core.errors import UsageError
 from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import CellRecord, Run
@@ -50,13 +50,13 @@ def import_logs(
     files: Sequence[Path], origin: Origin, state_dir: Path, name: str | None, label: str | None
 ) -> tuple[Run, list[str]]:
     """The run as it now stands, and warnings. If one log is refused, nothing is stored."""
-    processes = [process for file in files for process in _processes_in(file, origin)]
+    logs = [one_log(_processes_in(file, origin)) for file in files]
     warnings: list[str] = []
 
     def extend(stored: Run | None) -> tuple[Sequence[CellRecord], Sequence[Problem]]:
         whole = Imported(list(stored.cells), list(stored.problems)) if stored else Imported()
-        for process in processes:
-            whole = merged(whole, process)
+        for log in logs:
+            whole = merged(whole, log)
         warnings.extend(whole.warnings)
         return [_diagnosed(record, origin.terms) for record in whole.cells], whole.problems
 
@@ -78,7 +78,7 @@ def _processes_in(file: Path, origin: Origin) -> list[Imported]:
 
 def _why_not(log: bytes, started: bool) -> str:
     for line in clean_lines(log):
-        if "unskipped" in line and started:
+        if "[doctest] unskipped" in line or '<OverallResultsTestCases unskipped="' in line:
             return "is a listing of cases, and has no verdicts. Import the output of a run."
         if "<testsuite" in line:
             return "is JUnit XML, which lacks failures that doctest's own has. Use `-r=xml`."

@@ -55,7 +55,7 @@ def make_plan(config: Config, selection: Selection) -> Plan:
     if not workloads:
         raise UsageError(warnings[0])
     cells = [cell for column in columns.values() for cell in column]
-    return Plan(config, selection, cells, workloads, warnings)
+    return Plan(config, selection, cells, workloads, warnings, config.terms)
 
 
 def _workloads(

@@ -145,9 +145,8 @@ class Scheduler:
         for workloads in self._workloads.values():
             for workload in (each for each in workloads if each not in self._backlogs):
                 for cell in workload.cells:
-                    if workload.stand_in and (reason := workload.skip_reason(cell)):
-                        skipped = Verdict(Outcome.SKIPPED, output=reason)
-                        self._emit(CaseFinished(result_of(cell, workload.stand_in, skipped)))
+                    if reason := workload.skip_reason(cell):
+                        self._emit(CellObserved(cell, None, {"skipped": reason}))
                         self._listed(cell)
 
     def _next_for(self, seat: Seat) -> Workload | None:

@@ -1,5 +1,6 @@
 """One device for the length of a run: its link, its workdir and what is deployed there."""
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -8,24 +9,25 @@ from pathlib import Path
 from farm.bundles import Bundle
 from farm.config import DeviceSpec, LocalSpec, Target
 from farm.core.device import Channel
-from farm.core.errors import DeviceLost
+from farm.core.errors import DeviceFault, DeviceLost
 from farm.core.events import DeviceBusy, Listener
 from farm.targets import connect
-from farm.targets.deploy import deploy
+from farm.targets.deploy import deploy, root_of
 from farm.targets.launch import Site
+from farm.targets.shadows import refuse_shadows
 from farm.targets.shell import Shell
-from farm.targets.workdir import prepare_workdir
+from farm.targets.workdir import identify_workdir, prepare_workdir
 
 
 @dataclass(slots=True)
 class Depot:
-    """One workdir's bundles, shared by the targets that name the same machine.
+    """One workdir's bundles, shared by the targets that reach it.
 
     Each is deployed once a run: a second time would sweep away the files of a running test.
     """
 
     lock: threading.Lock = field(default_factory=threading.Lock)
-    roots: dict[str, str] = field(default_factory=dict)
+    deployed: set[str] = field(default_factory=set)
 
 
 class Station:
@@ -34,7 +36,7 @@ class Station:
         target: Target,
         spec: DeviceSpec,
         state_dir: Path,
-        depots: dict[DeviceSpec, Depot],
+        depots: dict[str, Depot],
         emit: Listener,
     ) -> None:
         if isinstance(spec, LocalSpec) and spec.workdir is None:
@@ -44,7 +46,8 @@ class Station:
         self.workdir = ""
         self._spec = spec
         self._device = connect(spec)
-        self._depot = depots.setdefault(replace(spec, name=""), Depot())
+        self._depots = depots
+        self._identity = ""
         self._emit = emit
         self._closed = False
 
@@ -70,14 +73,36 @@ class Station:
 
     def prepare(self, shell: Shell) -> None:
         self.tell("connecting")
-        self.workdir = prepare_workdir(shell, self._spec)
+        self._refuse_workdir_in_bundle()
+        workdir = prepare_workdir(shell, self._spec)
+        self._identity = identify_workdir(shell, workdir)
+        self.workdir = workdir
 
     def deploy(self, shell: Shell, bundle: Bundle, label: str) -> Site:
-        with self._depot.lock:
-            if bundle.hash not in self._depot.roots:
-                deployment = deploy(shell, self.workdir, bundle, self._progress(label))
-                self._depot.roots[bundle.hash] = deployment.root
-        return Site(self._depot.roots[bundle.hash], bundle.library_dirs, self.target.launcher)
+        depot = self._depots.setdefault(self._identity, Depot())
+        with depot.lock:
+            if bundle.hash not in depot.deployed:
+                deploy(shell, self.workdir, bundle, self._progress(label))
+                depot.deployed.add(bundle.hash)
+        return Site(root_of(self.workdir, bundle), bundle.library_dirs, self.target.launcher)
+
+    def check_libraries(self, shell: Shell, bundle: Bundle, program: str) -> None:
+        """Raises BundleFault if a deployed program would load others than the bundle's."""
+        if self.target.platform.os != "android":  # Its loader ignores DT_RPATH.
+            refuse_shadows(shell, root_of(self.workdir, bundle), bundle, program)
+
+    def _refuse_workdir_in_bundle(self) -> None:
+        target, spec = self.target, self._spec
+        if not (isinstance(spec, LocalSpec) and spec.workdir and target.bundle):
+            return
+        for tflite in target.tflite:
+            folder = target.bundle.path_for(target.platform, tflite)
+            if Path(os.path.realpath(spec.workdir)).is_relative_to(os.path.realpath(folder)):
+                raise DeviceFault(
+                    "workdir-unusable",
+                    f"The workdir {spec.workdir} is inside the bundle {folder}, which would grow "
+                    "with each run. Keep `workdir` and the state folder outside the bundle.",
+                )
 
     def _progress(self, label: str) -> Callable[[int, int], None]:
         return lambda sent, total: self.tell(

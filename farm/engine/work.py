@@ -68,10 +68,6 @@ class Workload(Protocol):
     def foreknown(self) -> Contents | None:
         """Its cases, where it takes no device to find them out."""
 
-    @property
-    def stand_in(self) -> Case | None:
-        """Takes the place of cases that could not be found out, in a cell that is skipped."""
-
     def skip_reason(self, cell: Cell) -> str | None:
         """Set where the config skips all of it in this cell."""
 

@@ -4,12 +4,15 @@ import posixpath
 import shlex
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from farm.core.output import Ending
 from farm.targets.shell import PATIENCE, Job
 
 Environment = Iterable[tuple[str, str]]
+
+_TIME_TO_ANSWER = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +54,12 @@ def watch(
     consume: Callable[[bytes], object],
     limit: Callable[[], float],
     step: Callable[[], int] = lambda: 0,
+    ask_first: Callable[[], bool] = lambda: False,
 ) -> Ending | None:
     """Pass on a job's output to its end, and kill it if one step outlasts `limit()` seconds.
 
     None means that it was killed just as it went on to another step, which is not to blame.
+    If `ask_first()` says so when the time is up, it gets signals that it can answer before that.
     """
     current, since = step(), time.monotonic()
     try:
@@ -64,6 +69,8 @@ def watch(
                 current, since = step(), time.monotonic()
     except TimeoutError:
         seconds, timeout = time.monotonic() - since, limit()
+        if asked := ask_first():
+            _ask_to_end(job, consume)
         job.stop()
         for data in job.read_to_end(PATIENCE):
             consume(data)
@@ -71,10 +78,20 @@ def watch(
         if step() != current:
             return None
         killed = Ending(job.status, seconds, timeout)
-        return killed if killed.signal == "SIGKILL" else Ending(job.status, seconds)
+        return killed if asked or killed.signal == "SIGKILL" else Ending(job.status, seconds)
     job.stop()  # For the children that it left.
     assert job.status is not None
     return Ending(job.status, time.monotonic() - since)
+
+
+def _ask_to_end(job: Job, consume: Callable[[bytes], object]) -> None:
+    for name in ("TERM", "INT"):
+        job.signal(name)
+        deadline = time.monotonic() + _TIME_TO_ANSWER
+        with suppress(TimeoutError):
+            while data := job.read(_time_left(deadline)):
+                consume(data)
+            return
 
 
 def _time_left(deadline: float) -> float:

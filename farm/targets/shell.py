@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from farm.core.device import Channel, Device
 from farm.core.errors import DeviceLost
@@ -24,6 +24,27 @@ PATIENCE = 20.0
 _SEND_PIECE = 64 * 1024
 # What a job may send to its whole group, as `kill 0` does.
 _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
+
+# Obeys the lines on descriptor 3, which to an idle shell are comments. A launcher may make a group
+# of its own, so it looks for the session's other groups. Reading all of /proc is too slow to do for
+# every job. After a program that has ended, it reads only the ids handed out since the session's.
+_WARDEN = """
+signal() {
+  name=$1 low=$2 high=$3 groups=
+  for process in /proc/[0-9]*; do
+    id=${process#/proc/}
+    case $((id > low && id < high)) in 0) continue ;; esac
+    read -r stat <"$process/stat" || continue
+    set -- ${stat##*") "}
+    [ "$4" = $$ ] && [ "$3" != $$ ] && groups="$groups -$3"
+  done
+  for group in $groups 0; do kill "-$name" "$group"; done
+}
+while read -r line <&3; do
+  case $line in "#ended") : & signal KILL $$ $! ;; *) signal "${line#?}" 0 9999999 ;; esac
+done
+signal KILL 0 9999999
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +108,11 @@ class Job:
         """Kill what is left of a job from `Shell.start`. Output so far can still be read."""
         if not self._stopped:
             self._stopped = True
-            self._channel.send(b"\n", PATIENCE)
+            self._channel.send(b"#KILL\n" if self.status is None else b"#ended\n", PATIENCE)
+
+    def signal(self, name: Literal["TERM", "INT"]) -> None:
+        """Signal every process of a job from `Shell.start`."""
+        self._channel.send(f"#{name}\n".encode(), PATIENCE)
 
     def silence(self, seconds: float) -> DeviceLost:
         return DeviceLost(
@@ -153,16 +178,16 @@ class Shell:
             return _complete(job, timeout, bytes(early))
 
     def start(self, script: str) -> Job:
-        """Start a program that is not to be trusted to end, in a process group of its own.
+        """Start a program that is not to be trusted to end, in a session of its own.
 
-        A line or an end of file on the shell's input kills the group, so it also dies with the link
-        or with farm. `cat` dies with it, which cuts off a child that has left the group.
+        `stop` or an end of file on the shell's input kills the session, so it also dies with the
+        link or with farm. `cat` dies with it, which cuts off a child that has left the session.
         """
         job = self._new_job()
         program = f"( trap - {_GROUP_SIGNALS}; exec 2>&1; eval {shlex.quote(script)} )"
         group = (
             f"trap '' {_GROUP_SIGNALS}; exec 3<&0 2>/dev/null\n"
-            "( read -r line <&3; kill -KILL 0 ) >/dev/null &\n"
+            f"( {_WARDEN} ) >/dev/null &\n"
             f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; wait"
         )
         # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.
@@ -184,7 +209,7 @@ class Shell:
         if self._job is not None and self._job.status is None:
             self.close()
         if self._job is not None:
-            # To an idle shell this is an empty line.
+            # To an idle shell this is a comment.
             last, self._job = self._job, None
             try:
                 last.stop()

@@ -12,7 +12,7 @@ def test_the_demo_runs_and_then_one_suite_gives_three_versions(tmp_path_factory)
     lab = Project(private_lab(tmp_path_factory))
     demo = lab.farm("demo", ".")
     assert demo.status == 0
-    assert "TFLite 2.5   TFLite 2.7   TFLite 2.9" in demo.stdout
+    assert "TFLite 2.5 TFLite 2.7 TFLite 2.9" in " ".join(demo.stdout.split())
 
     stored = lab.stored()
     assert stored.report["exit_code"] == 0

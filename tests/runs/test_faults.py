@@ -80,7 +80,10 @@ def test_a_skipped_version_needs_no_bundle(project):
     project.configure({"desk": target()}, tflite=["2.5", "2.7"], overrides=[skip])
     run = project.run("--backend", "CpuAcc")
     assert (run.status, run.causes) == (0, [])
-    assert {r["tflite"]: r["outcome"] for r in run.results} == {"2.5": "skipped", "2.7": "passed"}
+    assert {r["tflite"]: r["outcome"] for r in run.results} == {"2.7": "passed"}
+    assert statuses(run, "tflite") == {("2.5", "empty"), ("2.7", "complete")}
+    assert project.run("--case", "typo").status == 2
+    assert project.run("--tflite", "2.5").status == 0
 
 
 def test_a_dead_device_s_share_goes_to_its_sibling(project, sshd):

@@ -17,8 +17,8 @@ def listing():
     return doctest.read_listing("DelegateUnitTests", listed, listed)
 
 
-def read(name, cases, status):
-    stream = doctest.Stream(doctest.Invocation(tuple(cases)))
+def read(name, listing, cases, status):
+    stream = doctest.Stream(doctest.Invocation(tuple(cases), listing.cases))
     verdicts = stream.feed(recording(name).read_bytes())
     conclusion = stream.finish(Ending(status))
     assert (conclusion.in_doubt, conclusion.process) == ((), None)
@@ -39,7 +39,7 @@ def test_one_process_runs_a_whole_backend(listing, backend):
 
 def test_a_crash_says_nothing_of_the_cases_after_it(listing):
     cases = [case for case in listing.cases if "CpuRef" in case.suite]
-    verdicts = read("armnn-cpuref-crash.xml", cases, 139)
+    verdicts = read("armnn-cpuref-crash.xml", listing, cases, 139)
     assert [verdict.outcome for verdict in verdicts] == ["passed"] * 6 + ["crashed"]
     assert "required_bytes != bytes" in verdicts[-1].output
 
@@ -47,5 +47,5 @@ def test_a_crash_says_nothing_of_the_cases_after_it(listing):
 def test_a_missing_backend(listing):
     name = "armnn-missing-backend.xml"
     suites = re.findall(r'<TestSuite name="(\w+)"', recording(name).read_text())
-    verdicts = read(name, [case for case in listing.cases if case.suite in suites], 1)
+    verdicts = read(name, listing, [case for case in listing.cases if case.suite in suites], 1)
     assert Counter(verdict.outcome for verdict in verdicts) == {"passed": 5, "failed": 8}

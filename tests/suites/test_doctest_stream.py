@@ -76,6 +76,14 @@ def test_a_stream_that_ends_at_any_byte_costs_at_most_the_open_case(version, dat
     assert len(ended) + len(lost) >= part.count(b"<TestCase ") - 1
 
 
+@pytest.mark.parametrize("attribute", [b"<TestSuite name", b" filename", b" line"])
+def test_a_namesake_from_elsewhere_gives_no_verdict(attribute):
+    invocation, output = recording("2.4.9")
+    other = output.replace(attribute + b'="', attribute + b'="1', 1)
+    verdicts, conclusion = read(invocation, [other], Ending(1))
+    assert (verdicts, conclusion.in_doubt) == ([], invocation.cases[:1])
+
+
 def test_totals_that_disagree_put_every_case_in_doubt():
     invocation, output = recording("2.4.9")
     forged = output.replace(b'test_case_success="false"', b'test_case_success="true"', 1)

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from pathlib import Path
+from shlex import quote
 
 import pytest
 
@@ -68,6 +69,25 @@ def test_stop_kills_the_whole_group(shell):
     job.stop()
     assert finish(job) == (137, b"")
     assert dies(child)
+    assert finish(shell.start("echo next")) == (0, b"next\n")
+
+
+@pytest.mark.parametrize("ending", ["stop", "exit", "close"])
+def test_a_launcher_s_own_group_dies_too(shell, ending):
+    rest = "" if ending == "exit" else "; wait"
+    job = shell.start(f"exec timeout 100 sh -c {quote(STUBBORN_CHILD + rest)}")
+    child = int(first_line(job))
+    if ending == "exit":
+        finish(job)
+    (shell.close if ending == "close" else job.stop)()
+    assert dies(child)
+
+
+def test_a_signal_reaches_the_job_and_leaves_the_shell_usable(shell):
+    job = shell.start("trap 'echo caught; exit 5' TERM; echo ready; while :; do :; done")
+    first_line(job)
+    job.signal("TERM")
+    assert finish(job) == (5, b"caught\n")
     assert finish(shell.start("echo next")) == (0, b"next\n")
 
 

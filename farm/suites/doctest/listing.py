@@ -1,23 +1,38 @@
 """The cases that a binary says it has."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from farm.core.cells import Case, Kind
 from farm.suites.doctest.tags import Scanner, Tag
 
+# Positions hold only if every process has the same order, and a program's `main` may shuffle.
+IN_ORDER = "--dt-order-by=file"
 # With the prefix, options also work in a build that leaves the short ones to the program.
-LIST = ("--dt-list-test-cases", "--dt-reporters=xml")
+LIST = ("--dt-list-test-cases", "--dt-reporters=xml", IN_ORDER)
 # Before 2.4.9 nothing marks a skipped case, so it is known by being in this listing alone.
 LIST_WITH_SKIPPED = (*LIST, "--dt-no-skip")
 
-_Place = tuple[str, str, str, str]
+
+class Place(NamedTuple):
+    """All that a report says of which case it means."""
+
+    suite: str
+    name: str
+    file: str
+    line: str
+
+    @classmethod
+    def of(cls, tag: Tag, suite: str) -> "Place":
+        return cls(suite, *(tag.attributes.get(key, "") for key in ("name", "filename", "line")))
 
 
 @dataclass(frozen=True)
 class Listing:
-    cases: tuple[Case, ...]
+    cases: Mapping[Case, Place]
     runnable: tuple[Case, ...]
     """Those not marked `skip()`, in the order that `--first` and `--last` count them."""
 
@@ -32,30 +47,28 @@ def read_listing(binary: str, listed: bytes, listed_with_skipped: bytes) -> List
     if runnable is None or every is None:
         return None
     repeats: Counter[tuple[str, str]] = Counter()
-    cases: dict[tuple[_Place, int], Case] = {}
+    cases: dict[tuple[Place, int], Case] = {}
     for place, nth in dict.fromkeys([*every, *runnable]):
         suite, name = place[:2]
         cases[place, nth] = Case.named(
             Kind.TEST, name, binary=binary, suite=suite, repeat=repeats[suite, name]
         )
         repeats[suite, name] += 1
-    return Listing(tuple(cases.values()), tuple(cases[entry] for entry in runnable))
+    places = {case: place for (place, _), case in cases.items()}
+    return Listing(places, tuple(cases[entry] for entry in runnable))
 
 
-def _places(output: bytes) -> list[tuple[_Place, int]] | None:
+def _places(output: bytes) -> list[tuple[Place, int]] | None:
     """Each case's name and source line, and how many before it share those."""
-    seen: Counter[_Place] = Counter()
-    places: list[tuple[_Place, int]] = []
+    seen: Counter[Place] = Counter()
+    places: list[tuple[Place, int]] = []
     for tag in Scanner().feed(output[output.rfind(b"<doctest ") :]):
         if not isinstance(tag, Tag):
             continue
         if tag.name == "OverallResultsTestCases" and "unskipped" in tag.attributes:
             return places if len(places) == tag.number("unskipped") else None
         if tag.name == "TestCase":
-            suite, name, file, line = (
-                tag.attributes.get(key, "") for key in ("testsuite", "name", "filename", "line")
-            )
-            place = (suite, name, file, line)
+            place = Place.of(tag, tag.attributes.get("testsuite", ""))
             places.append((place, seen[place]))
             seen[place] += 1
     return None

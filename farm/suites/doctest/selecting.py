@@ -6,18 +6,19 @@ and the range is counted in what it lets through.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 from farm.core.cells import Case
-from farm.suites.doctest.listing import Listing
+from farm.suites.doctest.listing import IN_ORDER, Listing, Place
 
 _REPORTING = (
     "--dt-reporters=xml",
     "--dt-duration",
     "--dt-no-skipped-summary",
     "--dt-abort-after=0",
+    IN_ORDER,
 )
 # Printable ASCII that no version takes for a wildcard, a separator or an escape.
 _LITERAL = re.compile(r'(?:(?![*?,\\"])[ -~])+')
@@ -28,6 +29,7 @@ _MOST_FILTER_BYTES = 32_000
 class Invocation:
     cases: tuple[Case, ...]
     """What it runs, in order."""
+    places: Mapping[Case, Place]
     first: int = 1
     filters: tuple[str, ...] = ()
 
@@ -39,7 +41,7 @@ class Invocation:
 
 def select(listing: Listing, wanted: Sequence[Case]) -> Invocation:
     """One process for as many as it can from the front of `wanted`, and at least one."""
-    plain = _range(listing.runnable, listing.positions[wanted[0]] - 1, wanted)
+    plain = _range(listing, listing.runnable, listing.positions[wanted[0]] - 1, wanted)
     named = _nameable(wanted)
     if len(named) <= len(plain.cases):
         return plain
@@ -50,15 +52,19 @@ def select(listing: Listing, wanted: Sequence[Case]) -> Invocation:
     if all(map(_LITERAL.fullmatch, suites)):
         filters.append(f"--dt-test-suite={','.join(suites)}")
         let_through = [case for case in let_through if case.suite in suites]
-    return _range(let_through, let_through.index(wanted[0]), wanted, tuple(filters))
+    return _range(listing, let_through, let_through.index(wanted[0]), wanted, tuple(filters))
 
 
 def _range(
-    candidates: Sequence[Case], start: int, wanted: Sequence[Case], filters: tuple[str, ...] = ()
+    listing: Listing,
+    candidates: Sequence[Case],
+    start: int,
+    wanted: Sequence[Case],
+    filters: tuple[str, ...] = (),
 ) -> Invocation:
     pairs = zip(candidates[start:], wanted, strict=False)
     together = takewhile(lambda pair: pair[0] == pair[1], pairs)
-    return Invocation(tuple(case for case, _ in together), start + 1, filters)
+    return Invocation(tuple(case for case, _ in together), listing.cases, start + 1, filters)
 
 
 def _nameable(wanted: Sequence[Case]) -> Sequence[Case]:

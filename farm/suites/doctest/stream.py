@@ -11,6 +11,7 @@ from farm.core.cells import Case
 from farm.core.output import Capture, Ending
 from farm.core.results import Outcome, Verdict
 from farm.suites.doctest.cases import OpenCase
+from farm.suites.doctest.listing import Place
 from farm.suites.doctest.selecting import Invocation
 from farm.suites.doctest.tags import Scanner, Tag
 from farm.suites.doctest.wording import in_words
@@ -25,12 +26,15 @@ class Conclusion:
     """Any verdicts that these were given are withdrawn."""
     process: Verdict | None = None
     """Set where the process failed after its last case."""
+    unless_muted: Verdict | None = None
+    """Where the report just stops in the one case in doubt: its verdict, unless it stopped it."""
 
 
 class Stream:
     def __init__(self, invocation: Invocation, *, trusted: bool = False) -> None:
         """A `trusted` stream is a report from a file, and nothing in it is ever in doubt."""
         self._cases = invocation.cases
+        self._places = invocation.places
         self._first = invocation.first
         self._trusted = trusted
         self._scanner = Scanner()
@@ -40,6 +44,10 @@ class Stream:
         self._failures = 0
         self._totals: Tag | None = None
         self._doubt_from: int | None = None
+        self._suite = ""
+        self._answer: list[Tag] | None = None
+        self.stranger: Place | None = None
+        """A case that opened where the listing has another."""
 
     @property
     def current(self) -> Case | None:
@@ -60,6 +68,19 @@ class Stream:
         """What was printed before the first case, or after the totals."""
         return in_words(self._outside.text)
 
+    @property
+    def inside_case(self) -> bool:
+        return self._open is not None and self._open.closing is None
+
+    @property
+    def may_be_muted(self) -> bool:
+        """Whether later cases could be running unseen, the open one having broken `std::cout`."""
+        return self.inside_case and self._opened < len(self._cases) and not self.confused
+
+    def expect_answer(self) -> None:
+        """The open case is overdue, and gets a signal. A reporter that still works will say so."""
+        self._answer = []
+
     def feed(self, data: bytes) -> list[tuple[Case, Verdict]]:
         verdicts: list[tuple[Case, Verdict]] = []
         for piece in self._scanner.feed(data):
@@ -67,6 +88,8 @@ class Stream:
                 break
             if not isinstance(piece, Tag):
                 self._keep(piece)
+            elif self._answer is not None:
+                self._answer.append(piece)
             elif piece.name == "TestCase" and not piece.empty:
                 verdicts += self._on_opening(piece)
             else:
@@ -82,6 +105,8 @@ class Stream:
             return Conclusion(in_doubt=self._cases[self._doubt_from : max(self._opened, 1)])
         if last is None or (ending is None and self._totals is None):
             return Conclusion()
+        if self._answer:
+            return self._answered(last, ending, self._answer)
         if last.closing is None or last.crashed:
             return self._ended_inside(last, ending)
         verdict = last.verdict()
@@ -100,23 +125,40 @@ class Stream:
         if ending is None:
             return Conclusion()
         if self._totals and not self._trusted:
-            # doctest's signal handler writes totals, which count the cases up to the crash.
-            counted = self._totals.number("successes") + self._totals.number("failures")
-            if counted != self._first - 1 + self._opened:
+            if not self._counts_up_to_here(self._totals):
                 return Conclusion(in_doubt=self._cases[: self._opened])
             if not ending.signal or ending.timeout is not None:
                 return Conclusion(in_doubt=(last.case,))
-        return Conclusion([(last.case, ending.verdict(last.output))])
+        verdict = ending.verdict(last.output)
+        exited = not ending.signal and ending.timeout is None
+        if not (self._trusted or last.crashed) and (exited or self.may_be_muted):
+            return Conclusion(in_doubt=(last.case,), unless_muted=verdict)
+        return Conclusion([(last.case, verdict)])
+
+    def _answered(self, last: OpenCase, ending: Ending | None, answer: list[Tag]) -> Conclusion:
+        totals = [tag for tag in answer if tag.name == "OverallResultsTestCases"]
+        if ending and answer[0].says("crash") and all(map(self._counts_up_to_here, totals)):
+            return Conclusion([(last.case, ending.verdict(last.output))])
+        return Conclusion(in_doubt=(last.case,))
+
+    def _counts_up_to_here(self, totals: Tag) -> bool:
+        """doctest's signal handler writes totals, which count the cases up to the signal."""
+        counted = totals.number("successes") + totals.number("failures")
+        return counted == self._first - 1 + self._opened
 
     def _keep(self, printed: bytes) -> None:
+        if self._answer:
+            return  # The signal is farm's doing.
         if self._open and (self._totals is None or self._open.crashed):
             self._open.printed.add(printed)
         else:
             self._outside.add(printed)
 
     def _on_opening(self, tag: Tag) -> list[tuple[Case, Verdict]]:
-        name, last = tag.attributes.get("name", ""), self._open
-        is_next = self._opened < len(self._cases) and name == self._cases[self._opened].name
+        place, last = Place.of(tag, self._suite), self._open
+        is_next = (
+            self._opened < len(self._cases) and place == self._places[self._cases[self._opened]]
+        )
         between_cases = last is None or last.closing is not None
         if is_next and between_cases and not (self._totals or (last and last.crashed)):
             self._open = OpenCase(self._cases[self._opened], tag)
@@ -128,14 +170,19 @@ class Stream:
             self._failures += verdict.outcome is Outcome.FAILED
             return [(last.case, verdict)]
         self._keep(tag.raw)
+        if between_cases and not is_next:
+            self.stranger = place
         if is_next or between_cases:
             # If this is the true opening of a case that seemed open, the one before it lied.
-            earlier = (n for n, case in enumerate(self._cases[: self._opened]) if case.name == name)
+            opened = enumerate(self._cases[: self._opened])
+            earlier = (n for n, case in opened if self._places[case] == place)
             self._doubt(next(earlier, self._opened) - 1)
         return []
 
     def _on_report(self, tag: Tag) -> None:
         case = self._open
+        if tag.name == "TestSuite" and (case is None or case.closing is not None):
+            self._suite = tag.attributes.get("name", "")
         if case is None:
             return
         closes = tag.name == "OverallResultsAsserts" and "duration" in tag.attributes

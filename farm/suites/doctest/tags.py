@@ -7,9 +7,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-_NAMES = (b"TestCase", b"OverallResultsAsserts", b"OverallResultsTestCases", b"Exception")
+_NAMES = (
+    b"TestSuite",
+    b"TestCase",
+    b"OverallResultsAsserts",
+    b"OverallResultsTestCases",
+    b"Exception",
+)
 _OPENINGS = tuple(b"<" + name + b" " for name in _NAMES)
-_TAG = re.compile(rb'<(%b)((?: \w+="[^"<]*")+)(/?)>' % b"|".join(_NAMES))
+# Only the suite of the cases that have none lacks attributes.
+_TAG = re.compile(rb'<(%b)((?: \w+="[^"<]*")+|(?<=TestSuite))(/?)>' % b"|".join(_NAMES))
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _ENTITIES = (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("&amp;", "&"))
 _LONGEST_TAG = 64_000

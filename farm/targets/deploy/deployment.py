@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from farm.bundles import Bundle, File
 from farm.targets.deploy.copying import copy, plan_copies
-from farm.targets.deploy.home import Home
+from farm.targets.deploy.home import Home, home_path
 from farm.targets.deploy.image import FILES, image_of
 from farm.targets.deploy.repairs import compare
 from farm.targets.deploy.sending import Progress, send
@@ -46,4 +46,8 @@ def deploy(
         copy(home, copies.values())
         sent += (item for item in to_send if isinstance(item, File))
         rounds += 1
-    return Deployment(f"{home.path}/{FILES}", len(sent), sum(file.content.size for file in sent))
+    return Deployment(root_of(workdir, bundle), len(sent), sum(file.content.size for file in sent))
+
+
+def root_of(workdir: str, bundle: Bundle) -> str:
+    return f"{home_path(workdir, bundle.hash)}/{FILES}"

@@ -29,7 +29,7 @@ class Home:
 
     @property
     def path(self) -> str:
-        return f"{self.workdir.rstrip('/')}/{BUNDLES}/{self.bundle_hash}"
+        return home_path(self.workdir, self.bundle_hash)
 
     def read(self, script: str) -> bytes:
         """The output of a script that does little work. It stops at its first failed command."""
@@ -82,6 +82,10 @@ class Home:
                 " on its PATH.",
             )
         raise self.unusable(reason)
+
+
+def home_path(workdir: str, bundle_hash: str) -> str:
+    return f"{workdir.rstrip('/')}/{BUNDLES}/{bundle_hash}"
 
 
 def batches(paths: Iterable[str]) -> Iterator[str]:

@@ -170,6 +170,6 @@ def _unreachable(hop: Hop, error: Exception) -> DeviceFault:
         route = f" through the ProxyCommand `{hop.proxy_command}`"
     return DeviceFault(
         "unreachable",
-        f"Cannot reach {hop}{route}: {reason}. "
+        f"Cannot reach {hop}{route}: {reason.rstrip('.')}. "
         "Check that it is on, and that `host` and `port` are right.",
     )

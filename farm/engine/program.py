@@ -1,0 +1,36 @@
+"""A test binary that lies on a device."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from farm.core.cells import Case
+from farm.core.errors import BundleFault
+from farm.core.output import Ending
+from farm.targets.launch import Environment, Site
+
+START_UP = 10.0
+"""Seconds that a binary may always take to load, however short the limit for a case is."""
+
+_LINES_QUOTED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    process: Case
+    """What takes the blame for a failure after the last case."""
+    site: Site
+    path: str
+    scratch: str
+
+    def script(self, arguments: Sequence[str], env: Environment) -> str:
+        return self.site.script([self.path, *arguments], posixpath.dirname(self.path), env)
+
+    def cannot_start(self, task: str, ending: Ending | None, output: str) -> BundleFault:
+        lines = [line[:300] for line in output.strip().splitlines()[-_LINES_QUOTED:]]
+        return BundleFault(
+            "cannot-start",
+            f"{self.process.name} {ending or 'was stopped'} without {task}. Check that it is a "
+            "doctest binary built for this device, and that the bundle holds its libraries."
+            + (" It printed:\n" + "\n".join(lines) if lines else ""),
+        )
