@@ -39,6 +39,7 @@ class Imported:
     cells: list[CellRecord] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    filters: dict[str, list[str]] = field(default_factory=dict)
 
 
 def cells_of(run: LoggedRun, origin: Origin) -> Imported:
@@ -58,7 +59,7 @@ def cells_of(run: LoggedRun, origin: Origin) -> Imported:
         process = Case.named(Kind.PROCESS, origin.binary, binary=origin.binary)
         by_cell[home].append(_result(home, process, run.process))
 
-    imported = Imported()
+    imported = Imported(filters=run.filters)
     partial = bool(gap or unnamed) or not run.names_passes
     for cell, its_results in by_cell.items():
         imported.cells.append(
@@ -127,7 +128,9 @@ def _gap(run: LoggedRun, results: Sequence[Result], unnamed: Counter[Outcome]) -
 
 def _home_of_passes(run: LoggedRun, results: Sequence[Result], origin: Origin) -> tuple[Cell, str]:
     """The cell for the cases that are only counted, and a warning where that is a guess."""
-    filtered = [name for name in origin.known_backends if name.lower() in run.filters.lower()]
+    globs = [glob for globs in run.filters.values() for glob in globs]
+    selected = {backend_of(Case.named(Kind.TEST, glob), origin.known_backends) for glob in globs}
+    filtered = list(selected - {COMMON})
     named = list({result.cell.backend for result in results} - {COMMON})
     if len(filtered) == 1:
         return origin.cell(filtered[0]), ""

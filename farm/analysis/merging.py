@@ -1,23 +1,43 @@
-"""Adding a log's cells to those that a run already has."""
+"""Putting together the cells of several runs of a binary."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import replace
+from itertools import product
 
 from farm.analysis.logged import Imported
-from farm.core.cells import Kind
+from farm.core.cells import Cell, Kind
 from farm.core.results import Outcome
 from farm.core.runs import CellRecord
+from farm.core.selection import matches
+
+Filters = dict[str, list[str]]
 
 
-def merged(earlier: Imported, later: Imported) -> Imported:
+def one_log(processes: Iterable[Imported]) -> Imported:
+    """Its runs add up where their command lines select different cases."""
+    whole = Imported()
+    earlier: defaultdict[Cell, list[Filters]] = defaultdict(list)
+    for process in processes:
+        apart = set()
+        for record in process.cells:
+            if all(_are_apart(process.filters, other) for other in earlier[record.cell]):
+                apart.add(record.cell)
+            earlier[record.cell].append(process.filters)
+        whole = merged(whole, process, apart)
+    return whole
+
+
+def merged(earlier: Imported, later: Imported, apart: Container[Cell] = ()) -> Imported:
+    """In the cells that are `apart`, the two have no case in common."""
     cells = {record.cell: record for record in earlier.cells}
     warnings = [*earlier.warnings, *later.warnings]
-    for record in later.cells:
-        old = cells.get(record.cell)
-        cells[record.cell] = _merged_cell(old, record) if old else record
-        if old and (old.unnamed or record.unnamed) and _verdicts(old) != _verdicts(record):
+    for new in later.cells:
+        old = cells.get(new.cell)
+        cells[new.cell] = _merged_cell(old, new, new.cell in apart) if old else new
+        if old and new.cell not in apart and (old.unnamed or new.unnamed) and _differ(old, new):
             warnings.append(
-                f"{record.cell} is in more than one run of the binary. Passes without names "
+                f"{new.cell} is in more than one run of the binary. Passes without names "
                 "cannot be added up, so it keeps every failure and the size of the largest run."
             )
     unfinished = {(cell.target, cell.tflite) for cell in cells if not cells[cell].listed}
@@ -29,32 +49,46 @@ def merged(earlier: Imported, later: Imported) -> Imported:
     return Imported(list(cells.values()), problems, list(dict.fromkeys(warnings)))
 
 
-def _merged_cell(old: CellRecord, new: CellRecord) -> CellRecord:
+def _are_apart(ours: Filters, theirs: Filters) -> bool:
+    return any(
+        not any(
+            matches([one], other) or matches([other], one)
+            for one, other in product(ours[subject], theirs[subject])
+        )
+        for subject in ours.keys() & theirs.keys()
+    )
+
+
+def _merged_cell(old: CellRecord, new: CellRecord, apart: bool) -> CellRecord:
     """A later verdict on a case replaces an earlier one. Its absence never does."""
     by_case = {result.case: result for result in old.results}
     for result in new.results:
         if result.outcome is not Outcome.NOT_RUN or result.case not in by_case:
             by_case[result.case] = result
-    tests = [result for result in by_case.values() if result.case.kind is Kind.TEST]
-    size = max(len(tests), _size(old), _size(new))
-    most_failures = max(_failures(old), _failures(new))
-    named_failures = sum(result.outcome.is_failure for result in tests)
-    failed = min(max(most_failures - named_failures, 0), size - len(tests))
-    if not any((each.unnamed or {}).get(Outcome.FAILED) for each in (old, new)):
-        failed = 0
-    unnamed = +Counter({Outcome.PASSED: size - len(tests) - failed, Outcome.FAILED: failed})
-
-    whole = [each for each in (old, new) if each.listed and _size(each) == size]
-    unsettled = failed or any(result.outcome is Outcome.CRASHED for result in tests)
-    all_named = not (old.partial or new.partial) or any(not each.partial for each in whole)
     loose = dict.fromkeys([*old.loose_output.splitlines(), *new.loose_output.splitlines()])
+    both = replace(new, results=list(by_case.values()), unnamed=None, loose_output="\n".join(loose))
+
+    if apart:
+        unnamed, covering = Counter(old.unnamed) + Counter(new.unnamed), []
+    else:
+        size = max(map(_size, (old, new, both)))
+        unnamed = _left_unnamed(both, size, old, new)
+        covering = [each for each in (old, new) if each.listed and _size(each) == size]
+    crashed = any(e.outcome is Outcome.CRASHED and e.case.kind is Kind.TEST for e in both.results)
+    is_covered = bool(covering) and not crashed and not unnamed[Outcome.FAILED]
+    all_named = not (old.partial or new.partial) or any(not each.partial for each in covering)
     return replace(
-        new,
-        listed=(old.listed and new.listed) or (bool(whole) and not unsettled),
-        results=list(by_case.values()),
+        both,
+        listed=(old.listed and new.listed) or is_covered,
         unnamed=None if all_named else dict(unnamed),
-        loose_output="\n".join(loose),
     )
+
+
+def _left_unnamed(named: CellRecord, size: int, *runs: CellRecord) -> Counter[Outcome]:
+    room = size - _size(named)
+    counted = (_failures(each) for each in runs if (each.unnamed or {}).get(Outcome.FAILED))
+    failed = min(max(max(counted, default=0) - _failures(named), 0), room)
+    return +Counter({Outcome.PASSED: room - failed, Outcome.FAILED: failed})
 
 
 def _size(record: CellRecord) -> int:
@@ -66,5 +100,6 @@ def _failures(record: CellRecord) -> int:
     return named + (record.unnamed or {}).get(Outcome.FAILED, 0)
 
 
-def _verdicts(record: CellRecord) -> object:
-    return {result.case: result.outcome for result in record.results}, record.counts
+def _differ(old: CellRecord, new: CellRecord) -> bool:
+    cases = [{result.case for result in record.results} for record in (old, new)]
+    return old.counts != new.counts or cases[0] != cases[1]

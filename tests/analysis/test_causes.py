@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from farm.analysis.causes import BUILT_IN, Causes
@@ -77,6 +79,19 @@ def test_every_row_has_a_sample_and_says_what_to_do():
     assert set(SAMPLES) == {cause.id for cause in (*SPECIFIC, *GENERAL)}
     assert len({cause.id for cause in BUILT_IN}) == len(BUILT_IN)
     assert all(cause.explanation and cause.remedy for cause in BUILT_IN)
+
+
+def test_the_manual_lists_every_cause_as_it_is():
+    manual = (Path(__file__).parents[2] / "docs/causes.md").read_text()
+    assert [line for line in manual.splitlines() if line.startswith("| `")] == [
+        f"| `{cause.id}` | {cause.blame or 'unknown'} | {cause.explanation} | {cause.remedy} |"
+        for cause in BUILT_IN
+    ]
+
+
+def test_a_graph_that_xnnpack_took_is_no_refused_operator():
+    found = Causes().in_text(SAMPLES["delegate-bypassed"][0])
+    assert [each.cause.id for each in found] == ["delegate-bypassed"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from farm.core.output import Capture
 from farm.core.results import Outcome, Verdict
@@ -31,7 +32,8 @@ _REMARK = re.compile(
 _TOTALS = re.compile(
     r"\[doctest\] test cases: +\d+ \| +(\d{1,9}) passed \| +(\d{1,9}) failed \|(?: +(\d+) skipped)?"
 )
-_FILTER = re.compile(r"[ \"']--?(?:dt-)?(?:test-suite|test-case|ts|tc)=(\S+)")
+_FILTER = re.compile(r"[ \"']--?(?:dt-)?(test-suite|test-case|ts|tc)=(\S+)")
+_PROMPT = re.compile(r"[$#] |^\+ ")
 _BOUND = re.compile(r" --?(?:dt-)?(f|l)(?:irst|ast)?=(\d{1,9})\b")
 _FEWEST_FOR_A_PATTERN = 3
 
@@ -57,7 +59,7 @@ class DoctestConsole:
     def __init__(self, before: Chatter, command: str) -> None:
         self._before = before
         self._command = command
-        self._run = LoggedRun(filters=" ".join(_FILTER.findall(command)))
+        self._run = LoggedRun(filters=_filters_in(command))
         self._named: list[_Named] = []
         self._loose = Chatter()
         self._pending = Chatter()
@@ -79,7 +81,8 @@ class DoctestConsole:
     def feed(self, line: str) -> bool:
         if not self._begun:
             self._begin(line)
-        for whole in self._splicer.feed(line) if self._splicer else [line]:
+        whole = self._splicer.feed(line) if self._splicer else line
+        if whole is not None:
             self._read(whole)
         return not line.startswith("[doctest] Status:")
 
@@ -108,7 +111,7 @@ class DoctestConsole:
         if "[doctest] doctest version" not in line and "[doctest] run with" not in line:
             for earlier in before.last:
                 self._read(earlier)
-        elif any(map(LIBRARY_LINE.match, before.last)):
+        elif any(map(_is_library, takewhile(_is_no_prompt, reversed(before.last)))):
             # The banner is printed first, so only a buffer can have put it behind these.
             self._run.out_of_step = True
             self._splicer = Splicer(self._loose)
@@ -205,6 +208,17 @@ class DoctestConsole:
             spliced = self._splicer is not None and self._splicer.has_set_aside
             last_words = _last_burst(self._loose if spliced else self._before)
             self._named[-1].lead_in = list(filter(_is_library, last_words))
+
+
+def _filters_in(command: str) -> dict[str, list[str]]:
+    return {
+        "suite" if option in ("test-suite", "ts") else "case": globs.strip("\"'").split(",")
+        for option, globs in _FILTER.findall(command)
+    }
+
+
+def _is_no_prompt(line: str) -> bool:
+    return not _PROMPT.search(line)
 
 
 def _is_library(line: str) -> bool:

@@ -20,6 +20,7 @@ from farm.suites.logs.runs import (
 
 _SUITE = re.compile(r'<TestSuite((?: name="[^"<]*")?)>')
 _WHOLE_RANGE = re.compile(r'first="[01]" last="4294967295"')
+_ABORT_AFTER = re.compile(r' abort_after="([1-9]\d{0,8})"')
 _OPENING = re.compile(r'\s*<(?:TestSuite name="[^"]*">|TestCase name="[^"]*" filename=")')
 
 
@@ -33,6 +34,7 @@ class DoctestXml:
         self._repeats: Counter[tuple[str, str]] = Counter()
         self._open: OpenCase | None = None
         self._has_start = self._has_end = self._in_a_range = False
+        self._abort_after = 0
 
     @staticmethod
     def starts(line: str) -> bool:
@@ -75,6 +77,7 @@ class DoctestXml:
         self._has_start |= self.starts(line)
         if "<Options " in line:
             self._in_a_range = not _WHOLE_RANGE.search(line)
+            self._abort_after = int(limit[1]) if (limit := _ABORT_AFTER.search(line)) else 0
         elif suite := _SUITE.search(line):
             self._suite = read_attributes(suite[1]).get("name", "")
         elif not line.lstrip().startswith("<"):
@@ -84,6 +87,8 @@ class DoctestXml:
                 self._on_case(tag)
             elif tag.name == "OverallResultsTestCases":
                 self._on_totals(tag)
+            elif 0 < self._abort_after <= tag.number("failures"):  # The total of assertions.
+                self._run.gap = "doctest stopped at its limit of failed assertions."
 
     def _on_case(self, tag: Tag) -> None:
         name = tag.attributes.get("name", "")

@@ -9,41 +9,37 @@ import re
 from farm.core.output import KEPT_BYTES
 from farm.suites.logs.runs import LIBRARY_LINE, Chatter
 
-# doctest's own ERROR and WARNING follow a place, and then come an assertion or "test case".
 _DOCTESTS_OWN = re.compile(r"(?::\d+|\(\d+\)): (?:FATAL )?(?:ERROR|WARNING): ")
-_FRESH_LINE = re.compile(r"={79}|TEST (?:SUITE|CASE): |  values: |\[doctest\] ")
+_REST_OF_A_REPORT = re.compile(r"\w+: (?:CHECK|REQUIRE|WARN|test case)")
+_ENDS_TWICE = ("failed to invoke.", "failed to prepare.", "in schema.")
+"""TFLite prints an empty line after these."""
 
 
 class Splicer:
     def __init__(self, aside: Chatter) -> None:
         self._aside = aside
         self._stub = ""
-        self._blank = False
+        self._empty_line_due = False
         self.has_set_aside = False
 
-    def feed(self, line: str) -> list[str]:
-        """The report's lines that are now whole. The library's are set aside."""
-        if LIBRARY_LINE.match(line) and not self._continues_with(line):
+    def feed(self, line: str) -> str | None:
+        """A line of the report, once it is whole. The library's are set aside."""
+        was_due, self._empty_line_due = self._empty_line_due, False
+        if was_due and not line:
+            return None
+        if LIBRARY_LINE.match(line) and not (self._stub and _REST_OF_A_REPORT.match(line)):
             self._set_aside(line)
-            return []
-        if self._stub and not line:
-            self._blank = True  # The library's, or the end of a line that was whole but for that.
-            return []
-        stub, self._stub = self._stub, ""
-        if stub and self._blank and _FRESH_LINE.match(line):
-            return [stub, *self.feed(line)]
-        line = stub + line
+            return None
+        line, self._stub = self._stub + line, ""
         own = _DOCTESTS_OWN.search(line)
         intruder = LIBRARY_LINE.search(line, own.end() if own else 1)
-        if not intruder or len(line) > KEPT_BYTES or "test case THREW" in line:
-            return [line]
-        self._stub, self._blank = line[: intruder.start()], False
+        if not intruder or len(line) > KEPT_BYTES or "test case THREW exception: " in line:
+            return line.rstrip()
+        self._stub = line[: intruder.start()]
         self._set_aside(line[intruder.start() :])
-        return []
-
-    def _continues_with(self, line: str) -> bool:
-        return bool(self._stub) and bool(re.match(r"\w+: (?:CHECK|REQUIRE|WARN|test case)", line))
+        return None
 
     def _set_aside(self, line: str) -> None:
         self._aside.add(line)
+        self._empty_line_due = line.endswith(_ENDS_TWICE)
         self.has_set_aside = True

@@ -42,8 +42,8 @@ class LoggedRun:
     totals: Counter[Outcome] | None = None
     """The summary's `passed` and `failed`. A crash counts as failed."""
     names_passes: bool = False
-    filters: str = ""
-    """The patterns that selected its cases, where the command line is in the log."""
+    filters: dict[str, list[str]] = field(default_factory=dict)
+    """The globs on `suite` and on `case` that selected its cases, where the log shows them."""
     ran_all: bool = False
     """Whether the summary says that nothing was filtered out."""
     gap: str = ""
