@@ -14,8 +14,10 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from scripts.benchmarks.year import year
 from tests.demo.delegates import example_delegate
 from tests.lab import Sshd
+from tests.lab.browser import report_opening
 from tests.lab.compilers import build_doctest
 from tests.models.networks import chain
 from tests.project import Project, target
@@ -84,7 +86,7 @@ def locating(folder: Path, repeats: int) -> str:
     return f"locating in a model of 200 operators: {seconds:.1f} s, and it names {located}"
 
 
-BENCHMARKS = {"overhead": overhead, "locating": locating}
+BENCHMARKS = {"overhead": overhead, "locating": locating, "year": year, "page": report_opening}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -30,6 +30,7 @@ OLDEST_PYTHON = (3, 11)
 DEBIAN_PACKAGES = (
     "adb",
     "busybox",
+    "chromium",
     "doctest-dev",
     "g++",
     "g++-aarch64-linux-gnu",

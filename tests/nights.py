@@ -46,12 +46,19 @@ class Nights:
         self.store = Store(folder, lambda: STARTED + timedelta(days=self._count))
 
     def run(
-        self, *results, selection=EVERYTHING, listed=True, bundle="b1", terms=NO_TERMS, label=None
+        self,
+        *results,
+        selection=EVERYTHING,
+        listed=True,
+        bundle="b1",
+        terms=NO_TERMS,
+        label=None,
+        observed=None,
     ):
         cells = list(dict.fromkeys(result.cell for result in results)) or [CELL]
         recorder = self.store.begin(selection, cells, terms, label)
         for cell in cells:
-            recorder(CellObserved(cell, bundle))
+            recorder(CellObserved(cell, bundle, observed or {}))
             if listed:
                 recorder(CellListed(cell))
         for result in results:

@@ -12,6 +12,7 @@ from farm.core.runs import Run
 
 SLOWER_BY_FACTOR = 2
 SLOWER_BY_SECONDS = 1.0
+TIMES_COMPARED = 5
 
 
 class Turn(StrEnum):
@@ -38,6 +39,11 @@ class Change:
     before: Sighting | None
     why: str = ""
     """What the two outcomes do not say by themselves."""
+
+
+def verdicts_needed(now: Result) -> int:
+    """A quick case cannot be a slowdown, so its last verdict is enough."""
+    return TIMES_COMPARED if now.seconds >= SLOWER_BY_SECONDS else 1
 
 
 def change_in(
@@ -123,8 +129,6 @@ def _pass(run: Run, now: Result, before: Sighting) -> Turn | None:
 
 def _outlasted(run: Run, now: Result, verdicts: Sequence[Sighting]) -> Sighting | None:
     """The slowest of its earlier passes, if it now takes far longer than even that."""
-    if now.seconds < SLOWER_BY_SECONDS:
-        return None
     # A log's times may be another machine's, and are 0 where it gives none.
     passes = [
         each

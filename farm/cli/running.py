@@ -1,19 +1,21 @@
 """A plan in a terminal: shown, or run with live progress and stopped by a signal."""
 
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
 from farm.cli.terminal import check_writable, stderr, stdout, write_text
 from farm.core.errors import Fault, UsageError
+from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Controller, Plan
 from farm.reports import render
 from farm.reports.live import progress_display
 from farm.reports.page import Page
 from farm.reports.terminal import print_report
+from farm.store import Store
 
 _STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
 
@@ -29,10 +31,15 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path]) -> Run:
         run = controller.run(display)
     try:
         for format, file in files.items():
-            write_text(render(run, format), file)
+            write_text(render(run, format, _trend(run, state_dir, format)), file)
     finally:
         print_report(run, stdout())
     return run
+
+
+def _trend(run: Run, state_dir: Path, format: str) -> Sequence[RunSummary]:
+    with Store(state_dir) as store:
+        return store.trend(run) if format == "html" else ()
 
 
 def print_plan(plan: Plan) -> None:

@@ -43,8 +43,10 @@ causes:
 targets:
 {targets}
 overrides:
-  - when: {{target: rpi4, backend: CpuRef, kind: model}}
-    skip: Python is slow under emulation, and the desktop runs the models on CpuRef
+  - when: {{target: rpi4, kind: model}}
+    skip: Python is slow under emulation, so only the classifier runs here, on CpuAcc
+  - when: {{target: rpi4, backend: CpuAcc, name: classifier}}
+    skip: false
 """
 
 _KNOWN = """\

@@ -16,9 +16,10 @@ from farm.reports.history import sighting_json, sighting_words
 from farm.reports.json import SCHEMA
 from farm.reports.markdown.syntax import prose, text
 from farm.reports.page import Page
-from farm.reports.wording import at_most, blamed, duration, listed, places_of, plural
+from farm.reports.wording import at_most, blamed, duration, places_of, plural
 
-LINES_SHOWN = 20
+_LINES_SHOWN = 20
+_PLACES_SHOWN = 3
 _TITLES = {
     Turn.REGRESSED: "Regressions",
     Turn.FIXED: "Fixed",
@@ -147,7 +148,7 @@ def _by_reason(changes: Sequence[Change], full: bool) -> Iterator[_Part]:
             for each in members
             if any(seen and seen.outcome.is_failure for seen in (each.now, each.before))
         ]
-        lead = f"{plural(len(members), 'case')} on {_where(members)}: {why}"
+        lead = f"{plural(len(members), 'case')} on {_where(members, full)}: {why}"
         yield _Part(_lines(members if full else failing, full), lead)
 
 
@@ -155,12 +156,15 @@ def _lines(changes: Sequence[Change], full: bool) -> list[str]:
     alike: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
     for change in changes:
         alike[str(change.case), _story(change)].append(change)
-    lines = [f"{case} on {_where(members)}: {story}" for (case, story), members in alike.items()]
-    return lines if full else at_most(lines, LINES_SHOWN)
+    lines = [
+        f"{case} on {_where(members, full)}: {story}" for (case, story), members in alike.items()
+    ]
+    return lines if full else at_most(lines, _LINES_SHOWN)
 
 
-def _where(changes: Sequence[Change]) -> str:
-    return listed(places_of(change.cell for change in changes))
+def _where(changes: Sequence[Change], full: bool) -> str:
+    places = places_of(change.cell for change in changes)
+    return "; ".join(places if full else at_most(places, _PLACES_SHOWN))
 
 
 def _story(change: Change) -> str:

@@ -53,7 +53,10 @@ class Database:
     def execute(self, sql: str, *values: object) -> list[list[Any]]:
         """Run one statement and give its rows. Any `str` comes back as it went in."""
         cursor = self._connection.execute(sql, [_to_column(value) for value in values])
-        return [[_from_column(value) for value in row] for row in cursor]
+        return [
+            [each.decode("utf-8", "surrogatepass") if type(each) is bytes else each for each in row]
+            for row in cursor
+        ]
 
     def _upgrade(self, migrations: Sequence[Migration]) -> None:
         with self.transaction("read"):
@@ -108,7 +111,3 @@ def _to_column(value: object) -> object:
     if isinstance(value, str) and _UNFIT_FOR_TEXT.search(value):
         return value.encode("utf-8", "surrogatepass")
     return value
-
-
-def _from_column(value: object) -> object:
-    return value.decode("utf-8", "surrogatepass") if isinstance(value, bytes) else value

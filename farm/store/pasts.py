@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from farm.analysis.changes import verdicts_needed
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import UsageError
 from farm.core.history import Past, Sighting, Visit, is_verdict, reaches, visit_of
@@ -13,7 +14,6 @@ from farm.store.database import Database
 from farm.store.summaries import comparable_runs
 from farm.store.visits import CellArchive
 
-VERDICTS_COMPARED = 5
 MOST_IN_A_HISTORY = 300_000
 _VISITS_SEARCHED = 30
 """How far back to look for a case that was planned and has never run."""
@@ -29,7 +29,7 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
         records.setdefault(cell, CellRecord(cell, listed=False))
     pasts = {}
     for cell, record in records.items():
-        archive = CellArchive(database, cell_keys[cell], run_key, binaries)
+        archive = CellArchive(database, cell_keys[cell], run_key)
         found = {
             result.case: _before(archive, keys[result.case.id], result, run.imported)
             for result in record.results
@@ -70,7 +70,7 @@ def past_of_cases(database: Database, globs: Sequence[str], where: Selection) ->
     [[end]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
     pasts = {}
     for cell_key in dict.fromkeys(row[0] for row in groups):
-        archive = CellArchive(database, cell_key, end, _binaries(cases))
+        archive = CellArchive(database, cell_key, end)
         found = {cases[row[1]]: archive.verdicts(row[1]) for row in groups if row[0] == cell_key}
         pasts[cells[cell_key]] = Past(list(archive.visits.values()), found)
     return pasts
@@ -81,7 +81,7 @@ def _before(archive: CellArchive, key: int, now: Result, imported: bool) -> list
         return archive.verdicts(key, 1)
     # A log may be of any age and any board, so it never overrules what farm saw for itself.
     return (
-        archive.verdicts(key, VERDICTS_COMPARED, skips=False, imports=imported)
+        archive.verdicts(key, verdicts_needed(now), skips=False, imports=imported)
         or archive.verdicts(key, 1, skips=False)
         or archive.results(key, list(archive.visits)[:_VISITS_SEARCHED])
     )

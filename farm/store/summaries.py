@@ -1,5 +1,6 @@
 """Runs in brief, counted from an index so that no result is read."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import astuple, replace
@@ -60,12 +61,12 @@ def comparable_runs(database: Database, run: Run) -> Iterator[str]:
 def _summary(database: Database, run_id: str) -> RunSummary:
     run_key, run = load_header(database, run_id)
     rows = database.execute(
-        """SELECT cell_key, target, tflite, backend, listed, unnamed
+        """SELECT cell_key, target, tflite, backend, listed, observed, unnamed
         FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
         run_key,
     )
     tallies, samples = {}, []
-    for cell_key, target, tflite, backend, listed, unnamed_column in rows:
+    for cell_key, target, tflite, backend, listed, observed, unnamed_column in rows:
         cell, unnamed = Cell(target, tflite, backend), load_unnamed(unnamed_column)
         sorts = [
             (Result(cell, _ANY_CASE, Outcome(outcome), flags=load_flags(flags)), count)
@@ -82,7 +83,8 @@ def _summary(database: Database, run_id: str) -> RunSummary:
         for outcome, count in (unnamed or {}).items():
             counts[_counted_as(outcome, expected=False)] += count
         tallies[cell] = Tally(**counts)
-        samples.append(CellRecord(cell, bool(listed), [each for each, _ in sorts], unnamed=unnamed))
+        results = [each for each, _ in sorts]
+        samples.append(CellRecord(cell, bool(listed), results, None, json.loads(observed), unnamed))
     return RunSummary(
         id=run.id,
         label=run.label,

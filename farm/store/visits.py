@@ -17,20 +17,17 @@ _IN_VISIT = "SELECT 1 FROM results WHERE run_key = visit.run_key AND cell_key = 
 class CellArchive:
     """What the runs before `end` found in one cell. Everything comes newest first."""
 
-    def __init__(self, database: Database, cell_key: int, end: int, binaries: Sequence[int]):
-        """`binaries` are the keys of all cases of kind `process`."""
+    def __init__(self, database: Database, cell_key: int, end: int) -> None:
         self._execute = database.execute
         self._cell_key = cell_key
         self._end = end
         rows = self._execute(
             f"""SELECT run_key, id, started, selection, imported, bundle, unnamed,
-                listed AND NOT EXISTS ({_IN_VISIT} AND +outcome = 'skipped'
-                    AND case_key IN (SELECT value FROM json_each(?))),
+                listed AND json_extract(observed, '$.skipped') IS NULL,
                 EXISTS ({_IN_VISIT} AND outcome IN ('passed', 'failed', 'crashed', 'timeout')),
                 EXISTS ({_IN_VISIT} AND outcome = 'not_run')
             FROM runs CROSS JOIN run_cells AS visit USING (run_key)
             WHERE cell_key = ? AND run_key < ? ORDER BY run_key DESC""",
-            json.dumps(binaries),
             cell_key,
             end,
         )

@@ -1,5 +1,6 @@
 """Time the commands that read the store, with a year of nights in it."""
 
+import hashlib
 import os
 import sqlite3
 import statistics
@@ -80,11 +81,15 @@ def _record(folder: Path, night: int, failing: range) -> None:
     with Store(folder, lambda: _FIRST_NIGHT + timedelta(days=night)) as store:
         recorder = store.begin(Selection(), CELLS, label="nightly")
         for cell in CELLS:
-            recorder(CellObserved(cell, f"{night:064x}"))
+            recorder(CellObserved(cell, _bundle(night)))
             for number in range(CASES_IN_A_CELL):
                 recorder(CaseFinished(_result(cell, number, number in failing)))
             recorder(CellListed(cell))
         recorder.finish()
+
+
+def _bundle(night: int) -> str:
+    return hashlib.sha256(str(night).encode()).hexdigest()
 
 
 def _result(cell: Cell, number: int, fails: bool) -> Result:
@@ -108,7 +113,7 @@ def _copy_first_night(connection: sqlite3.Connection, night: int) -> None:
     connection.execute(
         """INSERT INTO run_cells (run_key, cell_key, listed, bundle)
         SELECT ?, cell_key, listed, ? FROM run_cells WHERE run_key = 1""",
-        (key, f"{night:064x}"),
+        (key, _bundle(night)),
     )
     columns = "cell_key, case_key, outcome, seconds, attempts, output"
     connection.execute(

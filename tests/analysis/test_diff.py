@@ -109,7 +109,7 @@ def test_a_cell_that_left_the_config_is_missing_and_one_that_joined_is_not_compa
 
 def test_the_cases_of_a_skipped_binary_are_not_missing(nights):
     first = nights.run(failed())
-    unasked = nights.run(skipped(BINARY))
+    unasked = nights.run(observed={"skipped": "never built"})
     assert nights.news()["Add"] == nights.news(first)["Add"] == "no_verdict"
     nights.run(failed())
     assert nights.news() == {"Add": "still_failing"}

@@ -57,7 +57,7 @@ def test_causes_output_places_and_problems_are_capped_only_in_the_summary():
     )
 
     brief, full = (" ".join(shown(run, full=full).split()) for full in (False, True))
-    assert "| line 97 | line 98 | line 99 Fix" in brief
+    assert "| line 97 | line 98 | line 99 Where" in brief
     assert all(f"| line {n} " in full for n in range(100))
     assert "board3 CpuAcc 2.7; and 4 more" in brief
     assert "board7 CpuAcc 2.7" in full

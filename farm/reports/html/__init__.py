@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -13,8 +14,8 @@ from farm.core.history import RunSummary
 from farm.core.runs import Run
 from farm.reports.html.listing import listing_of
 from farm.reports.html.trend import trend_rows
-from farm.reports.outline import Grid, outline_of
-from farm.reports.outline.grids import Entry, version_heading
+from farm.reports.outline import outline_of
+from farm.reports.outline.grids import Entry, Grid, version_heading
 from farm.reports.text import printable
 from farm.reports.wording import Tone, at_most, blamed, listed, plural
 
@@ -22,6 +23,7 @@ CAUSES_SHOWN = 50
 ROWS_SHOWN = 500
 NAMES_SHOWN = 20
 _ROWS_UNFOLDED = 10
+_CODE = re.compile(r"(`[^`\n]+`|(?<!\S)--?[A-Za-z][\w=-]*)")
 
 
 def render(run: Run, trend: Sequence[RunSummary] = ()) -> str:
@@ -56,7 +58,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for each in (at_most, blamed, listed, plural, version_heading, worst_first):
+    for each in (at_most, blamed, listed, plural, split_at_code, version_heading, worst_first):
         environment.filters[each.__name__] = each
     environment.globals.update(
         CAUSES_SHOWN=CAUSES_SHOWN,
@@ -71,10 +73,13 @@ def worst_first(grid: Grid) -> Sequence[Sequence[Entry]]:
     """So that folding or cutting a long table hides no failure behind a pass."""
     if len(grid.rows) <= _ROWS_UNFOLDED:
         return grid.rows
-    return sorted(
-        grid.rows,
-        key=lambda row: [all(entry.tone is not t for entry in row) for t in (Tone.BAD, Tone.KNOWN)],
-    )
+    ranks = {Tone.BAD: 0, Tone.KNOWN: 1}
+    return sorted(grid.rows, key=lambda row: min(ranks.get(entry.tone, 2) for entry in row))
+
+
+def split_at_code(text: str) -> list[str]:
+    """Every second part is in backticks or is an option, which must not break at its hyphen."""
+    return _CODE.split(text)
 
 
 def _shown(value: object) -> object:
