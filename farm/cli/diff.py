@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import place_options, state_dir
+from farm.cli.importing import runs_dir
+from farm.cli.options import place_options
 
 
 @click.command()
@@ -27,7 +28,7 @@ def diff(old_name: str | None, new_name: str | None, format: str, full: bool) ->
     from farm.reports.diff import print_diff, render_json, render_markdown
     from farm.store import Store
 
-    with Store(state_dir()) as store:
+    with Store(runs_dir()) as store:
         new = store.load(new_name)
         old = new if old_name is None else store.load(old_name)
         found = diff_runs(new, store.past_of(new) if old.id == new.id else old)

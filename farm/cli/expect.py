@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import place_options, state_dir
+from farm.cli.importing import runs_dir
+from farm.cli.options import place_options
 
 
 @click.command()
@@ -22,7 +23,7 @@ def expect(run_id: str | None) -> None:
     from farm.reports.known import as_yaml
     from farm.store import Store
 
-    with Store(state_dir()) as store:
+    with Store(runs_dir()) as store:
         run = store.load(run_id)
     if drafts := as_yaml(draft_expectations(run)):
         # The empty line also ends the last one of a file that lacks its newline.

@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import glob_option, place_options, state_dir
+from farm.cli.importing import runs_dir
+from farm.cli.options import glob_option, place_options
 from farm.core.errors import UsageError
 
 
@@ -36,7 +37,7 @@ def history(
     from farm.store import Store
 
     where = Selection(targets, tflite, backends)
-    with Store(state_dir()) as store:
+    with Store(runs_dir()) as store:
         found = histories(store.past_of_cases([each.strip() for each in patterns], where))
     if not found:
         raise UsageError(

@@ -17,8 +17,7 @@ LOG = click.Path(readable=False, allow_dash=True, path_type=Path)
 
 def optional_config() -> "Config | None":
     """None only where no lab is named and none lies in the usual places."""
-    named = click.get_current_context().meta.get("farm.config") or os.environ.get("FARM_CONFIG")
-    if not named:
+    if not _config_is_named():
         from farm.config import find_config
 
         try:
@@ -28,11 +27,19 @@ def optional_config() -> "Config | None":
     return chosen_config()
 
 
-def _state_dir() -> Path:
+def runs_dir(create: bool = False) -> Path:
+    """Where the runs are stored. Those imported with no lab are in the current folder."""
     try:
         return state_dir()
     except ConfigError:
-        return Path(".farm").absolute()
+        here = Path(".farm").absolute()
+        if _config_is_named() or not (create or here.is_dir()):
+            raise
+        return here
+
+
+def _config_is_named() -> bool:
+    return bool(click.get_current_context().meta.get("farm.config") or os.getenv("FARM_CONFIG"))
 
 
 def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
@@ -87,7 +94,7 @@ def import_(
         backend = {each.lower(): each for each in (*known, COMMON)}.get(backend.lower(), backend)
         known = known if backend in (*known, COMMON) else (*known, backend)
     origin = Origin(target, tflite, binary, backend, known, config.terms if config else NO_TERMS)
-    run, warnings = import_logs(logs, origin, _state_dir(), name, label)
+    run, warnings = import_logs(logs, origin, runs_dir(create=True), name, label)
     for warning in warnings:
         warn(warning)
     print_report(run, stdout())

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import FILE, place_options, state_dir
+from farm.cli.importing import runs_dir
+from farm.cli.options import FILE, place_options
 from farm.reports import FORMATS, render
 
 
@@ -27,7 +28,7 @@ def report(run_id: str | None, format: str, output: Path | None) -> None:
     from farm.reports.terminal import print_report
     from farm.store import Store
 
-    with Store(state_dir()) as store:
+    with Store(runs_dir()) as store:
         run = store.load(run_id)
         trend = store.trend(run) if format == "html" else ()
     if format == "terminal" and not output:

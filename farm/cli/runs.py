@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import not_blank, place_options, state_dir
+from farm.cli.importing import runs_dir
+from farm.cli.options import not_blank, place_options
 from farm.core.errors import UsageError
 
 
@@ -24,7 +25,7 @@ def runs(limit: int, label: str | None, format: str) -> None:
     from farm.reports.runs import print_runs, render_json
     from farm.store import Store
 
-    with Store(state_dir()) as store:
+    with Store(runs_dir()) as store:
         found = store.runs(limit + 1, label)
     if label and not found:
         raise UsageError(f"No run has the label {label!r}. `farm runs` shows the labels.")

@@ -150,3 +150,16 @@ def test_one_bad_file_keeps_all_from_being_stored(desk, talkative):
         assert desk.attempt(talkative(CPU_REF), file) == 2
         assert reason in desk.err
     assert not (desk.folder / ".farm").exists()
+
+
+ONE_FAILURE = "TEST CASE:  Add\n\na.cpp:1: ERROR: CHECK( a ) is NOT correct!\n"
+
+
+@pytest.mark.parametrize("command", ["report", "runs", "diff", "history Add", "expect"])
+def test_an_imported_run_is_read_without_a_config(desk, command):
+    assert desk.farm(*command.split()) == 2
+    assert "farm.yaml: not found" in " ".join(desk.err.split())
+    desk.take(ONE_FAILURE, "--run", "may")
+    assert desk.farm(*command.split()) == 0, desk.err
+    assert "may" in desk.out or "Add" in desk.out
+    assert desk.farm(*command.split(), "--config", "mistyped.yaml") == 2
