@@ -163,3 +163,8 @@ def test_an_imported_run_is_read_without_a_config(desk, command):
     assert desk.farm(*command.split()) == 0, desk.err
     assert "may" in desk.out or "Add" in desk.out
     assert desk.farm(*command.split(), "--config", "mistyped.yaml") == 2
+
+
+def test_the_command_for_the_whole_report_can_be_pasted(desk):
+    desk.take(ONE_FAILURE, "--run", "new board")
+    assert "farm report 'new board'" in desk.out

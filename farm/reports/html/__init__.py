@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
+from shlex import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -58,7 +59,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for each in (at_most, blamed, listed, plural, split_at_code, version_heading, worst_first):
+    for each in (
+        at_most,
+        blamed,
+        listed,
+        plural,
+        quote,
+        split_at_code,
+        version_heading,
+        worst_first,
+    ):
         environment.filters[each.__name__] = each
     environment.globals.update(
         CAUSES_SHOWN=CAUSES_SHOWN,

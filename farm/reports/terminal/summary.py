@@ -1,5 +1,6 @@
 """The summary that ends a run. What matters most comes last, where the eye rests."""
 
+import shlex
 from dataclasses import replace
 
 from farm.reports.excerpts import telling_lines
@@ -30,7 +31,7 @@ def print_summary(outline: Outline, page: Page) -> None:
         page.line(f"... and {plural(len(hidden), 'more problem')}.")
     noted = _print_notes(outline, page)
     if outline.causes or outline.problems or hid_models or noted:
-        page.line(f"The whole report: farm report {outline.run.id}", "dim")
+        page.line(f"The whole report: farm report {shlex.quote(outline.run.id)}", "dim")
         page.line()
     print_matrix(outline.matrix, page)
     page.line(outline.closing.text, f"bold {STYLES[outline.closing.tone]}")
