@@ -68,7 +68,9 @@ def is_contracted(cause_id: str | None) -> bool:
 
 def without_harmless(text: str) -> str:
     for pattern in HARMLESS:
-        text = re.sub(pattern, "", text)
+        # A pattern that began with `^.*` would be a hundred times slower.
+        *before, rest = re.split(f"{pattern}.*", text)
+        text = "".join(part[: part.rfind("\n") + 1] for part in before) + rest
     return text
 
 

@@ -208,8 +208,10 @@ GENERAL = (
 """These account only for a case that ran to its end, since a good run can print them too."""
 
 HARMLESS = (
-    r"(?m)^.*(?:Can't load libOpenCL|Couldn't find any (?:of the following )?OpenCL).*$",
-    r"(?m)^.*Timed out waiting on profiling service activation.*$",
-    r"(?m)^.*WARNING: linker:.*$",
-    r"(?m)^Exception ignored in: .*Delegate\.__del__.*(?:\n(?:Traceback| ).*)*(?:\n\w+Error.*)?",
+    r"Can't load libOpenCL",
+    r"Couldn't find any (?:of the following )?OpenCL",
+    r"Timed out waiting on profiling service activation",
+    r"WARNING: linker:",
+    r"Exception ignored in: .{0,200}Delegate\.__del__.*(?:\n(?:Traceback| ).*)*(?:\n\w+Error)?",
 )
+"""The lines that hold these are dropped. Each starts with plain words, which are quick to find."""

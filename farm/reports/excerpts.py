@@ -7,12 +7,17 @@ from farm.core.results import Outcome, Result
 from farm.reports.text import printable, shortened
 
 _ASSERTION = re.compile(r"(:\d+:|\(\d+\):) (FATAL )?ERROR: ")
+_MAYBE_ASSERTION = re.compile(r"(?m)ERROR: (?<!^ERROR: ).*(?:\n[ \t\x1b].*)*")
 _LONGEST_LINE = 200
 
 
 def output_lines(result: Result) -> list[str]:
     """All of the output, made printable."""
-    text = printable(result.output).rstrip().lstrip("\n")
+    return lines_of(result.output)
+
+
+def lines_of(output: str) -> list[str]:
+    text = printable(output).rstrip().lstrip("\n")
     return [line.rstrip().expandtabs(4) for line in text.splitlines()]
 
 
@@ -33,3 +38,16 @@ def assertions_in(lines: Sequence[str]) -> list[str]:
         if inside:
             kept.append(line)
     return kept
+
+
+def first_assertions(output: str, limit: int) -> str:
+    """About `limit` characters of them. It cleans only those lines, since an output can be long."""
+    text = ""
+    for match in _MAYBE_ASSERTION.finditer(output):
+        start = output.rfind("\n", 0, match.start()) + 1
+        text += "".join(
+            f"{line}\n" for line in assertions_in(lines_of(output[start : match.end()]))
+        )
+        if len(text) > limit + 1:
+            return f"{text[:limit]} ..."
+    return text.removesuffix("\n")

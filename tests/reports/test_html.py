@@ -71,3 +71,11 @@ def test_what_a_cap_leaves_out_is_counted_and_stays_among_the_results():
     assert "And 470 more causes" in page
     assert "Left out: 20 more rows." in page
     assert len(data_of(page)["rows"]) == 520
+
+
+def test_only_the_first_assertions_are_picked_out_and_colours_hide_none():
+    one = "ERROR: noise\n\x1b[0ma.cpp:1: \x1b[0;31mERROR: \x1b[0mCHECK( a )\n\x1b[0m  values: 1\n"
+    plain = "a.cpp:1: ERROR: CHECK( a )\n  values: 1"
+    results = [a_result(f"T{n}", Outcome.FAILED, output=one * n) for n in (2, 900)]
+    texts = data_of(html.render(a_run(*results)))["texts"]
+    assert {f"{plain}\n{plain}", "\n".join([plain] * 900)[:2000] + " ..."} <= set(texts)

@@ -1,11 +1,10 @@
 """Fitting a run's output into a page that opens at once."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from farm.core.results import Result
-from farm.reports.excerpts import assertions_in, output_lines
+from farm.reports.excerpts import first_assertions, lines_of
 from farm.reports.outline.causes import CauseEntry
 
 ROOM_FOR_FAILURES = 4_000_000
@@ -41,13 +40,9 @@ class Outputs:
 def _fitted(result: Result, limit: int) -> Shown:
     whole, cut = result.output, len(result.output) > limit
     kept = _without_middle(whole, limit) if cut else whole
-    lines = output_lines(replace(result, output=kept))
-    if "ERROR: " not in whole:
-        return Shown("\n".join(lines), "", cut)
     # An assertion may be in the part that is left out.
-    assertions = "\n".join(assertions_in(output_lines(result) if cut else lines))
-    limit = min(limit, _LONGEST_ASSERTIONS)
-    return Shown("\n".join(lines), assertions[:limit] + " ..." * (len(assertions) > limit), cut)
+    assertions = first_assertions(whole, min(limit, _LONGEST_ASSERTIONS))
+    return Shown("\n".join(lines_of(kept)), assertions, cut)
 
 
 def _without_middle(text: str, limit: int) -> str:
