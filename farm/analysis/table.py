@@ -208,7 +208,7 @@ GENERAL = (
 """These account only for a case that ran to its end, since a good run can print them too."""
 
 HARMLESS = (
-    r"Can't load libOpenCL",
+    r"Can't load \S{0,80}lib(?:OpenCL|GLES_mali|mali)",  # The Compute Library tries each.
     r"Couldn't find any (?:of the following )?OpenCL",
     r"Timed out waiting on profiling service activation",
     r"WARNING: linker:",

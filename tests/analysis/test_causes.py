@@ -61,6 +61,8 @@ SAMPLES = {
     ],
 }
 HARMLESS = """Can't load libOpenCL.so: libOpenCL.so: cannot open shared object file: No such file
+Can't load libGLES_mali.so: libGLES_mali.so: cannot open shared object file: No such file
+Can't load libmali.so: dlopen failed: library "libmali.so" not found
 Warning: Timed out waiting on profiling service activation for 3000 ms
 WARNING: linker: /data/t: cannot locate symbol "x"
 Exception ignored in: <function Delegate.__del__ at 0x7f00>
