@@ -1,11 +1,12 @@
 """Comparing the cells of one run: from version to version, and what a failure goes with."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
 
+from farm.analysis.groups import cause_id_of
 from farm.core.cells import Case, Cell
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, CellStatus, Run
@@ -44,7 +45,7 @@ class Spread:
     follows: Sequence[Axis]
     """With only this changed, the same test passes."""
     ignores: Sequence[Axis]
-    """With only this changed, it fails as well."""
+    """With only this changed, it fails in the same way."""
 
 
 def age(version: str) -> list[tuple[int, int, str]]:
@@ -84,6 +85,7 @@ class Spreads:
 
     def __init__(self, run: Run) -> None:
         failing = {_test_of(result) for result in run.results if result.outcome.is_failure}
+        self._partial = [record.cell for record in run.cells if record.partial]
         self._peers: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in run.results:
             if _has_verdict(result) and (test := _test_of(result)) in failing:
@@ -91,16 +93,20 @@ class Spreads:
 
     def of(self, failures: Sequence[Result]) -> Spread:
         """An axis is followed if most of the failures that can be compared along it follow it."""
-        votes: defaultdict[Axis, list[bool]] = defaultdict(list)
+        passed, alike, unnamed = Counter[Axis](), Counter[Axis](), Counter[Axis]()
         for failure in failures:
-            passes: defaultdict[Axis, bool] = defaultdict(bool)
-            for peer in self._peers[_test_of(failure)]:
-                if axis := _sole_difference(failure.cell, peer.cell):
-                    passes[axis] |= peer.outcome is Outcome.PASSED
-            for axis, passed in passes.items():
-                votes[axis].append(passed)
-        follows = [axis for axis in Axis if 2 * sum(votes[axis]) > len(votes[axis])]
-        return Spread(follows, [axis for axis in Axis if votes[axis] and axis not in follows])
+            peers = self._peers[_test_of(failure)]
+            passes = _axes(failure, (p.cell for p in peers if p.outcome is Outcome.PASSED))
+            # A failure from another cause may hide this one, so it shows nothing.
+            fails = _axes(failure, (p.cell for p in peers if _fail_alike(p, failure))) - passes
+            passed.update(passes)
+            alike.update(fails)
+            unnamed.update(_axes(failure, self._partial) - passes - fails)
+        return Spread(
+            [axis for axis in Axis if passed[axis] > alike[axis]],
+            # A console log names only failures, so the few that it shares prove little.
+            [axis for axis in Axis if alike[axis] >= max(passed[axis] + unnamed[axis], 1)],
+        )
 
 
 def _step(before: CellRecord, after: CellRecord) -> Step:
@@ -147,6 +153,14 @@ def _test_of(result: Result) -> tuple[str, ...]:
     case, backend = result.case, result.cell.backend.lower()
     names = (text.lower().replace(backend, "") for text in (case.suite, case.name))
     return (case.kind, case.binary, *names)
+
+
+def _fail_alike(ours: Result, theirs: Result) -> bool:
+    return ours.outcome is theirs.outcome and cause_id_of(ours) == cause_id_of(theirs)
+
+
+def _axes(failure: Result, cells: Iterable[Cell]) -> set[Axis]:
+    return {axis for cell in cells if (axis := _sole_difference(failure.cell, cell))}
 
 
 def _sole_difference(ours: Cell, theirs: Cell) -> Axis | None:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from farm.analysis.usability import Usability, answer_for
@@ -69,6 +71,20 @@ def test_a_failure_follows_the_one_thing_whose_change_makes_it_pass(axis, fails)
 def test_a_lone_cell_says_nothing_of_what_a_failure_follows():
     results = on("2.7", A=FAILED)
     assert Spreads(a_run(*results)).of(results) == Spread([], [])
+
+
+def test_a_failure_from_another_cause_says_nothing_of_what_this_one_follows():
+    [old], [new] = on("2.5", A=FAILED), on("2.7", A=FAILED)
+    assert Spreads(a_run(old, new)).of([new]) == Spread([], [Axis.VERSION])
+    assert Spreads(a_run(replace(old, cause="xnnpack-first"), new)).of([new]) == Spread([], [])
+
+
+def test_one_failure_that_a_console_log_shares_does_not_speak_for_the_rest():
+    log = CellRecord(CELL, True, on("2.7", A=FAILED), unnamed={PASSED: 9})
+    failures = on("2.5", A=FAILED, B=FAILED, C=FAILED)
+    spreads = Spreads(a_run(*failures, cells=[log]))
+    assert spreads.of(failures) == Spread([], [])
+    assert spreads.of(failures[:1]) == Spread([], [Axis.VERSION])
 
 
 KNOWN = a_result("K", FAILED, flags=(Flag.EXPECTED,))
