@@ -27,6 +27,8 @@ class Step:
     broken: Sequence[Result]
     """They passed before."""
     fixed: Sequence[Result]
+    altered: Sequence[Result]
+    """They failed before too, with another outcome or cause."""
     added: Sequence[Result]
     removed: Sequence[Result]
     only_after: Sequence[Result]
@@ -37,7 +39,7 @@ class Step:
     @property
     def changed(self) -> bool:
         moved = (self.added, self.removed, self.only_after, self.only_before)
-        return any((self.broken, self.fixed, *moved))
+        return any((self.broken, self.fixed, self.altered, *moved))
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +114,7 @@ class Spreads:
 def _step(before: CellRecord, after: CellRecord) -> Step:
     old, new = ({result.case: result for result in each.results} for each in (before, after))
     both = [(old[case], result) for case, result in new.items() if case in old]
+    failing = [(a, b) for a, b in both if a.outcome.is_failure and b.outcome.is_failure]
 
     def unmatched(ours: dict[Case, Result], theirs: dict[Case, Result]) -> list[Result]:
         return [result for case, result in ours.items() if case not in theirs]
@@ -129,6 +132,7 @@ def _step(before: CellRecord, after: CellRecord) -> Step:
         after.cell,
         broken=[b for a, b in both if a.outcome is Outcome.PASSED and b.outcome.is_failure],
         fixed=[b for a, b in both if a.outcome.is_failure and b.outcome is Outcome.PASSED],
+        altered=[b for a, b in failing if not _fail_alike(a, b)],
         added=unmatched(new, old) if _names_all(before) else [],
         removed=unmatched(old, new) if _names_all(after) else [],
         only_after=unsure(new, old, _names_all(before)),

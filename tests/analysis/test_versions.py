@@ -39,6 +39,13 @@ def test_a_step_passes_over_a_version_in_which_nothing_ran():
     assert [*map(names, found)] == [["Broken"], ["Fixed"], ["New"], ["Gone"], ["Unsure"], []]
 
 
+def test_a_case_that_fails_in_another_way_is_a_change():
+    old = on("2.5", Worse=FAILED, Other=FAILED, Same=FAILED)
+    worse, other, same = on("2.7", Worse=Outcome.CRASHED, Other=FAILED, Same=FAILED)
+    [step] = steps(a_run(*old, worse, replace(other, cause="wrong-values"), same))
+    assert (names(step.altered), step.changed) == (["Worse", "Other"], True)
+
+
 def test_absence_from_a_partial_cell_is_neither_a_fix_nor_a_removal():
     log = CellRecord(CELL, True, on("2.7", B=FAILED), unnamed={PASSED: 9})
     [step] = steps(a_run(*on("2.5", A=FAILED), cells=[log]))

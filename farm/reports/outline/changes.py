@@ -50,6 +50,7 @@ def _movements(step: Step) -> Iterator[Movement]:
     for results, words, tone in (
         (step.broken, "broke", Tone.BAD),
         (step.fixed, "went from failing to passing", Tone.GOOD),
+        (step.altered, f"failed on both, in another way on {new}", Tone.DOUBTFUL),
         (step.only_after, f"failed on {new}, with no verdict on {old}", Tone.DOUBTFUL),
         (step.only_before, f"failed on {old}, with no verdict on {new}", Tone.DOUBTFUL),
         (step.added, f"only in {new}", Tone.PLAIN),
