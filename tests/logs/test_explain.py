@@ -1,3 +1,5 @@
+import pytest
+
 MODEL_RUN = """ERROR: Operator TAN [1] is not supported by armnn_delegate.
 ERROR: CONV2D: not supported by any specified backend
 INFO: Replacing 7 out of 9 node(s) with delegate (Npu) node, yielding 3 partitions for the graph.
@@ -16,6 +18,18 @@ def test_a_models_log_gives_its_cause_operators_and_share(desk):
 def test_a_signal_is_the_cause_where_nothing_came_before(desk):
     text = desk.explain(MODEL_RUN + "run.sh: line 4:  812 Illegal instruction     ./model\n")
     assert text.startswith("illegal-instruction (blame: bundle)")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("01-14 03:15:00.1 12 12 F libc    : Fatal signal 11 (SIGSEGV), code 1", "segfault"),
+        ("qemu: uncaught target signal 4 (Illegal instruction) - core dumped", "illegal-instr"),
+        ("Fatal Python error: Aborted", "abort"),
+    ],
+)
+def test_a_signal_is_read_from_logcat_qemu_and_python(desk, line, cause):
+    assert desk.explain(f"{MODEL_RUN}{line}\n").startswith(cause)
 
 
 def test_finding_nothing_is_said_plainly(desk):

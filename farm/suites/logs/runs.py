@@ -23,7 +23,10 @@ _SHELL_WORDS = {
 _DEATH = re.compile(
     rf"(?:^|: +\d+ |^\[\d+\] +\d+ |^zsh: )({'|'.join(_SHELL_WORDS)})(?:$| +\(core|  )", re.I
 )
-_CRASH = re.compile(r"test case CRASHED: (SIG[A-Z]+)")
+_OBITUARY = re.compile(  # From qemu, and from Python's faulthandler.
+    rf"(?:uncaught target signal \d+ \(|Fatal Python error: )({'|'.join(_SHELL_WORDS)})"
+)
+_CRASH = re.compile(r"(?:test case CRASHED: |Fatal signal \d+ \()(SIG[A-Z]+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,11 +100,11 @@ class Reader(Protocol):
 
 
 def signal_in(lines: Iterable[str]) -> str | None:
-    """The signal that doctest or a shell says a process died of."""
+    """The signal that doctest, logcat, qemu, Python or a shell says a process died of."""
     for line in lines:
         if crash := _CRASH.search(line):
             return crash[1]
-        if death := _DEATH.search(line):
+        if death := _DEATH.search(line) or _OBITUARY.search(line):
             return _SHELL_WORDS[death[1].capitalize()]
     return None
 
