@@ -1,6 +1,7 @@
 """A user's folder with a farm.yaml in it, and the real `farm` command run there."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -82,6 +83,16 @@ class Project:
         finished.report = json.loads(file.read_text())
         assert finished.report["exit_code"] == finished.status
         return finished
+
+    def read(self, name):
+        return Finished(0, "", "", json.loads((self.folder / name).read_text()))
+
+    def peak_megabytes(self, *arguments):
+        with self.start(*arguments) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        assert process.returncode == 0
+        return usage.ru_maxrss / 1024
 
     def stored(self):
         finished = self.farm("report", "--format", "json")

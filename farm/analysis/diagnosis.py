@@ -9,11 +9,14 @@ from farm.core.cells import Kind
 from farm.core.results import Flag, Outcome, Result
 from farm.core.terms import Terms
 
+_SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
+"""Nothing that a case printed explains these better."""
+
 
 def diagnose(result: Result, terms: Terms) -> Result:
     if result.outcome in (Outcome.SKIPPED, Outcome.NOT_RUN):
         return result
-    if result.outcome.is_failure:
+    if result.outcome.is_failure and result.cause not in _SEEN_BY_FARM:
         result = _with_cause(result, Causes(terms.causes))
     if result.case.kind is Kind.TEST:  # A model's are counted in its graph.
         result = _with_fallback(result)

@@ -39,6 +39,18 @@ ENDINGS = (
         "Look at the device's dmesg, and lower `slots`.",
     ),
     Cause(
+        "out-of-memory",
+        Blame.DEVICE,
+        "The device ran out of memory, and its kernel killed the process.",
+        "Lower `slots`, add swap, or skip the case on this target.",
+    ),
+    Cause(
+        "takes-device-down",
+        Blame.TEST,
+        "The device was lost twice in this case, the second time with nothing else running on it.",
+        "Watch the device's console while the case runs alone, and skip it until that is mended.",
+    ),
+    Cause(
         "exit-in-case",
         None,
         "The process called exit in the middle of the case.",

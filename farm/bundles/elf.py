@@ -1,50 +1,74 @@
 """What an ELF file tells the loader. Each content is read once, and then known from the cache."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from farm.bundles.content import unreadable
 from farm.bundles.notes import read_notes, write_notes
 
+_CPUS = {("EM_X86_64", 64): "x86_64", ("EM_AARCH64", 64): "aarch64", ("EM_ARM", 32): "armv7"}
 
-class Dynamic(NamedTuple):
+
+class Elf(NamedTuple):
+    cpu: str
+    """Empty for a script, or a damaged file."""
+    interpreter: str
     needed: list[str]
+    versions: dict[str, list[str]]
+    """The symbol versions that it needs from each library, such as GLIBC_2.29."""
     rpath: list[str]
-    has_runpath: bool
-    """If so, no DT_RPATH counts for what it needs, and LD_LIBRARY_PATH comes first."""
+    runpath: list[str]
+    """If it has one, no DT_RPATH counts for what it needs, and LD_LIBRARY_PATH comes first."""
 
 
-def read_dynamic(source: Path, digest: str) -> Dynamic:
-    """Empty for a script, a static program or a damaged file."""
+def read_elf(source: Path, digest: str) -> Elf:
     key = f"elf/{digest}"
-    match read_notes(key):
-        case {"needed": list(needed), "rpath": list(rpath), "has_runpath": bool(has_runpath)}:
-            return Dynamic(needed, rpath, has_runpath)
-    dynamic = _parse(source)
-    write_notes(key, dynamic._asdict())
-    return dynamic
-
-
-def _parse(source: Path) -> Dynamic:
-    # Slow to import.
-    from elftools.elf.dynamic import DynamicSegment
-    from elftools.elf.elffile import ELFFile
-
+    notes: dict[str, Any] = read_notes(key)
+    if notes.keys() == set(Elf._fields):
+        return Elf(**notes)
     try:
         stream = source.open("rb")
     except OSError as error:
         raise unreadable(source, error) from error
     with stream:
         try:
-            tags = [
-                vars(tag)
-                for segment in ELFFile(stream).iter_segments("PT_DYNAMIC")
-                if isinstance(segment, DynamicSegment)
-                for tag in segment.iter_tags()
-            ]
+            elf = _parse(stream)
         except Exception:  # On a damaged file pyelftools raises errors of every kind.
-            tags = []
-    has_runpath = any("runpath" in tag for tag in tags)
-    rpath = [folder for tag in tags if "rpath" in tag for folder in tag["rpath"].split(":")]
-    needed = [tag["needed"] for tag in tags if "needed" in tag]
-    return Dynamic(needed, [] if has_runpath else rpath, has_runpath)
+            elf = Elf("", "", [], {}, [], [])
+    write_notes(key, elf._asdict())
+    return elf
+
+
+def _parse(stream: BinaryIO) -> Elf:
+    # Slow to import.
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.gnuversions import GNUVerNeedSection
+    from elftools.elf.segments import InterpSegment
+
+    file = ELFFile(stream)
+    segments = list(file.iter_segments())
+    tags = [
+        vars(tag)
+        for each in segments
+        if isinstance(each, DynamicSegment)
+        for tag in each.iter_tags()
+    ]
+
+    def folders(kind: str) -> list[str]:
+        return [folder for tag in tags if kind in tag for folder in tag[kind].split(":")]
+
+    machine = (file["e_machine"], file.elfclass)
+    return Elf(
+        cpu=_CPUS.get(machine, f"{file.elfclass}-bit {file.get_machine_arch()}"),
+        interpreter="".join(s.get_interp_name() for s in segments if isinstance(s, InterpSegment)),
+        needed=[tag["needed"] for tag in tags if "needed" in tag],
+        versions={
+            str(library.name): [each.name for each in wanted if not each["vna_flags"]]  # Not weak.
+            for section in file.iter_sections("SHT_GNU_verneed")
+            if isinstance(section, GNUVerNeedSection)
+            for library, wanted in section.iter_versions()
+        },
+        rpath=[] if folders("runpath") else folders("rpath"),
+        runpath=folders("runpath"),
+    )

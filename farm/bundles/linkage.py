@@ -1,4 +1,4 @@
-"""Where the loader would look for a bundle's libraries before it looks in the bundle."""
+"""Which of a bundle's libraries the loader wants, and where it would look for them first."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby, takewhile
 
 from farm.bundles.bundle import Bundle
-from farm.bundles.elf import read_dynamic
+from farm.bundles.elf import Elf, read_elf
 
 UNSEARCHABLE = re.compile(r"[:;\n]|\$\{?(?:ORIGIN|LIB|PLATFORM)\b")
 """What the loader takes for a separator or a variable in LD_LIBRARY_PATH."""
@@ -29,18 +29,28 @@ class Detour:
     remedy: str
 
 
+def loaded_by(bundle: Bundle, program: str) -> dict[str, Elf]:
+    """By path, the program and each library of the bundle that it cannot start without."""
+    by_name = _by_name(bundle)
+    files, pending = {}, [program]
+    while pending:
+        if (path := pending.pop(0)) not in files:
+            files[path] = _elf(bundle, path)
+            names = map(posixpath.basename, files[path].needed)
+            pending += [by_name[name] for name in names if name in by_name]
+    return files
+
+
 def detours(bundle: Bundle, program: str) -> Iterator[Detour]:
     """In glibc's order for `program`, and then for each library that it may open as it runs."""
-    by_name: dict[str, str] = {}
-    for path in sorted(bundle.libraries, key=lambda path: path.count("/")):
-        by_name.setdefault(posixpath.basename(path), path)
+    by_name = _by_name(bundle)
     loaded: set[str] = set()
     own_rpath = _rpath(bundle, program)
     for root in (program, *by_name.values()):
         pending = deque([(root, own_rpath if root != program else [])] * (root not in loaded))
         while pending:
             path, inherited = pending.popleft()
-            dynamic = read_dynamic(bundle.source_of(path), bundle.digest_of(path))
+            dynamic = _elf(bundle, path)
             rpath = [*_rpath(bundle, path), *inherited]
             for name in dynamic.needed:
                 library = by_name.get(posixpath.basename(name))
@@ -50,13 +60,24 @@ def detours(bundle: Bundle, program: str) -> Iterator[Detour]:
                 pending.append((library, rpath))
                 if name.startswith("/"):
                     yield Detour(library, (name,), path, "Link that library with `-Wl,-soname`")
-                elif not dynamic.has_runpath:
+                elif not dynamic.runpath:
                     yield from _through_rpath(bundle, library, rpath)
+
+
+def _by_name(bundle: Bundle) -> dict[str, str]:
+    by_name: dict[str, str] = {}
+    for path in sorted(bundle.libraries, key=lambda path: path.count("/")):
+        by_name.setdefault(posixpath.basename(path), path)
+    return by_name
+
+
+def _elf(bundle: Bundle, path: str) -> Elf:
+    return read_elf(bundle.source_of(path), bundle.digest_of(path))
 
 
 def _rpath(bundle: Bundle, path: str) -> list[tuple[str, str]]:
     origin = posixpath.dirname(path) or "."
-    folders = read_dynamic(bundle.source_of(path), bundle.digest_of(path)).rpath
+    folders = _elf(bundle, path).rpath
     return [(_ORIGIN.sub(lambda _: origin, folder), path) for folder in folders]
 
 

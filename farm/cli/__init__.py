@@ -13,8 +13,10 @@ import click
 from farm.cli import (
     demo,
     diff,
+    doctor,
     expect,
     explain,
+    gc,
     history,
     importing,
     report,
@@ -34,11 +36,11 @@ def farm() -> None:
     """Run a TFLite delegate's tests on a lab of devices, with a true verdict for every case."""
 
 
-for command in (run.run, report.report, expect.expect, repro.repro, targets.targets, demo.demo):
-    farm.add_command(command)
-farm.add_command(importing.import_)
-farm.add_command(explain.explain)
-for command in (runs.runs, diff.diff, history.history):
+for command in (
+    *(run.run, doctor.doctor, targets.targets, gc.gc, demo.demo),
+    *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
+    *(importing.import_, explain.explain),
+):
     farm.add_command(command)
 
 

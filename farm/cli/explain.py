@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from farm.cli.importing import LOG, optional_config
-from farm.cli.options import place_options
+from farm.cli.importing import LOG
+from farm.cli.options import optional_config, place_options
 
 
 @click.command()

@@ -2,8 +2,7 @@
 
 import click
 
-from farm.cli.importing import runs_dir
-from farm.cli.options import glob_option, place_options
+from farm.cli.options import glob_option, place_options, runs_dir
 from farm.core.errors import UsageError
 
 

@@ -1,45 +1,16 @@
 """`farm import`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from farm.cli.options import chosen_config, place_options, state_dir
-from farm.core.errors import ConfigError
+from farm.cli.options import optional_config, place_options, runs_dir
 
 if TYPE_CHECKING:
-    from farm.config import Config
+    pass
 
 LOG = click.Path(readable=False, allow_dash=True, path_type=Path)
-
-
-def optional_config() -> "Config | None":
-    """None only where no lab is named and none lies in the usual places."""
-    if not _config_is_named():
-        from farm.config import find_config
-
-        try:
-            find_config(None)
-        except ConfigError:
-            return None
-    return chosen_config()
-
-
-def runs_dir(create: bool = False) -> Path:
-    """Where the runs are stored. Those imported with no lab are in the current folder."""
-    try:
-        return state_dir()
-    except ConfigError:
-        here = Path(".farm").absolute()
-        if _config_is_named() or not (create or here.is_dir()):
-            raise
-        return here
-
-
-def _config_is_named() -> bool:
-    return bool(click.get_current_context().meta.get("farm.config") or os.getenv("FARM_CONFIG"))
 
 
 def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | None:

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from farm.core.errors import ConfigError, UsageError
 from farm.core.results import Flag
 
 if TYPE_CHECKING:
-    from farm.config import Config
+    from farm.config import Config, Target
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -58,6 +60,49 @@ def glob_option(flag: str, name: str, what: str) -> Callable[[Command], Command]
     )
 
 
+def selection_options(command: Command) -> Command:
+    for flag, name, what in (
+        ("--model", "models", "models"),
+        ("--case", "cases", "test cases"),
+        ("--suite", "suites", "test suites"),
+        ("--backend", "backends", "backends"),
+        ("--tflite", "tflite", "TFLite versions"),
+        ("--target", "targets", "targets"),
+    ):
+        command = glob_option(flag, name, what)(command)
+    return command
+
+
+def wait_option(command: Command) -> Command:
+    return click.option(
+        "--wait",
+        metavar="TIME",
+        default="10m",
+        show_default=True,
+        callback=_seconds,
+        help="How long to wait for a device that another farm has.",
+    )(command)
+
+
+def seconds_until(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> float | None:
+    """A duration, or the next time that this machine's clock shows HH:MM."""
+    if text is None:
+        return None
+    if ":" not in text:
+        if seconds := _seconds(context, option, text):
+            return seconds
+        raise click.BadParameter("that leaves no time to run anything.")
+    try:
+        clock = datetime.strptime(text.strip(), "%H:%M").time()
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is no time of day. Write 06:30, or 6h.") from None
+    now = datetime.now()
+    then = datetime.combine(now.date() + timedelta(days=clock <= now.time()), clock)
+    return then.timestamp() - now.timestamp()
+
+
 def flag_list(
     context: click.Context, option: click.Parameter, values: tuple[str, ...]
 ) -> tuple[Flag, ...]:
@@ -78,12 +123,49 @@ def chosen_config() -> "Config":
     return load_config(find_config(_given("config")))
 
 
+def chosen_targets(config: "Config", globs: tuple[str, ...]) -> list["Target"]:
+    from farm.core.selection import matches
+
+    for glob in globs:
+        if not any(matches([glob], target.name) for target in config.targets):
+            there_are = ", ".join(target.name for target in config.targets)
+            raise UsageError(f"No target matches {glob!r}. There are: {there_are}.")
+    return [target for target in config.targets if matches(globs, target.name)]
+
+
 def state_dir() -> Path:
     if chosen := _given("state") or os.environ.get("FARM_STATE"):
         return PATH.convert(chosen, None, None)
     from farm.config import find_config
 
     return find_config(_given("config")).parent / ".farm"
+
+
+def optional_config() -> "Config | None":
+    """None only where no lab is named and none lies in the usual places."""
+    if not _config_is_named():
+        from farm.config import find_config
+
+        try:
+            find_config(None)
+        except ConfigError:
+            return None
+    return chosen_config()
+
+
+def runs_dir(create: bool = False) -> Path:
+    """Where the runs are stored. Those imported with no lab are in the current folder."""
+    try:
+        return state_dir()
+    except ConfigError:
+        here = Path(".farm").absolute()
+        if _config_is_named() or not (create or here.is_dir()):
+            raise
+        return here
+
+
+def _config_is_named() -> bool:
+    return bool(click.get_current_context().meta.get("farm.config") or os.getenv("FARM_CONFIG"))
 
 
 def _given(name: str) -> Path | None:
@@ -93,6 +175,15 @@ def _given(name: str) -> Path | None:
 def _remember(context: click.Context, option: click.Parameter, value: Path | None) -> None:
     if value is not None:
         context.meta[f"farm.{option.name}"] = value
+
+
+def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
+    from farm.config.durations import parse_budget
+
+    try:
+        return parse_budget(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _split(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:

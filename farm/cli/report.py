@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from farm.cli.importing import runs_dir
-from farm.cli.options import FILE, place_options
+from farm.cli.options import FILE, place_options, runs_dir
 from farm.reports import FORMATS, render
 
 

@@ -1,7 +1,9 @@
 """`farm run`."""
 
 from dataclasses import replace
+from math import inf
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,21 +11,25 @@ from farm.cli.options import (
     FILE,
     chosen_config,
     flag_list,
-    glob_option,
     not_blank,
     place_options,
+    seconds_until,
+    selection_options,
     state_dir,
+    wait_option,
 )
+from farm.core.errors import UsageError
 from farm.core.results import Flag
+
+if TYPE_CHECKING:
+    from farm.core.selection import Selection
+    from farm.engine import Plan
 
 
 @click.command()
-@glob_option("--target", "targets", "targets")
-@glob_option("--tflite", "tflite", "TFLite versions")
-@glob_option("--backend", "backends", "backends")
-@glob_option("--suite", "suites", "test suites")
-@glob_option("--case", "cases", "test cases")
-@glob_option("--model", "models", "models")
+@selection_options
+@click.option("--failed", metavar="RUN", help="Only the cases that failed in this run.")
+@click.option("--resume", metavar="RUN", help="Go on with this run, from where it ended.")
 @click.option("--json", type=FILE, help="Write the results as JSON.")
 @click.option("--junit", type=FILE, help="Write the results as JUnit XML.")
 @click.option("--html", type=FILE, help="Write the report as one HTML page.")
@@ -36,15 +42,30 @@ from farm.core.results import Flag
     callback=flag_list,
     help=f"Exit 1 if a result has one of: {', '.join(Flag)}.",
 )
+@click.option(
+    "--deadline", metavar="TIME", callback=seconds_until, help="End after 6h, say, or at 06:30."
+)
+@wait_option
+@click.option(
+    "--on-regression",
+    metavar="COMMAND",
+    callback=not_blank,
+    help="Run this if a case has regressed, with a Markdown summary as its input.",
+)
 @click.option("--dry-run", is_flag=True, help="Print the plan, and touch no device.")
 @place_options
 def run(
+    failed: str | None,
+    resume: str | None,
     json: Path | None,
     junit: Path | None,
     html: Path | None,
     markdown: Path | None,
     label: str | None,
     fail_on: tuple[Flag, ...],
+    deadline: float | None,
+    wait: float,
+    on_regression: str | None,
     dry_run: bool,
     **globs: tuple[str, ...],
 ) -> int:
@@ -52,20 +73,27 @@ def run(
 
     A GLOB matches a whole name in any letter case, with * and ?. Repeat an option, or separate
     globs by commas, to select more. --suite or --case alone runs no models, and --model alone no
-    test binaries.
+    test binaries. A RUN is an id, the start of one, or a label.
 
     \b
     Exit status:
       0  everything ran and nothing failed    2  wrong usage or config, or nothing selected
       1  something failed                     3  something did not run
     """
-    from farm.cli.running import print_plan, run_plan
-    from farm.cli.terminal import warn
+    from farm.cli.running import call_on_regression, print_plan, run_plan
+    from farm.cli.terminal import tell, warn
     from farm.core.selection import Selection
-    from farm.engine import make_plan
 
-    plan = make_plan(chosen_config(), Selection(**globs))
-    plan = replace(plan, label=label, terms=replace(plan.terms, fail_on=fail_on))
+    selection = Selection(**globs)
+    if resume is not None:
+        if failed is not None or label or fail_on or not selection.is_everything:
+            raise UsageError("--resume takes the selection, label and --fail-on from its run.")
+        plan = _rest_of(resume)
+    elif chosen := _new_plan(selection, failed):
+        plan = replace(chosen, label=label, terms=replace(chosen.terms, fail_on=fail_on))
+    else:
+        tell(f"Nothing failed in run {failed}, apart from any known failures.")
+        return 0
     for warning in plan.warnings:
         warn(warning)
     if dry_run:
@@ -73,4 +101,26 @@ def run(
         return 0
     reports = {"json": json, "junit": junit, "html": html, "markdown": markdown}
     files = {format: file for format, file in reports.items() if file}
-    return run_plan(plan, state_dir(), files).exit_code
+    done = run_plan(plan, state_dir(), files, wait=wait, deadline=deadline or inf)
+    if on_regression:
+        call_on_regression(on_regression, done, state_dir())
+    return done.exit_code
+
+
+def _new_plan(selection: "Selection", failed: str | None) -> "Plan | None":
+    from farm.engine import make_plan
+    from farm.engine.reruns import plan_failures
+    from farm.store import Store
+
+    if failed is None:
+        return make_plan(chosen_config(), selection)
+    with Store(state_dir()) as store:
+        return plan_failures(chosen_config(), selection, store.load(failed))
+
+
+def _rest_of(name: str) -> "Plan":
+    from farm.engine.reruns import plan_rest
+    from farm.store import Store
+
+    with Store(state_dir()) as store:
+        return plan_rest(chosen_config(), store.load(name), store.load)

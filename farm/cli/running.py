@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from farm.cli.terminal import check_writable, stderr, stdout, write_text
+from farm.cli.terminal import check_writable, stderr, stdout, warn, write_text
 from farm.core.errors import Fault, UsageError
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
@@ -20,13 +20,13 @@ from farm.store import Store
 _STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
 
 
-def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path]) -> Run:
-    """`files` gives the reports to write, by format."""
+def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: float) -> Run:
+    """`files` gives the reports to write, by format. `times` are a Controller's."""
     if len({file.absolute() for file in files.values()}) < len(files):
         raise UsageError("Two reports have the same file. Give each its own.")
     for file in files.values():
         check_writable(file)
-    controller = Controller(plan, state_dir)
+    controller = Controller(plan, state_dir, **times)
     with _stopped_by_signals(controller), progress_display(stderr(), plan.cells) as display:
         run = controller.run(display)
     try:
@@ -35,6 +35,20 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path]) -> Run:
     finally:
         print_report(run, stdout())
     return run
+
+
+def call_on_regression(command: str, run: Run, state_dir: Path) -> None:
+    from farm.analysis.diff import diff_runs
+    from farm.engine.host import run_on_host
+    from farm.reports.diff import render_markdown
+    from farm.reports.markdown import summary
+
+    with Store(state_dir) as store:
+        diff = diff_runs(run, store.past_of(run))
+    if diff.regressed and run.stopped_with is None:
+        text = f"{summary(run)}\n{render_markdown(diff)}"
+        if trouble := run_on_host(command, Path(), {"FARM_RUN": run.id}, text):
+            warn(f"The --on-regression command {trouble}")
 
 
 def _trend(run: Run, state_dir: Path, format: str) -> Sequence[RunSummary]:

@@ -26,6 +26,8 @@ class Config:
     locate: float
     overrides: tuple[Override, ...]
     terms: Terms
+    keep_bundle_days: int
+    keep_run_days: int
 
     @property
     def known_backends(self) -> tuple[str, ...]:

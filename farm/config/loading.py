@@ -55,6 +55,8 @@ def load_config(path: Path) -> Config:
         locate=lab.locate,
         overrides=tuple(map(_override, lab.overrides)),
         terms=_terms(lab, top),
+        keep_bundle_days=lab.keep.bundle_days,
+        keep_run_days=lab.keep.run_days,
     )
 
 

@@ -32,6 +32,8 @@ _WORDING = {
     "float_type": _NUMBER,
     "float_parsing": _NUMBER,
     "finite_number": _NUMBER,
+    "bool_type": "expected true or false.",
+    "bool_parsing": "expected true or false.",
     "list_type": "expected a list. Start each item with `- `.",
     "tuple_type": "expected a list. Start each item with `- `.",
     "string_type": "expected one value. Quote text that starts with { or [, or holds `: `.",

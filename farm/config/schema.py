@@ -8,7 +8,7 @@ from farm.config.addresses import Host, Port, Server, Word
 from farm.config.delegates import DEFAULT_DELEGATE, Delegate, DelegateOptions
 from farm.config.overrides import DEFAULT_LOCATE, When
 from farm.config.reading import Section, suggest
-from farm.config.specs import DEFAULT_TESTS, Transport
+from farm.config.specs import DEFAULT_RECONNECT, DEFAULT_TESTS, Transport
 from farm.config.terms import CauseSection
 from farm.config.tolerances import WrittenTolerance
 from farm.config.values import (
@@ -18,6 +18,7 @@ from farm.config.values import (
     Budget,
     BundleMember,
     CommandText,
+    Days,
     Duration,
     Env,
     HostPath,
@@ -29,6 +30,7 @@ from farm.config.values import (
     PlatformName,
     Retries,
     Runtime,
+    ShellCommand,
     Slots,
     Text,
     Versions,
@@ -53,6 +55,11 @@ class BundleSection(Section):
     tests: Annotated[Many[BundleMember], DISTINCT] = DEFAULT_TESTS
 
 
+class KeepSection(Section):
+    bundle_days: Days = 7
+    run_days: Days = 400
+
+
 class AccessSection(Section):
     """What a target and its devices may both say. A key fits the specs that have such a field."""
 
@@ -63,6 +70,8 @@ class AccessSection(Section):
     known_hosts: HostPath | None = None
     serial: Word | None = None
     adb_server: Server | None = None
+    via: Host | None = None
+    recover: ShellCommand | None = None
     workdir: Annotated[Text, placeholders()] | None = None
 
 
@@ -79,6 +88,8 @@ class TargetSection(AccessSection):
     env: Env = Field(default_factory=dict)
     launcher: ManyOrBlank[CommandText] = ()
     runtime: Runtime | None = None
+    reconnect: Budget | None = None
+    preflight: bool = True
     bundle: BundleSection | None = None
     devices: Annotated[Many[DeviceSection], NOT_EMPTY] = ()
 
@@ -111,6 +122,8 @@ class FarmFile(TargetsFile):
     tflite: Versions
     timeout: Duration = 120.0
     retries: Retries = 0
+    reconnect: Budget = DEFAULT_RECONNECT
+    keep: KeepSection = KeepSection()
     include: ManyOrBlank[PathPattern] = ()
     bundle: BundleSection | None = None
     models: ManyOrBlank[PathPattern] = ()

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from farm.config.addresses import Login
 from farm.core.platforms import Platform
 
 DEFAULT_TESTS = ("DelegateUnitTests",)
+DEFAULT_RECONNECT = 120.0
 
 
 class Transport(StrEnum):
@@ -16,32 +18,36 @@ class Transport(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class LocalSpec:
+class _Spec:
     name: str
     workdir: str | None = None
-    """Absolute. None leaves it to the transport."""
+    """Absolute, or on another machine below the login's home. None leaves it to the transport."""
+    recover: str | None = None
+    """A shell command on this machine that brings the device back."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SshSpec:
+class LocalSpec(_Spec):
+    pass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SshSpec(_Spec):
     """What is None is left to ssh_config."""
 
-    name: str
     host: str
     user: str | None = None
     port: int | None = None
     identity_file: Path | None = None
     known_hosts: Path | None = None
-    workdir: str | None = None
-    """Absolute, or below the login's home with or without `~/`. None leaves it to the transport."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class AdbSpec:
-    name: str
+class AdbSpec(_Spec):
     serial: str
     adb_server: tuple[str, int] | None = None
-    workdir: str | None = None
+    via: Login | None = None
+    """The SSH host that it is plugged into."""
 
 
 DeviceSpec = LocalSpec | SshSpec | AdbSpec
@@ -73,3 +79,5 @@ class Target:
     env: tuple[tuple[str, str], ...] = ()
     launcher: tuple[str, ...] = ()
     runtime: str | None = None
+    reconnect: float = DEFAULT_RECONNECT
+    preflight: bool = True

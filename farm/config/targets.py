@@ -35,6 +35,8 @@ def resolve_targets(
                     env=tuple(sorted(section.env.items())),
                     launcher=section.launcher,
                     runtime=section.runtime or lab.runtime,
+                    reconnect=lab.reconnect if section.reconnect is None else section.reconnect,
+                    preflight=section.preflight,
                 )
             )
     if not targets:

@@ -1,6 +1,7 @@
 """The types of keys. Every scalar arrives as text, and its key's type reads it."""
 
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Annotated, TypeVar
@@ -106,6 +107,12 @@ def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
     return file.absolute().parent / path
 
 
+def _joined(arguments: list[object]) -> str:
+    if not all(isinstance(argument, str) for argument in arguments):
+        raise ValueError("expected a command, or a list of its arguments.")
+    return shlex.join(map(str, arguments))
+
+
 def _inside_bundle(text: str) -> str:
     path = PurePosixPath(text)
     if path.is_absolute() or ".." in path.parts or not path.name:
@@ -131,6 +138,7 @@ Globs = Annotated[Many[Text], NOT_EMPTY]
 Duration = Annotated[float, from_text(parse_duration)]
 Budget = Annotated[float, from_text(parse_budget)]
 Retries = Annotated[int, Field(ge=0, le=100)]
+Days = Annotated[int, Field(ge=0, le=36_500)]
 Slots = Annotated[int, Field(ge=1, le=256)]
 PlatformName = Annotated[Platform, from_text(_platform)]
 
@@ -140,6 +148,12 @@ PathPattern = Annotated[Text, AfterValidator(_home_expanded)]
 """Stays relative, because the name of its file's folder may hold `*` or braces."""
 BundleMember = Annotated[Text, placeholders(), AfterValidator(_inside_bundle)]
 
+ShellCommand = Annotated[
+    str,
+    BeforeValidator(lambda value: _joined(value) if isinstance(value, list) else value),
+    AfterValidator(_filled),
+]
+"""Text for `sh`, or a list of arguments."""
 CommandText = Annotated[str, placeholders("{bundle}")]
 Runtime = Annotated[Name, placeholders("{bundle}", "{tflite}")]
 Env = Annotated[dict[Annotated[str, AfterValidator(_env_name)], CommandText], BLANK_IS_EMPTY]

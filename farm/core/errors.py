@@ -59,3 +59,7 @@ class DeviceLost(DeviceFault):
             f"{device_name} stopped taking data ({str(error) or 'the link closed'}). "
             "Check its power and its cable or network."
         )
+
+
+class LeaseLost(DeviceLost):
+    """Another controller has the device now."""

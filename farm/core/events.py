@@ -38,6 +38,8 @@ class DeviceBusy:
     target: str
     device: str
     activity: str
+    notable: bool = False
+    """Worth a line in a log too, as waiting for another controller is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,5 +54,20 @@ class ProblemFound:
     problem: Problem
 
 
-Event = CasesPlanned | CellListed | CellObserved | DeviceBusy | CaseFinished | ProblemFound
+@dataclass(frozen=True, slots=True)
+class IncidentNoted:
+    """Trouble that the run goes on from, such as a link that dropped."""
+
+    problem: Problem
+
+
+Event = (
+    CasesPlanned
+    | CellListed
+    | CellObserved
+    | DeviceBusy
+    | CaseFinished
+    | ProblemFound
+    | IncidentNoted
+)
 Listener = Callable[[Event], None]

@@ -66,6 +66,8 @@ class Visit:
         return whole and self.has_tests_of(crash)
 
     def selects(self, case: Case) -> bool:
+        if self.selection.picked:
+            return False
         if case.kind is Kind.PROCESS:
             return self.selection.wants_tests
         return self.selection.includes(case) and not (self.imported and case.kind is Kind.MODEL)
@@ -73,6 +75,8 @@ class Visit:
     def has_tests_of(self, other: "Visit") -> bool:
         """Whether it selects every test that `other` does."""
         ours, theirs = self.selection, other.selection
+        if ours.picked:
+            return False
         if not (ours.wants_tests and theirs.wants_tests):
             return not theirs.wants_tests
         return _covers(ours.suites, theirs.suites) and _covers(ours.cases, theirs.cases)

@@ -93,12 +93,15 @@ class Problem:
 
 
 _PROBLEM_BLAMES = {
-    Blame.BUNDLE: ("bundle-", "cannot-start", "no-runner"),
+    Blame.BUNDLE: (
+        *("bundle-", "cannot-start", "no-runner", "wrong-cpu", "glibc-too-old"),
+        *("missing-", "library-shadowed", "backend-missing"),
+    ),
     Blame.TFLITE: ("no-runtime", "runner-cannot-start"),
     Blame.TEST: ("model-invalid",),
     Blame.DEVICE: (
         *("unreachable", "unauthorized", "offline", "device-", "auth-failed", "host-key-"),
-        *("ssh-config", "disk-full", "tool-missing", "workdir-"),
+        *("ssh-config", "disk-full", "tool-missing", "workdir-", "no-opencl"),
     ),
 }
 

@@ -80,6 +80,10 @@ class Run:
     imported: bool = False
     """Whether it was read from logs, and not run by farm."""
     terms: Terms = NO_TERMS
+    incidents: Sequence[Problem] = ()
+    """Trouble that it went on from."""
+    models: str | None = None
+    """A hash of the selected models, by which a resumed run knows them again."""
 
     @property
     def results(self) -> list[Result]:
@@ -90,9 +94,9 @@ class Run:
         if self.stopped_with is not None:
             return self.stopped_with
         statuses = {record.status for record in self.cells}
-        if statuses & {CellStatus.INCOMPLETE, CellStatus.NOT_RUN}:
+        if self.finished is None or statuses & {CellStatus.INCOMPLETE, CellStatus.NOT_RUN}:
             return ExitStatus.INCOMPLETE
-        if CellStatus.COMPLETE not in statuses and not all(each.unasked for each in self.cells):
+        if CellStatus.COMPLETE not in statuses and {each.unasked for each in self.cells} != {True}:
             return ExitStatus.USAGE
         if any(map(self.is_failed_by, self.results)):
             return ExitStatus.FAILURES

@@ -30,6 +30,8 @@ class Selection:
     suites: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    picked: tuple[str, ...] = ()
+    """Where only some of the cases that the globs select were run, what picked them."""
 
     @property
     def is_everything(self) -> bool:

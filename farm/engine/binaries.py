@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from farm.bundles import Bundle
 from farm.config import CaseSettings, Config, Target
 from farm.core.cells import COMMON, Case, Cell, Kind, backend_of
-from farm.core.errors import BundleFault
+from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
 from farm.core.selection import Selection
 from farm.engine.doctest_runner import DoctestRunner
@@ -15,6 +15,7 @@ from farm.engine.listings import Env, Listings
 from farm.engine.program import Program
 from farm.engine.station import Station
 from farm.engine.work import Contents
+from farm.targets.preflight import backend_faults, misfits, refuse_shadows
 from farm.targets.shell import Shell
 
 _MARKED = Verdict(Outcome.SKIPPED, output="The binary marks it skip().")
@@ -46,13 +47,18 @@ class BinaryWorkload:
     def check(self) -> None:
         self.bundle().find_test(self.test)
 
+    def examine(self, shell: Shell) -> Sequence[Fault]:
+        bundle, env = self.bundle(), self._general_settings().env
+        return misfits(shell, self.target, bundle, bundle.find_test(self.test), env)
+
     def install(self, station: Station, shell: Shell) -> DoctestRunner:
         bundle = self.bundle()
         path = bundle.find_test(self.test)
         site = station.deploy(shell, bundle, self.tflite)
-        station.check_libraries(shell, bundle, path)
+        if self.target.platform.os != "android":  # Its loader ignores DT_RPATH.
+            refuse_shadows(shell, site.root, bundle, path)
         process = Case.named(Kind.PROCESS, self.name, binary=self.name)
-        program = Program(process, site, site.path(path), station.scratch)
+        program = Program(process, site, site.path(path), station.session.scratch)
         listings = Listings(program, self._general_settings().timeout)
         return DoctestRunner(program, listings, self._contents(shell, listings, bundle))
 
@@ -85,7 +91,8 @@ class BinaryWorkload:
                     cases[cell].append(case)
                     if case in verdicts:
                         settled[case] = verdicts[case]
-        return Contents(cases, settled, faults, bundle.hash)
+        barred = backend_faults(shell, self.target, bundle, general)
+        return Contents(cases, settled, faults, barred, bundle.hash)
 
     def _selected(self, listed: Iterable[Case], general: Env) -> dict[Case, tuple[Cell, Env]]:
         """With the `env` to list each under. One that the config skips needs none of its own."""

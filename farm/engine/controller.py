@@ -1,46 +1,66 @@
 """One run, from its first event to its last. The calling thread owns all of its state."""
 
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
+from math import inf
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from time import monotonic
 
+from farm.core.errors import Fault
 from farm.core.events import Event, Listener
 from farm.core.runs import ExitStatus, Run
 from farm.engine.crew import Crew
 from farm.engine.plan import Plan
-from farm.engine.scheduler import Scheduler, Seat
-from farm.engine.station import Depot, Station
-from farm.store import Store, StoreError
+from farm.engine.scheduler import Scheduler
+from farm.engine.seats import Assignment, Connect, Order, Release, Seat
+from farm.engine.station import DEFAULT_WAIT, Tenancy
+from farm.store import Recorder, Store, StoreError
+from farm.targets.leases import Holder
 
-_SAVE_EVERY = 0.25
+_SAVE_EVERY = 0.05
+_FAREWELL = 10.0
 
 
 class Controller:
-    def __init__(self, plan: Plan, state_dir: Path) -> None:
+    def __init__(
+        self, plan: Plan, state_dir: Path, *, wait: float = DEFAULT_WAIT, deadline: float = inf
+    ) -> None:
+        """`wait` and `deadline` are in seconds, and the latter counts from now."""
         self._plan = plan
         self._state_dir = state_dir
+        self._wait = wait
+        self._deadline = monotonic() + deadline
         self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._stopped_with: ExitStatus | None = None
+        self._crews: dict[Seat, Crew] = {}
+        self._leaving: list[threading.Thread] = []
 
     def stop(self, status: ExitStatus) -> None:
         """End the run early, keeping what has finished. Safe in a signal handler or any thread."""
         self._calls.put(partial(setattr, self, "_stopped_with", status))
 
     def run(self, listener: Listener = lambda event: None) -> Run:
+        plan = self._plan
         with Store(self._state_dir) as store:
-            plan = self._plan
-            recorder = store.begin(plan.selection, plan.cells, plan.terms, plan.label)
+            store.prune(plan.config.keep_run_days)
+            if plan.resumes:
+                recorder = store.resume(plan.resumes.id)
+            else:
+                recorder = store.begin(
+                    plan.selection, plan.cells, plan.terms, plan.label, plan.models
+                )
 
             def emit(event: Event) -> None:
                 recorder(event)
                 listener(event)
 
             try:
-                self._drive(emit, recorder.flush)
-            except StoreError:
+                self._drive(Scheduler(plan, store.durations(plan.cells), emit), recorder, emit)
+            except StoreError as error:
+                error.exit_status = ExitStatus.INCOMPLETE
                 raise
             except Exception:
                 recorder.finish(ExitStatus.INTERNAL_ERROR)
@@ -48,20 +68,54 @@ class Controller:
             recorder.finish(self._stopped_with)
             return store.load(recorder.run_id)
 
-    def _drive(self, emit: Listener, save: Callable[[], None]) -> None:
-        scheduler = Scheduler(self._plan, emit)
-        with ExitStack() as cleanup:
-            crews = self._start_crews(scheduler, emit, cleanup)
-            saved = monotonic()
-            while not scheduler.done and self._stopped_with is None:
+    def _drive(self, scheduler: Scheduler, recorder: Recorder, emit: Listener) -> None:
+        tenancy = Tenancy(
+            self._plan.config,
+            self._state_dir,
+            Holder.here(f"run {recorder.run_id}"),
+            self._wait,
+            lambda event: self._calls.put(partial(emit, event)),
+        )
+        saved = monotonic()
+        try:
+            while self._stopped_with is None:
+                for order in scheduler.orders():
+                    self._carry_out(order, tenancy, scheduler)
+                if (obstacle := self._obstacle(recorder)) or scheduler.done:
+                    scheduler.conclude(obstacle)
+                    break
                 self._make_calls()
-                for assignment in scheduler.assign():
-                    crews[assignment.seat].give(assignment)
                 if monotonic() - saved >= _SAVE_EVERY:
-                    save()
+                    recorder.flush()
                     saved = monotonic()
-        if self._stopped_with is None:
-            scheduler.conclude()
+            recorder.flush()
+        finally:
+            self._leaving += [crew.dismiss() for crew in self._crews.values()]
+            end = monotonic() + _FAREWELL
+            for thread in self._leaving:
+                thread.join(end - monotonic())
+
+    def _carry_out(self, order: Order, tenancy: Tenancy, scheduler: Scheduler) -> None:
+        match order:
+            case Assignment():
+                self._crews[order.seat].give(order)
+            case Release(seat):
+                self._dismiss(seat)
+            case Connect(seat):
+                self._dismiss(seat)
+                self._crews[seat] = Crew(order, tenancy, scheduler, self._calls.put)
+
+    def _dismiss(self, seat: Seat) -> None:
+        if crew := self._crews.pop(seat, None):
+            self._leaving.append(crew.dismiss())
+
+    def _obstacle(self, recorder: Recorder) -> Fault | None:
+        resume = f"`farm run --resume {recorder.run_id}` runs the rest."
+        if recorder.trouble:
+            return Fault("store-full", f"{recorder.trouble} Then {resume}")
+        if monotonic() >= self._deadline:
+            return Fault("deadline", f"The run reached its --deadline. {resume}")
+        return None
 
     def _make_calls(self) -> None:
         with suppress(Empty):
@@ -69,20 +123,3 @@ class Controller:
         for _ in range(self._calls.qsize()):
             if self._stopped_with is None:
                 self._calls.get()()
-
-    def _start_crews(
-        self, scheduler: Scheduler, emit: Listener, cleanup: ExitStack
-    ) -> dict[Seat, Crew]:
-        def post_event(event: Event) -> None:
-            self._calls.put(partial(emit, event))
-
-        depots: dict[str, Depot] = {}
-        crews = {}
-        for seat in scheduler.seats:
-            target = self._plan.config.target(seat.target)
-            spec = next(device for device in target.devices if device.name == seat.name)
-            station = Station(target, spec, self._state_dir, depots, post_event)
-            crew = crews[seat] = Crew(seat, station, scheduler, self._calls.put)
-            cleanup.callback(crew.dismiss)
-            crew.start(scheduler.to_install(seat))
-        return crews

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from farm.core.cells import Case
-from farm.core.errors import BundleFault
+from farm.core.errors import BundleFault, DeviceFault
 from farm.core.output import KEPT_BYTES, Capture, Ending
 from farm.core.results import Outcome, Verdict
 from farm.engine.listings import Listings
@@ -15,6 +15,7 @@ from farm.engine.work import Batch, Contents, Observer
 from farm.suites import doctest
 from farm.targets.launch import watch
 from farm.targets.shell import Shell
+from farm.targets.workdir import free_bytes
 
 _WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it did not run again.")
 
@@ -118,6 +119,11 @@ class DoctestRunner:
         for data in fetching.read_to_end(30):
             report.feed(data)
         conclusion = report.finish(ending)
+        if not report.is_whole and free_bytes(shell, self.program.scratch) == 0:
+            raise DeviceFault(
+                "disk-full",
+                f"There is no room for a report in {self.program.scratch}. Free some space there.",
+            )
         if not conclusion.verdicts and (stranger := report.stranger):
             raise BundleFault(
                 "cannot-start",

@@ -55,7 +55,7 @@ def install_interpreter(
         python = runtime.command(
             python=PurePosixPath(push(runtime.python, "Python")),
             packages=PurePosixPath(push(runtime.packages, f"TFLite {tflite}")),
-            bytecode=PurePosixPath(station.workdir, "bytecode"),
+            bytecode=PurePosixPath(station.session.workdir, "bytecode"),
         )
         command = [*python, push(PYTHON_RUNNER)]
     return Interpreter(command, runtime_version(shell, site, command, settings.env))

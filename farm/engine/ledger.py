@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from farm.config import Config
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Attempt, Flag, Outcome, Result, Verdict
 
@@ -21,10 +22,20 @@ class Ledger:
             verdict = attempts[-1][1]
         if len(attempts) > 1 and verdict.outcome is Outcome.PASSED:
             # What went wrong is the news.
-            flags = (*verdict.flags, Flag.FLAKY)
-            verdict = replace(verdict, output=attempts[0][1].output, flags=flags)
+            flaky = [] if Flag.ORDER_DEPENDENT in verdict.flags else [Flag.FLAKY]
+            output = attempts[0][1].output
+            if culprit := verdict.details.get("after"):
+                output = f"{output}\nIt passes alone, and fails after {culprit}.".lstrip()
+            verdict = replace(verdict, output=output, flags=(*verdict.flags, *flaky))
         made = tuple(Attempt(name, each.outcome, each.seconds) for name, each in attempts)
         return replace(result_of(cell, case, verdict), attempts=made)
+
+    def remember(self, result: Result) -> None:
+        """A failure from before the run was resumed, which is due another attempt."""
+        self._attempts[result.cell, result.case] = [
+            (each.device, Verdict(each.outcome, each.seconds, result.output))
+            for each in result.attempts
+        ]
 
     def wants_retry(
         self, cell: Cell, case: Case, device: str, verdict: Verdict, retries: int
@@ -36,6 +47,16 @@ class Ledger:
             self._attempts[cell, case] = attempts
             return True
         return False
+
+
+def is_due_a_retry(result: Result, config: Config) -> bool:
+    """For a stored result, whose run may have ended between two attempts."""
+    return (
+        result.outcome.is_failure
+        and result.case.kind is not Kind.PROCESS
+        and result.cause != "takes-device-down"
+        and len(result.attempts) <= config.settings(result.cell, result.case).retries
+    )
 
 
 def result_of(cell: Cell, case: Case, verdict: Verdict) -> Result:

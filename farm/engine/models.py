@@ -1,13 +1,14 @@
 """The models of one target and version as a workload."""
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from farm.bundles import Bundle
 from farm.config import Config, ModelSource, Target
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.errors import BundleFault
+from farm.core.errors import BundleFault, Fault
 from farm.core.results import Blame, Outcome, Verdict
 from farm.engine.interpreters import Interpreter, deploy_model, install_interpreter
 from farm.engine.station import Station
@@ -17,9 +18,12 @@ from farm.models.executor import DeviceExecutor
 from farm.models.graph import InvalidModel
 from farm.models.judging import judge
 from farm.targets.launch import Site
+from farm.targets.preflight import backend_faults, misfits
 from farm.targets.shell import Shell
 
 BUILT_IN_DELEGATES = ("none", "xnnpack")
+_WITH_PYTHON = ("libstdc++.so.6", "libgcc_s.so.1")
+"""The runtime that farm brings has its own."""
 
 
 class Shelf:
@@ -35,11 +39,26 @@ class Shelf:
             except InvalidModel as fault:
                 self.refused[case] = fault
 
+    @property
+    def hash(self) -> str:
+        digest = hashlib.sha256()
+        for model in self.models.values():
+            arrays = (each.tobytes() for each in (*model.inputs, *model.expected.values()))
+            for part in (model.name.encode(), model.graph.data, *arrays):
+                digest.update(part)
+        return digest.hexdigest()[:32]
 
-def model_cells(config: Config, cells: Sequence[Cell]) -> list[Cell]:
-    """TFLite's own delegates have no backends."""
-    built_in = config.delegate in BUILT_IN_DELEGATES
-    return [cell for cell in cells if (cell.backend == COMMON) == built_in]
+    def workloads(
+        self,
+        config: Config,
+        target: Target,
+        column: Sequence[Cell],
+        bundle: Callable[[], Bundle] | None,
+    ) -> Iterator["ModelWorkload"]:
+        """For the cells of one target and version. TFLite's own delegates have no backends."""
+        built_in = config.delegate in BUILT_IN_DELEGATES
+        if cells := [cell for cell in column if (cell.backend == COMMON) == built_in]:
+            yield ModelWorkload(config, target, cells[0].tflite, cells, self, bundle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +92,15 @@ class ModelWorkload:
     def check(self) -> None:
         self._delegate_library()
 
+    def examine(self, shell: Shell) -> Sequence[Fault]:
+        library = self._delegate_library()
+        if not (library and self.bundle):
+            return []
+        return misfits(shell, self.target, self.bundle(), library, self.target.env, _WITH_PYTHON)
+
     def install(self, station: Station, shell: Shell) -> "ModelRunner":
         bundle = self.bundle() if self.bundle else None
-        site = Site(station.workdir, (), self.target.launcher)
+        site = Site(station.session.workdir, (), self.target.launcher)
         if bundle:
             site = station.deploy(shell, bundle, self.tflite)
         interpreters: dict[str | None, Interpreter] = {}
@@ -93,6 +118,7 @@ class ModelWorkload:
         versions = ", ".join(dict.fromkeys(each.version for each in interpreters.values()))
         contents = replace(
             self.foreknown,
+            barred=backend_faults(shell, self.target, bundle, self.target.env) if bundle else {},
             bundle=bundle.hash if bundle else None,
             observed={"tflite": versions} if versions else {},
         )
@@ -147,7 +173,7 @@ class ModelRunner:
             shell,
             self.site,
             self.interpreters[settings.runtime].command,
-            self.station.scratch,
+            self.station.session.scratch,
             self.delegate,
             [*backend, *self.options(cell, case)],
             settings.env,

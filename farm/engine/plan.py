@@ -1,18 +1,24 @@
 """The cells and workloads that a config and a selection ask for. No device is touched."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from farm.bundles import Bundle, load_bundle
 from farm.config import Config
-from farm.core.cells import COMMON, Cell
+from farm.core.cells import COMMON, Case, Cell
 from farm.core.errors import UsageError
+from farm.core.history import reaches
+from farm.core.runs import Run
 from farm.core.selection import Selection, matches
 from farm.core.terms import NO_TERMS, Terms
 from farm.engine.binaries import BinaryWorkload, binary_names
 from farm.engine.work import Workload
+
+if TYPE_CHECKING:
+    from farm.engine.models import Shelf
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +30,14 @@ class Plan:
     warnings: Sequence[str]
     terms: Terms = NO_TERMS
     label: str | None = None
+    models: str | None = None
+    """A hash of the selected models."""
+    picks: Callable[[Cell, Case], bool] = lambda cell, case: True
+    """Narrows the selection to single cases."""
+    resumes: Run | None = None
 
 
-def make_plan(config: Config, selection: Selection) -> Plan:
+def make_plan(config: Config, selection: Selection, only: Container[Cell] | None = None) -> Plan:
     every_cell = [
         Cell(target.name, tflite, backend)
         for target in config.targets
@@ -36,17 +47,14 @@ def make_plan(config: Config, selection: Selection) -> Plan:
     warnings = list(_unmatched_globs(config, every_cell, selection))
     columns: dict[tuple[str, str], list[Cell]] = {}
     for cell in every_cell:
-        if (
-            matches(selection.targets, cell.target)
-            and matches(selection.tflite, cell.tflite)
-            and matches(selection.backends, cell.backend)
-        ):
+        if reaches(selection, cell) and (only is None or cell in only):
             columns.setdefault((cell.target, cell.tflite), []).append(cell)
     if not columns:
         fallback = "No target has that combination of version and backend. See `farm targets`."
         raise UsageError(" ".join(warnings) or fallback)
 
-    workloads = list(_workloads(config, selection, columns))
+    shelf = _shelf(config, selection)
+    workloads = list(_workloads(config, selection, columns, shelf))
     if idle := {name for name, _ in columns} - {workload.target.name for workload in workloads}:
         remedy = "Set `bundle` and its `tests`, or `models`."
         if selection.models:
@@ -55,18 +63,25 @@ def make_plan(config: Config, selection: Selection) -> Plan:
     if not workloads:
         raise UsageError(warnings[0])
     cells = [cell for column in columns.values() for cell in column]
-    return Plan(config, selection, cells, workloads, warnings, config.terms)
+    models = shelf.hash if shelf else None
+    return Plan(config, selection, cells, workloads, warnings, config.terms, models=models)
+
+
+def _shelf(config: Config, selection: Selection) -> "Shelf | None":
+    sources = [each for each in config.models if matches(selection.models, each.name)]
+    if not (sources and selection.wants_models):
+        return None
+    from farm.engine.models import Shelf  # NumPy and TFLite's schema are slow to import.
+
+    return Shelf(sources)
 
 
 def _workloads(
-    config: Config, selection: Selection, columns: Mapping[tuple[str, str], Sequence[Cell]]
+    config: Config,
+    selection: Selection,
+    columns: Mapping[tuple[str, str], Sequence[Cell]],
+    shelf: "Shelf | None",
 ) -> Iterator[Workload]:
-    sources = [each for each in config.models if matches(selection.models, each.name)]
-    shelf = None
-    if sources and selection.wants_models:
-        from farm.engine import models  # NumPy and TFLite's schema are slow to import.
-
-        shelf = models.Shelf(sources)
     loaders: dict[Path, _BundleLoader] = {}
     for (name, tflite), cells in columns.items():
         target, bundle = config.target(name), None
@@ -76,8 +91,8 @@ def _workloads(
             tests = binary_names(target.bundle.tests) if selection.wants_tests else {}
             for test, binary in tests.items():
                 yield BinaryWorkload(config, selection, target, tflite, cells, test, binary, bundle)
-        if shelf and (model_cells := models.model_cells(config, cells)):
-            yield models.ModelWorkload(config, target, tflite, model_cells, shelf, bundle)
+        if shelf:
+            yield from shelf.workloads(config, target, cells, bundle)
 
 
 def _unmatched_globs(config: Config, cells: Sequence[Cell], selection: Selection) -> Iterator[str]:

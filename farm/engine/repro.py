@@ -9,9 +9,10 @@ from farm.core.errors import DeviceFault, Fault, UsageError
 from farm.core.events import DeviceBusy, Event, Listener
 from farm.engine.models import ModelWorkload
 from farm.engine.plan import Plan
-from farm.engine.station import Station
+from farm.engine.station import Station, Tenancy
 from farm.models.bundle import write_model_bundle
 from farm.models.reproducer import reproduce
+from farm.targets.leases import Holder
 from farm.targets.shell import Shell
 
 _LEAST_BUDGET = 300.0
@@ -35,11 +36,12 @@ def write_reproducer(
         for cell in workload.cells
         if not plan.config.settings(cell, case).skip
     ]
+    tenancy = Tenancy(plan.config, state_dir, Holder.here("farm repro"), emit=_telling(progress))
     reasons, faulted = [], False
     for workload, cell in sorted(places, key=lambda place: place[1] not in suspects):
         progress(f"Trying {case.name} on {cell}")
         for device in workload.target.devices:
-            station = Station(workload.target, device, state_dir, {}, _telling(progress))
+            station = Station(tenancy, workload.target, device)
             try:
                 return _write(workload, cell, case, station, folder, anonymous)
             except (UsageError, Fault) as error:
@@ -72,9 +74,9 @@ def _write(
     workload: ModelWorkload, cell: Cell, case: Case, station: Station, folder: Path, anonymous: bool
 ) -> str:
     target, settings = workload.target, workload.config.settings(cell, case)
-    with closing(station), Shell(station) as shell:
+    with closing(station), Shell(station.session) as shell:
         workload.check()
-        station.prepare(shell)
+        station.begin()
         runner = workload.install(station, shell)
         found = reproduce(
             workload.shelf.models[case],

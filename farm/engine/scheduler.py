@@ -1,193 +1,134 @@
-"""Who runs what next, and what each verdict means. No I/O, and one thread owns it."""
+"""Which device does what next. No I/O, and one thread owns it."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
 
-from farm.analysis.diagnosis import diagnose
-from farm.config import CaseSettings
-from farm.core.cells import Case, Cell
-from farm.core.errors import Fault
-from farm.core.events import (
-    CaseFinished,
-    CasesPlanned,
-    CellListed,
-    CellObserved,
-    Listener,
-    ProblemFound,
-)
-from farm.core.results import Outcome, Problem, Verdict
-from farm.engine.backlog import Backlog
-from farm.engine.ledger import Ledger, result_of
+from farm.core.cells import Case
+from farm.core.errors import DeviceFault, DeviceLost, Fault
+from farm.core.events import IncidentNoted, Listener
+from farm.core.results import Problem, Verdict
+from farm.engine.backlog import Durations
+from farm.engine.casebook import Casebook
 from farm.engine.plan import Plan
+from farm.engine.seats import Assignment, Connect, Link, Order, Release, Seat
 from farm.engine.work import Batch, Contents, Workload
 
 
-@dataclass(eq=False, slots=True)
-class Seat:
-    """A device, as the scheduler knows it."""
-
-    target: str
-    name: str
-    slots: int
-    idle: int = field(init=False)
-    ready: set[Workload] = field(default_factory=set)
-    supplying: bool = True
-    failed: bool = False
-
-    def __post_init__(self) -> None:
-        self.idle = self.slots
-
-
-@dataclass(eq=False, slots=True)
-class Assignment:
-    seat: Seat
-    workload: Workload
-    batch: Batch
-    verdicts: dict[Case, Verdict] = field(default_factory=dict)
-
-
 class Scheduler:
-    def __init__(self, plan: Plan, emit: Listener) -> None:
-        self._config = plan.config
-        self._terms = plan.terms
+    def __init__(self, plan: Plan, durations: Durations, emit: Listener) -> None:
         self._emit = emit
-        self._ledger = Ledger()
+        self._book = Casebook(plan, durations, emit)
         self._workloads: dict[str, list[Workload]] = {}
         for workload in plan.workloads:
             self._workloads.setdefault(workload.target.name, []).append(workload)
-        self._backlogs: dict[Workload, Backlog] = {}
-        self._unlisted = Counter(cell for workload in plan.workloads for cell in workload.cells)
-        self._reported: set[Hashable] = set()
-        self.seats = [
-            Seat(target.name, device.name, target.slots)
-            for target in plan.config.targets
-            if target.name in self._workloads
-            for device in target.devices
-        ]
-        self._workers = Counter[str]()
-        for seat in self.seats:
-            self._workers[seat.target] += seat.slots
-        for cell in plan.cells:
-            if cell not in self._unlisted:
-                emit(CellListed(cell))
-        for workload in plan.workloads:
-            if workload.foreknown:
-                self._plan(workload, workload.foreknown)
-
-    def to_install(self, seat: Seat) -> list[Workload]:
-        """All but those that are known to have nothing to run."""
-        return [each for each in self._workloads[seat.target] if self._backlogs.get(each, True)]
-
-    def installed(self, seat: Seat, workload: Workload, contents: Contents) -> None:
-        seat.ready.add(workload)
-        for cell in workload.cells:
-            self._emit(CellObserved(cell, contents.bundle, contents.observed))
-        if workload not in self._backlogs:
-            self._plan(workload, contents)
-
-    def refused(self, seat: Seat, workload: Workload, fault: Fault) -> None:
-        """This device cannot run this workload. Another may."""
-        seat.ready.discard(workload)
-        if not _is_skipped(workload):
-            self._report(seat.target, workload.tflite, fault, seat.name)
-
-    def supplied(self, seat: Seat) -> None:
-        seat.supplying = False
-
-    def failed(self, seat: Seat, fault: Fault) -> None:
-        """This device can run nothing more."""
-        if not seat.failed:
-            seat.failed = True
-            self._workers[seat.target] -= seat.slots
-            if not all(map(_is_skipped, self._workloads[seat.target])):
-                self._report(seat.target, None, fault, seat.name)
-
-    def finished(self, assignment: Assignment, case: Case, verdict: Verdict) -> None:
-        assignment.verdicts[case] = verdict
-        cell, device = assignment.batch.cell, assignment.seat.name
-        result = self._ledger.result(cell, case, device, verdict)
-        self._emit(CaseFinished(diagnose(result, self._terms)))
-
-    def ended(self, assignment: Assignment) -> None:
-        """What a batch left undone goes back, and each failure that is due a retry, alone."""
-        seat, batch, backlog = (
-            assignment.seat,
-            assignment.batch,
-            self._backlogs[assignment.workload],
-        )
-        seat.idle += 1
-        undone = []
-        for case in batch.cases:
-            verdict = assignment.verdicts.get(case)
-            if verdict is None or verdict.outcome is Outcome.NOT_RUN:
-                undone.append(case)
-                continue
-            retries = self._config.settings(batch.cell, case).retries
-            if self._ledger.wants_retry(batch.cell, case, seat.name, verdict, retries):
-                backlog.add(replace(batch, cases=(case,)))
-        backlog.add(replace(batch, cases=tuple(undone)))
-
-    def assign(self) -> Iterator[Assignment]:
-        for seat in self.seats:
-            while seat.idle and not seat.failed and (workload := self._next_for(seat)):
-                seat.idle -= 1
-                batch = self._backlogs[workload].take(self._workers[seat.target])
-                yield Assignment(seat, workload, batch)
+        targets = [plan.config.target(name) for name in self._workloads]
+        self._seats = [Seat(target, spec) for target in targets for spec in target.devices]
+        self._workers = {target.name: target.slots * len(target.devices) for target in targets}
+        self._changed = True
 
     @property
     def done(self) -> bool:
-        """True when, after `assign`, nothing is under way."""
-        return all(seat.idle == seat.slots and not seat.supplying for seat in self.seats)
+        return not self._seats
 
-    def conclude(self) -> None:
-        """A cell that the config skips is not let down by a bundle or a device that is missing."""
-        for workloads in self._workloads.values():
-            for workload in (each for each in workloads if each not in self._backlogs):
-                for cell in workload.cells:
-                    if reason := workload.skip_reason(cell):
-                        self._emit(CellObserved(cell, None, {"skipped": reason}))
-                        self._listed(cell)
+    def orders(self) -> Iterator[Order]:
+        if not self._changed:
+            return
+        self._changed = False
+        for seat in list(self._seats):
+            wanted = self._wanted_by(seat)
+            if not (wanted or seat.busy or seat.is_tidying):
+                seat.link = Link.ENDED
+                self._seats.remove(seat)
+                self._workers[seat.target.name] -= seat.target.slots
+                yield Release(seat)
+            elif seat.link is Link.UP:
+                yield from self._assignments(seat, [each for each in wanted if each in seat.ready])
+            elif not (seat.busy or seat.supplying):
+                seat.link, seat.supplying = Link.UP, True
+                seat.awaited, seat.ready = set(wanted), set()
+                yield Connect(seat, wanted, again=seat.losses > 0)
 
-    def _next_for(self, seat: Seat) -> Workload | None:
-        workloads = self._workloads[seat.target]
-        return next(
-            (each for each in workloads if each in seat.ready and self._backlogs[each]), None
-        )
+    def installed(self, seat: Seat, workload: Workload, contents: Contents) -> None:
+        if self._hears(seat):
+            seat.awaited.discard(workload)
+            seat.ready.add(workload)
+            self._book.found(workload, contents)
 
-    def _plan(self, workload: Workload, contents: Contents) -> None:
-        self._backlogs[workload] = Backlog()
-        for cell in workload.cells:
-            self._plan_cell(workload, cell, contents)
-        for fault in contents.faults:
-            self._report(workload.target.name, None, fault)
+    def refused(self, seat: Seat, workload: Workload, fault: Fault) -> None:
+        """This device cannot run this workload. Another may."""
+        if self._hears(seat):
+            seat.awaited.discard(workload)
+            seat.refused.add(workload)
+            if not _is_skipped(workload):
+                self._book.report(seat.target.name, workload.tflite, fault, seat.name)
 
-    def _plan_cell(self, workload: Workload, cell: Cell, contents: Contents) -> None:
-        self._emit(CasesPlanned(cell, tuple(contents.cases[cell])))
-        groups: dict[CaseSettings, list[Case]] = {}
-        for case in contents.cases[cell]:
-            settings = self._config.settings(cell, case)
-            skipped = settings.skip and Verdict(Outcome.SKIPPED, output=settings.skip)
-            if verdict := skipped or contents.settled.get(case):
-                self._emit(CaseFinished(result_of(cell, case, verdict)))
-            else:
-                groups.setdefault(replace(settings, retries=0), []).append(case)
-        for settings, cases in groups.items():
-            self._backlogs[workload].add(Batch(cell, tuple(cases), settings.timeout, settings.env))
-        self._listed(cell)
+    def supplied(self, seat: Seat) -> None:
+        if self._hears(seat):
+            seat.supplying = False
 
-    def _listed(self, cell: Cell) -> None:
-        self._unlisted[cell] -= 1
-        if not self._unlisted[cell]:
-            self._emit(CellListed(cell))
+    def failed(self, seat: Seat, fault: Fault) -> None:
+        """This device can run nothing more."""
+        if self._hears(seat):
+            if not all(map(_is_skipped, self._wanted_by(seat))):
+                self._book.report(seat.target.name, None, fault, seat.name)
+            seat.refused.update(self._workloads[seat.target.name])
 
-    def _report(
-        self, target: str, tflite: str | None, fault: Fault, device: str | None = None
-    ) -> None:
-        problem = Problem(target, tflite, fault.cause, str(fault))
-        if problem not in self._reported:
-            self._reported.add(problem)
-            self._emit(ProblemFound(replace(problem, device=device)))
+    def lost(self, seat: Seat, fault: DeviceFault) -> None:
+        if not self._hears(seat):
+            return
+        seat.link = Link.DOWN
+        seat.losses += 1
+        seat.losses_in_a_row += 1
+        incident = Problem(seat.target.name, None, "device-lost", str(fault), seat.name)
+        self._emit(IncidentNoted(incident))
+        if seat.keeps_failing:
+            message = f"{seat.name} was lost {seat.losses} times, and is set aside for this run."
+            self.failed(seat, DeviceLost(f"{message} {fault}"))
+
+    def finished(self, assignment: Assignment, case: Case, verdict: Verdict) -> None:
+        if assignment.seat.link is Link.UP:
+            assignment.seat.losses_in_a_row = 0
+        self._book.finished(assignment, case, verdict)
+
+    def ended(self, assignment: Assignment, took_down: bool) -> None:
+        self._changed = True
+        assignment.seat.busy -= assignment.slots
+        self._book.backlogs[assignment.workload].running -= 1
+        self._book.ended(assignment, took_down)
+
+    def conclude(self, cut_short_by: Fault | None = None) -> None:
+        self._book.conclude()
+        for seat in self._seats:
+            if cut_short_by and self._wanted_by(seat):
+                self._book.report(seat.target.name, None, cut_short_by)
+
+    def _hears(self, seat: Seat) -> bool:
+        self._changed = True
+        return seat.link is not Link.ENDED
+
+    def _wanted_by(self, seat: Seat) -> list[Workload]:
+        return [
+            workload
+            for workload in self._workloads[seat.target.name]
+            if workload not in seat.refused and not self._book.is_done(workload)
+        ]
+
+    def _assignments(self, seat: Seat, ready: list[Workload]) -> Iterator[Assignment]:
+        backlogs = self._book.backlogs
+        for workload in ready:
+            while seat.busy < seat.target.slots and backlogs[workload].has_batches:
+                batch = backlogs[workload].take(self._workers[seat.target.name])
+                yield self._assign(seat, workload, batch, alone=False)
+        # Last, so that a case which does bring the device down holds up no other.
+        for workload in ready:
+            if backlogs[workload].suspects and not (seat.busy or seat.supplying):
+                yield self._assign(seat, workload, backlogs[workload].suspects.popleft(), True)
+
+    def _assign(self, seat: Seat, workload: Workload, batch: Batch, alone: bool) -> Assignment:
+        backlog = self._book.backlogs[workload]
+        assignment = Assignment(seat, workload, batch, alone, backlog.culprits)
+        backlog.running += 1
+        seat.busy += assignment.slots
+        return assignment
 
 
 def _is_skipped(workload: Workload) -> bool:

@@ -1,5 +1,6 @@
-"""One device for the length of a run: its link, its workdir and what is deployed there."""
+"""One device for as long as its link lasts: its lease, its workdir and what is deployed there."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Callable
@@ -7,89 +8,124 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from farm.bundles import Bundle
-from farm.config import DeviceSpec, LocalSpec, Target
-from farm.core.device import Channel
-from farm.core.errors import DeviceFault, DeviceLost
+from farm.config import Config, DeviceSpec, LocalSpec, Target
+from farm.core.errors import DeviceFault
 from farm.core.events import DeviceBusy, Listener
-from farm.targets import connect
+from farm.targets import housekeeping
 from farm.targets.deploy import deploy, root_of
+from farm.targets.device_log import DeviceLog
 from farm.targets.launch import Site
-from farm.targets.shadows import refuse_shadows
+from farm.targets.leases import Holder
+from farm.targets.session import Session
 from farm.targets.shell import Shell
-from farm.targets.workdir import identify_workdir, prepare_workdir
+
+DEFAULT_WAIT = 600.0
 
 
 @dataclass(slots=True)
 class Depot:
     """One workdir's bundles, shared by the targets that reach it.
 
-    Each is deployed once a run: a second time would sweep away the files of a running test.
+    Each is deployed only once: a second time would sweep away the files of a running test.
     """
 
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    stocking: threading.Lock = field(default_factory=threading.Lock)
     deployed: set[str] = field(default_factory=set)
+    door: threading.Lock = field(default_factory=threading.Lock)
+    users: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Tenancy:
+    """What all the stations of one controller share."""
+
+    config: Config
+    state_dir: Path
+    holder: Holder
+    wait: float = DEFAULT_WAIT
+    """Seconds to wait for a device that another controller has."""
+    emit: Listener = lambda event: None
+    depots: dict[str, Depot] = field(default_factory=dict)
+
+    def placed(self, spec: DeviceSpec) -> DeviceSpec:
+        if isinstance(spec, LocalSpec) and spec.workdir is None:
+            return replace(spec, workdir=str(self.state_dir.absolute() / "work"))
+        return spec
 
 
 class Station:
-    def __init__(
-        self,
-        target: Target,
-        spec: DeviceSpec,
-        state_dir: Path,
-        depots: dict[str, Depot],
-        emit: Listener,
-    ) -> None:
-        if isinstance(spec, LocalSpec) and spec.workdir is None:
-            spec = replace(spec, workdir=str(state_dir.absolute() / "work"))
+    def __init__(self, tenancy: Tenancy, target: Target, spec: DeviceSpec) -> None:
         self.target = target
         self.name = spec.name
-        self.workdir = ""
-        self._spec = spec
-        self._device = connect(spec)
-        self._depots = depots
-        self._identity = ""
-        self._emit = emit
-        self._closed = False
+        self.state_dir = tenancy.state_dir
+        self._tenancy = tenancy
+        self._spec = tenancy.placed(spec)
+        seat = hashlib.sha256(f"{target.name}\0{spec.name}".encode()).hexdigest()[:8]
+        self.session = Session(self._spec, tenancy.holder, seat)
+        self.log = DeviceLog(self.session)
+        self._depot = Depot()
+        self._inside = False
+        self._awaited = ""
 
-    @property
-    def scratch(self) -> str:
-        return f"{self.workdir}/tmp"
-
-    def open(self, timeout: float) -> Channel:
-        """As a Device's, but a station stays closed, so that no work starts after a run's end."""
-        if not self._closed:
-            channel = self._device.open(timeout)
-            if not self._closed:
-                return channel
-            channel.close()
-        raise DeviceLost(f"{self.name} is no longer in use.")
+    def begin(self, *, again: bool = False) -> None:
+        """Connect, and take the lease. Raises DeviceFault."""
+        self._refuse_workdir_in_bundle()
+        session = self.session
+        session.begin(self._tenancy.wait, self._waiting, again=again)
+        self._depot = self._tenancy.depots.setdefault(session.identity, Depot())
+        with self._depot.door:
+            session.confirm()
+            if not self._depot.users:
+                self._depot.deployed.clear()  # A device that went down may have lost files.
+            self._depot.users += 1
+            self._inside = True
+            session.ask(housekeeping.renew_scratch(session.workdir, self._tenancy.holder.token), 60)
+        self.log.catch_up()
 
     def close(self) -> None:
-        self._closed = True
-        self._device.close()
+        """Kill what still runs on the device, and give it up."""
+        with self._depot.door:
+            self._depot.users -= self._inside
+            self._inside = False
+            self.session.end(last=not self._depot.users)
 
-    def tell(self, activity: str) -> None:
-        self._emit(DeviceBusy(self.target.name, self.name, activity))
-
-    def prepare(self, shell: Shell) -> None:
-        self.tell("connecting")
-        self._refuse_workdir_in_bundle()
-        workdir = prepare_workdir(shell, self._spec)
-        self._identity = identify_workdir(shell, workdir)
-        self.workdir = workdir
+    def tell(self, activity: str, *, notable: bool = False) -> None:
+        self._tenancy.emit(DeviceBusy(self.target.name, self.name, activity, notable))
 
     def deploy(self, shell: Shell, bundle: Bundle, label: str) -> Site:
-        depot = self._depots.setdefault(self._identity, Depot())
-        with depot.lock:
-            if bundle.hash not in depot.deployed:
-                deploy(shell, self.workdir, bundle, self._progress(label))
-                depot.deployed.add(bundle.hash)
-        return Site(root_of(self.workdir, bundle), bundle.library_dirs, self.target.launcher)
+        workdir = self.session.workdir
+        with self._depot.stocking:
+            if bundle.hash not in self._depot.deployed:
+                try:
+                    self._deploy(shell, bundle, label)
+                except DeviceFault as fault:
+                    if fault.cause != "disk-full":
+                        raise
+                    self._remove_unused(shell, days=0)
+                    self._deploy(shell, bundle, label)
+                self._depot.deployed.add(bundle.hash)
+        return Site(root_of(workdir, bundle), bundle.library_dirs, self.target.launcher)
 
-    def check_libraries(self, shell: Shell, bundle: Bundle, program: str) -> None:
-        """Raises BundleFault if a deployed program would load others than the bundle's."""
-        if self.target.platform.os != "android":  # Its loader ignores DT_RPATH.
-            refuse_shadows(shell, root_of(self.workdir, bundle), bundle, program)
+    def tidy(self, shell: Shell, days: int, *, dry_run: bool = False) -> list[str]:
+        """Remove the bundles that no run has wanted for `days`, and give their hashes."""
+        with self._depot.stocking:
+            return self._remove_unused(shell, days, dry_run)
+
+    def _deploy(self, shell: Shell, bundle: Bundle, label: str) -> None:
+        housekeeping.mark_used(shell, self.session.workdir, bundle.hash)
+        deploy(shell, self.session.workdir, bundle, self._progress(label))
+
+    def _remove_unused(self, shell: Shell, days: int, dry_run: bool = False) -> list[str]:
+        workdir = self.session.workdir
+        unused = housekeeping.unused_bundles(shell, workdir, days, self._depot.deployed)
+        if not dry_run:
+            housekeeping.remove_bundles(shell, workdir, unused)
+        return unused
+
+    def _waiting(self, holder: str) -> None:
+        if holder != self._awaited:
+            self._awaited = holder
+            self.tell(f"waiting for {holder}", notable=True)
 
     def _refuse_workdir_in_bundle(self) -> None:
         target, spec = self.target, self._spec

@@ -1,9 +1,10 @@
 """The units that work is cut into, and the roles that carry it out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from farm.bundles import Bundle
 from farm.config import Target
 from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
@@ -20,6 +21,8 @@ class Batch:
     cases: tuple[Case, ...]
     timeout: float
     env: tuple[tuple[str, str], ...] = ()
+    after: tuple[Case, ...] = ()
+    """In a retry, the cases that ran before it in the process where it failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class Contents:
     """Verdicts that need no running, as on a case that its binary skips."""
     faults: Sequence[Fault] = ()
     """Why some of its cases cannot run anywhere."""
+    barred: Mapping[str, Fault] = field(default_factory=dict)
+    """By backend, why none of its cases can run."""
     bundle: str | None = None
     observed: Mapping[str, str] = field(default_factory=dict)
 
@@ -65,6 +70,9 @@ class Workload(Protocol):
     def cells(self) -> Sequence[Cell]: ...
 
     @property
+    def bundle(self) -> Callable[[], Bundle] | None: ...
+
+    @property
     def foreknown(self) -> Contents | None:
         """Its cases, where it takes no device to find them out."""
 
@@ -73,5 +81,8 @@ class Workload(Protocol):
 
     def check(self) -> None:
         """Raise the Fault that needs no device to be found, if there is one."""
+
+    def examine(self, shell: Shell) -> Sequence[Fault]:
+        """Why it cannot run on this device, as far as that shows before anything is sent."""
 
     def install(self, station: Station, shell: Shell) -> Runner: ...

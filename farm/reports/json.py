@@ -9,7 +9,7 @@ from typing import Any
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
-from farm.core.results import Outcome, Result, blame_for
+from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.reports.outline.answers import fallback_count
 from farm.reports.outline.causes import CauseEntry, causes_of
@@ -30,7 +30,8 @@ def render(run: Run) -> str:
         "selection": asdict(run.selection),
         "cells": [_cell(record, run) for record in run.cells],
         "results": [_result(result) for result in run.results],
-        "problems": [asdict(each) | {"blame": blame_for(each.cause)} for each in run.problems],
+        "problems": [*map(_problem, run.problems)],
+        "incidents": [*map(_problem, run.incidents)],
         "causes": [_cause(cause) for cause in causes_of(run)],
         "stale": [_stale(stale) for stale in stale_expectations(run)],
     }
@@ -61,6 +62,10 @@ def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
         "usability": answer.usability,
         "fallback": fallback_count(record),
     }
+
+
+def _problem(problem: Problem) -> dict[str, Any]:
+    return asdict(problem) | {"blame": blame_for(problem.cause)}
 
 
 def _cause(cause: CauseEntry) -> dict[str, Any]:

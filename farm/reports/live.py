@@ -10,14 +10,15 @@ from rich.live import Live
 from rich.text import Text
 
 from farm.core.cells import Cell
-from farm.core.events import CaseFinished, DeviceBusy, Event, Listener, ProblemFound
-from farm.core.results import Flag, Problem
+from farm.core.events import CaseFinished, DeviceBusy, Event, IncidentNoted, Listener, ProblemFound
+from farm.core.results import Flag
 from farm.reports.page import Page
 from farm.reports.progress import Progress
 from farm.reports.text import one_line
 from farm.reports.wording import (
     STYLES,
     Tone,
+    device_heading,
     duration,
     how_it_ended,
     in_order,
@@ -64,8 +65,10 @@ class Log:
             case CaseFinished(result) if _SURPRISES.intersection(result.flags):
                 line = f"note     {result.cell}: {result.case}: {how_it_ended(result)}"
                 self._page.line(line, STYLES[Tone.DOUBTFUL])
-            case ProblemFound(problem):
-                _print_problem(problem, self._page)
+            case DeviceBusy(target, device, activity, notable=True):
+                self._page.line(f"note     {device_heading(target, device)}: {activity}")
+            case ProblemFound() | IncidentNoted():
+                _print_problem(event, self._page)
         cell = self._progress.update(event)
         if cell and (counts := in_order(self._progress.counts_of(cell))):
             self._page.line(f"done     {cell}: {in_words(counts)}")
@@ -85,9 +88,9 @@ class Board:
         self._lock = threading.Lock()
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, ProblemFound):
+        if isinstance(event, ProblemFound | IncidentNoted):
             # Printing redraws the board, so it must happen outside the lock.
-            _print_problem(event.problem, Page(self._console))
+            _print_problem(event, Page(self._console))
             return
         with self._lock:
             if isinstance(event, DeviceBusy):
@@ -102,7 +105,7 @@ class Board:
 
     def _device_lines(self) -> list[Text]:
         devices = [
-            (target if device == target else f"{target} {device}", activity)
+            (device_heading(target, device), activity)
             for (target, device), activity in self._activities.items()
         ]
         # A board taller than the terminal cannot be redrawn in place.
@@ -144,6 +147,7 @@ class Board:
         ]
 
 
-def _print_problem(problem: Problem, page: Page) -> None:
-    message = " ".join(problem.message.split())
-    page.line(f"PROBLEM  {problem_heading(problem)}: {message}", STYLES[Tone.DOUBTFUL])
+def _print_problem(event: ProblemFound | IncidentNoted, page: Page) -> None:
+    word = "PROBLEM" if isinstance(event, ProblemFound) else "note"
+    message = " ".join(event.problem.message.split())
+    page.line(f"{word:9}{problem_heading(event.problem)}: {message}", STYLES[Tone.DOUBTFUL])

@@ -16,7 +16,7 @@ from farm.reports.text import one_line
 from farm.reports.wording import duration, plural
 
 _HEADINGS = ("Run", "Label", "Started (UTC)", "Took", "Status", "Results", "Selection")
-_FLAGS = ("--target", "--tflite", "--backend", "--suite", "--case", "--model")
+_FLAGS = ("--target", "--tflite", "--backend", "--suite", "--case", "--model", "picked by")
 _COUNTED = ("passed", "failed", "known to fail", "skipped", "not run")
 _STATUSES: dict[int, tuple[str, str]] = {
     ExitStatus.OK: ("ok", ""),

@@ -110,6 +110,10 @@ def how_it_ended(result: Result) -> str:
     return f"{words} ({', '.join(notes)})" if notes else words
 
 
+def device_heading(target: str, device: str) -> str:
+    return target if device == target else f"{target} {device}"
+
+
 def problem_heading(problem: Problem) -> str:
     """Such as "rpi4 2.7 on rpi4-a.lab: unreachable"."""
     place = f"{problem.target} {problem.tflite}" if problem.tflite else problem.target

@@ -14,21 +14,28 @@ from farm.store.terms import BLAMES, FLAGS, load_terms
 
 INTERRUPTED = "interrupted"
 """The cause of a case that did not run, where no problem accounts for it."""
+_NARROW = ("model-invalid", "backend-missing", "no-opencl")
+"""The cases that these problems hold up carry their cause themselves."""
 
 
 def load_run(database: Database, run_id: str) -> Run:
     """Call within a transaction, so that a run in progress is read at one moment."""
     run_key, run = load_header(database, run_id)
-    problems = _problems(database, run_key)
-    return replace(run, cells=_cells(database, run_key, problems), problems=problems)
+    problems = tuple(dict.fromkeys(_problems(database, run_key, overcome=False)))
+    return replace(
+        run,
+        cells=_cells(database, run_key, problems),
+        problems=problems,
+        incidents=_problems(database, run_key, overcome=True),
+    )
 
 
 def load_header(database: Database, run_id: str) -> tuple[int, Run]:
     """The run's key, and the run without its cells and problems."""
-    [[run_key, started, finished, selection, stopped_with, label, imported, terms]] = (
+    [[run_key, started, finished, selection, stopped_with, label, imported, terms, models]] = (
         database.execute(
-            """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms
-            FROM runs WHERE id = ?""",
+            """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms,
+            models FROM runs WHERE id = ?""",
             run_id,
         )
     )
@@ -43,6 +50,7 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         label=label,
         imported=bool(imported),
         terms=load_terms(terms),
+        models=models,
     )
 
 
@@ -60,13 +68,14 @@ def load_unnamed(column: str | None) -> dict[Outcome, int] | None:
     return {Outcome(key): count for key, count in json.loads(column).items()}
 
 
-def _problems(database: Database, run_key: int) -> tuple[Problem, ...]:
+def _problems(database: Database, run_key: int, overcome: bool) -> tuple[Problem, ...]:
     rows = database.execute(
         """SELECT target, tflite, cause, message, device FROM problems
-        WHERE run_key = ? ORDER BY position""",
+        WHERE run_key = ? AND overcome = ? ORDER BY position""",
         run_key,
+        overcome,
     )
-    return tuple(dict.fromkeys(Problem(*row) for row in rows))
+    return tuple(Problem(*row) for row in rows)
 
 
 def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tuple[CellRecord, ...]:
@@ -88,8 +97,7 @@ def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tup
 
 def _why_not_run(cell: Cell, problems: Sequence[Problem]) -> str:
     """A problem with this very version comes before one with the target, and the latest first."""
-    # A model that was refused carries its own cause, and held nothing else up.
-    problems = [problem for problem in problems if problem.cause != "model-invalid"]
+    problems = [problem for problem in problems if problem.cause not in _NARROW]
     for tflite in (cell.tflite, None):
         for problem in reversed(problems):
             if (problem.target, problem.tflite) == (cell.target, tflite):

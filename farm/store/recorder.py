@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import assert_never
@@ -14,13 +15,16 @@ from farm.core.events import (
     CellObserved,
     DeviceBusy,
     Event,
+    IncidentNoted,
     ProblemFound,
 )
 from farm.core.results import Problem, Result
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
 from farm.core.terms import Terms
+from farm.store.claims import Claim
 from farm.store.database import Database
+from farm.store.errors import StoreError
 from farm.store.terms import dump_terms
 
 Clock = Callable[[], datetime]
@@ -29,38 +33,57 @@ GROUP_SIZE = 200
 """The most events that wait for a `flush`. It bounds memory, and how long the lock is held."""
 
 
+def add_run(
+    database: Database,
+    started: datetime,
+    selection: Selection,
+    cells: Sequence[Cell],
+    terms: Terms,
+    label: str | None,
+    models: str | None,
+) -> str:
+    """Within a transaction. Gives the new run's id."""
+    run_id = _unused_run_id(database, started)
+    [[run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
+    database.execute(
+        """INSERT INTO runs (run_key, id, started, selection, label, terms, models)
+        VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        run_key,
+        run_id,
+        started.isoformat(),
+        _json(asdict(selection)),
+        label,
+        dump_terms(terms),
+        models,
+    )
+    writer = _Writer(database, run_key)
+    for cell in cells:
+        writer.cell_key(cell)
+    return run_id
+
+
+def reopen_run(database: Database, run_id: str) -> None:
+    """Within a transaction. Its problems are in the past now: any that last will recur."""
+    database.execute("UPDATE runs SET finished = NULL, stopped_with = NULL WHERE id = ?", run_id)
+    database.execute(
+        "UPDATE problems SET overcome = 1 WHERE run_key = (SELECT run_key FROM runs WHERE id = ?)",
+        run_id,
+    )
+
+
 class Recorder:
     """The Listener that stores one run. Call it from one thread at a time."""
 
-    def __init__(
-        self,
-        database: Database,
-        selection: Selection,
-        cells: Sequence[Cell],
-        clock: Clock,
-        terms: Terms,
-        label: str | None,
-    ) -> None:
+    def __init__(self, database: Database, run_id: str, claim: Claim, clock: Clock) -> None:
+        self.run_id = run_id
+        self.trouble: StoreError | None = None
+        """Set once the store has needed the room held in reserve. The run should end soon."""
         self._database = database
+        self._claim = claim
         self._clock = clock
         self._pending: list[Event] = []
-        started = clock().astimezone(UTC)
-        with database.transaction("write"):
-            self.run_id = _unused_run_id(database, started)
-            [[self._run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
-            database.execute(
-                """INSERT INTO runs (run_key, id, started, selection, label, terms)
-                VALUES (?, ?, ?, ?, ?, ?)""",
-                self._run_key,
-                self.run_id,
-                started.isoformat(),
-                _json(asdict(selection)),
-                label,
-                dump_terms(terms),
-            )
-            writer = _Writer(database, self._run_key)
-            for cell in cells:
-                writer.cell_key(cell)
+        with database.transaction("read"):
+            [[self._run_key]] = database.execute("SELECT run_key FROM runs WHERE id = ?", run_id)
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, DeviceBusy):
@@ -71,24 +94,36 @@ class Recorder:
 
     def flush(self) -> None:
         """Commit the waiting events. After a StoreError they still wait, for the next try."""
-        if not self._pending:
-            return
-        with self._database.transaction("write"):
-            writer = _Writer(self._database, self._run_key)
-            for event in self._pending:
-                writer.write(event)
-        self._pending.clear()
+        if self._pending:
+            self._commit(self._write_pending)
+            self._pending.clear()
 
     def finish(self, stopped_with: ExitStatus | None = None) -> None:
         """End the run. Give `stopped_with` where a signal or a fault in farm cut it short."""
         self.flush()
-        with self._database.transaction("write"):
-            self._database.execute(
-                "UPDATE runs SET finished = ?, stopped_with = ? WHERE run_key = ?",
-                self._clock().astimezone(UTC).isoformat(),
-                stopped_with,
-                self._run_key,
-            )
+        ending = "UPDATE runs SET finished = ?, stopped_with = ? WHERE run_key = ?"
+        now = self._clock().astimezone(UTC).isoformat()
+        self._commit(lambda: self._database.execute(ending, now, stopped_with, self._run_key))
+        self._claim.close()
+
+    def close(self) -> None:
+        with closing(self._claim):
+            self.flush()
+
+    def _write_pending(self) -> None:
+        writer = _Writer(self._database, self._run_key)
+        for event in self._pending:
+            writer.write(event)
+
+    def _commit(self, write: Callable[[], object]) -> None:
+        try:
+            with self._database.transaction("write"):
+                write()
+        except StoreError as error:
+            if not self._claim.give_back_room():
+                raise
+            self.trouble = error
+            self._commit(write)
 
 
 class _Writer:
@@ -122,8 +157,8 @@ class _Writer:
                 )
             case CaseFinished(result):
                 self._write_result(result)
-            case ProblemFound(problem):
-                self._write_problem(problem)
+            case ProblemFound(problem) | IncidentNoted(problem):
+                self._write_problem(problem, overcome=isinstance(event, IncidentNoted))
             case DeviceBusy():
                 pass
             case _:
@@ -180,16 +215,17 @@ class _Writer:
             *row,
         )
 
-    def _write_problem(self, problem: Problem) -> None:
+    def _write_problem(self, problem: Problem, overcome: bool) -> None:
         self._execute(
-            """INSERT INTO problems (run_key, target, tflite, cause, message, device)
-            VALUES (?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO problems (run_key, target, tflite, cause, message, device, overcome)
+            VALUES (?, ?, ?, ?, ?, ?, ?)""",
             self._run_key,
             problem.target,
             problem.tflite,
             problem.cause,
             problem.message,
             problem.device,
+            overcome,
         )
 
 

@@ -20,7 +20,8 @@ _VERSION_1: Migration = (
         stopped_with INTEGER,
         label TEXT,
         imported INTEGER NOT NULL DEFAULT 0,
-        terms TEXT NOT NULL DEFAULT '{}'
+        terms TEXT NOT NULL DEFAULT '{}',
+        models TEXT
     )""",
     # Cells and cases are shared by all runs, so a result names them in a few bytes.
     """CREATE TABLE cells (
@@ -78,7 +79,8 @@ _VERSION_1: Migration = (
         tflite TEXT,
         cause TEXT NOT NULL,
         message TEXT NOT NULL,
-        device TEXT
+        device TEXT,
+        overcome INTEGER NOT NULL DEFAULT 0
     )""",
     "CREATE INDEX problems_by_run ON problems (run_key)",
 )

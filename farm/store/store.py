@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
@@ -12,12 +12,15 @@ from farm.core.history import Past, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
 from farm.core.terms import NO_TERMS, Terms
+from farm.store.claims import Claim, live_runs
 from farm.store.database import Database
+from farm.store.durations import last_durations
 from farm.store.errors import StoreError, explained
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_run
 from farm.store.pasts import past_of, past_of_cases
-from farm.store.recorder import Clock, Recorder
+from farm.store.pruning import old_runs, remove_runs
+from farm.store.recorder import Clock, Recorder, add_run, reopen_run
 from farm.store.summaries import latest_summaries, trend_of
 
 FILE_NAME = "runs.sqlite"
@@ -39,7 +42,7 @@ class Store:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         try:
             while self._recorders:
-                self._recorders.pop().flush()
+                self._recorders.pop().close()
         except StoreError:
             # A failure to save must not hide an error that is already on its way out.
             if error_type is None:
@@ -55,13 +58,47 @@ class Store:
         cells: Sequence[Cell],
         terms: Terms = NO_TERMS,
         label: str | None = None,
+        models: str | None = None,
     ) -> Recorder:
         """Start a run of these cells. Other processes can load it from now on."""
         with explained(self._file):
             _prepare_folder(self._file.parent)
-        recorder = Recorder(self._open(), selection, cells, self._clock, terms, label)
-        self._recorders.append(recorder)
-        return recorder
+        database, started = self._open(), self._clock().astimezone(UTC)
+        with database.transaction("write"):
+            run_id = add_run(database, started, selection, cells, terms, label, models)
+            claim = Claim(self._file, run_id)
+        return self._record(run_id, claim)
+
+    def resume(self, run_id: str) -> Recorder:
+        """Go on with a stored run. Raises UsageError if another process still has it."""
+        database = self._open()
+        with database.transaction("write"):
+            claim = Claim(self._file, run_id)
+            reopen_run(database, run_id)
+        return self._record(run_id, claim)
+
+    def prune(self, days: int, *, dry_run: bool = False) -> list[str]:
+        """Remove old runs, and give their ids."""
+        if not self._file.exists():
+            return []
+        database = self._open()
+        with database.transaction("write"):
+            old = old_runs(database, self._clock() - timedelta(days=days))
+            live = live_runs(self._file)
+            old = [run_id for run_id in old if run_id not in live]
+            if not dry_run:
+                remove_runs(database, old)
+        return old
+
+    def compact(self) -> None:
+        """Give the room of removed runs back to the disk. Later runs would reuse it anyway."""
+        with explained(self._file):
+            self._open().execute("VACUUM")
+
+    def durations(self, cells: Sequence[Cell]) -> dict[Cell, dict[str, float]]:
+        """By case id, the seconds that each took when it last ran."""
+        with self._reading("A run") as database:
+            return {cell: last_durations(database, cell) for cell in cells}
 
     def add_import(self, name: str | None, label: str | None, terms: Terms, extend: Extend) -> str:
         """Make or extend the imported run whose id is `name`, and give its id."""
@@ -117,6 +154,10 @@ class Store:
                     f"{what} in {self._file} is damaged: {error}. "
                     "Restore the file from a backup, or name another run."
                 ) from error
+
+    def _record(self, run_id: str, claim: Claim) -> Recorder:
+        self._recorders.append(Recorder(self._open(), run_id, claim, self._clock))
+        return self._recorders[-1]
 
     def _open(self) -> Database:
         if self._database is None:

@@ -3,7 +3,7 @@
 from farm.config import AdbSpec, DeviceSpec, SshSpec
 from farm.core.device import Device
 from farm.targets.adb import AdbDevice
-from farm.targets.process import ProcessDevice
+from farm.targets.local import LocalDevice
 
 
 def connect(spec: DeviceSpec) -> Device:
@@ -14,5 +14,8 @@ def connect(spec: DeviceSpec) -> Device:
 
         return SshDevice(spec)
     if isinstance(spec, AdbSpec):
-        return AdbDevice(spec)
-    return ProcessDevice(spec.name, ["sh"])
+        if not spec.via:
+            return AdbDevice(spec, LocalDevice("this machine"))
+        user, host = spec.via
+        return AdbDevice(spec, connect(SshSpec(name=host, host=host, user=user)))
+    return LocalDevice(spec.name)

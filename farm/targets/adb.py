@@ -1,12 +1,15 @@
 """Android devices, through the user's own `adb` program and server."""
 
 import re
-import subprocess
+import shlex
 import threading
 
 from farm.config import AdbSpec
-from farm.core.errors import DeviceFault
-from farm.targets.process import ProcessChannel, ProcessDevice
+from farm.core.device import Channel, Device
+from farm.core.errors import DeviceFault, DeviceLost
+from farm.targets.shell import Job, Shell
+
+_NOT_FOUND = 127
 
 # What adb says, the cause, and the remedy. The first row that matches wins.
 _COMPLAINTS = (
@@ -40,56 +43,60 @@ _COMPLAINTS = (
 )
 
 
-class AdbDevice(ProcessDevice):
-    def __init__(self, spec: AdbSpec) -> None:
-        self._serial = spec.serial
-        self._adb = ["adb"]
-        if spec.adb_server:
-            host, port = spec.adb_server
-            self._adb += ["-H", host, "-P", str(port)]
-        if spec.serial:
-            self._adb += ["-s", spec.serial]
-        self._attaching = threading.Lock()
-        # Without a terminal, the stream is safe for any bytes in both directions.
-        super().__init__(spec.name, [*self._adb, "shell", "-T", "sh"])
+class AdbDevice:
+    """`host` is the machine that runs `adb`, so its server never has to listen on the network."""
 
-    def open(self, timeout: float) -> ProcessChannel:
+    def __init__(self, spec: AdbSpec, host: Device) -> None:
+        self.name = spec.name
+        self._serial = spec.serial
+        self._host = host
+        self._shell = Shell(host)
+        server = (
+            ["-H", spec.adb_server[0], "-P", str(spec.adb_server[1])] if spec.adb_server else []
+        )
+        self._adb = shlex.join(["adb", *server, "-s", spec.serial])
+        self._attaching = threading.Lock()
+
+    def open(self, timeout: float) -> Channel:
         # Each time, as a phone may have dropped off the network or lost its authorisation since.
         with self._attaching:
             self._attach(timeout)
-        return super().open(timeout)
+        channel = self._host.open(timeout)
+        try:
+            # Without a terminal, the stream is safe for any bytes in both directions.
+            Job(channel, self._host.name).begin(f"exec {self._adb} shell -T sh 2>&1")
+        except DeviceLost:
+            channel.close()
+            raise
+        return channel
+
+    def close(self) -> None:
+        self._host.close()
 
     def _attach(self, timeout: float) -> None:
-        state = self._ask("get-state", timeout=timeout)
-        if state != "device" and self._serial and re.fullmatch(r".+:\d+", self._serial):
+        state = self._ask("get-state", timeout)
+        if state != "device" and re.fullmatch(r".+:\d+", self._serial):
             # `connect` exits 0 even when it is refused, so only the state tells.
-            answer = self._ask("connect", self._serial, timeout=timeout)
-            state = self._ask("get-state", timeout=timeout)
+            answer = self._ask(f"connect {shlex.quote(self._serial)}", timeout)
+            state = self._ask("get-state", timeout)
             state = answer if "not found" in state else state
         if state != "device":
             raise explain_state(self.name, state)
 
-    def _ask(self, *arguments: str, timeout: float) -> str:
+    def _ask(self, arguments: str, timeout: float) -> str:
         try:
-            done = subprocess.run(
-                [*self._adb, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                errors="replace",
-                timeout=timeout,
-                start_new_session=True,
-            )
-        except FileNotFoundError:
+            done = self._shell.run(f"{self._adb} {arguments}", timeout)
+        except DeviceLost as lost:
+            raise explain_state(self.name, str(lost).partition(". ")[0]) from None
+        if done.status == _NOT_FOUND:
             raise DeviceFault(
-                "tool-missing", "`adb` is not on PATH. Install Android's platform tools."
-            ) from None
-        except subprocess.TimeoutExpired:
-            raise explain_state(self.name, f"no answer in {timeout:g} s") from None
-        return done.stdout.strip() or done.stderr.strip()
+                "tool-missing",
+                f"`adb` is not on the PATH of {self._host.name}. Install Android's platform tools.",
+            )
+        return "\n".join(line for line in done.text.splitlines() if not line.startswith("*"))
 
 
 def explain_state(device_name: str, complaint: str) -> DeviceFault:
     _, cause, remedy = next(row for row in _COMPLAINTS if re.search(row[0], complaint))
-    lines = [line for line in complaint.splitlines() if not line.startswith("*")]
-    said = re.sub(r"^(adb: |error: )+", "", lines[0] if lines else complaint).rstrip(".")
+    said = re.sub(r"^(adb: |error: )+", "", complaint.partition("\n")[0]).rstrip(".")
     return DeviceFault(cause, f"adb cannot use {device_name}: {said}. {remedy}")

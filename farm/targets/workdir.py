@@ -1,7 +1,6 @@
 """The one folder on a device that farm writes in."""
 
 import os
-import secrets
 import shlex
 
 from farm.bundles.linkage import UNSEARCHABLE
@@ -10,8 +9,7 @@ from farm.core.errors import DeviceFault
 from farm.targets.shell import Shell
 
 _NO_SETSID = 9
-_MARK = ".farm-mark-"
-_OUR_MARK = _MARK + secrets.token_hex(8)
+_NO_EXEC = 8
 
 
 def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
@@ -26,12 +24,22 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
         check = '{ [ -O . ] || { echo "$PWD belongs to another user"; false; }; }'
     done = shell.run(
         f"command -v setsid >/dev/null || exit {_NO_SETSID}\n"
-        f'd={folder}; mkdir -p "$d" && cd "$d" && {check} && mkdir -p tmp && echo // && pwd'
+        f'd={folder}; mkdir -p "$d" && cd "$d" && {check} && mkdir -p tmp || exit 1\n'
+        # An empty file needs no room, and a shell takes it for a script.
+        "( : >>.farm-runs && chmod +x .farm-runs ) 2>/dev/null && "
+        f"{{ ./.farm-runs || exit {_NO_EXEC}; }}\n"
+        "echo // && pwd"
     )
     name = shell.device.name
     if done.status == _NO_SETSID:
         raise DeviceFault(
             "tool-missing", f"{name} has no `setsid`. Install util-linux, busybox or toybox on it."
+        )
+    if done.status == _NO_EXEC:
+        raise DeviceFault(
+            "workdir-noexec",
+            f"Programs cannot run in the workdir on {name}: its file system is mounted noexec. "
+            "Set `workdir` to a folder on another.",
         )
     if done.status:
         raise DeviceFault(
@@ -49,17 +57,10 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
     return path
 
 
-def identify_workdir(shell: Shell, workdir: str) -> str:
-    """A word that is the same for all in this process who reach one folder, by whatever route.
-
-    Each adds a word to a file there, and the first counts. The file is new for each process,
-    because boards whose cards were cloned would share a lasting one.
-    """
-    word = secrets.token_hex(8)
-    done = shell.run(
-        f"cd {shlex.quote(workdir)} || exit\n"
-        f'for old in {_MARK}*; do [ "$old" = {_OUR_MARK} ] || rm -f "$old"; done\n'
-        f'echo {word} >>{_OUR_MARK}; read -r first <{_OUR_MARK} && echo && echo "$first"'
-    )
-    # A full disk takes no word, but the bundles that it holds can still run.
-    return word if done.status else done.text.splitlines()[-1]
+def free_bytes(shell: Shell, workdir: str) -> int | None:
+    """None where the device cannot say."""
+    done = shell.run(f"stat -f -c '%a %S %b' {shlex.quote(workdir)}")
+    match done.text.split():
+        case free, block, total if not done.status and total != "0":
+            return int(free) * int(block)
+    return None

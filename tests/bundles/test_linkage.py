@@ -44,6 +44,6 @@ def test_a_library_that_is_needed_by_its_absolute_path(tmp_path):
 
 def test_each_content_is_read_once(tmp_path, monkeypatch):
     monkeypatch.setenv("FARM_CACHE", str(tmp_path))
-    first = elf.read_dynamic(library("libb.so"), "digest")
+    first = elf.read_elf(library("libb.so"), "digest")
     assert first.needed
-    assert elf.read_dynamic(tmp_path / "absent", "digest") == first
+    assert elf.read_elf(tmp_path / "absent", "digest") == first

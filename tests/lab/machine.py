@@ -98,6 +98,10 @@ class Server(Machine):
     def freeze(self) -> None:
         """Stop answering, with every connection left open. Commands keep running."""
         keeper.send(signal.SIGSTOP, [self.daemon.pid])  # First, so that it forks no more.
+        self.freeze_connections()
+
+    def freeze_connections(self) -> None:
+        """As when a router forgets them: they stay silent for good, and new ones work."""
         keeper.send(signal.SIGSTOP, self.daemon.connections())
 
     def thaw(self) -> None:

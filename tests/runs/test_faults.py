@@ -1,37 +1,13 @@
 """What is no case's fault is never put down to one, and never reads as a pass."""
 
 import signal
-from pathlib import Path
 
 import pytest
 
 from tests.lab import Sshd
 from tests.lab.daemon import reserved_port
 from tests.project import eventually, target
-
-
-def statuses(run, key="target"):
-    return {(cell[key], cell["status"]) for cell in run.report["cells"]}
-
-
-def start_hanging(project, machine, **keys):
-    """A run whose case `four` hangs. Gives farm's process and the test's folder under /proc."""
-    project.bundle("scripted")
-    workdir = machine.new_workdir()
-    env = {"HANG_AT": "four", "PID_FILE": f"{workdir}/pid"}
-    project.configure({"board": target(machine, workdir=workdir, env=env, **keys)})
-    process = project.start("run", "--backend", "CpuRef")
-    file = machine.host_path(workdir) / "pid"
-    pid = eventually(lambda: file.exists() and file.read_text().strip())
-    eventually(lambda: project.stored().outcomes.get("two") == "passed")
-    return process, Path("/proc", pid)
-
-
-def is_gone(process_folder):
-    try:
-        return ") Z " in (process_folder / "stat").read_text()
-    except OSError:
-        return True
+from tests.runs.hanging import is_gone, start_hanging, statuses
 
 
 def test_a_binary_that_cannot_start_is_one_problem(project):
@@ -97,7 +73,7 @@ def test_a_dead_device_s_share_goes_to_its_sibling(project, sshd):
 
 def test_a_device_lost_in_a_case_does_not_blame_it(project):
     with Sshd() as server:
-        process, _ = start_hanging(project, server)
+        process, _ = start_hanging(project, server, reconnect="1s")
         server.kill()
         process.communicate()
     run = project.stored()

@@ -30,9 +30,11 @@ CREATE TABLE problems (
         tflite TEXT,
         cause TEXT NOT NULL,
         message TEXT NOT NULL,
-        device TEXT
+        device TEXT,
+        overcome INTEGER NOT NULL DEFAULT 0
     );
-INSERT INTO "problems" VALUES(1,1,'rpi4',NULL,'device-lost','The link dropped.','rpi4-a.lab');
+INSERT INTO "problems" VALUES(1,1,'rpi4',NULL,'device-lost','The link dropped.','rpi4-a.lab',0);
+INSERT INTO "problems" VALUES(2,1,'rpi4',NULL,'device-lost','It came back.','rpi4-b.lab',1);
 CREATE TABLE results (
         position INTEGER PRIMARY KEY,
         run_key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -73,9 +75,10 @@ CREATE TABLE runs (
         stopped_with INTEGER,
         label TEXT,
         imported INTEGER NOT NULL DEFAULT 0,
-        terms TEXT NOT NULL DEFAULT '{}'
+        terms TEXT NOT NULL DEFAULT '{}',
+        models TEXT
     );
-INSERT INTO "runs" VALUES(1,'20250114-031500','2025-01-14T03:15:00+00:00','2025-01-14T03:16:12+00:00','{"targets":[],"tflite":["2.7"],"backends":[],"suites":["*"],"cases":[],"models":["mobile*"]}',143,'nightly',0,'{"causes":[{"id":"hot","blame":"device","explanation":"Too hot.","remedy":"Add a fan.","patterns":["throttl"]}],"expectations":[{"reason":"Old.","place":"known.yaml:1","target":[],"tflite":["2.7"],"backend":[],"kind":[],"suite":[],"name":["Pad"],"outcomes":["crashed"],"causes":[]}],"fail_on":["flaky"]}');
+INSERT INTO "runs" VALUES(1,'20250114-031500','2025-01-14T03:15:00+00:00','2025-01-14T03:16:12+00:00','{"targets":[],"tflite":["2.7"],"backends":[],"suites":["*"],"cases":[],"models":["mobile*"]}',143,'nightly',0,'{"causes":[{"id":"hot","blame":"device","explanation":"Too hot.","remedy":"Add a fan.","patterns":["throttl"]}],"expectations":[{"reason":"Old.","place":"known.yaml:1","target":[],"tflite":["2.7"],"backend":[],"kind":[],"suite":[],"name":["Pad"],"outcomes":["crashed"],"causes":[]}],"fail_on":["flaky"]}','5d41');
 CREATE INDEX verdicts_by_case ON results (case_key, cell_key, run_key)
         WHERE outcome != 'not_run';
 CREATE INDEX outcomes_by_run ON results (run_key, cell_key, outcome, flags);

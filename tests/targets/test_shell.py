@@ -8,7 +8,6 @@ from shlex import quote
 import pytest
 
 from farm.targets.shell import Completed, Shell
-from farm.targets.workdir import identify_workdir
 
 NOISE = bytes(range(256)) + random.Random(0).randbytes(3_000_000) + b"\r\n~.\n@"
 
@@ -59,15 +58,6 @@ def test_input_that_a_script_leaves_is_not_run(machine, shell, lines):
     done = shell.feed("echo early; exit 3", [f": > {witness}\n".encode() * lines])
     assert done == Completed(3, b"early\n")
     assert shell.run(f"test -e {witness}").status == 1
-
-
-def test_a_folder_has_one_identity_by_any_name_and_a_clone_has_another(machine, shell):
-    folder = machine.new_workdir()
-    shell.run(f"mkdir {folder}; ln -s {folder} {folder}-link; echo old >{folder}/.farm-mark-0")
-    shell.run(f"cp -R {folder} {folder}-clone")
-    own, link, clone = (identify_workdir(shell, folder + end) for end in ("", "-link", "-clone"))
-    assert own == link != clone
-    assert len(list(machine.host_path(folder).iterdir())) == 1
 
 
 def test_twelve_shells_at_once(device):

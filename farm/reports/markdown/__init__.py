@@ -5,18 +5,24 @@ from farm.reports.markdown import sections
 from farm.reports.markdown.failures import failures
 from farm.reports.markdown.room import size_of
 from farm.reports.markdown.syntax import code, text
-from farm.reports.outline import outline_of
+from farm.reports.outline import Outline, outline_of
 
 LIMIT = 65_000
 """GitHub takes 65,536 characters. The rest is for a line of the sender's own."""
+
+
+def summary(run: Run) -> str:
+    """The verdict and the matrix, for a message."""
+    outline = outline_of(run)
+    parts = [*_head(outline), sections.matrix(outline.matrix, 7000)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def render(run: Run) -> str:
     """Each part has its room, in bytes. The failures take what the others leave."""
     outline = outline_of(run)
     parts = [
-        "# TFLite compatibility" + (f": {code(run.label)}" if run.label else ""),
-        f"**{text(outline.closing.text)}**",
+        *_head(outline),
         sections.answer(outline.matrix, 7000),
         sections.warnings(outline.matrix, 2000),
         sections.matrix(outline.matrix, 7000),
@@ -32,3 +38,9 @@ def render(run: Run) -> str:
     before, after = "\n\n".join(filter(None, parts)), sections.tested(outline, 3500)
     details = failures(outline.causes, LIMIT - size_of(f"{before}\n\n\n\n{after}\n"))
     return "\n\n".join(filter(None, [before, details, after])) + "\n"
+
+
+def _head(outline: Outline) -> list[str]:
+    label = outline.run.label
+    title = "# TFLite compatibility" + (f": {code(label)}" if label else "")
+    return [title, f"**{text(outline.closing.text)}**"]

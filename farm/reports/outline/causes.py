@@ -1,8 +1,8 @@
 """Why cases failed, and why they did not run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
@@ -54,16 +54,24 @@ def causes_of(run: Run) -> list[CauseEntry]:
 
 
 def problems_of(run: Run) -> list[ProblemEntry]:
+    """What held cases up, and then what the run went on from."""
+    entries = entries_for(run.problems)
+    for incident, count in Counter(run.incidents).items():
+        [entry] = entries_for([incident])
+        times = f" {count} times" if count > 1 else ""
+        entries.append(replace(entry, heading=f"{entry.heading}{times} (the run went on)"))
+    return entries
+
+
+def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:
     """A problem that is the same in several versions is given once."""
-    versions: defaultdict[Problem, dict[str | None, None]] = defaultdict(dict)
-    for each in run.problems:
-        versions[Problem(each.target, None, each.cause, each.message, each.device)][each.tflite] = (
-            None
-        )
+    versions: defaultdict[Problem, list[str | None]] = defaultdict(list)
+    for each in problems:
+        versions[replace(each, tflite=None)].append(each.tflite)
     entries = []
     for each, its in versions.items():
-        tflite = None if None in its else ", ".join(filter(None, its))
-        heading = problem_heading(Problem(each.target, tflite, each.cause, "", each.device))
+        tflite = None if None in its else ", ".join(filter(None, dict.fromkeys(its)))
+        heading = problem_heading(replace(each, tflite=tflite))
         entries.append(ProblemEntry(heading, blame_for(each.cause), each.message))
     return entries
 

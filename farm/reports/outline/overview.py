@@ -9,7 +9,16 @@ from farm.core.results import Flag
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.reports.outline.grids import NOTHING, Entry, Grid
 from farm.reports.outline.known import case_names
-from farm.reports.wording import Tone, duration, in_words, places_of, plural, tally_cells
+from farm.reports.wording import (
+    Tone,
+    at_most,
+    duration,
+    in_words,
+    listed,
+    places_of,
+    plural,
+    tally_cells,
+)
 
 _HASH_SHOWN = 16
 _VERDICTS = {
@@ -59,6 +68,10 @@ def flagged_of(run: Run) -> list[Flagged]:
             words = f"{plural(len(its), 'result')} flagged {flag}"
             words += ", which fails the run (--fail-on)" if fails else f" ({_MEANINGS[flag]})"
             tone = Tone.BAD if fails else Tone.DOUBTFUL
+            if culprits := list(
+                dict.fromkeys(r.details["after"] for r in its if "after" in r.details)
+            ):
+                words += f", broken by {listed(at_most(culprits, 3))}"
             entries.append(Flagged(words, tone, places_of(r.cell for r in its), case_names(its)))
     return entries
 

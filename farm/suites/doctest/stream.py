@@ -59,6 +59,10 @@ class Stream:
         return self._opened + (self._totals is not None)
 
     @property
+    def is_whole(self) -> bool:
+        return self._totals is not None
+
+    @property
     def confused(self) -> bool:
         """Whether the rest of the stream cannot be believed, so the process may as well end."""
         return self._doubt_from is not None

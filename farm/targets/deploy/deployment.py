@@ -42,6 +42,7 @@ def deploy(
         # What is still missing after the first round could not be copied, so it is sent.
         copies = plan_copies(home, repairs.missing) if rounds == 0 else {}
         to_send = [item for item in repairs.missing if item.path not in copies]
+        home.require_room(sum(i.content.size for i in repairs.missing if isinstance(i, File)))
         send(home, to_send, progress)
         copy(home, copies.values())
         sent += (item for item in to_send if isinstance(item, File))

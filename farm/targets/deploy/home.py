@@ -8,6 +8,7 @@ from shlex import quote
 from farm.core.errors import DeviceFault
 from farm.targets.deploy.image import BUNDLES
 from farm.targets.shell import Completed, Shell
+from farm.targets.workdir import free_bytes
 
 _SILENCE = 300.0
 """Seconds. Copying or removing a large file on an SD card is slow, and prints nothing."""
@@ -16,6 +17,7 @@ _ARGUMENT_CHARACTERS = 24_000
 """At up to 4 bytes each, within the 128 kB that the smallest kernels allow a command."""
 
 _NOT_FOUND = 127
+_WORTH_ASKING = 1 << 20
 
 # A write that fits in part sets no errno. busybox and GNU tar each have their own words for it.
 _NO_SPACE = re.compile(r"no space left|quota exceeded|short write|wrote only", re.IGNORECASE)
@@ -50,6 +52,23 @@ class Home:
             " symlinks.",
         )
 
+    def require_room(self, size: int) -> None:
+        if size >= _WORTH_ASKING:
+            free = free_bytes(self.shell, self.workdir)
+            if free is not None and free < size:
+                raise self._no_room(
+                    f": it needs {size / 1e6:.0f} MB, and {free / 1e6:.0f} are free"
+                )
+
+    def _no_room(self, figures: str) -> DeviceFault:
+        # Give the space back, for the sake of the bundles that do fit.
+        self.shell.run(f"rm -rf {quote(self.path)}", _SILENCE)
+        return DeviceFault(
+            "disk-full",
+            f"no room for the bundle in {self.workdir}{figures}. Free some space there, or set the"
+            " target's `workdir` to a larger file system.",
+        )
+
     def _inside(self, script: str) -> str:
         # Strays in a home are deleted, so it must not be a link to somewhere else.
         return f"""
@@ -68,13 +87,7 @@ class Home:
         lines = [line for line in said.splitlines() if not line.endswith("//")]
         reason = lines[0][:300] if lines else f"exit status {completed.status}"
         if _NO_SPACE.search(said):
-            # Give the space back, for the sake of the bundles that do fit.
-            self.shell.run(f"rm -rf {quote(self.path)}", _SILENCE)
-            raise DeviceFault(
-                "disk-full",
-                f"no room for the bundle in {self.workdir}. Delete old folders from its"
-                f" `{BUNDLES}`, or set the target's `workdir` to a larger file system.",
-            )
+            raise self._no_room("")
         if completed.status == _NOT_FOUND:
             raise DeviceFault(
                 "tool-missing",

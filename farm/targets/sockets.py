@@ -1,32 +1,22 @@
-"""A channel whose far end is a process on this host: `sh` itself, or a client such as adb."""
+"""A channel over a socket, which unlike a pipe can be shut from another thread."""
 
-import os
 import selectors
-import signal
 import socket
-import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from farm.core.errors import DeviceLost
 
 
-class ProcessChannel:
-    """Talks over a socket pair, which unlike a pipe can be shut from another thread."""
-
+class SocketChannel:
     def __init__(
-        self, device_name: str, command: Sequence[str], env: Mapping[str, str] | None = None
+        self, device_name: str, end: socket.socket, on_close: Callable[[], None] = lambda: None
     ) -> None:
         self._device_name = device_name
         self._closing = threading.Lock()
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            end = theirs.fileno()
-            # A session of its own: Ctrl-C must reach farm first, or it would read as a crash.
-            self._process = subprocess.Popen(
-                command, stdin=end, stdout=end, stderr=end, env=env, start_new_session=True
-            )
+        self._on_close = on_close
+        self._socket = end
         self._socket.setblocking(False)
 
     @property
@@ -56,14 +46,10 @@ class ProcessChannel:
             return b""
 
     def close(self) -> None:
-        if not self._closing.acquire(blocking=False):
-            return
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
+        if self._closing.acquire(blocking=False):
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+            self._on_close()
 
     def __del__(self) -> None:
         # Only now: another thread may still be waiting on this descriptor when `close` returns.
@@ -76,21 +62,16 @@ class ProcessChannel:
                 raise TimeoutError("timed out")
 
 
-class ProcessDevice:
-    """A device whose every channel is one run of `command`."""
+class OpenChannels:
+    """Those of one device, for it to close all at once."""
 
-    def __init__(self, name: str, command: Sequence[str], env: Mapping[str, str] | None = None):
-        self.name = name
-        self._command = command
-        self._env = env
+    def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._channels: list[ProcessChannel] = []
+        self._channels: list[SocketChannel] = []
 
-    def open(self, timeout: float) -> ProcessChannel:
-        channel = ProcessChannel(self.name, self._command, self._env)
+    def add(self, channel: SocketChannel) -> None:
         with self._lock:
             self._channels = [other for other in self._channels if not other.closed] + [channel]
-        return channel
 
     def close(self) -> None:
         with self._lock:

@@ -1,0 +1,44 @@
+"""`farm doctor`."""
+
+import click
+
+from farm.cli.options import chosen_config, glob_option, place_options, state_dir
+
+
+@click.command()
+@glob_option("--target", "targets", "targets")
+@glob_option("--tflite", "tflite", "TFLite versions")
+@glob_option("--backend", "backends", "backends")
+@place_options
+def doctor(**globs: tuple[str, ...]) -> int:
+    """Check each device, and each bundle against it. Nothing is sent, and no suite runs.
+
+    It exits 3 if something would keep cases from running.
+    """
+    from farm.cli.terminal import stdout, warn
+    from farm.core.runs import ExitStatus
+    from farm.core.selection import Selection
+    from farm.engine import make_plan
+    from farm.engine.station import Tenancy
+    from farm.engine.upkeep import examine_lab
+    from farm.reports.outline.causes import entries_for
+    from farm.reports.page import Page
+    from farm.reports.terminal.parts import print_problem
+    from farm.reports.wording import device_heading, plural
+    from farm.targets.leases import Holder
+
+    plan = make_plan(chosen_config(), Selection(**globs))
+    for warning in plan.warnings:
+        warn(warning)
+    page, problems = Page(stdout()), []
+    for visit in examine_lab(plan, Tenancy(plan.config, state_dir(), Holder.here("farm doctor"))):
+        verdict = ("PROBLEM  ", "yellow") if visit.problems else ("ok       ", "green")
+        notes = f": {', '.join(visit.notes)}" if visit.notes else ""
+        page.spans([verdict, (device_heading(visit.target.name, visit.spec.name) + notes, "")])
+        problems += visit.problems
+    page.line()
+    entries = entries_for(problems)
+    for entry in entries:
+        print_problem(entry, page)
+    page.line(f"{plural(len(entries), 'problem')}." if entries else "No problem found.", "bold")
+    return ExitStatus.INCOMPLETE if entries else ExitStatus.OK

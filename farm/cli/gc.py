@@ -1,0 +1,49 @@
+"""`farm gc`."""
+
+import click
+
+from farm.cli.options import chosen_config, chosen_targets, glob_option, place_options, state_dir
+
+_DAYS = click.IntRange(0, 36_500)
+
+
+@click.command()
+@glob_option("--target", "globs", "targets")
+@click.option("--bundle-days", type=_DAYS, metavar="N", help="In place of `keep.bundle_days`.")
+@click.option("--run-days", type=_DAYS, metavar="N", help="In place of `keep.run_days`.")
+@click.option("--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
+@place_options
+def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dry_run: bool) -> int:
+    """Remove unused bundles from the devices, and old runs from the store.
+
+    It exits 3 if a device is in use or cannot be reached.
+    """
+    from farm.cli.terminal import stdout
+    from farm.core.runs import ExitStatus
+    from farm.engine.station import Tenancy
+    from farm.engine.upkeep import clear_lab
+    from farm.reports.page import Page
+    from farm.reports.wording import device_heading, plural
+    from farm.store import Store
+    from farm.targets.leases import Holder
+
+    config, page = chosen_config(), Page(stdout())
+    targets = chosen_targets(config, globs)
+    verb = "would remove" if dry_run else "removed"
+    with Store(state_dir()) as store:
+        runs = store.prune(config.keep_run_days if run_days is None else run_days, dry_run=dry_run)
+        if runs and not dry_run:
+            store.compact()
+    page.line(f"the store: {verb} {plural(len(runs), 'run')}")
+
+    status = ExitStatus.OK
+    tenancy = Tenancy(config, state_dir(), Holder.here("farm gc"), wait=0)
+    days = config.keep_bundle_days if bundle_days is None else bundle_days
+    for visit in clear_lab(targets, tenancy, days, dry_run):
+        device = device_heading(visit.target.name, visit.spec.name)
+        for problem in visit.problems:
+            page.line(f"{device}: {problem.cause}: {problem.message}", "yellow")
+            status = ExitStatus.INCOMPLETE
+        if not visit.problems:
+            page.line(f"{device}: {verb} {plural(len(visit.notes), 'bundle')}")
+    return status

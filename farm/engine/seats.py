@@ -1,0 +1,80 @@
+"""Devices as the scheduler knows them, and the orders that it gives. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from farm.config import DeviceSpec, Target
+from farm.core.cells import Case
+from farm.core.results import Verdict
+from farm.engine.work import Batch, Workload
+
+_MOST_LOSSES = 20
+_MOST_LOSSES_IN_A_ROW = 5
+
+
+class Link(Enum):
+    DOWN = auto()
+    """Not yet made, or lost."""
+    UP = auto()
+    """Being made, or working."""
+    ENDED = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Seat:
+    target: Target
+    spec: DeviceSpec
+    link: Link = Link.DOWN
+    busy: int = 0
+    """Slots that are taken."""
+    supplying: bool = False
+    awaited: set[Workload] = field(default_factory=set)
+    ready: set[Workload] = field(default_factory=set)
+    refused: set[Workload] = field(default_factory=set)
+    losses: int = 0
+    losses_in_a_row: int = 0
+    """With no verdict between them."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self.losses >= _MOST_LOSSES or self.losses_in_a_row >= _MOST_LOSSES_IN_A_ROW
+
+    @property
+    def is_tidying(self) -> bool:
+        return self.link is Link.UP and self.supplying and not self.awaited
+
+
+@dataclass(frozen=True, slots=True)
+class Connect:
+    seat: Seat
+    workloads: Sequence[Workload]
+    again: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    seat: Seat
+
+
+@dataclass(eq=False, slots=True)
+class Assignment:
+    seat: Seat
+    workload: Workload
+    batch: Batch
+    alone: bool
+    """Nothing else runs on the device meanwhile."""
+    culprits: set[Case]
+    """Cases that are known to break later ones."""
+    verdicts: dict[Case, Verdict] = field(default_factory=dict)
+
+    @property
+    def slots(self) -> int:
+        return self.seat.target.slots if self.alone else 1
+
+
+Order = Connect | Assignment | Release

@@ -1,0 +1,115 @@
+"""Visiting every device without running a case: to check it, or to clear it of old bundles."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from shlex import quote
+
+from farm.bundles import Bundle, File
+from farm.config import DeviceSpec, Target
+from farm.core.errors import DeviceFault, Fault
+from farm.core.results import Problem
+from farm.engine.plan import Plan
+from farm.engine.station import Station, Tenancy
+from farm.engine.work import Workload
+from farm.targets import connect
+from farm.targets.deploy import root_of
+from farm.targets.leases import Lease
+from farm.targets.preflight import backend_faults
+from farm.targets.shell import Shell
+from farm.targets.workdir import free_bytes, prepare_workdir
+
+_AT_ONCE = 32
+
+
+@dataclass(slots=True)
+class Visit:
+    target: Target
+    spec: DeviceSpec
+    notes: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def found(self, fault: Fault, tflite: str | None = None) -> None:
+        problem = Problem(self.target.name, tflite, fault.cause, str(fault), self.spec.name)
+        if problem not in self.problems:
+            self.problems.append(problem)
+
+
+def examine_lab(plan: Plan, tenancy: Tenancy) -> Iterator[Visit]:
+    """It takes no lease and sends nothing, so it can be done while a run goes on."""
+    targets = [plan.config.target(name) for name in dict.fromkeys(c.target for c in plan.cells)]
+    return _visit_all(targets, partial(_examine, plan, tenancy))
+
+
+def clear_lab(
+    targets: Sequence[Target], tenancy: Tenancy, days: int, dry_run: bool
+) -> Iterator[Visit]:
+    def clear(visit: Visit) -> None:
+        station = Station(tenancy, visit.target, visit.spec)
+        with closing(station), Shell(station.session) as shell:
+            station.begin()
+            visit.notes += station.tidy(shell, days, dry_run=dry_run)
+
+    return _visit_all(targets, clear)
+
+
+def _visit_all(targets: Sequence[Target], task: Callable[[Visit], None]) -> Iterator[Visit]:
+    def attempt(visit: Visit) -> Visit:
+        try:
+            task(visit)
+        except DeviceFault as fault:
+            visit.found(fault)
+        return visit
+
+    visits = [Visit(target, spec) for target in targets for spec in target.devices]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        yield from pool.map(attempt, visits)
+
+
+def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
+    wanted = (each for each in plan.workloads if each.target is visit.target)
+    sound = [each for each in wanted if _passes_check(each, visit)]
+    spec = tenancy.placed(visit.spec)
+    with closing(connect(spec)) as device, Shell(device) as shell:
+        workdir = prepare_workdir(shell, spec)
+        free = free_bytes(shell, workdir)
+        visit.notes += [shell.run("uname -m").text, workdir]
+        visit.notes += [f"{free / 1e9:.1f} GB free"] if free is not None else []
+        if holder := Lease(shell, workdir, tenancy.holder).holder():
+            visit.notes.append(f"leased to {holder.description}")
+        bundles: dict[str, Bundle] = {}
+        for workload in sound:
+            faults = list(workload.examine(shell))
+            if workload.bundle:
+                bundle = bundles.setdefault(workload.bundle().hash, workload.bundle())
+                barred = backend_faults(shell, visit.target, bundle, visit.target.env)
+                faults += [barred[c.backend] for c in workload.cells if c.backend in barred]
+            for fault in faults:
+                visit.found(fault, workload.tflite)
+        needed = _room_needed(shell, workdir, list(bundles.values()))
+        if free is not None and needed > free:
+            raise DeviceFault(
+                "disk-full",
+                f"The bundles need {needed / 1e6:.0f} MB in {workdir}, and {free / 1e6:.0f} are "
+                "free. Run `farm gc`, or set `workdir` to a larger file system.",
+            )
+
+
+def _passes_check(workload: Workload, visit: Visit) -> bool:
+    if all(map(workload.skip_reason, workload.cells)):
+        return False
+    for fault in workload.foreknown.faults if workload.foreknown else ():
+        visit.found(fault)
+    try:
+        workload.check()
+    except Fault as fault:
+        visit.found(fault, workload.tflite)
+        return False
+    return True
+
+
+def _room_needed(shell: Shell, workdir: str, bundles: Sequence[Bundle]) -> int:
+    absent = (b for b in bundles if shell.run(f"[ -d {quote(root_of(workdir, b))} ]").status)
+    return sum(e.content.size for bundle in absent for e in bundle.entries if isinstance(e, File))

@@ -1,0 +1,63 @@
+"""A file beside the store for each run under way.
+
+Its lock says that the run's controller lives. Its size is room held in reserve, so that the results
+in hand can still be stored when the disk fills up.
+"""
+
+import fcntl
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from farm.core.errors import UsageError
+
+_RESERVE = 32 << 20
+"""Twice the output of a whole group of results."""
+
+
+class Claim:
+    """Make it under the store's write lock, which keeps `live_runs` from sweeping it meanwhile."""
+
+    def __init__(self, store: Path, run_id: str) -> None:
+        self._path = Path(f"{store}-{run_id}.claim")
+        self._file = self._path.open("ab")
+        if not _try_lock(self._file):
+            self._file.close()
+            raise UsageError(f"Run {run_id} is still going. Wait for it to end, or stop it.")
+        with suppress(OSError):
+            room = min(_RESERVE, shutil.disk_usage(store.parent).free // 4)
+            os.posix_fallocate(self._file.fileno(), 0, room)
+
+    def give_back_room(self) -> bool:
+        """False if there is none left."""
+        if self._file.closed or not os.fstat(self._file.fileno()).st_size:
+            return False
+        self._file.truncate(0)
+        return True
+
+    def close(self) -> None:
+        if not self._file.closed:
+            with self._file, suppress(OSError):
+                self._path.unlink()
+
+
+def live_runs(store: Path) -> set[str]:
+    """It also removes the claims that killed controllers have left."""
+    live = set()
+    for path in store.parent.glob(f"{store.name}-*.claim"):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            if _try_lock(file):
+                path.unlink()
+            else:
+                live.add(path.stem.removeprefix(f"{store.name}-"))
+    return live
+
+
+def _try_lock(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,23 @@
+"""Which runs are old enough to go."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from farm.store.database import Database
+
+ALWAYS_KEPT = 30
+"""The latest runs stay however old they are, so that a lab that has stood idle keeps its past."""
+
+
+def old_runs(database: Database, before: datetime) -> list[str]:
+    """Never an import, whose log may be gone."""
+    rows = database.execute(
+        "SELECT id, started FROM runs WHERE NOT imported ORDER BY run_key DESC LIMIT -1 OFFSET ?",
+        ALWAYS_KEPT,
+    )
+    return [run_id for run_id, started in rows if datetime.fromisoformat(started) < before]
+
+
+def remove_runs(database: Database, ids: Sequence[str]) -> None:
+    for run_id in ids:
+        database.execute("DELETE FROM runs WHERE id = ?", run_id)

@@ -1,0 +1,59 @@
+"""Removing from a workdir what farm made and no longer needs, and nothing else.
+
+A symlink `used/<hash>` says when a bundle was last wanted, by the controller's clock. It is made
+before the bundle's folder and removed after it, so a folder without one is not farm's.
+"""
+
+import re
+import time
+from collections.abc import Collection, Iterable
+from shlex import quote
+
+from farm.targets.deploy.image import BUNDLES
+from farm.targets.shell import Shell
+
+_DAY = 86_400
+_SILENCE = 300.0
+"""Seconds. Removing a large bundle from an SD card is slow, and prints nothing."""
+_MARK = re.compile(r"^([0-9a-f]{32}) (\d+)$", re.MULTILINE)
+
+
+def scratch_of(workdir: str, token: str) -> str:
+    return f"{workdir}/tmp/farm-{token}"
+
+
+def renew_scratch(workdir: str, token: str) -> str:
+    """A script for a lease's holder. It removes what earlier holders left."""
+    return (
+        f"ours={quote(scratch_of(workdir, token))}\n"
+        f"for old in {quote(scratch_of(workdir, ''))}{'[0-9a-f]' * len(token)}; do\n"
+        '[ "$old" = "$ours" ] || rm -rf "$old"; done; mkdir -p "$ours"'
+    )
+
+
+def mark_used(shell: Shell, workdir: str, bundle_hash: str) -> None:
+    folder = quote(f"{workdir}/used")
+    shell.run(
+        f"[ -d {folder} ] || mkdir {folder}; ln -sf {int(time.time())} {folder}/{bundle_hash}"
+    )
+
+
+def unused_bundles(shell: Shell, workdir: str, days: int, spared: Collection[str]) -> list[str]:
+    """The hashes of those that no run has wanted for `days`."""
+    done = shell.run(
+        f"cd {quote(f'{workdir}/used')} || exit\n"
+        'for mark in *; do [ -L "$mark" ] && echo "$mark $(readlink "$mark")"; done'
+    )
+    limit = time.time() - days * _DAY
+    marks = _MARK.findall(done.text)
+    return [name for name, used in marks if int(used) <= limit and name not in spared]
+
+
+def remove_bundles(shell: Shell, workdir: str, hashes: Iterable[str]) -> None:
+    for name in hashes:
+        home = f"{BUNDLES}/{name}"
+        shell.run(
+            f"cd {quote(workdir)} || exit\n"
+            f"rm -rf {home} || {{ chmod -R u+rwx {home}; rm -rf {home}; }} && rm -f used/{name}",
+            _SILENCE,
+        )

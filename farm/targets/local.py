@@ -1,0 +1,38 @@
+"""This machine as a device."""
+
+import os
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+from functools import partial
+
+from farm.targets.sockets import OpenChannels, SocketChannel
+
+
+class LocalDevice:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._channels = OpenChannels()
+
+    def open(self, timeout: float) -> SocketChannel:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            end = theirs.fileno()
+            # A session of its own: Ctrl-C must reach farm first, or it would read as a crash.
+            shell = subprocess.Popen(
+                ["/bin/sh"], stdin=end, stdout=end, stderr=end, start_new_session=True
+            )
+        channel = SocketChannel(self.name, ours, partial(_kill, shell))
+        self._channels.add(channel)
+        return channel
+
+    def close(self) -> None:
+        self._channels.close()
+
+
+def _kill(shell: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(shell.pid, signal.SIGKILL)
+    with suppress(subprocess.TimeoutExpired):
+        shell.wait(1)

@@ -1,0 +1,6 @@
+"""Checking a bundle against a device, before anything is sent."""
+
+from farm.targets.preflight.fit import backend_faults, misfits
+from farm.targets.preflight.shadows import refuse_shadows
+
+__all__ = ["backend_faults", "misfits", "refuse_shadows"]

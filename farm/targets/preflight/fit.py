@@ -1,0 +1,161 @@
+"""The ways in which a bundle does not fit a device, in plain words."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from farm.bundles import Bundle
+from farm.bundles.backends import armnn_backends
+from farm.bundles.elf import Elf
+from farm.bundles.linkage import loaded_by
+from farm.config import Target
+from farm.core.cells import ARMNN_BACKENDS
+from farm.core.errors import BundleFault
+from farm.targets.launch import Environment
+from farm.targets.preflight.system import System, find_libraries, versions_lacking
+from farm.targets.shell import Shell
+
+# The words of a launcher that leaves loading to the device. Any other may bring its own loader.
+_PLAIN_WORD = re.compile(
+    r"(.*/)?(taskset|nice|ionice|chrt|timeout|stdbuf|numactl|env|time)|-[\w=,-]*|\d[\w,.-]*"
+)
+_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d+(?:\.\d+)*)")
+_OPENCL = ("libOpenCL.so", "libGLES_mali.so", "libmali.so", "libOpenCL-pixel.so")
+_BUILD_FLAGS = {"CpuRef": "ARMNNREF", "CpuAcc": "ARMCOMPUTENEON", "GpuAcc": "ARMCOMPUTECL"}
+
+
+def misfits(
+    shell: Shell,
+    target: Target,
+    bundle: Bundle,
+    program: str,
+    env: Environment,
+    brought: Collection[str] = (),
+) -> list[BundleFault]:
+    """Why a program or library of the bundle cannot load. Its host process has those `brought`."""
+    device, cpu = shell.device.name, target.platform.arch
+    files = loaded_by(bundle, program)
+    if foreign := next((path for path, elf in files.items() if elf.cpu not in ("", cpu)), None):
+        message = (
+            f"{foreign} is built for {files[foreign].cpu}, and {target.name} is {target.platform}."
+        )
+        return [BundleFault("wrong-cpu", f"{message} Correct `bundle.path` or `platform`.")]
+
+    loader = files[program].interpreter
+    launcher = [word for word in target.launcher[:1] if "{bundle}" not in word and word[:1] != "."]
+    system = System.of(shell, cpu, [*launcher, *filter(None, [loader])])
+    if launcher and launcher[0] in system.absent:
+        message = f"{device} has no `{launcher[0]}`. Install it there, or correct `launcher`."
+        return [BundleFault("tool-missing", message)]
+    if _brings_a_loader(target) or not files[program].cpu:
+        return []
+    if not system.runs(cpu):
+        message = f"{program} is built for {cpu}, and {device} is {system.cpu}."
+        return [BundleFault("wrong-cpu", f"{message} Correct `platform`, or add a `launcher`.")]
+    if system.emulates and cpu != system.cpu:
+        return []  # The emulator may have a root of its own.
+    if loader in system.absent:
+        return [
+            BundleFault(
+                "missing-loader",
+                f"{program} needs the loader {loader}, which {device} lacks. It was built for "
+                "another system: check Android against Linux, and 32 against 64 bits.",
+            )
+        ]
+    return list(_library_faults(shell, bundle, files, cpu, env, brought))
+
+
+def backend_faults(
+    shell: Shell, target: Target, bundle: Bundle, env: Environment
+) -> dict[str, BundleFault]:
+    """By backend, for those of Arm NN that the build or the device surely lacks."""
+    built = armnn_backends(bundle) if target.preflight else None
+    if built is None:
+        return {}
+    faults = {
+        backend: BundleFault(
+            "backend-missing",
+            f"{backend} is not in the libarmnn.so of {bundle.origin}. Build it with "
+            f"-D{_BUILD_FLAGS[backend]}=1, or take it out of {target.name}'s `backends`.",
+        )
+        for backend in target.backends
+        if backend in ARMNN_BACKENDS and backend not in built
+    }
+    needs_opencl = "GpuAcc" in built.intersection(target.backends) and not _brings_a_loader(target)
+    if needs_opencl and not (
+        any(map(bundle.holds, _OPENCL))
+        or find_libraries(shell, target.platform.arch, _OPENCL, _own_folders(env))
+    ):
+        faults["GpuAcc"] = BundleFault(
+            "no-opencl",
+            f"GpuAcc needs OpenCL, and {shell.device.name} has no {_OPENCL[0]}. Install the GPU's "
+            f"driver, or take GpuAcc out of {target.name}'s `backends`.",
+        )
+    return faults
+
+
+def _brings_a_loader(target: Target) -> bool:
+    return not all(map(_PLAIN_WORD.fullmatch, target.launcher))
+
+
+def _own_folders(env: Environment) -> list[str]:
+    return [each for each in dict(env).get("LD_LIBRARY_PATH", "").split(":") if each[:1] == "/"]
+
+
+def _library_faults(
+    shell: Shell,
+    bundle: Bundle,
+    files: Mapping[str, Elf],
+    cpu: str,
+    env: Environment,
+    brought: Collection[str],
+) -> Iterator[BundleFault]:
+    needers = {
+        name: posixpath.basename(path)
+        for path, elf in reversed(list(files.items()))
+        for name in elf.needed
+        if not bundle.holds(posixpath.basename(name)) and name not in brought
+    }
+    built_in = [f for elf in files.values() for f in (*elf.rpath, *elf.runpath) if f[:1] == "/"]
+    found = find_libraries(shell, cpu, list(needers), [*_own_folders(env), *built_in])
+    for name in sorted(needers.keys() - found.keys()):
+        yield BundleFault(
+            "missing-library",
+            f"{needers[name]} needs {name}, which is neither in the bundle nor on "
+            f"{shell.device.name}. Add it to the bundle.",
+        )
+    yield from _version_faults(shell, files, found)
+
+
+def _version_faults(
+    shell: Shell, files: Mapping[str, Elf], found: Mapping[str, str]
+) -> Iterator[BundleFault]:
+    needs: dict[str, dict[str, str]] = defaultdict(dict)
+    for path, elf in files.items():
+        for library in elf.versions.keys() & found.keys():
+            needs[found[library]] |= dict.fromkeys(elf.versions[library], posixpath.basename(path))
+    newest = {path: _newest(list(versions)) for path, versions in needs.items()}
+    wanted = {path: list(versions.values()) for path, versions in newest.items() if versions}
+    told = set()
+    for path, offered in versions_lacking(shell, wanted).items():
+        for family, has in _newest(offered).items():
+            version = newest[path].get(family)
+            if version and _number(version) > _number(has) and family not in told:
+                told.add(family)
+                yield BundleFault(
+                    "glibc-too-old",
+                    f"{needs[path][version]} needs {version.replace('_', ' ')}; "
+                    f"{shell.device.name} has {has.partition('_')[2]}. "
+                    "Build with a toolchain that is no newer than the device's system.",
+                )
+
+
+def _newest(versions: Sequence[str]) -> dict[str, str]:
+    """Of each family."""
+    known = sorted(filter(_VERSION.fullmatch, versions), key=_number)
+    return {version.partition("_")[0]: version for version in known}
+
+
+def _number(version: str) -> list[int]:
+    return [int(part) for part in version.partition("_")[2].split(".")]

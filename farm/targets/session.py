@@ -1,0 +1,193 @@
+"""One unbroken stretch of holding a device: its link, its lease, and the watch kept on both."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from shlex import quote
+
+from farm.config import DeviceSpec
+from farm.core.device import Channel
+from farm.core.errors import DeviceFault, DeviceLost
+from farm.targets import connect
+from farm.targets.housekeeping import scratch_of
+from farm.targets.leases import BEAT, STALE, Holder, Lease
+from farm.targets.shell import Completed, Shell
+from farm.targets.workdir import prepare_workdir
+
+_MARK = "FARM_LEASE"
+"""In the environment of every process that farm starts, so that strays can be found."""
+_STALL = 1.5
+_FAREWELL = 3.0
+
+# busybox's grep reads a line only up to a NUL. A shell drops NULs, but costs a process a file.
+_SWEEP = """
+exec 2>/dev/null
+marked() { case $(cat "$@") in *"$mark"*) ;; *) false ;; esac; }
+for round in 1 2 3 4 5; do
+  marked /proc/[0-9]*/environ || break
+  found=$(grep -lF "$mark" /proc/[0-9]*/environ)
+  [ -n "$found" ] || found=$(for f in /proc/[0-9]*/environ; do marked "$f" && echo "$f"; done)
+  for f in $found; do f=${f#/proc/}; kill -KILL "${f%/environ}"; done
+done
+"""
+
+
+class Session:
+    """A Device that works only while it holds the lease. Once it is over, it stays over."""
+
+    def __init__(self, spec: DeviceSpec, holder: Holder, seat: str) -> None:
+        """`seat` is a word that tells this device from the holder's others, across sessions."""
+        self.name = spec.name
+        self.workdir = ""
+        self.identity = ""
+        self.loss: DeviceFault | None = None
+        self._spec = spec
+        self._holder = holder
+        self._mark = f"{holder.token}.{seat}."
+        self._on_loss: Callable[[DeviceFault], None] = lambda fault: None
+        self._losing = threading.Lock()
+        self._device = connect(spec)
+        self._control = Shell(self._device)
+        self._control_lock = threading.RLock()
+        self._lease: Lease | None = None
+        self._over = threading.Event()
+        self._renewed = self._stalled = float("-inf")
+
+    def begin(self, wait: float, waiting: Callable[[str], None], *, again: bool) -> None:
+        """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault."""
+
+        def pause(holder: str, seconds: float) -> None:
+            waiting(holder)
+            self._over.wait(seconds)
+            self._require_live()
+
+        with self._control_lock:
+            self._require_live()
+            self.workdir = prepare_workdir(self._control, self._spec)
+            lease = Lease(self._control, self.workdir, self._holder)
+            if dead := lease.acquire(wait, pause):
+                self._sweep(dead.token)
+            if again:  # A frozen link can leave the last session's processes running.
+                self._sweep(self._mark)
+            self._lease, self.identity = lease, lease.identity
+        threading.Thread(target=self._keep_watch, name=f"{self.name} lease", daemon=True).start()
+
+    @property
+    def scratch(self) -> str:
+        return scratch_of(self.workdir, self._holder.token)
+
+    @property
+    def is_over(self) -> bool:
+        return self._over.is_set()
+
+    def on_loss(self, listener: Callable[[DeviceFault], None]) -> None:
+        """It is called once, before any other thread learns of the loss, or now if that is past."""
+        with self._losing:
+            self._on_loss = listener
+            if self.loss:
+                listener(self.loss)
+
+    def open(self, timeout: float) -> Channel:
+        self._require_live()
+        channel = _Fenced(self._device.open(timeout), self._require_lease)
+        try:
+            channel.send(f"export {_MARK}={self._mark}\n".encode(), timeout)
+        except DeviceLost:
+            channel.close()
+            raise
+        return channel
+
+    def confirm(self) -> None:
+        """Raises unless the device answers now, and is still ours."""
+        with self._control_lock:
+            self._require_live()
+            assert self._lease
+            asked = time.monotonic()
+            try:
+                self._lease.renew()
+            except DeviceFault as fault:
+                raise self.lose(fault) from None
+            self._renewed = asked
+            if time.monotonic() - asked > _STALL:
+                self._stalled = time.monotonic()
+
+    def stalled_within(self, seconds: float) -> bool:
+        """Whether the device or its link has stood still in the last `seconds`."""
+        return self._stalled > time.monotonic() - seconds
+
+    def ask(self, script: str, timeout: float) -> Completed:
+        """Run a short script from any thread, even one whose own shell is busy."""
+        with self._control_lock:
+            self._require_live()
+            try:
+                return self._control.run(script, timeout)
+            except DeviceFault as fault:
+                raise self.lose(fault) from None
+
+    def lose(self, fault: DeviceFault) -> DeviceFault:
+        """Drop the link, which frees every thread that waits on it. Gives the first such fault."""
+        with self._losing:
+            if not self._over.is_set():
+                self.loss = fault
+                self._on_loss(fault)
+                self._over.set()
+        self.close()
+        return self.loss or fault
+
+    def end(self, *, last: bool) -> None:
+        """Leave no process behind. The `last` of the holder's sessions here frees the lease."""
+        with self._losing:
+            was_live = not self._over.is_set()
+            self._over.set()
+        if was_live and self._lease and self._control_lock.acquire(timeout=_FAREWELL):
+            with suppress(DeviceFault):
+                self._sweep(self._mark, _FAREWELL)
+                if last:
+                    self._control.run(f"rm -rf {quote(self.scratch)}", _FAREWELL)
+                    self._lease.release(_FAREWELL)
+            self._control_lock.release()
+        self.close()
+
+    def close(self) -> None:
+        self._over.set()
+        self._device.close()
+
+    def _keep_watch(self) -> None:
+        with suppress(DeviceFault):
+            while not self._over.wait(BEAT):
+                self.confirm()
+
+    def _require_live(self) -> None:
+        if self._over.is_set():
+            raise self.loss or DeviceLost(f"{self.name} is no longer in use.")
+
+    def _require_lease(self) -> None:
+        """After a pause, as when this process was stopped, a rival may have taken over."""
+        self._require_live()
+        if time.monotonic() - self._renewed > STALE - BEAT:
+            self.confirm()
+
+    def _sweep(self, mark: str, timeout: float = 20) -> None:
+        self._control.run(f"mark={quote(f'{_MARK}={mark}')}\n{_SWEEP}", timeout)
+
+
+class _Fenced:
+    """A channel that sends nothing without the lease."""
+
+    def __init__(self, channel: Channel, require_lease: Callable[[], None]) -> None:
+        self._channel = channel
+        self._require_lease = require_lease
+
+    def send(self, data: bytes, timeout: float) -> None:
+        self._require_lease()
+        self._channel.send(data, timeout)
+
+    def end_input(self) -> None:
+        self._channel.end_input()
+
+    def receive(self, timeout: float) -> bytes:
+        return self._channel.receive(timeout)
+
+    def close(self) -> None:
+        self._channel.close()

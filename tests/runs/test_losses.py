@@ -1,0 +1,189 @@
+"""A device that goes away in the middle of a run."""
+
+import os
+import shlex
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from farm.config import load_config
+from farm.core.selection import Selection
+from farm.engine import Controller, make_plan
+from tests.lab import Sshd
+from tests.project import eventually, target
+from tests.runs.hanging import is_gone, start_hanging
+
+ALL_PASSED = dict.fromkeys(["one", "two", "four", "five"], "passed")
+
+
+@contextmanager
+def on_request(file, action):
+    """Do something to a server each time that a case or a command makes this file."""
+    done = threading.Event()
+
+    def serve():
+        while not done.wait(0.02):
+            if file.exists():
+                file.unlink()
+                action()
+
+    thread = threading.Thread(target=serve)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_after_a_cut_the_case_runs_again_and_is_not_blamed(project, own_machine):
+    process, test = start_hanging(project, own_machine)
+    own_machine.cut()
+    stdout, stderr = process.communicate()
+    run = project.stored()
+    assert (process.returncode, run.causes, run.outcomes) == (0, [], ALL_PASSED)
+    assert (run.result("four")["flags"], len(run.result("four")["attempts"])) == ([], 1)
+    assert [each["cause"] for each in run.report["incidents"]] == ["device-lost"]
+    assert "device-lost (the run went on)" in stdout and "device-lost" in stderr
+    assert is_gone(test)
+
+
+def test_a_frozen_link_is_noticed_and_what_it_left_running_is_killed(project, monkeypatch):
+    monkeypatch.setattr("farm.targets.shell.PATIENCE", 4)
+    project.bundle("scripted")
+    with Sshd() as server:
+        pid = project.folder / "pid"
+        script = f"[ -e {pid} ] || {{ echo $PPID >{pid}; : >{pid}.now; exec sleep 300; }}"
+        project.configure({"board": target(server, env={"RUN_AT": "four", "RUN": script})})
+        plan = make_plan(load_config(project.folder / "farm.yaml"), Selection(backends=("CpuRef",)))
+        with on_request(project.folder / "pid.now", server.freeze_connections):
+            run = Controller(plan, project.folder / ".farm").run()
+        assert is_gone(Path("/proc", pid.read_text().strip()))
+    assert (run.exit_code, len(run.results), len(run.incidents)) == (0, 4, 1)
+
+
+def test_the_recover_command_brings_a_board_back(project):
+    with Sshd() as server, on_request(project.folder / "power-on 127.0.0.1", server.start):
+        process, _ = start_hanging(project, server, recover=': >"power-on $FARM_HOST"')
+        server.kill()
+        process.communicate()
+    assert (process.returncode, project.stored().outcomes) == (0, ALL_PASSED)
+
+
+def test_a_recover_command_that_fails_is_quoted(project):
+    project.bundle("scripted")
+    with Sshd() as server:
+        server.kill()
+        recover = ["sh", "-c", "echo no such socket; exit 4"]
+        project.configure({"board": target(server, recover=recover)}, reconnect="0.5s")
+        run = project.run()
+    [problem] = run.report["problems"]
+    assert "set aside" in problem["message"]
+    assert "exited with status 4: no such socket" in problem["message"]
+
+
+def test_a_sibling_takes_over_without_waiting_for_the_lost_one(project, sshd):
+    project.bundle("scripted")
+    with Sshd() as doomed:
+        request = project.folder / "request"
+        # Only the doomed one asks for its end, and the other holds back until it has.
+        script = (
+            f'case $SSH_CONNECTION in *" {doomed.port}") : >{request}; : >{request}.made; '
+            f"exec sleep 300 ;; esac; until [ -e {request}.made ]; do sleep 0.05; done"
+        )
+        devices = [
+            {**machine.settings, "name": name, "workdir": machine.new_workdir()}
+            for name, machine in (("doomed", doomed), ("sound", sshd))
+        ]
+        for device in devices:
+            del device["transport"]
+        launcher = ["sh", "-c", f'case "$*" in *first*) {script} ;; esac; exec "$@"', "sh"]
+        project.configure({"boards": target(sshd, devices=devices, launcher=launcher)})
+        with on_request(request, doomed.kill):
+            run = project.run("--backend", "CpuRef")
+    assert (run.status, run.outcomes) == (0, ALL_PASSED)
+    assert {each["attempts"][0]["device"] for each in run.results} == {"sound"}
+
+
+def test_a_case_that_takes_its_device_down_twice_is_blamed_and_no_other(project):
+    project.bundle("scripted")
+    request = project.folder / "request"
+    env = {"RUN_AT": "two", "RUN": f": >{request}; exec sleep 300", "NAP_MS": 100}
+    with Sshd() as server, on_request(request, server.cut):
+        project.configure({"board": target(server, env=env, slots=2)}, retries=2)
+        run = project.run("--backend", "CpuRef")
+    assert (run.status, run.outcomes) == (1, ALL_PASSED | {"two": "crashed"})
+    assert (run.result("two")["cause"], run.result("two")["blame"]) == ("takes-device-down", "test")
+    assert len(run.report["incidents"]) == 2
+
+
+def test_a_device_that_keeps_failing_is_set_aside(project):
+    project.bundle("scripted")
+    request = project.folder / "request"
+    with Sshd() as server, on_request(request, server.cut):
+        launcher = ["sh", "-c", f": >{request}; exec sleep 300"]
+        project.configure({"board": target(server, launcher=launcher)})
+        run = project.run()
+    assert (run.status, run.causes, run.results) == (3, ["device-lost"], [])
+    assert "was lost 5 times, and is set aside" in " ".join(run.stdout.split())
+
+
+def test_a_hang_comes_with_the_device_s_log(project, monkeypatch):
+    project.bundle("scripted")
+    log, tools = project.folder / "kernel.log", project.folder / "tools"
+    log.write_text("[1.0] booted\n")
+    tools.mkdir()
+    (tools / "dmesg").write_text(f"#!/bin/sh\ncat {log}\n")
+    (tools / "dmesg").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
+    fault = "[9.0] mali: GPU Fault 0x00000088"
+    env = {"RUN_AT": "two", "RUN": f"echo {shlex.quote(fault)} >>{log}; exec sleep 300"}
+    project.configure({"desk": target(env=env)}, timeout="1s")
+    result = project.run("--case", "two").result("two")
+    assert (result["outcome"], result["cause"]) == ("timeout", "gpu-fault")
+    assert result["details"]["device_log"] == ["[1.0] booted", fault]
+    assert "booted" not in result["output"]
+
+
+@pytest.fixture
+def small_memory():
+    """A launcher that holds a program to 64 MB."""
+    name = f"farm-test-{os.getpid()}"
+    for folder, limit in (("memory", "memory.limit_in_bytes"), ("", "memory.max")):
+        group = Path("/sys/fs/cgroup", folder, name)
+        if (group.parent / "cgroup.procs").exists() and os.access(group.parent, os.W_OK):
+            group.mkdir()
+            try:
+                if (group / limit).exists():
+                    (group / limit).write_text(str(64 << 20))
+                    yield ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
+                    return
+            finally:
+                eventually(lambda: not (group / "cgroup.procs").read_text())  # noqa: B023
+                group.rmdir()
+    pytest.skip("no memory cgroup can be made here")
+
+
+def test_the_oom_killer_is_told_from_another_kill(project, small_memory):
+    project.bundle("scripted")
+    env = {"EAT_AT": "two", "RUN_AT": "five", "RUN": "kill -KILL $PPID"}
+    project.configure({"desk": target(env=env, launcher=small_memory)})
+    run = project.run("--backend", "CpuRef")
+    causes = {each["name"]: (each["cause"], each["blame"]) for each in run.results if each["cause"]}
+    assert causes == {"two": ("out-of-memory", "device"), "five": ("killed", None)}
+
+
+def test_a_phone_on_another_host_is_reached_through_ssh(project, sshd, adbd, monkeypatch):
+    project.bundle("scripted")
+    (project.folder / ".ssh").mkdir()
+    (project.folder / ".ssh/config").write_text(
+        f"Host bench\nHostName 127.0.0.1\nPort {sshd.port}\nIdentityFile {sshd.identity_file}\n"
+        f"UserKnownHostsFile {sshd.known_hosts}\n"
+    )
+    monkeypatch.setenv("HOME", str(project.folder))
+    targets = {"phone": target(adbd, via="farm@bench"), "barred": target(adbd, via="nobody@bench")}
+    project.configure(targets)
+    run = project.run("--backend", "CpuRef")
+    assert (run.outcomes, run.causes) == (ALL_PASSED, ["auth-failed"])
