@@ -4,7 +4,8 @@ targets:
   phone:
     transport: adb
     serial: EXAMPLE0123         # as `adb devices` prints it
-    # adb_server: localhost:5037
+    # via: bench.example        # the SSH host that it is plugged into, if not this machine
+    recover: adb -s "$FARM_SERIAL" reboot
     platform: android-armv7
     backends: [CpuRef, CpuAcc, GpuAcc]
     # tflite: [2.7]             # if only some versions are built for it

@@ -10,6 +10,7 @@ targets:
     workdir: /var/tmp/farm      # keeps deployed bundles over a reboot
     env: {OMP_NUM_THREADS: 2}
     launcher: [taskset, -c, 2-3]  # leaves two cores to the system
+    # recover: ./power-cycle "$FARM_DEVICE"   # runs on this machine when a board is lost
     devices:
       - host: rpi4-a.example
       - host: rpi4-b.example

@@ -59,6 +59,8 @@ VERSION_1_RUN = Run(
     problems=(Problem("rpi4", None, "device-lost", "The link dropped.", "rpi4-a.lab"),),
     stopped_with=ExitStatus.SIGTERM,
     label="nightly",
+    incidents=(Problem("rpi4", None, "device-lost", "It came back.", "rpi4-b.lab"),),
+    models="5d41",
     terms=Terms(
         (Cause("hot", Blame.DEVICE, "Too hot.", "Add a fan.", ("throttl",)),),
         (
