@@ -12,6 +12,11 @@ bundle:
   path: ../builds/{platform}/tflite-{tflite}
   tests: [DelegateUnitTests]
 
+# `farm build` makes those bundles, by running your command in each platform's toolchain image.
+# build:
+#   source: ../../my-delegate
+#   command: sh ci/build.sh
+
 # Models run with the delegate and without it, and their outputs are compared.
 # models: [../models/*]         # .tflite files, or folders with a model.yaml
 delegate: libarmnnDelegate.so   # in the bundle; or xnnpack, or none

@@ -36,9 +36,12 @@ DEBIAN_PACKAGES = (
     "g++-aarch64-linux-gnu",
     "g++-arm-linux-gnueabihf",
     "iproute2",
+    "libgtest-dev",
+    "mmdebstrap",
     "openssh-client",
     "procps",
     "qemu-user-static",
+    "shellcheck",
 )
 
 

@@ -3,11 +3,13 @@
 import os
 import signal
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab import Adbd, Dropbear, Local, Machine, Server, Sshd, Unavailable
+from tests.lab.docker import Docker, NoEngine
 from tests.project import Project
 
 settings.register_profile(
@@ -76,6 +78,17 @@ def dropbear() -> Iterator[Dropbear]:
 def adbd() -> Iterator[Adbd]:
     with Adbd() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def docker() -> Iterator[Docker]:
+    with ExitStack() as cleanup:
+        try:
+            engine = cleanup.enter_context(Docker())
+        except NoEngine as reason:
+            pytest.skip(str(reason))
+        cleanup.enter_context(pytest.MonkeyPatch.context()).setenv("DOCKER_HOST", engine.address)
+        yield engine
 
 
 @pytest.fixture(scope="session", params=["local", "sshd", "dropbear", "adbd"])

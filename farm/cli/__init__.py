@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import click
 
 from farm.cli import (
+    build,
     demo,
     diff,
     doctor,
@@ -37,7 +38,7 @@ def farm() -> None:
 
 
 for command in (
-    *(run.run, doctor.doctor, targets.targets, gc.gc, demo.demo),
+    *(run.run, build.build, doctor.doctor, targets.targets, gc.gc, demo.demo),
     *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
     *(importing.import_, explain.explain),
 ):

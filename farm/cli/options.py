@@ -73,6 +73,11 @@ def selection_options(command: Command) -> Command:
     return command
 
 
+def no_docker_option(command: Command) -> Command:
+    help = "Build with this machine's compilers."
+    return click.option("--no-docker", is_flag=True, help=help)(command)
+
+
 def wait_option(command: Command) -> Command:
     return click.option(
         "--wait",

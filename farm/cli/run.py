@@ -3,14 +3,17 @@
 from dataclasses import replace
 from math import inf
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import click
 
+from farm.cli.build import build_for
 from farm.cli.options import (
     FILE,
     chosen_config,
     flag_list,
+    no_docker_option,
     not_blank,
     place_options,
     seconds_until,
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 @selection_options
 @click.option("--failed", metavar="RUN", help="Only the cases that failed in this run.")
 @click.option("--resume", metavar="RUN", help="Go on with this run, from where it ended.")
+@click.option("--build", is_flag=True, help="Bring the bundles up to date first.")
+@no_docker_option
 @click.option("--json", type=FILE, help="Write the results as JSON.")
 @click.option("--junit", type=FILE, help="Write the results as JUnit XML.")
 @click.option("--html", type=FILE, help="Write the report as one HTML page.")
@@ -57,6 +62,8 @@ if TYPE_CHECKING:
 def run(
     failed: str | None,
     resume: str | None,
+    build: bool,
+    no_docker: bool,
     json: Path | None,
     junit: Path | None,
     html: Path | None,
@@ -84,12 +91,17 @@ def run(
     from farm.cli.terminal import tell, warn
     from farm.core.selection import Selection
 
+    end = monotonic() + (deadline or inf)
     selection = Selection(**globs)
+    if no_docker and not build:
+        raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
     if resume is not None:
-        if failed is not None or label or fail_on or not selection.is_everything:
-            raise UsageError("--resume takes the selection, label and --fail-on from its run.")
+        if failed is not None or build or label or fail_on or not selection.is_everything:
+            raise UsageError(
+                "--resume takes the bundles, selection, label and --fail-on from its run."
+            )
         plan = _rest_of(resume)
-    elif chosen := _new_plan(selection, failed):
+    elif chosen := _new_plan(selection, failed, build and not dry_run, no_docker):
         plan = replace(chosen, label=label, terms=replace(chosen.terms, fail_on=fail_on))
     else:
         tell(f"Nothing failed in run {failed}, apart from any known failures.")
@@ -101,21 +113,26 @@ def run(
         return 0
     reports = {"json": json, "junit": junit, "html": html, "markdown": markdown}
     files = {format: file for format, file in reports.items() if file}
-    done = run_plan(plan, state_dir(), files, wait=wait, deadline=deadline or inf)
+    done = run_plan(plan, state_dir(), files, wait=wait, deadline=end - monotonic())
     if on_regression:
         call_on_regression(on_regression, done, state_dir())
     return done.exit_code
 
 
-def _new_plan(selection: "Selection", failed: str | None) -> "Plan | None":
+def _new_plan(
+    selection: "Selection", failed: str | None, build: bool, no_docker: bool
+) -> "Plan | None":
     from farm.engine import make_plan
     from farm.engine.reruns import plan_failures
     from farm.store import Store
 
+    config = chosen_config()
+    builds = build_for(config, selection, no_docker) if build else []
+    unbuilt = {each.job.path: each.fault for each in builds if each.fault}
     if failed is None:
-        return make_plan(chosen_config(), selection)
+        return make_plan(config, selection, unbuilt=unbuilt)
     with Store(state_dir()) as store:
-        return plan_failures(chosen_config(), selection, store.load(failed))
+        return plan_failures(config, selection, store.load(failed), unbuilt)
 
 
 def _rest_of(name: str) -> "Plan":

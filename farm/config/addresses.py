@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from farm.config.reading import NO_PASSWORDS
-from farm.config.values import expand_home, from_text
+from farm.config.values import beside_its_file, expand_home, from_text
 
 _MAX_PORT = 65535
 
@@ -16,6 +16,18 @@ _MAX_PORT = 65535
 class Login(NamedTuple):
     user: str | None
     host: str
+
+
+class Volume(NamedTuple):
+    outside: Path
+    inside: str
+    read_only: bool = False
+
+
+def _volume(text: object, info: ValidationInfo) -> Volume:
+    if not (found := isinstance(text, str) and re.fullmatch(r"(.+?):(/[^:]*)(:ro)?", text)):
+        raise ValueError("expected FOLDER:/path/inside, with :ro after it for a read-only one.")
+    return Volume(beside_its_file(expand_home(found[1]), info), found[2], bool(found[3]))
 
 
 def _argument(text: str) -> str:
@@ -72,5 +84,6 @@ def _usable_workdir(path: str) -> str:
 
 Word = Annotated[str, from_text(_argument)]
 Host = Annotated[Login, from_text(_login)]
+WrittenVolume = Annotated[Volume, BeforeValidator(_volume)]
 Port = Annotated[int, Field(ge=1, le=_MAX_PORT)]
 Server = Annotated[tuple[str, int], from_text(_server)]

@@ -6,12 +6,13 @@ from typing import Any
 from farm.config.addresses import local_workdir, remote_workdir
 from farm.config.document import Place
 from farm.config.schema import AccessSection, TargetSection
-from farm.config.specs import AdbSpec, DeviceSpec, LocalSpec, SshSpec, Transport
+from farm.config.specs import AdbSpec, DeviceSpec, DockerSpec, LocalSpec, SshSpec, Transport
 
 _SPECS: dict[Transport, type[DeviceSpec]] = {
     Transport.LOCAL: LocalSpec,
     Transport.SSH: SshSpec,
     Transport.ADB: AdbSpec,
+    Transport.DOCKER: DockerSpec,
 }
 
 

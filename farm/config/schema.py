@@ -4,7 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from farm.config.addresses import Host, Port, Server, Word
+from farm.config.addresses import Host, Port, Server, Word, WrittenVolume
+from farm.config.builds import BuildSection
 from farm.config.delegates import DEFAULT_DELEGATE, Delegate, DelegateOptions
 from farm.config.overrides import DEFAULT_LOCATE, When
 from farm.config.reading import Section, suggest
@@ -71,6 +72,10 @@ class AccessSection(Section):
     serial: Word | None = None
     adb_server: Server | None = None
     via: Host | None = None
+    image: Word | None = None
+    image_platform: Word | None = None
+    network: Word | None = None
+    volumes: Many[WrittenVolume] | None = None
     recover: ShellCommand | None = None
     workdir: Annotated[Text, placeholders()] | None = None
 
@@ -91,6 +96,7 @@ class TargetSection(AccessSection):
     reconnect: Budget | None = None
     preflight: bool = True
     bundle: BundleSection | None = None
+    build: BuildSection | None = None
     devices: Annotated[Many[DeviceSection], NOT_EMPTY] = ()
 
 
@@ -126,6 +132,7 @@ class FarmFile(TargetsFile):
     keep: KeepSection = KeepSection()
     include: ManyOrBlank[PathPattern] = ()
     bundle: BundleSection | None = None
+    build: BuildSection | None = None
     models: ManyOrBlank[PathPattern] = ()
     delegate: Delegate = DEFAULT_DELEGATE
     delegate_options: DelegateOptions = Field(default_factory=dict)

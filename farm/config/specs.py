@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from farm.config.addresses import Login
+from farm.config.addresses import Login, Volume
+from farm.config.builds import BuildSpec
 from farm.core.platforms import Platform
 
 DEFAULT_TESTS = ("DelegateUnitTests",)
@@ -15,6 +16,7 @@ class Transport(StrEnum):
     LOCAL = "local"
     SSH = "ssh"
     ADB = "adb"
+    DOCKER = "docker"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,7 +52,16 @@ class AdbSpec(_Spec):
     """The SSH host that it is plugged into."""
 
 
-DeviceSpec = LocalSpec | SshSpec | AdbSpec
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DockerSpec(_Spec):
+    image: str
+    image_platform: str | None = None
+    """Which of an image's variants to pull, such as linux/arm64."""
+    network: str | None = None
+    volumes: tuple[Volume, ...] = ()
+
+
+DeviceSpec = LocalSpec | SshSpec | AdbSpec | DockerSpec
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,6 +86,7 @@ class Target:
     tflite: tuple[str, ...]
     devices: tuple[DeviceSpec, ...]
     bundle: BundleSpec | None = None
+    build: BuildSpec | None = None
     slots: int = 1
     env: tuple[tuple[str, str], ...] = ()
     launcher: tuple[str, ...] = ()

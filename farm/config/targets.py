@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from farm.config.builds import resolve_build
 from farm.config.devices import resolve_devices
 from farm.config.document import Place
 from farm.config.schema import BundleSection, FarmFile, TargetSection, TargetsFile
@@ -31,6 +32,7 @@ def resolve_targets(
                     tflite=_versions(section, lab, place / "tflite"),
                     devices=resolve_devices(name, section, place),
                     bundle=_bundle((lab.bundle, top), (section.bundle, place)),
+                    build=resolve_build((lab.build, top), (section.build, place)),
                     slots=section.slots,
                     env=tuple(sorted(section.env.items())),
                     launcher=section.launcher,

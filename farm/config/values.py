@@ -102,7 +102,7 @@ def _home_expanded(text: str) -> str:
     return str(expand_home(text))
 
 
-def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
+def beside_its_file(path: Path, info: ValidationInfo) -> Path:
     file: Path = info.context  # type: ignore[assignment]
     return file.absolute().parent / path
 
@@ -142,7 +142,7 @@ Days = Annotated[int, Field(ge=0, le=36_500)]
 Slots = Annotated[int, Field(ge=1, le=256)]
 PlatformName = Annotated[Platform, from_text(_platform)]
 
-HostPath = Annotated[Path, from_text(expand_home), AfterValidator(_beside_its_file)]
+HostPath = Annotated[Path, from_text(expand_home), AfterValidator(beside_its_file)]
 """A path on this machine, made absolute from the file that holds it."""
 PathPattern = Annotated[Text, AfterValidator(_home_expanded)]
 """Stays relative, because the name of its file's folder may hold `*` or braces."""

@@ -95,13 +95,14 @@ class Problem:
 _PROBLEM_BLAMES = {
     Blame.BUNDLE: (
         *("bundle-", "cannot-start", "no-runner", "wrong-cpu", "glibc-too-old"),
-        *("missing-", "library-shadowed", "backend-missing"),
+        *("missing-", "library-shadowed", "backend-missing", "build-failed"),
     ),
     Blame.TFLITE: ("no-runtime", "runner-cannot-start"),
     Blame.TEST: ("model-invalid",),
     Blame.DEVICE: (
         *("unreachable", "unauthorized", "offline", "device-", "auth-failed", "host-key-"),
         *("ssh-config", "disk-full", "tool-missing", "workdir-", "no-opencl"),
+        *("no-engine", "image-missing", "container-failed"),
     ),
 }
 

@@ -26,6 +26,11 @@ timeout: 2m
 bundle:
   path: {bundle_path}
 
+# After a change to example/: farm run --build --no-docker
+build:
+  source: example
+  command: sh build.sh
+
 models: [models/*]
 delegate: libexample.so
 
@@ -117,7 +122,7 @@ def _render_target(target: DemoTarget) -> str:
         "    slots: 2",
         f"    workdir: .farm/devices/{target.name}",
     ]
-    if launcher := target.toolchain.launcher:
+    if launcher := target.launcher:
         lines.append(f"    launcher: {json.dumps(launcher, ensure_ascii=False)}")  # JSON is YAML.
     return "".join(f"{line}\n" for line in lines)
 

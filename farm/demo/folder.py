@@ -14,7 +14,7 @@ from filelock import FileLock
 from farm.core.errors import UsageError
 
 _PRIVATE = ".farm-demo"
-"""The folder that marks a lab as the demo's, and holds its records and its object files."""
+"""The folder that marks a lab as the demo's, and holds its records."""
 
 
 def fingerprint(*paths: Path) -> str:
@@ -30,7 +30,6 @@ def fingerprint(*paths: Path) -> str:
 class LabFolder:
     def __init__(self, root: Path, progress: Callable[[str], None]) -> None:
         self.root = root
-        self.work = root / _PRIVATE / "work"
         self._progress = progress
         self._ledger = root / _PRIVATE / "written.json"
         self._ledger_lock = threading.Lock()

@@ -1,27 +1,26 @@
 """Making the example lab: its source, recordings, bundles, models and configs."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
+from farm.build import build_all, plan_builds
+from farm.build.compilers import host_platform
+from farm.config import load_config
 from farm.core.errors import RuntimeFault
-from farm.core.platforms import Platform
+from farm.core.selection import Selection
 from farm.demo.configs import write_configs
 from farm.demo.folder import LabFolder, fingerprint, open_lab_folder
-from farm.demo.targets import BUNDLE_PATH, DemoTarget, find_targets
-from farm.demo.toolchains import Toolchain, doctest_header, host_platform
+from farm.demo.targets import DemoTarget, find_targets
+from farm.demo.toolchains import doctest_header
+from farm.engine.plan import select_cells
 from farm.models.runtimes import Runtime, provide_runtime
-from farm.models.tools import run_tool
 
 VERSIONS = ("2.5", "2.7", "2.9")
 
 _HERE = Path(__file__).parent
 _RECORDER = [_HERE / name for name in ("cases.py", "recordings.py", "run_models.py")]
 _MODELLER = [_HERE / name for name in ("cases.py", "networks.py")]
-_BUILD_DEADLINE = 900
 
 
 def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
@@ -38,9 +37,9 @@ def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
         _copy_example(lab, progress)
         for runtime in runtimes:
             _record(lab, runtime, progress)
-        _build_bundles(lab, targets, versions, progress)
         lab.make("models", fingerprint(*_MODELLER), _write_models)
         write_configs(lab, targets, versions, progress)
+        _build_bundles(lab.root / "farm.yaml", targets, progress)
         return lab.root / "farm.yaml"
 
 
@@ -93,49 +92,15 @@ def _write_models(folder: Path) -> None:
 
 
 def _build_bundles(
-    lab: LabFolder,
-    targets: Sequence[DemoTarget],
-    versions: Sequence[str],
-    progress: Callable[[str], None],
+    path: Path, targets: Sequence[DemoTarget], progress: Callable[[str], None]
 ) -> None:
-    source = fingerprint(lab.root / "example")
-    toolchains = {target.platform: target.toolchain for target in targets}
-
-    # One version after another, since the later ones reuse what the first has compiled.
-    def build_platform(platform: Platform, toolchain: Toolchain) -> None:
-        for version in versions:
-            lab.make(
-                BUNDLE_PATH.format(platform=platform, tflite=version),
-                f"{source} {toolchain.cxx}",
-                partial(_build, lab, platform, toolchain, version, progress),
-            )
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(build_platform, toolchains, toolchains.values()))
-
-
-def _build(
-    lab: LabFolder,
-    platform: Platform,
-    toolchain: Toolchain,
-    version: str,
-    progress: Callable[[str], None],
-    out: Path,
-) -> None:
-    progress(f"Building the example for {platform} and TFLite {version}")
-    variables = {
-        "TFLITE_VERSION": version,
-        "FARM_PLATFORM": platform,
-        "FARM_OUT": out,
-        "FARM_WORK": lab.work,
-        "CC": toolchain.cc,
-        "CXX": toolchain.cxx,
-    }
-    run_tool(
-        ["sh", "build.sh"],
-        purpose=f"build {lab.root / 'example'} for {platform}",
-        cause="build-failed",
-        timeout=_BUILD_DEADLINE,
-        cwd=lab.root / "example",
-        env=os.environ | {name: str(value) for name, value in variables.items()},
-    )
+    """As `farm build --no-docker` does, but for no platform that the user has added."""
+    config = load_config(path)
+    if not any(target.build for target in config.targets):
+        return
+    jobs = plan_builds(config, select_cells(config, Selection()))
+    jobs = [job for job in jobs if job.platform in {target.platform for target in targets}]
+    state_dir = path.parent / ".farm"
+    for built in build_all(config, jobs, state_dir, progress, docker=False, at_once=len(targets)):
+        if built.fault:
+            raise RuntimeFault("build-failed", f"The example does not build for {built.job}.")

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from farm.build.compilers import host_platform
 from farm.core.platforms import Platform
-from farm.demo.toolchains import Toolchain, find_toolchain, host_platform
+from farm.demo.toolchains import provide_tools
 
 BUNDLE_PATH = "builds/{platform}/tflite-{tflite}"
 
@@ -14,7 +15,7 @@ class DemoTarget:
     name: str
     platform: Platform
     backends: tuple[str, ...]
-    toolchain: Toolchain
+    launcher: tuple[str, ...]
 
 
 def find_targets(progress: Callable[[str], None]) -> list[DemoTarget]:
@@ -25,8 +26,8 @@ def find_targets(progress: Callable[[str], None]) -> list[DemoTarget]:
         ("rpi4", Platform.LINUX_AARCH64, ("CpuRef", "CpuAcc")),
         ("rpi2", Platform.LINUX_ARMV7, ("CpuRef", "CpuAcc")),
     ]:
-        if toolchain := find_toolchain(platform, progress):
-            targets.append(DemoTarget(name, platform, backends, toolchain))
+        if (launcher := provide_tools(platform, progress)) is not None:
+            targets.append(DemoTarget(name, platform, backends, launcher))
         else:
             progress(
                 f"Leaving out {name}, the armv7 board. On Debian or Ubuntu it needs the packages "

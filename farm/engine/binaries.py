@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from farm.bundles import Bundle
+from farm.bundles.record import provenance
 from farm.config import CaseSettings, Config, Target
 from farm.core.cells import COMMON, Case, Cell, Kind, backend_of
 from farm.core.errors import BundleFault, Fault
@@ -92,7 +93,7 @@ class BinaryWorkload:
                     if case in verdicts:
                         settled[case] = verdicts[case]
         barred = backend_faults(shell, self.target, bundle, general)
-        return Contents(cases, settled, faults, barred, bundle.hash)
+        return Contents(cases, settled, faults, barred, bundle.hash, provenance(bundle))
 
     def _selected(self, listed: Iterable[Case], general: Env) -> dict[Case, tuple[Cell, Env]]:
         """With the `env` to list each under. One that the config skips needs none of its own."""

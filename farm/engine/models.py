@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from farm.bundles import Bundle
+from farm.bundles.record import provenance
 from farm.config import Config, ModelSource, Target
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault
@@ -120,7 +121,8 @@ class ModelWorkload:
             self.foreknown,
             barred=backend_faults(shell, self.target, bundle, self.target.env) if bundle else {},
             bundle=bundle.hash if bundle else None,
-            observed={"tflite": versions} if versions else {},
+            observed=({"tflite": versions} if versions else {})
+            | (provenance(bundle) if bundle else {}),
         )
         delegate = site.path(library) if library else self.config.delegate
         return ModelRunner(self, station, site, delegate, interpreters, on_device, contents)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from farm.bundles import Bundle, load_bundle
 from farm.config import Config
 from farm.core.cells import COMMON, Case, Cell
-from farm.core.errors import UsageError
+from farm.core.errors import Fault, UsageError
 from farm.core.history import reaches
 from farm.core.runs import Run
 from farm.core.selection import Selection, matches
@@ -37,24 +37,33 @@ class Plan:
     resumes: Run | None = None
 
 
-def make_plan(config: Config, selection: Selection, only: Container[Cell] | None = None) -> Plan:
-    every_cell = [
-        Cell(target.name, tflite, backend)
-        for target in config.targets
-        for tflite in target.tflite
-        for backend in (*target.backends, COMMON)
+def select_cells(
+    config: Config, selection: Selection, only: Container[Cell] | None = None
+) -> list[Cell]:
+    """Raises UsageError if there are none."""
+    cells = [
+        c for c in _every_cell(config) if reaches(selection, c) and (only is None or c in only)
     ]
-    warnings = list(_unmatched_globs(config, every_cell, selection))
-    columns: dict[tuple[str, str], list[Cell]] = {}
-    for cell in every_cell:
-        if reaches(selection, cell) and (only is None or cell in only):
-            columns.setdefault((cell.target, cell.tflite), []).append(cell)
-    if not columns:
+    if not cells:
         fallback = "No target has that combination of version and backend. See `farm targets`."
-        raise UsageError(" ".join(warnings) or fallback)
+        raise UsageError(" ".join(_unmatched_globs(config, selection)) or fallback)
+    return cells
 
+
+def make_plan(
+    config: Config,
+    selection: Selection,
+    only: Container[Cell] | None = None,
+    unbuilt: Mapping[Path, Fault] | None = None,
+) -> Plan:
+    """`unbuilt` are bundles whose build has failed, so that what lies there is out of date."""
+    cells = select_cells(config, selection, only)
+    warnings = list(_unmatched_globs(config, selection))
+    columns: dict[tuple[str, str], list[Cell]] = {}
+    for cell in cells:
+        columns.setdefault((cell.target, cell.tflite), []).append(cell)
     shelf = _shelf(config, selection)
-    workloads = list(_workloads(config, selection, columns, shelf))
+    workloads = list(_workloads(config, selection, columns, shelf, unbuilt or {}))
     if idle := {name for name, _ in columns} - {workload.target.name for workload in workloads}:
         remedy = "Set `bundle` and its `tests`, or `models`."
         if selection.models:
@@ -62,7 +71,6 @@ def make_plan(config: Config, selection: Selection, only: Container[Cell] | None
         warnings.append(f"Nothing to run on {', '.join(sorted(idle))}. {remedy}")
     if not workloads:
         raise UsageError(warnings[0])
-    cells = [cell for column in columns.values() for cell in column]
     models = shelf.hash if shelf else None
     return Plan(config, selection, cells, workloads, warnings, config.terms, models=models)
 
@@ -81,13 +89,14 @@ def _workloads(
     selection: Selection,
     columns: Mapping[tuple[str, str], Sequence[Cell]],
     shelf: "Shelf | None",
+    unbuilt: Mapping[Path, Fault],
 ) -> Iterator[Workload]:
     loaders: dict[Path, _BundleLoader] = {}
     for (name, tflite), cells in columns.items():
         target, bundle = config.target(name), None
         if target.bundle:
             path = target.bundle.path_for(target.platform, tflite)
-            bundle = loaders.setdefault(path, _BundleLoader(path))
+            bundle = loaders.setdefault(path, _BundleLoader(path, unbuilt.get(path)))
             tests = binary_names(target.bundle.tests) if selection.wants_tests else {}
             for test, binary in tests.items():
                 yield BinaryWorkload(config, selection, target, tflite, cells, test, binary, bundle)
@@ -95,7 +104,17 @@ def _workloads(
             yield from shelf.workloads(config, target, cells, bundle)
 
 
-def _unmatched_globs(config: Config, cells: Sequence[Cell], selection: Selection) -> Iterator[str]:
+def _every_cell(config: Config) -> list[Cell]:
+    return [
+        Cell(target.name, tflite, backend)
+        for target in config.targets
+        for tflite in target.tflite
+        for backend in (*target.backends, COMMON)
+    ]
+
+
+def _unmatched_globs(config: Config, selection: Selection) -> Iterator[str]:
+    cells = _every_cell(config)
     for what, globs, names in (
         ("target", selection.targets, [cell.target for cell in cells]),
         ("TFLite version", selection.tflite, [cell.tflite for cell in cells]),
@@ -111,12 +130,15 @@ def _unmatched_globs(config: Config, cells: Sequence[Cell], selection: Selection
 class _BundleLoader:
     """Reads a bundle once a run, so that every device tests the same one."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, fault: Fault | None) -> None:
         self._path = path
+        self._fault = fault
         self._lock = threading.Lock()
         self._bundle: Bundle | None = None
 
     def __call__(self) -> Bundle:
+        if self._fault:
+            raise self._fault
         with self._lock:
             self._bundle = self._bundle or load_bundle(self._path)
             return self._bundle

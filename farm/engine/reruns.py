@@ -1,12 +1,13 @@
 """Plans that start from a stored run: what it left undone, or what failed in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from farm.bundles import load_bundle
 from farm.config import Config
 from farm.core.cells import Case, Cell, Kind
-from farm.core.errors import BundleFault, UsageError
+from farm.core.errors import BundleFault, Fault, UsageError
 from farm.core.runs import CellRecord, CellStatus, Run
 from farm.core.selection import Selection
 from farm.engine.ledger import is_due_a_retry
@@ -15,12 +16,14 @@ from farm.engine.plan import Plan, make_plan
 _FAILED = "--failed "
 
 
-def plan_failures(config: Config, selection: Selection, run: Run) -> Plan | None:
+def plan_failures(
+    config: Config, selection: Selection, run: Run, unbuilt: Mapping[Path, Fault]
+) -> Plan | None:
     """None if it has none."""
     cells = {result.cell for result in run.results if run.is_failed_by(result)}
     if not cells:
         return None
-    plan = make_plan(config, replace(selection, picked=(_FAILED + run.id,)), cells)
+    plan = make_plan(config, replace(selection, picked=(_FAILED + run.id,)), cells, unbuilt)
     return replace(plan, picks=_failures_of(run))
 
 

@@ -20,12 +20,16 @@ RUNNER_NAME = "farm-model-runner"
 SOURCE = Path(__file__).with_name("runners") / "runner.c"
 
 _TFLITE_LIBRARY = re.compile(r"lib(tensorflow[-_]?lite|tflite|litert).*\.so(\.\d+)*", re.IGNORECASE)
+TRIPLETS = {
+    Platform.LINUX_X86_64: "x86_64-linux-gnu",
+    Platform.LINUX_AARCH64: "aarch64-linux-gnu",
+    Platform.LINUX_ARMV7: "arm-linux-gnueabihf",
+    Platform.ANDROID_AARCH64: "aarch64-linux-android",
+    Platform.ANDROID_ARMV7: "armv7a-linux-androideabi",
+}
 _COMPILERS = {
-    Platform.LINUX_X86_64: "x86_64-linux-gnu-gcc",
-    Platform.LINUX_AARCH64: "aarch64-linux-gnu-gcc",
-    Platform.LINUX_ARMV7: "arm-linux-gnueabihf-gcc",
-    Platform.ANDROID_AARCH64: "aarch64-linux-android21-clang",
-    Platform.ANDROID_ARMV7: "armv7a-linux-androideabi21-clang",
+    platform: triplet + ("21-clang" if platform.os == "android" else "-gcc")
+    for platform, triplet in TRIPLETS.items()
 }
 _NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
 
@@ -56,11 +60,22 @@ def provide_native_runner(platform: Platform) -> Path:
         except ToolFailed as error:
             raise RuntimeFault("no-runner", f"{error}\n{_by_hand(platform)}") from error
 
-    return cached_folder(f"runners/{platform}-{_source_digest()}", build) / RUNNER_NAME
+    return cached_folder(f"runners/{platform}-{source_digest()}", build) / RUNNER_NAME
 
 
 def build_command(compiler: str | Path, output: str | Path) -> list[str]:
-    return [str(compiler), "-std=c99", "-O2", str(SOURCE), "-o", str(output), "-ldl"]
+    return [str(compiler), *build_arguments(SOURCE, output)]
+
+
+def build_arguments(source: Path, output: str | Path) -> list[str]:
+    return ["-std=c99", "-O2", str(source), "-o", str(output), "-ldl"]
+
+
+def find_ndk_compiler(name: str) -> str | None:
+    for ndk in filter(None, map(os.environ.get, _NDK_VARIABLES)):
+        for found in sorted(Path(ndk).glob(f"toolchains/llvm/prebuilt/*/bin/{name}")):
+            return str(found)
+    return shutil.which(name)
 
 
 def _exports(library: Path, name: str) -> bool:
@@ -83,10 +98,8 @@ def _find_compiler(platform: Platform) -> str | None:
     names = [_COMPILERS[platform]]
     host = os.uname()
     if platform.os == "android":
-        for ndk in filter(None, map(os.environ.get, _NDK_VARIABLES)):
-            for found in sorted(Path(ndk).glob(f"toolchains/llvm/prebuilt/*/bin/{names[0]}")):
-                return str(found)
-    elif (host.sysname, canonical_arch(host.machine)) == ("Linux", platform.arch):
+        return find_ndk_compiler(names[0])
+    if (host.sysname, canonical_arch(host.machine)) == ("Linux", platform.arch):
         names += ["gcc", "cc"]
     return next(filter(None, map(shutil.which, names)), None)
 
@@ -105,6 +118,6 @@ def _by_hand(platform: Platform) -> str:
     return f"Or build it yourself, and put {RUNNER_NAME} at the top of the bundle:\n  {command}"
 
 
-def _source_digest() -> str:
+def source_digest() -> str:
     sources = sorted(SOURCE.parent.glob("*.[ch]"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]

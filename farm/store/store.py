@@ -62,7 +62,7 @@ class Store:
     ) -> Recorder:
         """Start a run of these cells. Other processes can load it from now on."""
         with explained(self._file):
-            _prepare_folder(self._file.parent)
+            prepare_folder(self._file.parent)
         database, started = self._open(), self._clock().astimezone(UTC)
         with database.transaction("write"):
             run_id = add_run(database, started, selection, cells, terms, label, models)
@@ -103,7 +103,7 @@ class Store:
     def add_import(self, name: str | None, label: str | None, terms: Terms, extend: Extend) -> str:
         """Make or extend the imported run whose id is `name`, and give its id."""
         with explained(self._file):
-            _prepare_folder(self._file.parent)
+            prepare_folder(self._file.parent)
         database = self._open()
         with database.transaction("write"):
             return write_import(database, name, label, terms, self._clock(), extend)
@@ -196,7 +196,7 @@ class Store:
         )
 
 
-def _prepare_folder(folder: Path) -> None:
+def prepare_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     gitignore = folder / ".gitignore"
     if not gitignore.exists():

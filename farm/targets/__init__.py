@@ -1,6 +1,6 @@
 """Reaching devices, and what is done on every one of them in the same way."""
 
-from farm.config import AdbSpec, DeviceSpec, SshSpec
+from farm.config import AdbSpec, DeviceSpec, DockerSpec, SshSpec
 from farm.core.device import Device
 from farm.targets.adb import AdbDevice
 from farm.targets.local import LocalDevice
@@ -13,9 +13,13 @@ def connect(spec: DeviceSpec) -> Device:
         from farm.targets.ssh.device import SshDevice
 
         return SshDevice(spec)
+    if isinstance(spec, DockerSpec):
+        from farm.targets.docker.device import DockerDevice
+
+        return DockerDevice(spec)
     if isinstance(spec, AdbSpec):
         if not spec.via:
-            return AdbDevice(spec, LocalDevice("this machine"))
+            return AdbDevice(spec, LocalDevice(spec.name))
         user, host = spec.via
         return AdbDevice(spec, connect(SshSpec(name=host, host=host, user=user)))
     return LocalDevice(spec.name)

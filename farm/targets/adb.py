@@ -50,6 +50,7 @@ class AdbDevice:
         self.name = spec.name
         self._serial = spec.serial
         self._host = host
+        self._where = f" of {host.name}" if spec.via else ""
         self._shell = Shell(host)
         server = (
             ["-H", spec.adb_server[0], "-P", str(spec.adb_server[1])] if spec.adb_server else []
@@ -91,7 +92,7 @@ class AdbDevice:
         if done.status == _NOT_FOUND:
             raise DeviceFault(
                 "tool-missing",
-                f"`adb` is not on the PATH of {self._host.name}. Install Android's platform tools.",
+                f"`adb` is not on the PATH{self._where}. Install Android's platform tools.",
             )
         return "\n".join(line for line in done.text.splitlines() if not line.startswith("*"))
 

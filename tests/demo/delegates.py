@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import farm.demo
+from farm.build.compilers import full_gxx, host_platform
 from farm.core.platforms import Platform
 from farm.demo.folder import fingerprint
-from farm.demo.toolchains import find_toolchain, host_platform
 from tests.lab.host import Unavailable, cached, run
 
 FAULTS = {
@@ -27,9 +27,9 @@ def example_delegate(platform: str | None = None, fault: str | None = None) -> P
     if fault and fault not in FAULTS:
         raise ValueError(f"there is no fault {fault!r}, only {', '.join(FAULTS)}")
     platform = Platform(platform or host_platform())
-    if not (toolchain := find_toolchain(platform, print)):
-        raise Unavailable(f"install a cross g++ and qemu for {platform}")
-    compiler = [toolchain.cxx, "-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", f"-I{_SOURCE}"]
+    if not (cxx := full_gxx(platform, print)):
+        raise Unavailable(f"install a cross g++ for {platform}")
+    compiler = [cxx, "-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", f"-I{_SOURCE}"]
     if platform is Platform.LINUX_ARMV7:
         compiler += ["-mfpu=neon", "-Wno-psabi"]
     key = f"example-delegate/{platform}-{fingerprint(_SOURCE, _FAULTY, Path(__file__))[:16]}"

@@ -9,12 +9,11 @@ import pytest
 import yaml
 
 from farm.core.errors import RuntimeFault
-from farm.core.platforms import Platform
 from farm.demo import create_lab
 from farm.demo.cases import MODELS
-from farm.demo.toolchains import find_toolchain
 from tests.demo.shared_lab import private_lab, shared_lab
 from tests.lab import Unavailable
+from tests.project import Project
 
 GELU = {"Gelu_Fp32", "Gelu_Fp32_Approximate"}
 SCALED_PROD = {"Prod_Fp32", "Prod_Uint8"}
@@ -86,27 +85,18 @@ def test_a_bundle_is_laid_out_as_arms_build_tool_does(lab):
 
 def test_a_second_call_does_no_work_and_keeps_an_edited_config(tmp_path_factory):
     lab = private_lab(tmp_path_factory)
-    (lab / "farm.yaml").write_text("# mine\n")
+    mine = (lab / "farm.yaml").read_text() + "# mine\n"
+    (lab / "farm.yaml").write_text(mine)
     said = []
-    assert create_lab(lab, said.append).read_text() == "# mine\n"
-    assert [message for message in said if not message.startswith("Leaving out")] == []
+    assert create_lab(lab, said.append).read_text() == mine
+    assert [message for message in said if not message.startswith(("Leaving out", "current"))] == []
 
 
-def test_a_kernel_edited_to_be_wrong_fails_its_cases_on_its_backend(tmp_path_factory, tmp_path):
+def test_a_kernel_edited_to_be_wrong_fails_its_cases_on_its_backend(tmp_path_factory):
     lab = private_lab(tmp_path_factory)
     kernels = lab / "example/src/cpu_acc.cpp"
     kernels.write_text(kernels.read_text().replace("vsubq_f32", "vaddq_f32"))
-    # One bundle is enough, so this drives build.sh as a user's own build system would.
-    compiler = find_toolchain(Platform.LINUX_AARCH64, print).cxx
-    variables = {
-        "TFLITE_VERSION": "2.5",
-        "FARM_PLATFORM": "linux-aarch64",
-        "FARM_OUT": str(bundle_of(lab, "rpi4", "2.5")),
-        "FARM_WORK": str(lab / ".farm-demo/work"),
-        "CXX": str(compiler),
-    }
-    build = ["sh", lab / "example/build.sh"]
-    subprocess.run(build, env=os.environ | variables, cwd=tmp_path, check=True, timeout=300)
+    assert Project(lab).farm("build", "--no-docker", "--target=rpi4", "--tflite=2.5").status == 0
 
     assert failures(run_cases(lab, "rpi4", "2.5", "CpuAcc")) == GELU | {"Sub_Fp32"}
     assert failures(run_cases(lab, "rpi4", "2.5", "CpuRef")) == GELU
@@ -115,9 +105,10 @@ def test_a_kernel_edited_to_be_wrong_fails_its_cases_on_its_backend(tmp_path_fac
 def test_a_failed_build_shows_the_compilers_words_and_leaves_the_bundles(tmp_path_factory):
     lab = private_lab(tmp_path_factory)
     (lab / "example/src/example.h").write_text("#include <no-such-header>\n")
-    with pytest.raises(RuntimeFault, match="no-such-header") as caught:
-        create_lab(lab, print)
-    assert caught.value.cause == "build-failed"
+    said = []
+    with pytest.raises(RuntimeFault, match="does not build"):
+        create_lab(lab, said.append)
+    assert "no-such-header" in "".join(said)
     assert failures(run_cases(lab, "desktop", "2.5", "CpuRef")) == GELU
 
 

@@ -27,6 +27,12 @@ def unpacked(*packages: str) -> Path:
         raise Unavailable(f"cannot download {', '.join(packages)}: {error}") from error
 
 
+def mirror(release: str) -> str:
+    """The one that apt is set to use."""
+    with tempfile.TemporaryDirectory() as state:
+        return _PrivateApt(Path(state)).mirror(release)
+
+
 def library_path(root: Path) -> str:
     """The LD_LIBRARY_PATH for programs unpacked at `root`."""
     folders = (f"usr/lib/{MULTIARCH}/android", f"usr/lib/{MULTIARCH}", f"lib/{MULTIARCH}")
@@ -52,16 +58,18 @@ class _PrivateApt:
         self._options = [f"-oDir::State::Lists={state}/lists", f"-oDir::Cache={state}"]
         self._run("apt-get", "update")
 
+    def mirror(self, release: str) -> str:
+        for found in self._mirrors("Origin: Debian", f"Codename: {release}"):
+            return found
+        raise RuntimeError(f"apt has no working source for Debian {release}")
+
     def prefer_backports(self, release: str) -> None:
         backports = f"{release}-backports"
         if not self._mirrors(f"Codename: {backports}"):
-            mirrors = self._mirrors("Origin: Debian", f"Codename: {release}")
-            if not mirrors:
-                raise RuntimeError(f"apt has no working source for Debian {release}")
             host_list = Path("/etc/apt/sources.list")
             host_sources = host_list.read_text() if host_list.exists() else ""
             sources = self._state / "sources.list"
-            sources.write_text(f"{host_sources}\ndeb {mirrors[0]} {backports} main\n")
+            sources.write_text(f"{host_sources}\ndeb {self.mirror(release)} {backports} main\n")
             self._options.append(f"-oDir::Etc::SourceList={sources}")
             self._run("apt-get", "update")
         self._options.append(f"-oAPT::Default-Release={backports}")

@@ -37,6 +37,10 @@ class Machine(ABC):
         """Where this process sees a path of the device's."""
         return Path(device_path)
 
+    def host_pid(self, pid: int) -> int | None:
+        """What this process calls a process of the device's."""
+        return pid
+
     def launcher(self, platform: str) -> list[str]:
         """What goes before a binary built for `platform`."""
         return toolchains.launcher(platform)

@@ -9,13 +9,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pytest
 
-from farm.demo.toolchains import find_toolchain, host_platform
+from farm.build.compilers import host_platform
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.execution import Failure, Stage, Trial
 from farm.models.executor import DeviceExecutor
 from farm.models.native_runner import provide_native_runner
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
+from tests.lab.host import program
 from tests.lab.tflite_library import LIBRARY, launcher, tflite_library
 from tests.models.executors import local_executor
 from tests.targets.drivers import device_of
@@ -36,7 +37,7 @@ PLAIN, CHOSEN = negating(1), negating(4)
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("unruly") / "libunruly.so"
     source = Path(__file__).with_name("unruly_delegate.c")
-    compiler = find_toolchain(host_platform(), print).cc
+    compiler = program("gcc", "gcc")
     subprocess.run([compiler, "-shared", "-fPIC", source, "-o", path], check=True)
     return path
 

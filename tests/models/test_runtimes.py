@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from farm.build.compilers import host_platform
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
-from farm.demo.toolchains import host_platform
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.runtimes import provide_runtime
 

@@ -5,6 +5,13 @@ import pytest
 from farm.targets.shell import Shell
 from tests.targets.drivers import device_of
 
+IN_DOCKER = pytest.param("docker", marks=pytest.mark.xdist_group("docker"))
+
+
+@pytest.fixture(scope="session", params=["local", "sshd", "dropbear", "adbd", IN_DOCKER])
+def machine(request):
+    return request.getfixturevalue(request.param)
+
 
 @pytest.fixture
 def home(tmp_path_factory, monkeypatch):

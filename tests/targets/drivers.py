@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from farm.config import AdbSpec, LocalSpec, SshSpec
+from farm.config import AdbSpec, DockerSpec, LocalSpec, SshSpec
+from farm.config.addresses import Volume
 from farm.targets import connect
 
 
@@ -15,6 +16,10 @@ def spec_of(machine):
         case "adb":
             host, port = keys["adb_server"].split(":")
             return AdbSpec(name=machine.name, serial=keys["serial"], adb_server=(host, int(port)))
+        case "docker":
+            folder = keys["volumes"].partition(":")[0]
+            volumes = (Volume(Path(folder), folder),)
+            return DockerSpec(name=machine.name, image=keys["image"], volumes=volumes)
     return LocalSpec(name=machine.name)
 
 

@@ -28,10 +28,15 @@ def first_line(job):
     return line
 
 
-def dies(pid):
+def dies(machine, pid):
     for _ in range(1000):
         try:
-            if Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z"):
+            if (
+                Path(f"/proc/{machine.host_pid(pid)}/stat")
+                .read_text()
+                .rpartition(") ")[2]
+                .startswith("Z")
+            ):
                 return True
         except OSError:
             return True
@@ -51,10 +56,10 @@ def test_output_comes_while_the_job_runs(machine, shell):
 
 
 @pytest.mark.parametrize("name", ["SEGV", "ABRT", "KILL", "TERM", "INT", "QUIT", "HUP", "PIPE"])
-def test_a_signal_gives_its_status_and_no_words(shell, name):
+def test_a_signal_gives_its_status_and_no_words(machine, shell, name):
     # Not sh itself: mksh catches some signals, and busybox ignores SIGQUIT.
     job = shell.start("ulimit -c 0; exec sh -c 'echo $$; exec sleep 300'")
-    pid = int(first_line(job))
+    pid = machine.host_pid(int(first_line(job)))
     while b"sleep\0" not in Path(f"/proc/{pid}/cmdline").read_bytes():
         time.sleep(0.01)
     number = signal.Signals[f"SIG{name}"]
@@ -62,25 +67,25 @@ def test_a_signal_gives_its_status_and_no_words(shell, name):
     assert finish(job) == (128 + number, b"")
 
 
-def test_stop_kills_the_whole_group(shell):
+def test_stop_kills_the_whole_group(machine, shell):
     job = shell.start(f"{STUBBORN_CHILD}; wait")
     child = int(first_line(job))
     job.stop()
     job.stop()
     assert finish(job) == (137, b"")
-    assert dies(child)
+    assert dies(machine, child)
     assert finish(shell.start("echo next")) == (0, b"next\n")
 
 
 @pytest.mark.parametrize("ending", ["stop", "exit", "close"])
-def test_a_launcher_s_own_group_dies_too(shell, ending):
+def test_a_launcher_s_own_group_dies_too(machine, shell, ending):
     rest = "" if ending == "exit" else "; wait"
     job = shell.start(f"exec timeout 100 sh -c {quote(STUBBORN_CHILD + rest)}")
     child = int(first_line(job))
     if ending == "exit":
         finish(job)
     (shell.close if ending == "close" else job.stop)()
-    assert dies(child)
+    assert dies(machine, child)
 
 
 def test_a_signal_reaches_the_job_and_leaves_the_shell_usable(shell):
@@ -98,25 +103,25 @@ def test_stop_at_once(shell):
         assert finish(job) == (137, b"")
 
 
-def test_a_child_that_holds_the_pipe(shell):
+def test_a_child_that_holds_the_pipe(machine, shell):
     status, child = finish(shell.start(f"{STUBBORN_CHILD}; exit 4"))
     assert status == 4
     assert shell.run("echo next").text == "next"
-    assert dies(int(child))
+    assert dies(machine, int(child))
 
 
 @pytest.mark.parametrize("closed", ["shell", "device"])
-def test_the_group_dies_with_the_channel(request, shell, closed):
+def test_the_group_dies_with_the_channel(machine, request, shell, closed):
     child = int(first_line(shell.start(f"{STUBBORN_CHILD}; wait")))
     request.getfixturevalue(closed).close()
-    assert dies(child)
+    assert dies(machine, child)
     assert shell.run("echo again").text == "again"
 
 
-def test_an_abandoned_job_dies_when_the_next_starts(shell):
+def test_an_abandoned_job_dies_when_the_next_starts(machine, shell):
     child = int(first_line(shell.start(f"{STUBBORN_CHILD}; wait")))
     assert finish(shell.start("echo next")) == (0, b"next\n")
-    assert dies(child)
+    assert dies(machine, child)
 
 
 @pytest.mark.parametrize("escape", ["", "setsid"])
@@ -127,11 +132,11 @@ def test_the_next_job_sees_nothing_of_the_last(shell, escape):
         assert finish(shell.start('sleep 0.05; cat; echo "[$x]"')) == (0, b"[]\n")
 
 
-def test_a_job_that_signals_its_own_group(shell):
+def test_a_job_that_signals_its_own_group(machine, shell):
     status, child = finish(shell.start(f"( {STUBBORN_CHILD} ); kill 0; sleep 300"))
     assert status == 143
     assert shell.run("echo next").text == "next"
-    assert dies(int(child))
+    assert dies(machine, int(child))
 
 
 def test_a_job_that_kills_its_own_group(shell):

@@ -4,14 +4,14 @@
 #   TFLITE_VERSION  whose recordings the tests compare with, such as 2.9
 #   FARM_PLATFORM   such as linux-aarch64
 #   FARM_OUT        the folder that becomes the bundle
-#   FARM_WORK       a folder that lasts between builds
+#   FARM_SHARED     a folder that lasts between builds, for all of a platform's versions
 #   CXX             the platform's C++ compiler. There is no C here, so CC goes unused.
 set -eu
-: "${TFLITE_VERSION:?}" "${FARM_PLATFORM:?}" "${FARM_OUT:?}" "${FARM_WORK:?}" "${CXX:=c++}"
+: "${TFLITE_VERSION:?}" "${FARM_PLATFORM:?}" "${FARM_OUT:?}" "${FARM_SHARED:?}" "${CXX:=c++}"
 
-mkdir -p "$FARM_OUT/delegate" "$FARM_WORK/$FARM_PLATFORM"
+mkdir -p "$FARM_OUT/delegate"
 out=$(cd "$FARM_OUT" && pwd)
-work=$(cd "$FARM_WORK/$FARM_PLATFORM" && pwd)
+work=$(cd "$FARM_SHARED" && pwd)
 cd "$(dirname "$0")"
 
 recordings=recordings/tflite-$TFLITE_VERSION

@@ -1,0 +1,45 @@
+"""Which bundles a selection needs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from farm.config import BuildSpec, Config
+from farm.core.cells import Cell, Kind
+from farm.core.errors import UsageError
+from farm.core.platforms import Platform
+
+
+@dataclass(frozen=True, slots=True)
+class BuildJob:
+    spec: BuildSpec
+    platform: Platform
+    tflite: str
+    path: Path
+    """Where the bundle goes."""
+    tests: tuple[str, ...] = field(compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.platform} {self.tflite}"
+
+
+def plan_builds(config: Config, cells: list[Cell]) -> list[BuildJob]:
+    """One for each bundle, however many targets share it, and none where everything is skipped."""
+    jobs: dict[Path, BuildJob] = {}
+    kinds = [Kind.TEST, *([Kind.MODEL] if config.models else [])]
+    for cell in cells:
+        target = config.target(cell.target)
+        if not (target.build and target.bundle):
+            continue
+        if all(config.skip_reason(cell, kind) for kind in kinds):
+            continue
+        path = target.bundle.path_for(target.platform, cell.tflite)
+        job = BuildJob(target.build, target.platform, cell.tflite, path, target.bundle.tests)
+        if (other := jobs.setdefault(path, job)) != job:
+            raise UsageError(
+                f"Two different builds, for {other} and for {target.name}'s {job}, would both go "
+                f"to {path}. Put {{platform}} and {{tflite}} in `bundle.path`, and give a target "
+                "with its own `build` its own path."
+            )
+    if not any(target.build and target.bundle for target in config.targets):
+        raise UsageError(f"{config.path} does not say how to build. Give it `build` and `bundle`.")
+    return list(jobs.values())

@@ -1,0 +1,82 @@
+"""`farm build`."""
+
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from farm.cli.options import (
+    chosen_config,
+    no_docker_option,
+    place_options,
+    selection_options,
+    state_dir,
+)
+from farm.core.errors import Fault
+
+if TYPE_CHECKING:
+    from farm.build import Built
+    from farm.config import Config
+    from farm.core.selection import Selection
+
+
+@click.command()
+@selection_options
+@no_docker_option
+@click.option("--force", is_flag=True, help="Build even what is current, or was made otherwise.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), default=1, metavar="N", help="Platforms at once."
+)
+@click.option("--show-output", is_flag=True, help="Print what the command prints, as it goes.")
+@place_options
+def build(
+    no_docker: bool, force: bool, jobs: int, show_output: bool, **globs: tuple[str, ...]
+) -> int:
+    """Build the bundles that the selected targets and versions need. Exit 1 if one fails."""
+    from farm.cli.terminal import stdout
+    from farm.core.selection import Selection
+    from farm.reports.page import Page
+
+    done = build_for(chosen_config(), Selection(**globs), no_docker, force, jobs, show_output)
+    failed, fresh = sum(bool(each.fault) for each in done), sum(each.fresh for each in done)
+    Page(stdout()).line(f"{fresh} built, {len(done) - fresh - failed} current, {failed} failed.")
+    return int(bool(failed))
+
+
+def build_for(
+    config: "Config",
+    selection: "Selection",
+    no_docker: bool,
+    force: bool = False,
+    jobs: int = 1,
+    show_output: bool = False,
+) -> "list[Built]":
+    from farm.build import build_all, plan_builds
+    from farm.cli.terminal import tell
+    from farm.engine.plan import select_cells
+
+    def show(data: bytes) -> None:
+        if show_output:
+            tell(data.decode(errors="replace"), "dim")
+
+    wanted = plan_builds(config, select_cells(config, selection))
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return build_all(
+            config,
+            wanted,
+            state_dir(),
+            tell,
+            docker=not no_docker,
+            force=force,
+            at_once=jobs,
+            heard=show,
+        )
+    except Fault as fault:
+        if fault.cause != "no-engine":
+            raise
+        remedy = "Start one, or give --no-docker to use this machine's compilers."
+        raise Fault(fault.cause, f"{fault} {remedy}") from fault
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,93 @@
+"""Builds and targets in the containers of a real Docker engine."""
+
+import json
+import os
+import re
+import subprocess
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+
+from farm.bundles.elf import read_elf
+from tests.demo.shared_lab import private_lab
+from tests.lab.daemon import LOOPBACK, reserved_port
+from tests.lab.docker import BASE
+from tests.lab.host import program
+from tests.project import Project, eventually, target
+
+pytestmark = pytest.mark.xdist_group("docker")
+
+DOCKERFILES = sorted((Path(__file__).parents[2] / "dockerfiles").iterdir())
+CMAKE_LISTS = "cmake_minimum_required(VERSION 3.21)\nproject(x C)\nadd_executable(tool tool.c)\n"
+WITH_CMAKE = """
+sh build.sh
+touch in-the-source || echo read-only >"$FARM_OUT/source"
+cmake -G Ninja -S tool -B "$FARM_WORK"
+ninja -C "$FARM_WORK"
+cp "$FARM_WORK/tool" "$FARM_OUT"
+test -n "$(ls "$CCACHE_DIR")"
+"""
+
+
+def test_the_example_is_cross_compiled_in_the_aarch64_image_and_runs_on_a_board(
+    docker, sshd, tmp_path_factory
+):
+    lab = Project(private_lab(tmp_path_factory))
+    (lab.folder / "example/tool").mkdir()
+    (lab.folder / "example/tool/CMakeLists.txt").write_text(CMAKE_LISTS)
+    (lab.folder / "example/tool/tool.c").write_text("int main(void) { return 0; }\n")
+    build = {"source": "example", "command": WITH_CMAKE, "base": BASE, "network": "host"}
+    lab.configure({"rpi4": target(sshd, "linux-aarch64")}, build=build, tflite=["2.9"])
+    run = lab.run("--build", "--suite", "*CpuAcc*")
+    assert run.causes == []
+    failing = {name[:4] for name, outcome in run.outcomes.items() if outcome != "passed"}
+    assert (len(run.results), failing) == (25, {"Prod", "Prel"})
+    assert run.report["cells"][0]["observed"]["image"].startswith("farm-linux-aarch64:")
+
+    bundle = lab.folder / "builds/linux-aarch64/2.9"
+    assert (bundle / "source").read_text() == "read-only\n"
+    for name in ("tool", "farm-model-runner"):
+        assert read_elf(bundle / name, f"test-{name}").cpu == "aarch64"
+    assert {file.lstat().st_uid for file in bundle.rglob("*")} == {os.getuid()}
+    assert "1 current" in lab.farm("build").stdout
+    assert docker.containers() == []
+
+
+def test_a_user_s_own_image_is_used_and_a_killed_build_leaves_no_container(docker, project):
+    (project.folder / "src").mkdir()
+    build = {"source": "src", "command": "echo with $CC; exec sleep 300", "image": BASE}
+    project.configure({"desk": target()}, build=build)
+    process = project.start("build", "--show-output")
+    eventually(lambda: "with x86_64-linux-gnu-gcc" in process.stderr.readline())
+    process.kill()
+    process.communicate()
+    eventually(lambda: docker.containers() == [])
+
+
+def test_a_container_is_a_target(docker, project):
+    project.bundle("scripted")
+    with reserved_port() as port:
+        absent = target(docker, image=f"{LOOPBACK}:{port}/absent")
+        box = {**target(), "transport": "docker", "image": BASE, "env": {"CRASH_AT": "two"}}
+        project.configure({"box": box | {"slots": 2}, "absent": absent})
+        run = project.run("--backend", "CpuRef")
+    assert run.outcomes == {"one": "passed", "two": "crashed", "four": "passed", "five": "passed"}
+    assert (run.causes, docker.containers()) == (["image-missing"], [])
+
+
+@pytest.mark.parametrize("file", DOCKERFILES, ids=lambda file: file.stem)
+def test_each_dockerfile_parses_and_passes_shellcheck(docker, file):
+    text = file.read_text()
+    # The engine parses every stage, and builds none after the one that it is asked for.
+    first_stage = text.replace("FROM ${BASE}", "FROM scratch AS parsed\nLABEL a=b\nFROM ${BASE}")
+    news = docker.api.build(fileobj=BytesIO(first_stage.encode()), target="parsed", forcerm=True)
+    assert "Successfully built" in json.dumps([each.decode() for each in news])
+
+    arguments = re.findall(r"^ARG (.*)", text, re.MULTILINE)
+    commands = re.findall(r"^RUN ((?:.*\\\n)*.*)", text, re.MULTILINE)
+    script = "\n".join([*(f"export {each}" for each in arguments), *commands])
+    assert commands
+    shellcheck = [program("shellcheck", "shellcheck"), "--shell=sh", "-"]
+    checked = subprocess.run(shellcheck, input=script, capture_output=True, text=True)
+    assert (checked.returncode, checked.stdout) == (0, "")
