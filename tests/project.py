@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.lab.compilers import build_doctest
+from tests.lab.compilers import build_doctest, build_gtest
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NATIVE = "linux-x86_64"
@@ -53,6 +53,12 @@ class Project:
         shutil.copy(binary, bundle / "delegate")
         return bundle
 
+    def gtest_bundle(self):
+        """Gives the config's `bundle` for it."""
+        (self.folder / "gtest").mkdir()
+        shutil.copy(build_gtest(FIXTURES / "gtest_endings.cpp"), self.folder / "gtest")
+        return {"path": "gtest", "tests": ["nnapi_delegate_test"]}
+
     def configure(self, targets, **keys):
         defaults = {"tflite": ["2.7"], "bundle": {"path": "builds/{platform}/{tflite}"}}
         config = {**defaults, "targets": targets, **keys}
@@ -68,6 +74,12 @@ class Project:
             stderr=subprocess.PIPE,
             text=True,
         )
+
+    def pytest(self, *arguments):
+        command = [sys.executable, "-m", "pytest", "--junitxml=junit.xml", *arguments]
+        env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+        return Finished(done.returncode, done.stdout, done.stderr, {})
 
     def farm(self, *arguments):
         process = self.start(*arguments)

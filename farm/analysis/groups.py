@@ -9,7 +9,7 @@ from farm.analysis.causes import Causes, without_harmless
 from farm.core.results import Blame, Flag, Result
 from farm.core.terms import Cause
 
-_ASSERTION = re.compile(r"(?m)(?::\d+:|\(\d+\):) (?:FATAL )?ERROR: (.*)")
+_ASSERTION = re.compile(r"(?m)(?::\d+:|\(\d+\):) (?:(?:FATAL )?ERROR: |Failure\n)(.*)")
 _ERROR = re.compile(r"(?m)^(?:FATAL )?ERROR: (.*)")
 _NUMBER = re.compile(r"(?<![A-Za-z_\d])-?(?:0x[\da-fA-F]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 _LONGEST_MESSAGE = 200

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
+from farm.bundles.content import Content
 from farm.bundles.entries import Entry, File, Folder, Link
 from farm.core.errors import BundleFault
 
@@ -92,6 +93,9 @@ class Bundle:
 
     def holds(self, name: str) -> bool:
         return bool(self._named(name))
+
+    def content_of(self, relative: str) -> Content:
+        return self._file(relative).content
 
     def source_of(self, relative: str) -> Path:
         """A host file with the content of `relative`. Its name and mode may differ."""

@@ -12,6 +12,7 @@ import click
 
 from farm.cli import (
     build,
+    completion,
     demo,
     diff,
     doctor,
@@ -20,11 +21,14 @@ from farm.cli import (
     gc,
     history,
     importing,
+    listing,
     report,
     repro,
     run,
     runs,
+    starting,
     targets,
+    visiting,
 )
 from farm.cli.options import place_options
 from farm.core.errors import FarmError
@@ -40,7 +44,8 @@ def farm() -> None:
 for command in (
     *(run.run, build.build, doctor.doctor, targets.targets, gc.gc, demo.demo),
     *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
-    *(importing.import_, explain.explain),
+    *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
+    *(starting.init, starting.schema, completion.completion),
 ):
     farm.add_command(command)
 

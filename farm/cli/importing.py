@@ -51,7 +51,7 @@ def import_(
     backend: str | None,
     binary: str,
 ) -> None:
-    """Store doctest console logs or XML as a run. A LOG of - is standard input."""
+    """Store doctest or GoogleTest logs as a run. A LOG of - is standard input."""
     from farm.analysis.logged import Origin
     from farm.cli.terminal import stdout, warn
     from farm.core.cells import ARMNN_BACKENDS, COMMON

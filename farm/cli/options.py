@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from farm.cli.completion import completing
 from farm.core.errors import ConfigError, UsageError
 from farm.core.results import Flag
 
@@ -39,7 +40,15 @@ FOLDER = _TypedPath(readable=False, file_okay=False)
 
 
 def place_options(command: Command) -> Command:
-    """`--config` and `--state`, which may stand before or after a command's name."""
+    """`--config`, `--state` and `--verbose`, which may stand before or after a command's name."""
+    command = click.option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        expose_value=False,
+        callback=_be_verbose,
+        help="Show each command that is sent to a device.",
+    )(command)
     for name, metavar, help in (
         (
             "--state",
@@ -56,7 +65,13 @@ def place_options(command: Command) -> Command:
 
 def glob_option(flag: str, name: str, what: str) -> Callable[[Command], Command]:
     return click.option(
-        flag, name, multiple=True, metavar="GLOB", callback=_split, help=f"Only these {what}."
+        flag,
+        name,
+        multiple=True,
+        metavar="GLOB",
+        callback=_split,
+        shell_complete=completing(name),
+        help=f"Only these {what}.",
     )
 
 
@@ -139,11 +154,9 @@ def chosen_targets(config: "Config", globs: tuple[str, ...]) -> list["Target"]:
 
 
 def state_dir() -> Path:
-    if chosen := _given("state") or os.environ.get("FARM_STATE"):
-        return PATH.convert(chosen, None, None)
-    from farm.config import find_config
+    from farm.config import find_config, find_state
 
-    return find_config(_given("config")).parent / ".farm"
+    return find_state(_given("state"), lambda: find_config(_given("config")))
 
 
 def optional_config() -> "Config | None":
@@ -175,6 +188,13 @@ def _config_is_named() -> bool:
 
 def _given(name: str) -> Path | None:
     return click.get_current_context().meta.get(f"farm.{name}")
+
+
+def _be_verbose(_: click.Context, __: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from farm.cli.terminal import show_commands
+
+        show_commands()
 
 
 def _remember(context: click.Context, option: click.Parameter, value: Path | None) -> None:

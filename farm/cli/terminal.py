@@ -1,6 +1,7 @@
 """Where words go: reports to standard output or a file, everything else to standard error."""
 
 import errno
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import IO, Any, TextIO, cast
 from rich.console import Console
 
 from farm.core.errors import UsageError
+from farm.core.events import Listener
+from farm.reports.live import Log
 from farm.reports.page import Page
 
 
@@ -65,6 +68,22 @@ def complain(message: str) -> None:
     tell(f"error: {message}", "red")
 
 
+def notices() -> Listener:
+    """Tells of problems and of waiting, for a command that shows no progress."""
+    return Log(stderr(), ())
+
+
+def show_commands() -> None:
+    logger = logging.getLogger("farm")
+    logger.setLevel(logging.DEBUG)
+    logger.handlers = [_Telling()]
+
+
+class _Telling(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage(), "dim")
+
+
 def check_writable(file: Path) -> None:
     """Before a night's run, rather than after it."""
     try:
@@ -76,12 +95,16 @@ def check_writable(file: Path) -> None:
         raise UsageError(f"Cannot write {file}. Choose a folder that you may write in.")
 
 
+def write_bytes(data: bytes) -> None:
+    with _forgiving(sys.stdout):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
 def write_text(text: str, file: Path | None) -> None:
     """In UTF-8 whatever the locale, and to standard output where there is no file."""
     if file is None:
-        with _forgiving(sys.stdout):
-            sys.stdout.buffer.write(text.encode())
-            sys.stdout.buffer.flush()
+        write_bytes(text.encode())
         return
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 from farm.config.builds import BuildSpec
 from farm.config.config import Config
 from farm.config.durations import parse_duration
-from farm.config.loading import find_config, load_config
+from farm.config.loading import find_config, find_state, load_config
 from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, When
 from farm.config.reading import Section, read_yaml
@@ -34,6 +34,7 @@ __all__ = [
     "Tolerance",
     "When",
     "find_config",
+    "find_state",
     "load_config",
     "parse_duration",
     "read_yaml",

@@ -1,7 +1,7 @@
 """Finding farm.yaml, and loading it with the files that it includes."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from farm.config.config import Config
@@ -34,6 +34,15 @@ def find_config(explicit: Path | None) -> Path:
         "or make a lab with `farm demo`.",
         _USUAL_PLACES[0].absolute(),
     )
+
+
+def find_state(explicit: Path | None, config_path: Callable[[], Path]) -> Path:
+    """The folder that runs are stored in."""
+    if explicit is not None:
+        return explicit
+    if from_environment := os.environ.get("FARM_STATE"):
+        return absolute(Path(from_environment))
+    return config_path().parent / ".farm"
 
 
 def load_config(path: Path) -> Config:

@@ -49,7 +49,11 @@ class AdbSpec(_Spec):
     serial: str
     adb_server: tuple[str, int] | None = None
     via: Login | None = None
-    """The SSH host that it is plugged into."""
+
+    @property
+    def host(self) -> SshSpec | None:
+        """The SSH host that it is plugged into."""
+        return self.via and SshSpec(name=self.via.host, host=self.via.host, user=self.via.user)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

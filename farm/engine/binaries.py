@@ -11,15 +11,15 @@ from farm.core.cells import COMMON, Case, Cell, Kind, backend_of
 from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
 from farm.core.selection import Selection
-from farm.engine.doctest_runner import DoctestRunner
-from farm.engine.listings import Env, Listings
+from farm.engine.binary_runner import BinaryRunner
+from farm.engine.listings import Env, Listings, frameworks_of
 from farm.engine.program import Program
 from farm.engine.station import Station
 from farm.engine.work import Contents
 from farm.targets.preflight import backend_faults, misfits, refuse_shadows
 from farm.targets.shell import Shell
 
-_MARKED = Verdict(Outcome.SKIPPED, output="The binary marks it skip().")
+_MARKED = Verdict(Outcome.SKIPPED, output="The binary marks it as skipped or disabled.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +46,13 @@ class BinaryWorkload:
         return self.config.skip_reason(cell, Kind.TEST)
 
     def check(self) -> None:
-        self.bundle().find_test(self.test)
+        frameworks_of(self.bundle(), self.bundle().find_test(self.test))
 
     def examine(self, shell: Shell) -> Sequence[Fault]:
         bundle, env = self.bundle(), self._general_settings().env
         return misfits(shell, self.target, bundle, bundle.find_test(self.test), env)
 
-    def install(self, station: Station, shell: Shell) -> DoctestRunner:
+    def install(self, station: Station, shell: Shell) -> BinaryRunner:
         bundle = self.bundle()
         path = bundle.find_test(self.test)
         site = station.deploy(shell, bundle, self.tflite)
@@ -60,8 +60,10 @@ class BinaryWorkload:
             refuse_shadows(shell, site.root, bundle, path)
         process = Case.named(Kind.PROCESS, self.name, binary=self.name)
         program = Program(process, site, site.path(path), station.session.scratch)
-        listings = Listings(program, self._general_settings().timeout)
-        return DoctestRunner(program, listings, self._contents(shell, listings, bundle))
+        slot = repr((self.target.devices, self.target.launcher, self.tflite, self.test, self.name))
+        timeout = self._general_settings().timeout
+        listings = Listings(program, frameworks_of(bundle, path), timeout, slot)
+        return BinaryRunner(program, listings, self._contents(shell, listings, bundle))
 
     def _general_settings(self) -> CaseSettings:
         """Those of a case that no override singles out, for the first listing."""

@@ -58,7 +58,11 @@ class Controller:
                 listener(event)
 
             try:
-                self._drive(Scheduler(plan, store.durations(plan.cells), emit), recorder, emit)
+                scheduler = Scheduler(plan, store.durations(plan.cells), emit)
+                self._drive(scheduler, emit, f"run {recorder.run_id}", recorder)
+            except KeyboardInterrupt:
+                recorder.finish(ExitStatus.SIGINT)
+                raise
             except StoreError as error:
                 error.exit_status = ExitStatus.INCOMPLETE
                 raise
@@ -68,11 +72,16 @@ class Controller:
             recorder.finish(self._stopped_with)
             return store.load(recorder.run_id)
 
-    def _drive(self, scheduler: Scheduler, recorder: Recorder, emit: Listener) -> None:
+    def run_unrecorded(self, listener: Listener) -> None:
+        self._drive(Scheduler(self._plan, {}, listener), listener, "listing cases", None)
+
+    def _drive(
+        self, scheduler: Scheduler, emit: Listener, purpose: str, recorder: Recorder | None
+    ) -> None:
         tenancy = Tenancy(
             self._plan.config,
             self._state_dir,
-            Holder.here(f"run {recorder.run_id}"),
+            Holder.here(purpose),
             self._wait,
             lambda event: self._calls.put(partial(emit, event)),
         )
@@ -81,14 +90,15 @@ class Controller:
             while self._stopped_with is None:
                 for order in scheduler.orders():
                     self._carry_out(order, tenancy, scheduler)
-                if (obstacle := self._obstacle(recorder)) or scheduler.done:
+                if (obstacle := self._obstacle(recorder) if recorder else None) or scheduler.done:
                     scheduler.conclude(obstacle)
                     break
                 self._make_calls()
-                if monotonic() - saved >= _SAVE_EVERY:
+                if recorder and monotonic() - saved >= _SAVE_EVERY:
                     recorder.flush()
                     saved = monotonic()
-            recorder.flush()
+            if recorder:
+                recorder.flush()
         finally:
             self._leaving += [crew.dismiss() for crew in self._crews.values()]
             end = monotonic() + _FAREWELL

@@ -81,16 +81,15 @@ def _why_not(log: bytes, started: bool) -> str:
         if "[doctest] unskipped" in line or '<OverallResultsTestCases unskipped="' in line:
             return "is a listing of cases, and has no verdicts. Import the output of a run."
         if "<testsuite" in line:
-            return "is JUnit XML, which lacks failures that doctest's own has. Use `-r=xml`."
-        if line.startswith(("[==========]", "[ RUN      ]")):
-            return "is a GoogleTest log, and only doctest's are read. `farm explain` reads any log."
+            return "is JUnit XML, which lacks failures. Use doctest's `-r=xml`, or console output."
     if started:
         return (
-            "is from doctest, but has no verdict: no case matched the filters, or the log ends "
+            "is a test log, but has no verdict: no case matched the filters, or the log ends "
             "before a case is named. `farm explain` looks for causes in what it has."
         )
     return (
-        "is not a doctest log: it has no `[doctest]` line, `TEST CASE:` or `<doctest>` tag. "
+        "is not a doctest or GoogleTest log: it has no `[doctest]`, `TEST CASE:`, `<doctest>` or "
+        "`[ RUN      ]`. "
         "For a model's run or any other log, use `farm explain`."
     )
 

@@ -1,58 +1,123 @@
 """A binary's listings on one device. Its environment can change which cases it has and skips."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
 
+from farm.bundles import Bundle
+from farm.bundles.linkage import loaded_by
+from farm.bundles.marks import marks_in
+from farm.bundles.notes import read_notes, write_notes
 from farm.core.errors import BundleFault
 from farm.core.output import Capture
 from farm.engine.program import START_UP, Program
-from farm.suites import doctest
+from farm.suites.doctest import Doctest
+from farm.suites.framework import Framework, Listing
+from farm.suites.gtest import GoogleTest
 from farm.targets.launch import watch
 from farm.targets.shell import Shell
 
 Env = tuple[tuple[str, str], ...]
 
+FRAMEWORKS: tuple[Framework, ...] = (Doctest(), GoogleTest())
 _LONGEST_LISTING = 32_000_000
 
-# A target's devices all give the same listing, and so do most environments.
-_read_listing = lru_cache(maxsize=4)(doctest.read_listing)
+
+def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
+    """Those that a test binary may be using. Nothing else is ever started."""
+    with bundle.source_of(path).open("rb") as file:
+        if file.read(2) == b"#!":
+            return FRAMEWORKS
+    marks = [framework.mark for framework in FRAMEWORKS]
+    for each in loaded_by(bundle, path):
+        if found := marks_in(bundle.content_of(each), marks):
+            return [framework for framework in FRAMEWORKS if framework.mark in found]
+    raise BundleFault(
+        "bundle-invalid",
+        f"{bundle.origin}: {path} is not a test binary: it uses neither doctest nor GoogleTest. "
+        "Correct `bundle.tests`.",
+    )
 
 
 class Listings:
-    def __init__(self, program: Program, timeout: float) -> None:
+    def __init__(
+        self, program: Program, candidates: Sequence[Framework], timeout: float, slot: str
+    ) -> None:
+        """A fixed listing is kept between runs under `slot`, until the program is another."""
         self._program = program
+        self._candidates = candidates
         self._limit = max(timeout, START_UP)
-        self._known: dict[Env, doctest.Listing] = {}
+        self._slot = slot
+        self._known: dict[Env, Listing] = {}
 
-    def under(self, shell: Shell, env: Env) -> doctest.Listing:
+    @property
+    def framework(self) -> Framework:
+        """Sure once there has been a listing."""
+        return self._candidates[0]
+
+    def under(self, shell: Shell, env: Env) -> Listing:
         if env not in self._known:
-            self._known[env] = self._list(shell, env)
+            self._known[env] = self._recall(env) or self._list(shell, env)
         return self._known[env]
 
-    def _list(self, shell: Shell, env: Env) -> doctest.Listing:
-        name = self._program.process.name
-        listed = self._ask(shell, doctest.LIST, env)
-        with_skipped = self._ask(shell, doctest.LIST_WITH_SKIPPED, env)
-        if listing := _read_listing(name, listed, with_skipped):
-            return listing
-        raise BundleFault(
-            "cannot-start",
-            f"{name} gave a listing of its cases that is cut short or mixed with other "
-            f"output. Run it with `{' '.join(doctest.LIST)}` to see it.",
-        )
+    def forget(self, env: Env) -> None:
+        """So that the next run asks the binary again."""
+        write_notes(self._key(env), {})
 
-    def _ask(self, shell: Shell, arguments: Sequence[str], env: Env) -> bytes:
+    def _key(self, env: Env) -> str:
+        return f"listings/{hashlib.sha256(repr((self._slot, env)).encode()).hexdigest()}"
+
+    def _recall(self, env: Env) -> Listing | None:
+        match read_notes(self._key(env)):
+            case {"path": self._program.path, "outputs": list(texts)} if len(self._candidates) == 1:
+                outputs = tuple(text.encode("latin-1") for text in texts)
+                return _read(self.framework, self._program.process.name, outputs)
+        return None
+
+    def _list(self, shell: Shell, env: Env) -> Listing:
+        faults = []
+        for framework in self._candidates:
+            try:
+                listing = self._list_as(framework, shell, env)
+            except BundleFault as fault:
+                faults.append(fault)
+            else:
+                self._candidates = [framework]
+                return listing
+        raise faults[0]
+
+    def _list_as(self, framework: Framework, shell: Shell, env: Env) -> Listing:
+        outputs = []
+        for arguments in framework.listings:
+            output, fault = self._ask(shell, arguments, env, framework.listing_end)
+            if framework.listing_end and framework.listing_end not in output:
+                raise fault
+            outputs.append(output)
+        if not (listing := _read(framework, self._program.process.name, tuple(outputs))):
+            raise fault
+        if listing.is_fixed:
+            texts = [output.decode("latin-1") for output in outputs]
+            write_notes(self._key(env), {"path": self._program.path, "outputs": texts})
+        return listing
+
+    def _ask(
+        self, shell: Shell, arguments: Sequence[str], env: Env, end: bytes | None
+    ) -> tuple[bytes, BundleFault]:
+        """What it printed, and what to say if that is no listing."""
         output, printed = bytearray(), Capture()
 
         def consume(data: bytes) -> None:
             printed.add(data)
             output.extend(data[: _LONGEST_LISTING - len(output)])
-            if b"</doctest>" in output[-len(data) - 10 :]:
+            if end and end in output[-len(data) - len(end) :]:
                 job.stop()  # How it exits is for a run to find out.
 
         job = shell.start(self._program.script(arguments, env))
         ending = watch(job, consume, lambda: self._limit)
-        listing, whole, _ = bytes(output).partition(b"</doctest>")
-        if not whole:
-            raise self._program.cannot_start("listing its cases", ending, printed.text)
-        return listing
+        task = f"listing all its cases for `{arguments[0]}`"
+        return bytes(output), self._program.cannot_start(task, ending, printed.text)
+
+
+@lru_cache(maxsize=4)  # A target's devices all give the same listing, and so do most environments.
+def _read(framework: Framework, binary: str, outputs: tuple[bytes, ...]) -> Listing | None:
+    return framework.read_listing(binary, outputs)

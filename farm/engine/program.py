@@ -31,6 +31,6 @@ class Program:
         return BundleFault(
             "cannot-start",
             f"{self.process.name} {ending or 'was stopped'} without {task}. Check that it is a "
-            "doctest binary built for this device, and that the bundle holds its libraries."
+            "test binary built for this device, and that the bundle holds its libraries."
             + (" It printed:\n" + "\n".join(lines) if lines else ""),
         )

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from farm.core.results import Outcome, Result
 from farm.reports.text import printable, shortened
 
-_ASSERTION = re.compile(r"(:\d+:|\(\d+\):) (FATAL )?ERROR: ")
+_ASSERTION = re.compile(r"(:\d+:|\(\d+\):) (FATAL )?ERROR: |: Failure$")
+_GOOGLETEST_GOES_ON = ("Expected", "Value of", "Failed", "Which is", "C++ exception")
 _MAYBE_ASSERTION = re.compile(r"(?m)ERROR: (?<!^ERROR: ).*(?:\n[ \t\x1b].*)*")
+_MAYBE_FAILURE = re.compile(r": Failure(?:\n(?!.*: Failure\n).+)*")
 _LONGEST_LINE = 200
 
 
@@ -34,7 +36,9 @@ def assertions_in(lines: Sequence[str]) -> list[str]:
     kept = []
     inside = False
     for line in lines:
-        inside = bool(_ASSERTION.search(line)) or (inside and line.startswith(" "))
+        inside = bool(_ASSERTION.search(line)) or (
+            inside and line.startswith((" ", *_GOOGLETEST_GOES_ON))
+        )
         if inside:
             kept.append(line)
     return kept
@@ -43,7 +47,7 @@ def assertions_in(lines: Sequence[str]) -> list[str]:
 def first_assertions(output: str, limit: int) -> str:
     """About `limit` characters of them. It cleans only those lines, since an output can be long."""
     text = ""
-    for match in _MAYBE_ASSERTION.finditer(output):
+    for match in (_MAYBE_FAILURE if ": Failure\n" in output else _MAYBE_ASSERTION).finditer(output):
         start = output.rfind("\n", 0, match.start()) + 1
         text += "".join(
             f"{line}\n" for line in assertions_in(lines_of(output[start : match.end()]))

@@ -26,6 +26,9 @@ class Page:
         """One line, however long, so that it can be searched for and copied."""
         self._print([self.shown(text)], style)
 
+    def lines(self, lines: Iterable[str]) -> None:
+        self._print([*map(self.shown, lines)], "")
+
     def heading(self, title: str) -> None:
         self._print([title, "=" * len(title), ""], "bold")
 

@@ -18,8 +18,5 @@ def connect(spec: DeviceSpec) -> Device:
 
         return DockerDevice(spec)
     if isinstance(spec, AdbSpec):
-        if not spec.via:
-            return AdbDevice(spec, LocalDevice(spec.name))
-        user, host = spec.via
-        return AdbDevice(spec, connect(SshSpec(name=host, host=host, user=user)))
+        return AdbDevice(spec, connect(spec.host) if spec.host else LocalDevice(spec.name))
     return LocalDevice(spec.name)

@@ -52,10 +52,7 @@ class AdbDevice:
         self._host = host
         self._where = f" of {host.name}" if spec.via else ""
         self._shell = Shell(host)
-        server = (
-            ["-H", spec.adb_server[0], "-P", str(spec.adb_server[1])] if spec.adb_server else []
-        )
-        self._adb = shlex.join(["adb", *server, "-s", spec.serial])
+        self._adb = shlex.join(adb_command(spec))
         self._attaching = threading.Lock()
 
     def open(self, timeout: float) -> Channel:
@@ -95,6 +92,11 @@ class AdbDevice:
                 f"`adb` is not on the PATH{self._where}. Install Android's platform tools.",
             )
         return "\n".join(line for line in done.text.splitlines() if not line.startswith("*"))
+
+
+def adb_command(spec: AdbSpec) -> list[str]:
+    server = ["-H", spec.adb_server[0], "-P", str(spec.adb_server[1])] if spec.adb_server else []
+    return ["adb", *server, "-s", spec.serial]
 
 
 def explain_state(device_name: str, complaint: str) -> DeviceFault:

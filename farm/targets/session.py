@@ -42,13 +42,13 @@ class Session:
         self.workdir = ""
         self.identity = ""
         self.loss: DeviceFault | None = None
-        self._spec = spec
+        self.spec = spec
         self._holder = holder
         self._mark = f"{holder.token}.{seat}."
         self._on_loss: Callable[[DeviceFault], None] = lambda fault: None
         self._losing = threading.Lock()
-        self._device = connect(spec)
-        self._control = Shell(self._device)
+        self.device = connect(spec)
+        self._control = Shell(self.device)
         self._control_lock = threading.RLock()
         self._lease: Lease | None = None
         self._over = threading.Event()
@@ -64,7 +64,7 @@ class Session:
 
         with self._control_lock:
             self._require_live()
-            self.workdir = prepare_workdir(self._control, self._spec)
+            self.workdir = prepare_workdir(self._control, self.spec)
             lease = Lease(self._control, self.workdir, self._holder)
             if dead := lease.acquire(wait, pause):
                 self._sweep(dead.token)
@@ -90,7 +90,7 @@ class Session:
 
     def open(self, timeout: float) -> Channel:
         self._require_live()
-        channel = _Fenced(self._device.open(timeout), self._require_lease)
+        channel = _Fenced(self.device.open(timeout), self._require_lease)
         try:
             channel.send(f"export {_MARK}={self._mark}\n".encode(), timeout)
         except DeviceLost:
@@ -151,7 +151,7 @@ class Session:
 
     def close(self) -> None:
         self._over.set()
-        self._device.close()
+        self.device.close()
 
     def _keep_watch(self) -> None:
         with suppress(DeviceFault):

@@ -6,7 +6,9 @@ markers. Only the second says that it ended: a child may hold the pipe open, and
 device as a clean exit.
 """
 
+import logging
 import os
+import re
 import secrets
 import shlex
 import time
@@ -20,6 +22,10 @@ from farm.core.errors import DeviceLost
 
 PATIENCE = 20.0
 """Seconds that a healthy device may take over a step that needs no work."""
+
+_log = logging.getLogger(__name__)
+# `env` may hold a token.
+_EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
 _SEND_PIECE = 64 * 1024
 # What a job may send to its whole group, as `kill 0` does.
@@ -155,12 +161,14 @@ class Shell:
 
     def run(self, script: str, timeout: float = 30) -> Completed:
         """Run one of farm's own scripts. `timeout` is the longest silence that it may keep."""
+        self._show(script)
         job = self._new_job()
         job.begin(f"{_subshell(script)} </dev/null; {job.marker()}")
         return _complete(job, timeout)
 
     def feed(self, script: str, data: Iterable[bytes], timeout: float = 30) -> Completed:
         """Like `run`, with `data` as input. Ending that input takes a channel of its own."""
+        self._show(script)
         with closing(self.device.open(PATIENCE)) as channel:
             job = Job(channel, self.device.name)
             # Reading off the rest keeps the shell from taking data for commands.
@@ -183,6 +191,7 @@ class Shell:
         `stop` or an end of file on the shell's input kills the session, so it also dies with the
         link or with farm. `cat` dies with it, which cuts off a child that has left the session.
         """
+        self._show(script)
         job = self._new_job()
         program = f"( trap - {_GROUP_SIGNALS}; exec 2>&1; eval {shlex.quote(script)} )"
         group = (
@@ -204,6 +213,11 @@ class Shell:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _show(self, script: str) -> None:
+        if _log.isEnabledFor(logging.DEBUG):
+            lines = filter(None, map(str.strip, _EXPORT.sub(r"\1...", script).splitlines()))
+            _log.debug("%s$ %s", self.device.name, "\n  ".join(lines))
 
     def _new_job(self) -> Job:
         if self._job is not None and self._job.status is None:

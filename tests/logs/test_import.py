@@ -126,10 +126,10 @@ def test_the_name_of_a_real_run_is_refused(desk, talkative):
     ("log", "reason"),
     [
         (b" \n", "is empty"),
-        (bytes(range(256)), "not a doctest log"),
+        (bytes(range(256)), "not a doctest or GoogleTest log"),
         (gzip.compress(b"log", mtime=0), "compressed"),
         (b"INFO: Replacing 1 node(s) with delegate\n", "farm explain"),
-        (b"[ RUN      ] A.b\n", "GoogleTest"),
+        (b"[ RUN      ] A.b\n", "has no verdict"),
         (("-ltc",), "listing"),
         (("-ltc", "-r=xml"), "listing"),
         (("-r=junit", CPU_REF), "JUnit"),

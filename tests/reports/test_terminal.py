@@ -106,7 +106,7 @@ def test_hostile_names_stay_text_in_an_ascii_locale(width, full):
         (a_run(a_result(), stopped_with=ExitStatus.SIGINT), "INTERRUPTED: 1 passed"),
         (
             replace(a_run(a_result()), finished=None),
-            "OK: 1 passed (run 20250114-031500, unfinished)",
+            "INCOMPLETE: 1 passed (run 20250114-031500, unfinished)",
         ),
     ],
 )

@@ -27,8 +27,11 @@ def test_on_every_transport(project, machine):
     assert "last words" in run.result("crashed: segfault")["output"]
     assert run.result("crashed: segfault")["details"] == {"signal": "SIGSEGV"}
     assert run.result("crashed: exit(0)")["details"] == {"exit_status": 0}
-    assert run.result("timeout: silent")["output"] == "about to hang"
-    assert run.result("timeout: silent")["details"] == {"timeout": 0.3}
+    assert (
+        run.result("timeout: silent")["output"].partition("\n[the device's log]")[0]
+        == "about to hang"
+    )
+    assert run.result("timeout: silent")["details"]["timeout"] == 0.3
     lines = run.result("failed: a check")["output"].splitlines()
     assert lines[0] == "no end of line"
     assert lines[1].endswith(": ERROR: CHECK( 1 == 2 ) is NOT correct!")

@@ -21,12 +21,14 @@ def test_a_binary_that_cannot_start_is_one_problem(project):
     assert {result["target"] for result in run.results} == {"good"}
 
 
-@pytest.mark.parametrize("content", ["#!/bin/sh\nexit 0\n", "\x7fELF for another CPU"])
-def test_what_is_no_doctest_binary_is_one_problem(project, content):
+@pytest.mark.parametrize(
+    ("content", "cause"), [("#!/bin/sh\nexit 0\n", "cannot-start"), ("\x7fELF", "bundle-invalid")]
+)
+def test_what_is_no_test_binary_is_one_problem(project, content, cause):
     (project.bundle("scripted") / "delegate/DelegateUnitTests").write_text(content)
     project.configure({"desk": target()})
     run = project.run()
-    assert (run.status, run.causes, run.results) == (3, ["cannot-start"], [])
+    assert (run.status, run.causes, run.results) == (3, [cause], [])
 
 
 @pytest.mark.parametrize(("variable", "outcome"), [("CRASH_AT", "crashed"), ("HANG_AT", "timeout")])

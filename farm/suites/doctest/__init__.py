@@ -1,16 +1,26 @@
 """doctest 2.4.0 to 2.5, through its XML reporter, which alone writes as it goes."""
 
-from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, Listing, read_listing
-from farm.suites.doctest.selecting import Invocation, select
-from farm.suites.doctest.stream import Conclusion, Stream
+from collections.abc import Sequence
 
-__all__ = [
-    "LIST",
-    "LIST_WITH_SKIPPED",
-    "Conclusion",
-    "Invocation",
-    "Listing",
-    "Stream",
-    "read_listing",
-    "select",
-]
+from farm.core.cells import Case
+from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, read_listing
+from farm.suites.doctest.selecting import Invocation, select
+from farm.suites.doctest.stream import Stream
+from farm.suites.framework import Listing
+
+__all__ = ["LIST", "LIST_WITH_SKIPPED", "Doctest", "Invocation", "Stream", "read_listing", "select"]
+
+
+class Doctest:
+    mark = b"[doctest] "
+    listings = (LIST, LIST_WITH_SKIPPED)
+    listing_end = b"</doctest>"
+
+    def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
+        return read_listing(binary, *outputs)
+
+    def stream(self, listing: Listing, cases: Sequence[Case]) -> Stream:
+        return Stream(select(listing, cases))
+
+    def report(self, listing: Listing, case: Case, file: str) -> tuple[str, Stream]:
+        return f"--dt-out={file}", Stream(select(listing, [case]), trusted=True)

@@ -1,13 +1,10 @@
 """The cases that a binary says it has."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 from farm.core.cells import Case, Kind
 from farm.suites.doctest.tags import Scanner, Tag
+from farm.suites.framework import Listing, Place
 
 # Positions hold only if every process has the same order, and a program's `main` may shuffle.
 IN_ORDER = "--dt-order-by=file"
@@ -17,28 +14,8 @@ LIST = ("--dt-list-test-cases", "--dt-reporters=xml", IN_ORDER)
 LIST_WITH_SKIPPED = (*LIST, "--dt-no-skip")
 
 
-class Place(NamedTuple):
-    """All that a report says of which case it means."""
-
-    suite: str
-    name: str
-    file: str
-    line: str
-
-    @classmethod
-    def of(cls, tag: Tag, suite: str) -> "Place":
-        return cls(suite, *(tag.attributes.get(key, "") for key in ("name", "filename", "line")))
-
-
-@dataclass(frozen=True)
-class Listing:
-    cases: Mapping[Case, Place]
-    runnable: tuple[Case, ...]
-    """Those not marked `skip()`, in the order that `--first` and `--last` count them."""
-
-    @cached_property
-    def positions(self) -> dict[Case, int]:
-        return {case: position for position, case in enumerate(self.runnable, start=1)}
+def place_of(tag: Tag, suite: str) -> Place:
+    return Place(suite, *(tag.attributes.get(key, "") for key in ("name", "filename", "line")))
 
 
 def read_listing(binary: str, listed: bytes, listed_with_skipped: bytes) -> Listing | None:
@@ -55,20 +32,21 @@ def read_listing(binary: str, listed: bytes, listed_with_skipped: bytes) -> List
         )
         repeats[suite, name] += 1
     places = {case: place for (place, _), case in cases.items()}
-    return Listing(places, tuple(cases[entry] for entry in runnable))
+    # Only `skip()` takes an expression, which might ask the device.
+    return Listing(places, tuple(cases[entry] for entry in runnable), len(cases) == len(runnable))
 
 
 def _places(output: bytes) -> list[tuple[Place, int]] | None:
     """Each case's name and source line, and how many before it share those."""
     seen: Counter[Place] = Counter()
     places: list[tuple[Place, int]] = []
-    for tag in Scanner().feed(output[output.rfind(b"<doctest ") :]):
+    for tag in Scanner().feed(output[output.rfind(b"<doctest ", 0, output.find(b"</doctest>")) :]):
         if not isinstance(tag, Tag):
             continue
         if tag.name == "OverallResultsTestCases" and "unskipped" in tag.attributes:
             return places if len(places) == tag.number("unskipped") else None
         if tag.name == "TestCase":
-            place = Place.of(tag, tag.attributes.get("testsuite", ""))
+            place = place_of(tag, tag.attributes.get("testsuite", ""))
             places.append((place, seen[place]))
             seen[place] += 1
     return None

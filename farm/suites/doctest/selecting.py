@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from farm.core.cells import Case
-from farm.suites.doctest.listing import IN_ORDER, Listing, Place
+from farm.suites.doctest.listing import IN_ORDER
+from farm.suites.framework import Listing, Place
 
 _REPORTING = (
     "--dt-reporters=xml",

@@ -5,34 +5,21 @@ opens or the totals agree, and what contradicts them puts cases in doubt. Those 
 alone, with the report in a file that only the reporter writes.
 """
 
-from dataclasses import dataclass, field
-
 from farm.core.cells import Case
 from farm.core.output import Capture, Ending
 from farm.core.results import Outcome, Verdict
 from farm.suites.doctest.cases import OpenCase
-from farm.suites.doctest.listing import Place
+from farm.suites.doctest.listing import place_of
 from farm.suites.doctest.selecting import Invocation
 from farm.suites.doctest.tags import Scanner, Tag
 from farm.suites.doctest.wording import in_words
-
-
-@dataclass(slots=True)
-class Conclusion:
-    """What is left to say when a process has ended. Other cases did not start."""
-
-    verdicts: list[tuple[Case, Verdict]] = field(default_factory=list)
-    in_doubt: tuple[Case, ...] = ()
-    """Any verdicts that these were given are withdrawn."""
-    process: Verdict | None = None
-    """Set where the process failed after its last case."""
-    unless_muted: Verdict | None = None
-    """Where the report just stops in the one case in doubt: its verdict, unless it stopped it."""
+from farm.suites.framework import Conclusion, Place
 
 
 class Stream:
     def __init__(self, invocation: Invocation, *, trusted: bool = False) -> None:
         """A `trusted` stream is a report from a file, and nothing in it is ever in doubt."""
+        self.arguments = invocation.arguments
         self._cases = invocation.cases
         self._places = invocation.places
         self._first = invocation.first
@@ -47,15 +34,17 @@ class Stream:
         self._suite = ""
         self._answer: list[Tag] | None = None
         self.stranger: Place | None = None
-        """A case that opened where the listing has another."""
 
     @property
     def current(self) -> Case | None:
         return self._open.case if self._open else None
 
     @property
+    def output(self) -> str:
+        return self._open.output if self._open else ""
+
+    @property
     def step(self) -> int:
-        """Grows as each case starts, and with the totals. Each step has its own time limit."""
         return self._opened + (self._totals is not None)
 
     @property
@@ -64,7 +53,6 @@ class Stream:
 
     @property
     def confused(self) -> bool:
-        """Whether the rest of the stream cannot be believed, so the process may as well end."""
         return self._doubt_from is not None
 
     @property
@@ -81,9 +69,11 @@ class Stream:
         """Whether later cases could be running unseen, the open one having broken `std::cout`."""
         return self.inside_case and self._opened < len(self._cases) and not self.confused
 
-    def expect_answer(self) -> None:
-        """The open case is overdue, and gets a signal. A reporter that still works will say so."""
-        self._answer = []
+    def wants_to_ask(self) -> bool:
+        """A reporter that still works will report the signal."""
+        if self.may_be_muted:
+            self._answer = []
+        return self.may_be_muted
 
     def feed(self, data: bytes) -> list[tuple[Case, Verdict]]:
         verdicts: list[tuple[Case, Verdict]] = []
@@ -102,7 +92,6 @@ class Stream:
         return verdicts
 
     def finish(self, ending: Ending | None) -> Conclusion:
-        """`ending` is None where farm stopped the process through no fault of its current step."""
         self._keep(self._scanner.held)
         last = self._open
         if self._doubt_from is not None:
@@ -159,7 +148,7 @@ class Stream:
             self._outside.add(printed)
 
     def _on_opening(self, tag: Tag) -> list[tuple[Case, Verdict]]:
-        place, last = Place.of(tag, self._suite), self._open
+        place, last = place_of(tag, self._suite), self._open
         is_next = (
             self._opened < len(self._cases) and place == self._places[self._cases[self._opened]]
         )

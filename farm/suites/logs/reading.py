@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from farm.suites.logs.doctest_console import DoctestConsole
 from farm.suites.logs.doctest_xml import DoctestXml
+from farm.suites.logs.gtest_console import GoogleTestConsole
 from farm.suites.logs.runs import Chatter, LoggedRun, Reader
 
-_READERS: tuple[type[Reader], ...] = (DoctestConsole, DoctestXml)
+_READERS: tuple[type[Reader], ...] = (DoctestConsole, DoctestXml, GoogleTestConsole)
 _COMMAND = re.compile(r" [\"']?--?[a-z][a-z_-]*=")
 
 

@@ -15,7 +15,7 @@ _DECORATION = re.compile(
 )
 # Each starts its line, so whatever stands before it was put there later.
 _LANDMARK = re.compile(
-    r"\[doctest\] (?:run with|test cases:)|TEST CASE: |<doctest binary=|</doctest>"
+    r"\[doctest\] (?:run with|test cases:)|TEST CASE: |<doctest binary=|</doctest>|\[={10}\] "
 )
 _WIDEST_MARGIN = 200
 _MOST_MARGINS = 20

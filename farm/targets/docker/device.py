@@ -26,6 +26,10 @@ class DockerDevice:
         self._container: str | None = None
         self._channels = OpenChannels()
 
+    @property
+    def container(self) -> str | None:
+        return self._container
+
     def open(self, timeout: float) -> SocketChannel:
         api = engine()
         image = None if self._container else image_id(self._spec.image, self._spec.image_platform)

@@ -84,8 +84,7 @@ def backend_faults(
     }
     needs_opencl = "GpuAcc" in built.intersection(target.backends) and not _brings_a_loader(target)
     if needs_opencl and not (
-        any(map(bundle.holds, _OPENCL))
-        or find_libraries(shell, target.platform.arch, _OPENCL, _own_folders(env))
+        any(map(bundle.holds, _OPENCL)) or has_opencl(shell, target.platform.arch, env)
     ):
         faults["GpuAcc"] = BundleFault(
             "no-opencl",
@@ -93,6 +92,10 @@ def backend_faults(
             f"driver, or take GpuAcc out of {target.name}'s `backends`.",
         )
     return faults
+
+
+def has_opencl(shell: Shell, cpu: str, env: Environment) -> bool:
+    return bool(find_libraries(shell, cpu, _OPENCL, _own_folders(env)))
 
 
 def _brings_a_loader(target: Target) -> bool:

@@ -48,11 +48,7 @@ class HostKey:
 
 
 def find_route(spec: SshSpec) -> Hop:
-    options = [
-        *(["-l", spec.user] if spec.user else []),
-        *(["-p", str(spec.port)] if spec.port else []),
-    ]
-    hop = _resolve(spec.host, options, _MOST_JUMPS)
+    hop = _resolve(spec.host, _login_options(spec), _MOST_JUMPS)
     if spec.identity_file:
         if not os.access(spec.identity_file, os.R_OK):
             raise DeviceFault(
@@ -61,6 +57,18 @@ def find_route(spec: SshSpec) -> Hop:
             )
         hop = replace(hop, identities=(spec.identity_file,))
     return replace(hop, known_hosts=(spec.known_hosts,)) if spec.known_hosts else hop
+
+
+def ssh_command(spec: SshSpec) -> list[str]:
+    """`ssh` with the options that take it the same way, and make it check the same keys."""
+    hop = find_route(spec)
+    files = " ".join(f'"{file}"' for file in hop.known_hosts)
+    return [
+        *("ssh", *_config_options(), *_login_options(spec)),
+        *(f"-i{file}" for file in hop.identities),
+        *("-oStrictHostKeyChecking=yes", f"-oUserKnownHostsFile={files}", "-oLogLevel=ERROR"),
+        *("-oConnectTimeout=20", "-oServerAliveInterval=10"),
+    ]
 
 
 def known_keys(hop: Hop) -> list[HostKey]:
@@ -109,11 +117,22 @@ def _resolve(destination: str, options: Sequence[str], jumps_left: int) -> Hop:
     )
 
 
+def _login_options(spec: SshSpec) -> list[str]:
+    return [
+        *(["-l", spec.user] if spec.user else []),
+        *(["-p", str(spec.port)] if spec.port else []),
+    ]
+
+
+def _config_options() -> list[str]:
+    if Path.home() == _login_home():
+        return []
+    config = Path.home() / ".ssh/config"
+    return ["-F", str(config) if config.is_file() else os.devnull]
+
+
 def _settings(destination: str, options: Sequence[str]) -> dict[str, list[str]]:
-    if Path.home() != _login_home():
-        config = Path.home() / ".ssh/config"
-        options = ["-F", str(config) if config.is_file() else os.devnull, *options]
-    done = _ask(["ssh", "-G", *options, "--", destination])
+    done = _ask(["ssh", "-G", *_config_options(), *options, "--", destination])
     if done.returncode:
         raise DeviceFault(
             "ssh-config", f"ssh cannot work out how to reach {destination}: {done.stderr.strip()}"

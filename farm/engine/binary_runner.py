@@ -1,7 +1,8 @@
-"""Running a batch of doctest cases, so that whatever one does costs no other."""
+"""Running a batch of a test binary's cases, so that whatever one does costs no other."""
 
 import secrets
 import shlex
+import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ from farm.core.results import Outcome, Verdict
 from farm.engine.listings import Listings
 from farm.engine.program import START_UP, Program
 from farm.engine.work import Batch, Contents, Observer
-from farm.suites import doctest
+from farm.suites.framework import Conclusion, Stream
 from farm.targets.launch import watch
 from farm.targets.shell import Shell
 from farm.targets.workdir import free_bytes
@@ -21,12 +22,19 @@ _WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it d
 
 
 @dataclass(frozen=True, slots=True)
-class DoctestRunner:
+class BinaryRunner:
     program: Program
     listings: Listings
     contents: Contents
 
     def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
+        try:
+            self._run(shell, batch, observer)
+        except BundleFault:
+            self.listings.forget(batch.env)
+            raise
+
+    def _run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
         listing = self.listings.under(shell, batch.env)
         if strangers := [case for case in batch.cases if case not in listing.positions]:
             raise BundleFault(
@@ -43,7 +51,7 @@ class DoctestRunner:
                 observer.finished(case, _WITHDRAWN)
             for case in in_doubt:
                 verdict = self._run_alone(shell, batch, case, observer)
-                ran_to_its_end = verdict.outcome in (Outcome.PASSED, Outcome.FAILED)
+                ran_to_its_end = verdict.outcome not in (Outcome.CRASHED, Outcome.TIMEOUT)
                 if (
                     conclusion.unless_muted
                     and ran_to_its_end
@@ -54,15 +62,14 @@ class DoctestRunner:
             done.update(in_doubt)
             left = [case for case in left if case not in done]
 
-    def _select(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> doctest.Invocation:
-        return doctest.select(self.listings.under(shell, batch.env), cases)
+    def _stream(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> Stream:
+        return self.listings.framework.stream(self.listings.under(shell, batch.env), cases)
 
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
-    ) -> tuple[set[Case], doctest.Conclusion]:
+    ) -> tuple[set[Case], Conclusion]:
         """One process. Gives the cases that it finished, and how it ended."""
-        invocation = self._select(shell, batch, cases)
-        stream = doctest.Stream(invocation)
+        stream = self._stream(shell, batch, cases)
         done: set[Case] = set()
 
         def report(verdicts: Sequence[tuple[Case, Verdict]]) -> None:
@@ -81,13 +88,9 @@ class DoctestRunner:
         def limit() -> float:
             return batch.timeout if stream.step else max(batch.timeout, START_UP)
 
-        def ask_first() -> bool:
-            if stream.may_be_muted:
-                stream.expect_answer()
-            return stream.may_be_muted
-
-        job = shell.start(self.program.script(invocation.arguments, batch.env))
-        conclusion = stream.finish(watch(job, consume, limit, lambda: stream.step, ask_first))
+        job = shell.start(self.program.script(stream.arguments, batch.env))
+        ending = watch(job, consume, limit, lambda: stream.step, stream.wants_to_ask)
+        conclusion = stream.finish(ending)
         report(conclusion.verdicts)
         if conclusion.process:
             observer.finished(self.program.process, conclusion.process)
@@ -95,27 +98,36 @@ class DoctestRunner:
 
     def _mutes(self, shell: Shell, batch: Batch, case: Case) -> bool:
         """Whether a case that can run to its end cuts off a report on standard output."""
-        invocation = self._select(shell, batch, [case])
-        stream = doctest.Stream(invocation)
-        job = shell.start(self.program.script(invocation.arguments, batch.env))
+        stream = self._stream(shell, batch, [case])
+        job = shell.start(self.program.script(stream.arguments, batch.env))
         watch(job, stream.feed, lambda: batch.timeout + START_UP)
         return stream.inside_case
 
     def _run_alone(self, shell: Shell, batch: Batch, case: Case, observer: Observer) -> Verdict:
         """With the report in a file, apart from what the case prints."""
         observer.started(case)
-        invocation = self._select(shell, batch, [case])
+        listing, seen = self.listings.under(shell, batch.env), self._stream(shell, batch, [case])
         file = f"{self.program.scratch}/report-{secrets.token_hex(8)}.xml"
-        script = self.program.script([*invocation.arguments, f"--dt-out={file}"], batch.env)
+        to_file, report = self.listings.framework.report(listing, case, file)
         printed = Capture()
-        # The opening cannot be seen from here, so loading has to be allowed for.
-        ending = watch(shell.start(script), printed.add, lambda: batch.timeout + START_UP)
-        assert ending is not None
+
+        def consume(data: bytes) -> None:
+            printed.add(data)
+            seen.feed(data)
+
+        def limit() -> float:
+            """Where its opening cannot be seen from here, loading has to be allowed for."""
+            return batch.timeout if seen.current else batch.timeout + START_UP
+
+        job = shell.start(self.program.script([*seen.arguments, to_file], batch.env))
+        ending = watch(job, consume, limit, lambda: bool(seen.current))
+        ending = ending or Ending(128 + signal.SIGKILL, timeout=batch.timeout)
         if ending.timeout is not None:
             ending = replace(ending, timeout=batch.timeout)
+        seen.finish(ending)
+        output = seen.output if seen.current else printed.text
 
-        report = doctest.Stream(invocation, trusted=True)
-        fetching = shell.start(f'f={shlex.quote(file)}; cat "$f"; rm -f "$f"')
+        fetching = shell.start(f'f={shlex.quote(file)}; cat "$f" 2>/dev/null; rm -f "$f"')
         for data in fetching.read_to_end(30):
             report.feed(data)
         conclusion = report.finish(ending)
@@ -131,14 +143,16 @@ class DoctestRunner:
                 f"when asked for {case}. Its cases and their order must be the same at each start: "
                 "have its `main` call `applyCommandLine` after it sets its own options.",
             )
+        if not conclusion.verdicts and seen.current:
+            return ending.verdict(output)
         if not conclusion.verdicts:
             raise self.program.cannot_start(f"starting {case}", ending, printed.text)
         [(_, verdict)] = conclusion.verdicts
         if not verdict.outcome.is_failure and verdict.seconds > batch.timeout:
             verdict = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
         if conclusion.process:
-            observer.finished(self.program.process, _with_output(conclusion.process, printed.text))
-        return _with_output(verdict, printed.text)
+            observer.finished(self.program.process, _with_output(conclusion.process, output))
+        return _with_output(verdict, output)
 
 
 def _with_output(verdict: Verdict, printed: str) -> Verdict:

@@ -1,0 +1,79 @@
+"""Loading a config, running a selection, and reading a stored run."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from farm import config as configs
+from farm.api.results import Run
+from farm.core.errors import UsageError
+from farm.core.selection import Selection
+from farm.engine import Controller, make_plan
+from farm.store import Store
+
+AnyPath = str | PathLike[str]
+Globs = str | Iterable[str]
+
+
+class Config:
+    """Get one from `load_config`."""
+
+    def __init__(self, lab: configs.Config) -> None:
+        self._lab = lab
+        self.path: Path = lab.path
+        self.tflite: Sequence[str] = lab.tflite
+        self.targets: Sequence[str] = tuple(target.name for target in lab.targets)
+
+    def __repr__(self) -> str:
+        return f"<farm.Config {self.path}>"
+
+
+def load_config(path: AnyPath | None = None) -> Config:
+    """By default it is found as the command finds it. Raises FarmError, with the file and line."""
+    return Config(configs.load_config(configs.find_config(_path(path))))
+
+
+def run(
+    config: Config,
+    *,
+    target: Globs = (),
+    tflite: Globs = (),
+    backend: Globs = (),
+    suite: Globs = (),
+    case: Globs = (),
+    model: Globs = (),
+    label: str | None = None,
+    state: AnyPath | None = None,
+) -> Run:
+    """As `farm run`, but it prints nothing. Failures and problems are in the Run, not raised."""
+    selection = Selection(*map(_globs, (target, tflite, backend, suite, case, model)))
+    plan = replace(make_plan(config._lab, selection), label=label)
+    for warning in plan.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return Run(Controller(plan, configs.find_state(_path(state), lambda: config.path)).run())
+
+
+def load_run(
+    name: str | None = None, *, config: Config | None = None, state: AnyPath | None = None
+) -> Run:
+    """The latest run, or the one with this id, start of an id, or label."""
+    folder = configs.find_state(
+        _path(state), lambda: config.path if config else configs.find_config(None)
+    )
+    with Store(folder) as store:
+        return Run(store.load(name))
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
+
+
+def _globs(given: Globs) -> tuple[str, ...]:
+    globs = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(glob, str) and glob for glob in globs):
+        raise UsageError(
+            f"A selection takes names or globs as text, such as '2.10', not {given!r}."
+        )
+    return globs

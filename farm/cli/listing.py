@@ -1,0 +1,47 @@
+"""`farm list`."""
+
+import json
+from dataclasses import asdict
+
+import click
+
+from farm.cli.options import chosen_config, place_options, selection_options, state_dir, wait_option
+
+
+@click.command("list")
+@selection_options
+@click.option(
+    "--format",
+    type=click.Choice(["terminal", "json"], case_sensitive=False),
+    default="terminal",
+    show_default=True,
+)
+@wait_option
+@place_options
+def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
+    """List the selected cases, one to a line. A binary lists its own on a device, so this deploys.
+
+    It exits 3 if a cell could not be listed, and 2 if nothing matches.
+    """
+    from farm.cli.terminal import notices, stdout, tell, warn, write_text
+    from farm.core.runs import ExitStatus
+    from farm.core.selection import Selection
+    from farm.engine import make_plan
+    from farm.engine.survey import survey
+    from farm.reports.page import Page
+
+    plan = make_plan(chosen_config(), Selection(**globs))
+    for warning in plan.warnings:
+        warn(warning)
+    found = survey(plan, state_dir(), notices(), wait)
+    pairs = [(cell, case) for cell, cases in found.cases.items() for case in cases]
+    if format == "json":
+        cases = [asdict(cell) | asdict(case) for cell, case in pairs]
+        write_text(json.dumps({"schema": 1, "cases": cases}, indent=2) + "\n", None)
+    else:
+        Page(stdout()).lines(f"{cell}: {case}" for cell, case in pairs)
+    if found.unlisted:
+        return ExitStatus.INCOMPLETE
+    if not pairs:
+        tell("No case matches. A glob matches a whole name, so put * on each side of a part.")
+    return ExitStatus.OK if pairs else ExitStatus.USAGE

@@ -1,0 +1,130 @@
+"""`farm exec` and `farm shell`."""
+
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from farm.cli.completion import completing
+from farm.cli.options import (
+    Command,
+    chosen_config,
+    place_options,
+    seconds_until,
+    state_dir,
+    wait_option,
+)
+from farm.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from farm.engine.workbench import Workbench
+
+_TIMED_OUT = 124
+
+
+def _cell_options(command: Command) -> Command:
+    for decorate in (
+        place_options,
+        wait_option,
+        click.option("--device", metavar="NAME", help="[default: the target's first]"),
+        click.option(
+            "--backend",
+            metavar="NAME",
+            shell_complete=completing("backends"),
+            help="For its `env`.",
+        ),
+        click.option(
+            "--tflite",
+            metavar="VERSION",
+            shell_complete=completing("tflite"),
+            help="[default: the target's last]",
+        ),
+        click.argument("target", shell_complete=completing("targets")),
+    ):
+        command = decorate(command)
+    return command
+
+
+@click.command("exec")
+@_cell_options
+@click.option("--timeout", metavar="TIME", default="24h", show_default=True, callback=seconds_until)
+@click.argument("command", nargs=-1, required=True)
+def exec_(command: tuple[str, ...], timeout: float, **place: Any) -> int:
+    """Run COMMAND in TARGET's deployed bundle, with a run's environment. Put -- before it.
+
+    A program of the bundle's gets the launcher. The exit status is the command's own, or 124 after
+    the timeout.
+    """
+    from farm.cli.terminal import tell, write_bytes
+
+    with _workbench("farm exec", **place) as bench:
+        ending = bench.run(command, write_bytes, timeout, {})
+    if ending.signal:
+        tell(f"{command[0]} {ending}.")
+    return ending.status if ending.timeout is None else _TIMED_OUT
+
+
+@click.command()
+@_cell_options
+def shell(**place: Any) -> int:
+    """Open a shell in TARGET's deployed bundle, with a run's environment and its lease."""
+    from shlex import join
+
+    from farm.cli.terminal import tell
+    from farm.targets.terminals import terminal_command
+
+    with _workbench("farm shell", **place) as bench:
+        tell(f"{bench.station.name}, TFLite {bench.cell.tflite}, in {bench.site.root}")
+        if launcher := [*map(bench.site.expand, bench.site.launcher)]:
+            tell(f"A run starts its programs with: {join(launcher)}")
+        script = bench.script(["sh"], {})
+        command = terminal_command(bench.station.session, bench.shell, script, sys.stdin.isatty())
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell.
+        try:
+            return subprocess.call(command)
+        except FileNotFoundError:
+            raise UsageError(f"This needs `{command[0]}` on the PATH.") from None
+
+
+@contextmanager
+def _workbench(
+    purpose: str,
+    target: str,
+    tflite: str | None,
+    backend: str | None,
+    device: str | None,
+    wait: float,
+) -> Iterator["Workbench"]:
+    from farm.cli.terminal import notices
+    from farm.core.cells import COMMON, Cell
+    from farm.engine.station import Tenancy
+    from farm.engine.workbench import workbench
+    from farm.targets.leases import Holder
+
+    config = chosen_config()
+    chosen = config.target(_one("target", target, [each.name for each in config.targets]))
+    specs = {spec.name: spec for spec in chosen.devices}
+    cell = Cell(
+        chosen.name,
+        _one("version", tflite or chosen.tflite[-1], [*chosen.tflite]),
+        _one("backend", backend or COMMON, [*chosen.backends, COMMON]),
+    )
+    spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with workbench(
+        Tenancy(config, state_dir(), Holder.here(purpose), wait, notices()), cell, spec
+    ) as bench:
+        yield bench
+
+
+def _one(what: str, wanted: str, names: list[str]) -> str:
+    from farm.core.selection import matches
+
+    found = [name for name in names if matches([wanted], name)]
+    if len(found) != 1:
+        raise UsageError(f"{wanted!r} does not name one {what}. There are: {', '.join(names)}.")
+    return found[0]

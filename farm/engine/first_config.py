@@ -1,0 +1,91 @@
+"""A first farm.yaml, from what its devices say of themselves."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from itertools import count
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from farm.config import AdbSpec, DeviceSpec, LocalSpec, SshSpec
+from farm.config.addresses import Host, Word
+from farm.core.errors import DeviceFault, UsageError
+from farm.core.platforms import Platform, canonical_arch
+from farm.targets import connect
+from farm.targets.preflight.fit import has_opencl
+from farm.targets.shell import Shell
+
+_HEAD = """\
+tflite: [2.5, 2.7, 2.9]
+
+bundle:
+  # A folder or a tar archive for each platform and version.
+  path: builds/{platform}/tflite-{tflite}
+  tests: [DelegateUnitTests]
+
+# models: [models/*.tflite]
+
+"""
+# A 64-bit kernel may have a 32-bit system on it, so the shell's own ELF class counts too.
+_PROBE = """
+exec 2>/dev/null
+echo "$(getprop ro.product.cpu.abi)/$(uname -m)/$(od -An -tx1 -j4 -N1 "$(command -v sh)")"
+"""
+
+
+def specs_for(hosts: Sequence[str], serials: Sequence[str], local: bool) -> list[DeviceSpec]:
+    specs: list[DeviceSpec] = [LocalSpec(name="desktop")] if local else []
+    try:
+        for user, host in map(TypeAdapter(Host).validate_python, dict.fromkeys(hosts)):
+            specs.append(SshSpec(name=host, host=host, user=user))
+        for serial in map(TypeAdapter(Word).validate_python, dict.fromkeys(serials)):
+            specs.append(AdbSpec(name=serial, serial=serial))
+    except ValidationError as error:
+        # Without the text itself, which may hold a password.
+        raise UsageError(
+            f"A host or serial is wrong: {error.errors()[0]['ctx']['error']}"
+        ) from None
+    return specs
+
+
+def first_config(specs: Sequence[DeviceSpec], progress: Callable[[str], None]) -> str:
+    """Raises DeviceFault if one cannot be asked."""
+    targets: dict[str, dict[str, object]] = {}
+    for spec in specs:
+        platform, backends = _probe(spec)
+        stem, keys = _written(spec)
+        numbered = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        name = next(each for each in numbered if each not in targets)
+        targets[name] = keys | {"platform": platform.value, "backends": backends}
+        progress(f"{name}: {platform}, with {', '.join(backends)}")
+    return _HEAD + yaml.safe_dump({"targets": targets}, sort_keys=False, default_flow_style=None)
+
+
+def _written(spec: DeviceSpec) -> tuple[str, dict[str, object]]:
+    if isinstance(spec, SshSpec):
+        stem = re.match(r"[a-z][\w-]*|", spec.host.lower())
+        user = {"user": spec.user} if spec.user else {}
+        return (stem and stem[0]) or "board", {"transport": "ssh", "host": spec.host, **user}
+    if isinstance(spec, AdbSpec):
+        return "phone", {"transport": "adb", "serial": spec.serial}
+    return spec.name, {"transport": "local"}
+
+
+def _probe(spec: DeviceSpec) -> tuple[Platform, list[str]]:
+    with closing(connect(spec)) as device, Shell(device) as shell:
+        platform = platform_from(spec.name, shell.run(_PROBE).text)
+        if platform.arch == "x86_64":
+            return platform, ["CpuRef"]
+        return platform, ["CpuRef", "CpuAcc", *["GpuAcc"] * has_opencl(shell, platform.arch, ())]
+
+
+def platform_from(name: str, answer: str) -> Platform:
+    abi, machine, elf_class = (part.strip() for part in answer.split("/"))
+    arch = canonical_arch(abi or machine)
+    if not abi and elf_class == "01":
+        arch = {"aarch64": "armv7", "x86_64": "x86"}.get(arch, arch)
+    found = f"{'android' if abi else 'linux'}-{arch}"
+    if found not in list(Platform):
+        raise DeviceFault("wrong-cpu", f"{name} is {found}. farm knows {', '.join(Platform)}.")
+    return Platform(found)

@@ -1,0 +1,74 @@
+"""A leased device with one cell's bundle on it, for commands of the user's own."""
+
+import posixpath
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from farm.bundles import Bundle, load_bundle
+from farm.config import CaseSettings, DeviceSpec
+from farm.core.cells import Case, Cell, Kind
+from farm.core.errors import UsageError
+from farm.core.output import Ending
+from farm.engine.connecting import Connector
+from farm.engine.station import Station, Tenancy
+from farm.targets.launch import Site, watch
+from farm.targets.shell import Shell
+
+
+@dataclass(frozen=True, slots=True)
+class Workbench:
+    cell: Cell
+    station: Station
+    shell: Shell
+    site: Site
+    bundle: Bundle | None
+    settings: CaseSettings
+
+    def script(self, command: Sequence[str], env: Mapping[str, str]) -> str:
+        """A program of the bundle's gets the launcher. Named bare, it runs in its own folder."""
+        if not command:
+            raise UsageError("The command is empty.")
+        if strange := [name for name in env if not (name.isascii() and name.isidentifier())]:
+            raise UsageError(f"{strange[0]!r} is not a name that a shell can export.")
+        name, folder = command[0].removeprefix(f"{self.site.root}/"), self.site.root
+        variables = (*self.settings.env, *env.items())
+        if not (self.bundle and self.bundle.holds(name)):
+            return replace(self.site, launcher=()).script(command, folder, variables)
+        program = self.site.path(self.bundle.find_test(name))
+        folder = folder if "/" in command[0] else posixpath.dirname(program)
+        return self.site.script([program, *command[1:]], folder, variables)
+
+    def run(
+        self,
+        command: Sequence[str],
+        consume: Callable[[bytes], object],
+        timeout: float | None,
+        env: Mapping[str, str],
+    ) -> Ending:
+        limit = self.settings.timeout if timeout is None else timeout
+        ending = watch(self.shell.start(self.script(command, env)), consume, lambda: limit)
+        assert ending is not None
+        if ending.status == 128 + signal.SIGKILL:
+            self.station.session.confirm()
+        return ending
+
+
+@contextmanager
+def workbench(tenancy: Tenancy, cell: Cell, spec: DeviceSpec) -> Iterator[Workbench]:
+    config = tenancy.config
+    target = config.target(cell.target)
+    path = target.bundle.path_for(target.platform, cell.tflite) if target.bundle else None
+    bundle = load_bundle(path) if path else None
+    settings = config.settings(cell, Case.named(Kind.TEST, ""))
+    connector = Connector(tenancy, target, spec)
+    try:
+        station = connector.connect(again=False)
+        with Shell(station.session) as shell:
+            site = Site(station.session.scratch, (), target.launcher)
+            if bundle:
+                site = station.deploy(shell, bundle, cell.tflite)
+            yield Workbench(cell, station, shell, site, bundle, settings)
+    finally:
+        connector.hang_up()

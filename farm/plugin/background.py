@@ -1,0 +1,78 @@
+"""The run itself, in a thread of pytest's main process. It posts each result for its item."""
+
+import hashlib
+import threading
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from farm.core.cells import Case, Cell
+from farm.core.events import CaseFinished, Event
+from farm.core.results import Outcome, Result
+from farm.core.runs import ExitStatus, Run
+from farm.engine import Controller, Plan
+from farm.engine.ledger import is_due_a_retry
+from farm.plugin.exchange import Exchange
+
+ENDED = "ended"
+"""Posted last, with the error that ended the run, or None."""
+
+Key = tuple[Cell, Case | None]
+"""Without a case it stands for those of the cell that could not be listed."""
+
+
+def name_of(cell: Cell, case: Case) -> str:
+    return hashlib.sha256(f"{cell!r} {case.id}".encode()).hexdigest()
+
+
+class BackgroundRun:
+    def __init__(self, plan: Plan, state_dir: Path, exchange: Exchange) -> None:
+        self.run: Run | None = None
+        self.posted: dict[Key, Result] = {}
+        self._plan = plan
+        self._exchange = exchange
+        self._controller = Controller(plan, state_dir)
+        self._thread = threading.Thread(target=self._drive, name="farm")
+        self._thread.start()
+
+    def finish(self, stopped_with: ExitStatus | None) -> None:
+        if stopped_with is not None:
+            self._controller.stop(stopped_with)
+        self._thread.join()
+
+    def _drive(self) -> None:
+        failure = None
+        try:
+            self.run = self._controller.run(self._hear)
+            for result in self.run.results:
+                self._post(result)
+        except Exception as error:
+            failure = f"{type(error).__name__}: {error}"
+        finally:
+            self._exchange.put(ENDED, failure)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, CaseFinished):
+            result = event.result
+            if result.outcome is not Outcome.NOT_RUN and not is_due_a_retry(
+                result, self._plan.config
+            ):
+                self._post(result)
+
+    def _post(self, result: Result) -> None:
+        if (result.cell, result.case) not in self.posted:
+            self.posted[result.cell, result.case] = result
+            problems = self.run.problems if self.run else ()
+            self._exchange.put(name_of(result.cell, result.case), (result, problems))
+
+
+def narrowed(plan: Plan, keys: Collection[Key]) -> Plan:
+    """To the items that pytest has selected."""
+    cells = {cell for cell, _ in keys}
+    return replace(
+        plan,
+        selection=replace(plan.selection, picked=("pytest",)),
+        cells=[cell for cell in plan.cells if cell in cells],
+        workloads=[each for each in plan.workloads if not cells.isdisjoint(each.cells)],
+        picks=lambda cell, case: (cell, case) in keys,
+    )

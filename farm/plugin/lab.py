@@ -1,0 +1,174 @@
+"""pytest's hooks for one lab.
+
+The first process that collects the config lists the cases. Once pytest has chosen among them, its
+main process runs those through the engine, and each item waits for its own result, in any worker.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from farm.api import Device
+from farm.config import find_config, find_state, load_config
+from farm.core.cells import COMMON, Cell, Kind
+from farm.core.errors import FarmError
+from farm.core.runs import ExitStatus
+from farm.core.selection import Selection
+from farm.engine import make_plan
+from farm.engine.plan import select_cells
+from farm.engine.station import Tenancy
+from farm.engine.survey import Survey, survey
+from farm.engine.workbench import workbench
+from farm.plugin.background import ENDED, BackgroundRun, Key, narrowed
+from farm.plugin.exchange import Exchange
+from farm.plugin.items import CaseItem, LabFile, failure_text, names_of
+from farm.reports.outline.overview import closing_of
+from farm.reports.text import one_line
+from farm.reports.wording import problem_heading
+from farm.targets.leases import Holder
+
+
+class LabPlugin:
+    def __init__(self, config: pytest.Config) -> None:
+        here, option = config.invocation_params.dir, config.option
+        state = here / Path(option.farm_state).expanduser() if option.farm_state else None
+        self._selection = Selection(_globs(option.farm_target), _globs(option.farm_tflite))
+        try:
+            self._lab = load_config(find_config(here / Path(option.farm).expanduser()))
+            self._cells = select_cells(self._lab, self._selection)
+            self._state_dir = find_state(state, lambda: self._lab.path).absolute()
+        except FarmError as error:
+            raise pytest.UsageError(str(error)) from None
+        self._worker: dict[str, Any] = getattr(config, "workerinput", {})
+        folder = self._worker.get("farm") or tempfile.mkdtemp(prefix="farm-pytest-")
+        self._exchange = Exchange(Path(folder))
+        self._background: BackgroundRun | None = None
+        self._started = False
+        if not self._worker:
+            config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
+        searched = any(self._lab.path.is_relative_to(here / each) for each in config.args)
+        if config.args_source is not pytest.Config.ArgsSource.ARGS and not searched:
+            config.args.append(str(self._lab.path))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["farm"] = str(self._exchange.folder)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> LabFile | None:
+        if file_path != self._lab.path:
+            return None
+        return LabFile.from_parent(
+            parent, path=file_path, exchange=self._exchange, survey=self._survey
+        )
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "farm_device" in metafunc.fixturenames:
+            lab = self._lab
+            cells = [
+                c for c in self._cells if c.backend != COMMON or not lab.target(c.target).backends
+            ]
+            ids = [f"{cell.target}-{cell.tflite}-{cell.backend}" for cell in cells]
+            metafunc.parametrize("farm_device", cells, ids=ids, indirect=True)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        keys = {item.key for item in session.items if isinstance(item, CaseItem)}
+        self._exchange.put("selected", keys)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self) -> None:
+        self._start()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self) -> None:
+        if not self._worker:
+            self._start()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        stopped_with: ExitStatus | None = ExitStatus.INCOMPLETE
+        try:
+            outcome = yield
+            stopped_with = None
+        except KeyboardInterrupt as interrupt:
+            # pytest and xdist also stop for -x with one of these.
+            stopped_with = (
+                ExitStatus.SIGINT if type(interrupt) is KeyboardInterrupt else stopped_with
+            )
+            raise
+        finally:
+            if self._background:
+                self._background.finish(stopped_with)
+        self._report_the_rest(session)
+        return outcome
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._background and (run := self._background.run):
+            terminalreporter.section("farm")
+            for problem in run.problems:
+                terminalreporter.line(one_line(f"{problem_heading(problem)}: {problem.message}"))
+            terminalreporter.line(closing_of(run).text)
+
+    def device(self, cell: Cell) -> Iterator[Device]:
+        if reason := self._lab.skip_reason(cell, Kind.TEST):
+            pytest.skip(reason)
+        self._exchange.wait_for(ENDED)  # Until then the run has the leases.
+        devices = self._lab.target(cell.target).devices
+        number = int(self._worker.get("workerid", "gw0").removeprefix("gw"))
+        tenancy = Tenancy(self._lab, self._state_dir, Holder.here("pytest"))
+        with ExitStack() as stack:
+            try:
+                bench = stack.enter_context(
+                    workbench(tenancy, cell, devices[number % len(devices)])
+                )
+            except FarmError as error:
+                raise pytest.fail.Exception(one_line(str(error)), pytrace=False) from None
+            yield Device(bench)
+
+    def _survey(self) -> Survey:
+        return self._exchange.once(
+            "survey", lambda: survey(make_plan(self._lab, self._selection), self._state_dir)
+        )
+
+    def _start(self) -> None:
+        if self._started:
+            return
+        self._started = True
+        keys: set[Key] = self._exchange.get("selected") if self._exchange.has("selected") else set()
+        if not keys:
+            self._exchange.put(ENDED, None)
+            return
+        plan, found = make_plan(self._lab, self._selection), self._survey()
+        if len(keys) < sum(map(len, found.cases.values())) + len(found.unlisted):
+            plan = narrowed(plan, keys)
+        self._background = BackgroundRun(plan, self._state_dir, self._exchange)
+
+    def _report_the_rest(self, session: pytest.Session) -> None:
+        """Failures that no item has shown: a crash at exit, or a verdict that was corrected."""
+        if not (self._background and self._background.run):
+            return
+        file = os.path.relpath(self._lab.path, session.config.rootpath)
+        selected = self._exchange.get("selected")
+        for result in self._background.run.results:
+            key = (result.cell, result.case)
+            shown = key in selected and self._background.posted[key].is_unexpected_failure
+            if result.is_unexpected_failure and not shown:
+                nodeid = "::".join([file, *names_of(*key)])
+                place = (file, 0, one_line(f"{result.cell}: {result.case}"))
+                for when in ("call", "teardown"):
+                    text = failure_text(result) if when == "call" else None
+                    report = pytest.TestReport(
+                        nodeid, place, {}, "failed" if text else "passed", text, when
+                    )
+                    session.config.hook.pytest_runtest_logreport(report=report)
+
+
+def _globs(values: list[str]) -> tuple[str, ...]:
+    return tuple(glob.strip() for value in values for glob in value.split(","))

@@ -1,0 +1,113 @@
+"""What farm needs to know of a test framework."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from farm.core.cells import Case
+from farm.core.output import Ending
+from farm.core.results import Verdict
+
+
+class Place(NamedTuple):
+    """All that a report says of which case it means."""
+
+    suite: str
+    name: str
+    file: str = ""
+    line: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    cases: Mapping[Case, Place]
+    runnable: tuple[Case, ...]
+    """Those that the binary does not skip, in the order that it runs them."""
+    is_fixed: bool = False
+    """Whether nothing in it can depend on the device."""
+
+    @cached_property
+    def positions(self) -> dict[Case, int]:
+        return {case: position for position, case in enumerate(self.runnable, start=1)}
+
+
+@dataclass(slots=True)
+class Conclusion:
+    """What is left to say when a process has ended. Other cases did not start."""
+
+    verdicts: list[tuple[Case, Verdict]] = field(default_factory=list)
+    in_doubt: tuple[Case, ...] = ()
+    """Any verdicts that these were given are withdrawn."""
+    process: Verdict | None = None
+    """Set where the process failed after its last case."""
+    unless_muted: Verdict | None = None
+    """Where the report just stops in the one case in doubt: its verdict, unless it stopped it."""
+
+
+class Report(Protocol):
+    """The report on one case, from a file that only the framework writes."""
+
+    @property
+    def is_whole(self) -> bool: ...
+
+    @property
+    def stranger(self) -> Place | None:
+        """A case that ran where the listing has another."""
+
+    def feed(self, data: bytes) -> object: ...
+
+    def finish(self, ending: Ending | None) -> Conclusion: ...
+
+
+class Stream(Protocol):
+    """The output of one process, which runs as many as it can of some cases."""
+
+    @property
+    def arguments(self) -> Sequence[str]: ...
+
+    @property
+    def current(self) -> Case | None: ...
+
+    @property
+    def output(self) -> str:
+        """What the current case has printed."""
+
+    @property
+    def step(self) -> int:
+        """Grows as each case starts, and with the totals. Each step has its own time limit."""
+
+    @property
+    def confused(self) -> bool:
+        """Whether the rest cannot be believed, so the process may as well end."""
+
+    @property
+    def inside_case(self) -> bool: ...
+
+    def wants_to_ask(self) -> bool:
+        """The current step is overdue. True if a signal that can be answered should come first."""
+
+    def feed(self, data: bytes) -> list[tuple[Case, Verdict]]: ...
+
+    def finish(self, ending: Ending | None) -> Conclusion:
+        """`ending` is None where farm stopped the process through no fault of its current step."""
+
+
+class Framework(Hashable, Protocol):
+    @property
+    def mark(self) -> bytes:
+        """What every binary of its has, or else one of its libraries."""
+
+    @property
+    def listings(self) -> Sequence[Sequence[str]]:
+        """The arguments of each process that it takes to list the cases."""
+
+    @property
+    def listing_end(self) -> bytes | None: ...
+
+    def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None: ...
+
+    def stream(self, listing: Listing, cases: Sequence[Case]) -> Stream: ...
+
+    def report(self, listing: Listing, case: Case, file: str) -> tuple[str, Report]:
+        """The argument that sends the report to a file, and the reader of that."""

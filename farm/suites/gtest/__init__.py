@@ -1,0 +1,24 @@
+"""GoogleTest, through its console output, which alone is written as it goes."""
+
+from collections.abc import Sequence
+
+from farm.core.cells import Case
+from farm.suites.framework import Listing
+from farm.suites.gtest.listing import read_listing
+from farm.suites.gtest.report import Report
+from farm.suites.gtest.stream import Stream
+
+
+class GoogleTest:
+    mark = b"N7testing8internal15TestFactoryBaseE"
+    listings = (("--gtest_list_tests", "--gtest_filter=*"),)
+    listing_end = None
+
+    def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
+        return read_listing(binary, outputs[0])
+
+    def stream(self, listing: Listing, cases: Sequence[Case]) -> Stream:
+        return Stream(cases)
+
+    def report(self, listing: Listing, case: Case, file: str) -> tuple[str, Report]:
+        return f"--gtest_output=xml:{file}", Report(case)

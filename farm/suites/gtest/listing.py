@@ -1,0 +1,23 @@
+"""The cases that `--gtest_list_tests` prints."""
+
+import re
+
+from farm.core.cells import Case, Kind
+from farm.suites.framework import Listing, Place
+
+_SUITE = re.compile(
+    r"^(\S.*?)\.(?:  # TypeParam = .*)?\n((?:  \S+(?:  # GetParam\(\) = .*)?\n)+)", re.MULTILINE
+)
+_DISABLED = re.compile(r"(?:^|/)DISABLED_")
+
+
+def read_listing(binary: str, output: bytes) -> Listing | None:
+    """None if it names no case. A binary with no tests does not bear the framework's mark."""
+    cases = {
+        Case.named(Kind.TEST, name, binary=binary, suite=suite): Place(suite, name)
+        for suite, lines in _SUITE.findall(output.decode(errors="replace"))
+        for name in (line.split()[0] for line in lines.split("\n")[:-1])
+    }
+    enabled = (case for case in cases if not any(map(_DISABLED.search, (case.suite, case.name))))
+    # Parameters may be made from what the device has.
+    return Listing(cases, tuple(enabled), b"# GetParam()" not in output) if cases else None
