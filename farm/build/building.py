@@ -1,14 +1,15 @@
 """Bringing each bundle up to date."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from farm.build import placing
 from farm.build.command import end_of, run_build, write_support
@@ -22,6 +23,8 @@ from farm.core.platforms import Platform
 from farm.models.native_runner import source_digest
 from farm.store.store import prepare_folder
 from farm.targets.shell import Shell
+
+_POLL = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +52,11 @@ def build_all(
 
         engine()
     builder = _Builder(config, state_dir.absolute(), progress, heard, docker, force)
-    sources = {job.spec.source for job in jobs}
-    read = {source: read_source(source, builder.outputs) for source in sources}
+    for job in jobs:
+        builder.source_of(job)  # A mistake in any of them is told before hours of building.
 
     def build_platform(platform: Platform) -> list[Built]:
-        return [builder.build(j, read[j.spec.source]) for j in jobs if j.platform is platform]
+        return [builder.build(job) for job in jobs if job.platform is platform]
 
     with ThreadPoolExecutor(at_once) as pool, closing(builder):
         platforms = dict.fromkeys(job.platform for job in jobs)
@@ -70,6 +73,7 @@ class _Builder:
         docker: bool,
         force: bool,
     ) -> None:
+        self._config_file = config.path
         self._state_dir = state_dir
         self._progress = progress
         self._heard = heard
@@ -77,7 +81,8 @@ class _Builder:
         self._force = force
         self._devices: list[Device] = []
         self._stopped = threading.Event()
-        self.outputs = [state_dir] + [
+        self._sources: dict[Path, Source] = {}
+        self._outputs = [state_dir] + [
             target.bundle.path_for(target.platform, tflite)
             for target in config.targets
             for tflite in target.tflite
@@ -90,13 +95,20 @@ class _Builder:
         for device in self._devices:
             device.close()
 
-    def build(self, job: BuildJob, source: Source) -> Built:
+    def source_of(self, job: BuildJob) -> Source:
+        """It is read again after each build or wait, during which someone may have changed it."""
+        folder, known = job.spec.source, self._sources
+        if folder not in known:
+            known[folder] = read_source(folder, self._outputs)
+        return known[folder]
+
+    def build(self, job: BuildJob) -> Built:
         if self._stopped.is_set():
             return Built(job)
         try:
-            job.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(placing.beside(job.path, "lock")):
-                return Built(job, self._update(job, source))
+            self._refuse_to_swallow(job)
+            with self._locked(placing.beside(job.path, "lock"), job):
+                return Built(job, self._update(job))
         except Fault as fault:
             failed = fault
         except OSError as error:
@@ -105,7 +117,41 @@ class _Builder:
         self._progress(f"FAILED   {job}: {failed}")
         return Built(job, fault=failed)
 
-    def _update(self, job: BuildJob, source: Source) -> bool:
+    def _refuse_to_swallow(self, job: BuildJob) -> None:
+        """All that is at a bundle's path is deleted, and `--force` asks no questions."""
+        others = (each for each in self._outputs if each != job.path)
+        place = placing.real(job.path)
+        inside = [each for each in others if place in placing.real(each).parents]
+        for path in (self._config_file, job.spec.source, self._state_dir, *inside):
+            if placing.real(path).is_relative_to(place):
+                raise BundleFault(
+                    "build-failed",
+                    f"A build replaces all of {job.path}, which would delete {path}. "
+                    "Give `bundle.path` a folder of its own.",
+                )
+
+    @contextmanager
+    def _locked(self, file: Path, job: BuildJob) -> Iterator[None]:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        lock, waited = FileLock(file), False
+        while not lock.is_locked:
+            self._require_running()
+            with suppress(Timeout):
+                lock.acquire(timeout=_POLL)
+            if not (lock.is_locked or waited):
+                self._progress(f"waiting  {job}: another `farm build` is at work on it")
+                self._sources = {}
+                waited = True
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _require_running(self) -> None:
+        if self._stopped.is_set():
+            raise BundleFault("interrupted", "It was interrupted.")
+
+    def _update(self, job: BuildJob) -> bool:
         last, spec = placing.last_record(job.path), job.spec
         if last == {} and not self._force:
             raise BundleFault(
@@ -114,16 +160,21 @@ class _Builder:
                 "`farm build --force`.",
             )
         toolchain = self._toolchain(job)
-        inputs = (source.digest, spec.command, spec.env, spec.android_api, str(job))
-        key = _digest(*inputs, toolchain.identity, source_digest())
-        if last and last.get("key") == key and not self._force:
+
+        def key(source: Source) -> str:
+            inputs = (source.digest, spec.command, spec.env, spec.android_api, str(job))
+            return _digest(*inputs, toolchain.identity, source_digest())
+
+        if last and last.get("key") == key(self.source_of(job)) and not self._force:
             self._progress(f"current  {job}")
             return False
-        self._progress(f"building {job}")
         with self._folders(job, toolchain) as folders:
+            self._progress(f"building {job}")
+            source = self.source_of(job)
+            self._sources = {}
             self._run(job, toolchain, folders)
             record = {"source": source.revision, "image": toolchain.name, "command": spec.command}
-            placing.put_in_place(folders.out, record | {"key": key}, job.path)
+            placing.put_in_place(folders.out, record | {"key": key(source)}, job.path)
         self._progress(f"built    {job}: {job.path}")
         return True
 
@@ -132,7 +183,19 @@ class _Builder:
             return host_toolchain(job)
         from farm.build.images import docker_toolchain
 
-        return docker_toolchain(job, self._progress)
+        made: Future[Toolchain] = Future()
+
+        def make() -> None:
+            try:
+                made.set_result(docker_toolchain(job, self._progress))
+            except Exception as error:
+                made.set_exception(error)
+
+        # Pulling or making an image cannot be stopped from here. The engine stops when farm ends.
+        threading.Thread(target=make, daemon=True).start()
+        while not wait([made], _POLL).done:
+            self._require_running()
+        return made.result()
 
     @contextmanager
     def _folders(self, job: BuildJob, toolchain: Toolchain) -> Iterator[Folders]:
@@ -140,16 +203,20 @@ class _Builder:
         prepare_folder(self._state_dir)
         name = f"{job.platform}-{_digest(toolchain.identity, job.spec.source.name)[:8]}"
         home, out = self._state_dir / "build" / name, placing.beside(job.path, "building")
-        placing.remove(out)
-        work, shared = home / f"tflite-{job.tflite}", home / "shared"
-        for folder in (out, work, shared):
-            folder.mkdir(parents=True, exist_ok=True)
-        support = home / "support"
-        write_support(support)
-        try:
-            yield Folders(job.spec.source.resolve(), support, out.absolute(), work, shared)
-        finally:
+        # Two targets may build one platform and version, each with its own source or flags.
+        places = (os.path.relpath(p, self._config_file.parent) for p in (job.spec.source, job.path))
+        work = home / f"tflite-{job.tflite}-{_digest(*places)[:8]}"
+        shared, support = home / "shared", home / "support"
+        with self._locked(home / "lock", job):
             placing.remove(out)
+            out.mkdir()
+            try:
+                work.mkdir(exist_ok=True)
+                shared.mkdir(exist_ok=True)
+                write_support(support)
+                yield Folders(job.spec.source.resolve(), support, out, work, shared)
+            finally:
+                placing.remove(out)
 
     def _run(self, job: BuildJob, toolchain: Toolchain, folders: Folders) -> None:
         log = self._state_dir / "build" / f"{job.platform}-{job.tflite}.log"
@@ -159,8 +226,7 @@ class _Builder:
         try:
             with closing(device), Shell(device) as shell:
                 shell.run(":")
-                if self._stopped.is_set():  # Before there was anything to close.
-                    raise BundleFault("interrupted", "")
+                self._require_running()  # Till now, there was nothing to close.
                 run_build(shell, job, toolchain, there, log, self._heard)
             placing.check_output(job, folders.out)
         except Fault as fault:

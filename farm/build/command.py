@@ -58,7 +58,9 @@ def run_build(
         _CCACHE,
         f"cd {quote(str(there.source))} && sh -ec {quote(job.spec.command)} || exit",
         f'[ -e "$FARM_OUT"/{RUNNER_NAME} ] && exit',
-        f'cd "$FARM_WORK" && [ -e {runner} ] || {{ $CC {join(compiling)} && mv runner {runner}; }}',
+        f'cd "$FARM_WORK" && [ -e {runner} ] || {{ $CC {join(compiling)} && mv runner {runner}; }}'
+        " || { echo 'farm: the command worked, but $CC cannot build the model runner'; exit 1; }",
+        'chmod u+w "$FARM_OUT"',
         f'cp {runner} "$FARM_OUT"/{RUNNER_NAME}',
     ]
     with log.open("wb", buffering=0) as file:

@@ -1,10 +1,11 @@
 """Checking what a build made, and putting it in place of the last bundle."""
 
 import json
-import shutil
+import os
 import stat
 import tarfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from farm.build.jobs import BuildJob
@@ -17,15 +18,21 @@ from farm.models.native_runner import RUNNER_NAME
 _ARCHIVES = {".tar": "w", ".tar.gz": "w:gz", ".tgz": "w:gz", ".tar.xz": "w:xz", ".tar.bz2": "w:bz2"}
 
 
+def real(path: Path) -> Path:
+    """A symlink stays, and what it leads to is replaced. `resolve` would raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
 def beside(path: Path, purpose: str) -> Path:
     """On the same file system, so that it can be renamed into place."""
+    path = real(path)
     return path.with_name(f".farm-{purpose}-{path.name}")
 
 
 def last_record(path: Path) -> Mapping[str, str] | None:
     """None where there is no bundle, and empty where there is one that farm did not build."""
     if not path.exists() and beside(path, "old").exists():
-        beside(path, "old").rename(path)  # A build was killed between its two renames.
+        beside(path, "old").rename(real(path))  # A build was killed between its two renames.
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return None
     try:
@@ -57,13 +64,19 @@ def check_output(job: BuildJob, out: Path) -> None:
 
 
 def put_in_place(out: Path, record: Mapping[str, str], path: Path) -> None:
+    _open_up(out)
     (out / RECORD).unlink(missing_ok=True)
     (out / RECORD).write_text(json.dumps(record, indent=2) + "\n")
-    if mode := next((m for ending, m in _ARCHIVES.items() if path.name.endswith(ending)), None):
+    mode = next((m for ending, m in _ARCHIVES.items() if path.name.endswith(ending)), None)
+    path = real(path)
+    if mode:
         packed = beside(path, "packing")
-        with tarfile.open(packed, mode) as archive:  # type: ignore[call-overload]
-            archive.add(out, ".")
-        packed.replace(path)
+        try:
+            with tarfile.open(packed, mode) as archive:  # type: ignore[call-overload]
+                archive.add(out, ".")
+            packed.replace(path)
+        finally:
+            remove(packed)
         return
     old = beside(path, "old")
     remove(old)
@@ -73,5 +86,18 @@ def put_in_place(out: Path, record: Mapping[str, str], path: Path) -> None:
     remove(old)
 
 
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def remove(path: Path) -> None:
+    """As far as it can. Bazel, for one, leaves folders that are read-only."""
+    with suppress(OSError):
+        if path.is_symlink() or not path.is_dir():
+            path.unlink()
+            return
+        _open_up(path)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def _open_up(folder: Path) -> None:
+    with suppress(PermissionError):
+        folder.chmod(folder.stat().st_mode | stat.S_IRWXU)

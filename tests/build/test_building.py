@@ -4,10 +4,13 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from farm.cli import main
 from tests.lab.host import program
 from tests.project import NATIVE, eventually, target
 from tests.runs.hanging import is_gone
@@ -127,3 +130,60 @@ def test_with_no_engine_it_points_to_the_flag(lab, monkeypatch):
     assert done.status == 3 and "nothing answers" in done.stderr and "--no-docker" in done.stderr
     lab.build()
     assert lab.run().causes == ["no-engine"]
+
+
+def test_a_symlink_stays_and_read_only_folders_are_replaced(lab):
+    lab.output.parent.mkdir(parents=True)
+    lab.output.symlink_to(lab.folder / "disk/bundle")
+    lab.set(f'{COPY}; cd "$FARM_OUT"; mkdir lib; touch lib/x; chmod a-w lib .')
+    plain = ["setpriv", "--bounding-set=-dac_override"] * (lab.folder.stat().st_uid == 0)
+    for _ in range(2):
+        farm = [*plain, sys.executable, "-m", "farm", "build", "--no-docker", "--force"]
+        subprocess.run(farm, cwd=lab.folder, check=True)
+    assert lab.output.is_symlink() and (lab.output / "lib/x").exists()
+    assert not list(lab.folder.glob("**/.farm-[bo]*"))
+
+
+def test_not_even_force_deletes_the_source(lab):
+    lab.set(bundle={"path": "src"})
+    done = lab.build("--force")
+    assert done.status == 1 and "would delete" in done.stderr
+
+
+def test_each_build_has_its_own_work_folder_and_sees_the_source_as_it_is_then(lab):
+    command = f'{COPY}; cp -n flags "$FARM_WORK"; cp "$FARM_WORK/flags" "$FARM_OUT"; echo 2 >flags'
+    (lab.folder / "src/flags").write_text("1\n")
+    lab.set(command, {name: target(bundle={"path": name}) for name in "ab"})
+    lab.build()
+    assert [(lab.folder / name / "flags").read_text() for name in "ab"] == ["1\n", "2\n"]
+    a, b = (json.loads((lab.folder / name / "farm-build.json").read_text()) for name in "ab")
+    assert a["source"] != b["source"]
+
+
+def test_a_second_build_says_that_it_waits_and_can_be_interrupted(lab):
+    lab.set("exec sleep 300", tflite=["2.7", "2.9"])
+    with lab.start("build", "--no-docker") as first:
+        try:
+            assert "building" in first.stderr.readline()
+            with lab.start("build", "--no-docker", "--tflite", "2.9") as second:
+                said = second.stderr.readline()
+                second.send_signal(signal.SIGINT)
+                assert (second.wait(30), "another `farm build`" in said) == (130, True)
+        finally:
+            first.terminate()
+
+
+def test_ctrl_c_does_not_wait_for_an_image(lab, monkeypatch):
+    ended, made = threading.Event(), threading.Event()
+
+    def make_image(job, progress):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ended.wait(30)
+        made.set()
+
+    monkeypatch.setattr("farm.build.images.docker_toolchain", make_image)
+    monkeypatch.setattr("farm.targets.docker.engine.engine", lambda: None)
+    lab.set()
+    assert main(["--config", str(lab.folder / "farm.yaml"), "build"]) == 130
+    assert not made.is_set()
+    ended.set()
