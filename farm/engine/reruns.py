@@ -14,6 +14,7 @@ from farm.engine.ledger import is_due_a_retry
 from farm.engine.plan import Plan, make_plan
 
 _FAILED = "--failed "
+_OF_A_BUILD = ("build-failed", "wrong-cpu", "no-toolchain", "image-missing", "container-failed")
 
 
 def plan_failures(
@@ -36,6 +37,7 @@ def plan_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Plan:
         if record.cell not in whole.cells:
             raise _changed(run, f"{record.cell} is no longer in the config")
     _refuse_other_bundles(config, run)
+    _refuse_stale_bundles(config, run)
     if whole.models != run.models:
         raise _changed(run, "the models have changed")
 
@@ -80,6 +82,20 @@ def _refuse_other_bundles(config: Config, run: Run) -> None:
             raise _changed(run, str(fault).rstrip(".")) from fault
         if now != then:
             raise _changed(run, f"the bundle {path} has changed")
+
+
+def _refuse_stale_bundles(config: Config, run: Run) -> None:
+    """A build that fails leaves the last bundle, which is not what the run set out to test."""
+    for problem in run.problems:
+        target = config.target(problem.target)
+        if not (target.build and target.bundle and problem.tflite and problem.cause in _OF_A_BUILD):
+            continue
+        path = target.bundle.path_for(target.platform, problem.tflite)
+        if path.exists() and path.stat().st_mtime < run.started.timestamp():
+            raise UsageError(
+                f"Run {run.id} cannot be resumed yet: it had no sound build for {path} "
+                f"({problem.cause}), and what lies there is older. Run `farm build --force` first."
+            )
 
 
 def _changed(run: Run, what: str) -> UsageError:

@@ -11,6 +11,10 @@ from pathlib import Path
 import pytest
 
 from farm.cli import main
+from farm.config import load_config
+from farm.core.errors import UsageError
+from farm.engine.reruns import plan_rest
+from farm.store import Store
 from tests.lab.host import program
 from tests.project import NATIVE, eventually, target
 from tests.runs.hanging import is_gone
@@ -187,3 +191,16 @@ def test_ctrl_c_does_not_wait_for_an_image(lab, monkeypatch):
     assert main(["--config", str(lab.folder / "farm.yaml"), "build"]) == 130
     assert not made.is_set()
     ended.set()
+
+
+def test_a_resumed_run_does_not_test_the_bundle_from_before_a_failed_build(lab):
+    shutil.copytree(lab.folder / "src", lab.output)
+    (lab.output / "farm-build.json").write_text('{"key": "old"}')
+    lab.set("false")
+    lab.run("--build", "--no-docker")
+    config = load_config(lab.folder / "farm.yaml")
+    with Store(lab.folder / ".farm") as store:
+        with pytest.raises(UsageError, match="farm build"):
+            plan_rest(config, store.load(), store.load)
+        lab.output.touch()
+        assert plan_rest(config, store.load(), store.load).workloads
