@@ -110,7 +110,8 @@ class Casebook:
     def _strike(self, assignment: Assignment, case: Case) -> None:
         """It was the first without a verdict when the device went down."""
         cell, seat = assignment.batch.cell, assignment.seat
-        if (cell, case) not in self._struck:
+        # A retry that shares the device proves nothing, however often it has been struck.
+        if (cell, case) not in self._struck or not assignment.alone:
             self._struck[cell, case] = seat.name
             suspect = replace(assignment.batch, cases=(case,))
             self.backlogs[assignment.workload].suspects.append(suspect)

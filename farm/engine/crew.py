@@ -90,12 +90,18 @@ class Crew:
     def _work(self, station: Station) -> None:
         with Shell(station.session) as shell:
             for assignment in iter(self._assignments.get, None):
-                took_down = not station.session.is_over and self._run(station, shell, assignment)
+                with station.turn(assignment.alone):
+                    took_down = self._run(station, shell, assignment)
                 station.tell("")
                 self._post(partial(self._scheduler.ended, assignment, took_down))
 
     def _run(self, station: Station, shell: Shell, assignment: Assignment) -> bool:
         """Whether the device went down meanwhile."""
+        if assignment.alone:
+            with suppress(DeviceFault):
+                station.session.confirm()  # The batch before it may have brought it down.
+        if station.session.is_over:
+            return False
         runner = self._runners[assignment.workload]
         witness = Witness(
             station,

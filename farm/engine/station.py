@@ -3,7 +3,8 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -33,6 +34,9 @@ class Depot:
     deployed: set[str] = field(default_factory=set)
     door: threading.Lock = field(default_factory=threading.Lock)
     users: int = 0
+    turns: threading.Condition = field(default_factory=threading.Condition)
+    running: list[bool] = field(default_factory=list)
+    """For each batch under way, whether it is to be alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +92,20 @@ class Station:
             self._depot.users -= self._inside
             self._inside = False
             self.session.end(last=not self._depot.users)
+
+    @contextmanager
+    def turn(self, alone: bool) -> Iterator[None]:
+        """The scheduler keeps a batch `alone` in its target, but others may share the device."""
+        depot = self._depot
+        with depot.turns:
+            depot.turns.wait_for(lambda: not (depot.running if alone else any(depot.running)))
+            depot.running.append(alone)
+        try:
+            yield
+        finally:
+            with depot.turns:
+                depot.running.remove(alone)
+                depot.turns.notify_all()
 
     def tell(self, activity: str, *, notable: bool = False) -> None:
         self._tenancy.emit(DeviceBusy(self.target.name, self.name, activity, notable))

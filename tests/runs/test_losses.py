@@ -119,6 +119,20 @@ def test_a_case_that_takes_its_device_down_twice_is_blamed_and_no_other(project)
     assert len(run.report["incidents"]) == 2
 
 
+def test_nor_is_a_case_of_another_target_in_the_same_workdir(project):
+    project.bundle("scripted")
+    request = project.folder / "request"
+    scripts = {"guilty": f"sleep 0.4; : >{request}; exec sleep 300", "innocent": "sleep 1"}
+    with Sshd() as server, on_request(request, server.cut):
+        keys = target(server)
+        project.configure(
+            {name: keys | {"env": {"RUN_AT": "two", "RUN": run}} for name, run in scripts.items()}
+        )
+        run = project.run("--case", "two")
+    outcomes = {each["target"]: each["outcome"] for each in run.results}
+    assert outcomes == {"guilty": "crashed", "innocent": "passed"}
+
+
 def test_a_device_that_keeps_failing_is_set_aside(project):
     project.bundle("scripted")
     request = project.folder / "request"
