@@ -81,11 +81,12 @@ def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
             visit.notes.append(f"leased to {holder.description}")
         bundles: dict[str, Bundle] = {}
         for workload in sound:
-            faults = list(workload.examine(shell))
+            faults = list(workload.examine(shell)) if visit.target.preflight else []
             if workload.bundle:
                 bundle = bundles.setdefault(workload.bundle().hash, workload.bundle())
                 barred = backend_faults(shell, visit.target, bundle, visit.target.env)
-                faults += [barred[c.backend] for c in workload.cells if c.backend in barred]
+                cells = (cell for cell in workload.cells if not workload.skip_reason(cell))
+                faults += [barred[cell.backend] for cell in cells if cell.backend in barred]
             for fault in faults:
                 visit.found(fault, workload.tflite)
         needed = _room_needed(shell, workdir, list(bundles.values()))

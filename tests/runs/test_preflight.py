@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -48,6 +50,7 @@ def test_the_cpu_the_loader_and_the_launcher(project):
             "unchecked": target(preflight=False),
         }
     )
+    assert project.farm("doctor", "--target", "unchecked").status == 0
     run = project.run()
     assert {each["target"]: each["cause"] for each in run.report["problems"]} == {
         "mislabelled": "wrong-cpu",
@@ -57,6 +60,31 @@ def test_the_cpu_the_loader_and_the_launcher(project):
         "unchecked": "cannot-start",
     }
     assert {each["target"] for each in run.results} == {"own-loader"}
+
+
+def test_no_alarm_for_what_only_the_env_the_bundle_or_the_loader_supplies(project):
+    bundle, root = project.bundle("scripted"), project.folder / "root"
+    root.mkdir()
+    (root / "wrap").touch(0o755)
+    shutil.copy(shutil.which("true"), root / "libown.so.100")
+    shutil.copytree(bundle, project.folder / "own")
+    binary = project.folder / "own/delegate/DelegateUnitTests"
+    rewrite(binary, b"libgcc_s.so.1", b"libown.so.100")
+    rewrite(binary, b"libc.so.6", b"libc.so\0\0")
+    with TemporaryDirectory(dir="/tmp", prefix="") as short:
+        Path(short, "r").symlink_to(root)
+        loader = f"{short}/r/ld-musl".encode()
+        (root / "ld-musl").touch()
+        rewrite(binary, b"/lib64/ld-linux-x86-64.so.2", loader.ljust(27, b"\0"))
+        project.configure(
+            {
+                "on-its-path": target(launcher=["wrap"], env={"PATH": f"{root}:/usr/bin:/bin"}),
+                "relative": target(launcher=["tools/wrap"]),
+                "own-libc": target(bundle={"path": "own"}),
+            }
+        )
+        done = project.farm("doctor")
+    assert done.status == 0, done.stdout
 
 
 def armnn_with(bundle, *factories):
@@ -74,7 +102,12 @@ def test_a_missing_backend_is_one_finding_and_the_others_run(project, adbd):
     assert (run.status, run.causes) == (3, ["backend-missing", "no-opencl"])
     held = {r["name"]: (r["cause"], r["blame"]) for r in run.results if r["outcome"] != "passed"}
     assert held == {"three": ("backend-missing", "bundle"), "six": ("no-opencl", "device")}
-    assert "-DARMCOMPUTENEON=1" in project.farm("doctor").stdout
+    project.configure(
+        {"phone": target(adbd, backends=["CpuAcc", "GpuAcc"])},
+        overrides=[{"when": {"backend": "GpuAcc"}, "skip": "no driver yet"}],
+    )
+    said = project.farm("doctor").stdout
+    assert "-DARMCOMPUTENEON=1" in said and "no-opencl" not in said
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ _PLAIN_WORD = re.compile(
 )
 _VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d+(?:\.\d+)*)")
 _OPENCL = ("libOpenCL.so", "libGLES_mali.so", "libmali.so", "libOpenCL-pixel.so")
+_IN_MUSL = ("libc.so",)
+"""Its loader is that library too, and needs no file of the name."""
 _BUILD_FLAGS = {"CpuRef": "ARMNNREF", "CpuAcc": "ARMCOMPUTENEON", "GpuAcc": "ARMCOMPUTECL"}
 
 
@@ -35,7 +37,7 @@ def misfits(
 ) -> list[BundleFault]:
     """Why a program or library of the bundle cannot load. Its host process has those `brought`."""
     device, cpu = shell.device.name, target.platform.arch
-    files = loaded_by(bundle, program)
+    files, env = loaded_by(bundle, program), tuple(env)
     if foreign := next((path for path, elf in files.items() if elf.cpu not in ("", cpu)), None):
         message = (
             f"{foreign} is built for {files[foreign].cpu}, and {target.name} is {target.platform}."
@@ -43,7 +45,7 @@ def misfits(
         return [BundleFault("wrong-cpu", f"{message} Correct `bundle.path` or `platform`.")]
 
     loader = files[program].interpreter
-    launcher = [word for word in target.launcher[:1] if "{bundle}" not in word and word[:1] != "."]
+    launcher = [word for word in target.launcher[:1] if _is_the_device_s(word, env)]
     system = System.of(shell, cpu, [*launcher, *filter(None, [loader])])
     if launcher and launcher[0] in system.absent:
         message = f"{device} has no `{launcher[0]}`. Install it there, or correct `launcher`."
@@ -63,7 +65,13 @@ def misfits(
                 "another system: check Android against Linux, and 32 against 64 bits.",
             )
         ]
-    return list(_library_faults(shell, bundle, files, cpu, env, brought))
+    if loader and "ld-musl" in loader:
+        brought = (*brought, *_IN_MUSL)
+    folders = _own_folders(env)
+    folders += (f for elf in files.values() for f in (*elf.rpath, *elf.runpath) if f[:1] == "/")
+    if loader:  # One in an unusual folder, such as a toolchain's, has its own libc beside it.
+        folders.append(posixpath.dirname(loader))
+    return list(_library_faults(shell, bundle, files, cpu, folders, brought))
 
 
 def backend_faults(
@@ -99,6 +107,13 @@ def _brings_a_loader(target: Target) -> bool:
     return not all(map(_PLAIN_WORD.fullmatch, target.launcher))
 
 
+def _is_the_device_s(command: str, env: Environment) -> bool:
+    """Whether it can be looked for before the bundle is there, and without the target's `env`."""
+    if "{bundle}" in command:
+        return False
+    return command.startswith("/") or not ("/" in command or "PATH" in dict(env))
+
+
 def _own_folders(env: Environment) -> list[str]:
     return [each for each in dict(env).get("LD_LIBRARY_PATH", "").split(":") if each[:1] == "/"]
 
@@ -108,7 +123,7 @@ def _library_faults(
     bundle: Bundle,
     files: Mapping[str, Elf],
     cpu: str,
-    env: Environment,
+    folders: Sequence[str],
     brought: Collection[str],
 ) -> Iterator[BundleFault]:
     needers = {
@@ -117,8 +132,7 @@ def _library_faults(
         for name in elf.needed
         if not bundle.holds(posixpath.basename(name)) and name not in brought
     }
-    built_in = [f for elf in files.values() for f in (*elf.rpath, *elf.runpath) if f[:1] == "/"]
-    found = find_libraries(shell, cpu, list(needers), [*_own_folders(env), *built_in])
+    found = find_libraries(shell, cpu, list(needers), folders)
     for name in sorted(needers.keys() - found.keys()):
         yield BundleFault(
             "missing-library",
