@@ -76,6 +76,17 @@ def test_a_container_is_a_target(docker, project):
     assert (run.causes, docker.containers()) == (["image-missing"], [])
 
 
+def test_an_image_without_a_shell_is_no_lost_device(docker, project):
+    dockerfile = BytesIO(b"FROM scratch\nLABEL a=b\n")
+    list(docker.api.build(fileobj=dockerfile, tag="empty", forcerm=True))
+    project.bundle("scripted")
+    image = docker.api.inspect_image("empty")["Id"]
+    project.configure({"box": {**target(), "transport": "docker", "image": image}})
+    [problem] = project.run().report["problems"]
+    assert problem["cause"] == "container-failed" and "needs an `sh`" in problem["message"]
+    eventually(lambda: docker.containers() == [])
+
+
 @pytest.mark.parametrize("file", DOCKERFILES, ids=lambda file: file.stem)
 def test_each_dockerfile_parses_and_passes_shellcheck(docker, file):
     text = file.read_text()

@@ -15,6 +15,8 @@ from farm.targets.sockets import OpenChannels, SocketChannel
 
 LABEL = "delegate-farm"
 _FRAME = struct.Struct(">4xI")
+_READY = "farm-ready"
+_START_LIMIT = 30
 
 
 class DockerDevice:
@@ -58,16 +60,18 @@ class DockerDevice:
         with explained("container-failed", f"start {self._spec.image}"):
             container: str = api.create_container(
                 image,
-                entrypoint=["sh", "-c", "read -r line"],
+                entrypoint=["sh", "-c", f"echo {_READY}; read -r line"],
                 stdin_open=True,
                 user=self._user,
                 labels=[LABEL],
                 host_config=settings,
             )["Id"]
             try:
-                tether = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stream": 1})
-                self._channels.add(SocketChannel(self.name, _own(tether)))
+                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                tether = _Frames(self.name, _own(api.attach_socket(container, streams)))
+                self._channels.add(tether)
                 api.start(container)
+                _await_shell(tether)
             except ERRORS:
                 with suppress(*ERRORS):
                     api.remove_container(container, force=True)
@@ -100,6 +104,16 @@ class _Frames(SocketChannel):
             self._left -= len(pieces[-1])
         self._header = data[at:]
         return b"".join(pieces)
+
+
+def _await_shell(tether: _Frames) -> None:
+    """The engine calls a container started once its init runs, even if `sh` then cannot."""
+    said = b""
+    while _READY.encode() not in said:
+        if not (data := tether.receive(_START_LIMIT)):
+            words = said.decode(errors="replace").strip()
+            raise OSError(f"{words or 'it ended'}. It needs an `sh` that this machine can run.")
+        said += data
 
 
 def _own(stream: Any) -> socket.socket:
