@@ -15,6 +15,13 @@ _BYTES_QUOTED = 500
 
 def run_on_host(command: str, folder: Path, env: Mapping[str, str], stdin: str = "") -> str | None:
     """What went wrong, if anything did. What the command starts in the background lives on."""
+    try:
+        return _run(command, folder, env, stdin)
+    except OSError as error:
+        return f"could not start: {error.strerror}"
+
+
+def _run(command: str, folder: Path, env: Mapping[str, str], stdin: str) -> str | None:
     # Files, since a pipe would stay open for as long as such a child does.
     with TemporaryFile() as source, TemporaryFile() as output:
         source.write(stdin.encode())

@@ -7,6 +7,7 @@ full disk, so the holder's description stands apart, in `who.N`.
 """
 
 import getpass
+import os
 import secrets
 import socket
 import time
@@ -38,7 +39,11 @@ class Holder:
 
     @classmethod
     def here(cls, purpose: str) -> "Holder":
-        return cls(f"{getpass.getuser()}@{socket.gethostname()}, {purpose}")
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):  # CI often runs a container as a user that has no name.
+            user = f"uid {os.getuid()}"
+        return cls(f"{user}@{socket.gethostname()}, {purpose}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,3 +91,10 @@ def test_the_end_of_a_run_kills_even_a_child_that_left_the_session(project, mach
     assert project.run("--case", "one").status == 0
     child = (machine.host_path(workdir) / "child").read_text().strip()
     assert is_gone(Path("/proc", child))
+
+
+def test_a_user_without_a_name_can_hold_it(monkeypatch):
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("os.getuid", lambda: 54321)
+    assert Holder.here("run 1").description.startswith("uid 54321@")

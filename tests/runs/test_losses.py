@@ -11,6 +11,7 @@ import pytest
 from farm.config import load_config
 from farm.core.selection import Selection
 from farm.engine import Controller, make_plan
+from farm.engine.host import run_on_host
 from tests.lab import Sshd
 from tests.project import eventually, target
 from tests.runs.hanging import is_gone, start_hanging
@@ -82,6 +83,10 @@ def test_a_recover_command_that_fails_is_quoted(project):
     [problem] = run.report["problems"]
     assert "set aside" in problem["message"]
     assert "exited with status 4: no such socket" in problem["message"]
+
+
+def test_a_command_that_cannot_start_is_no_fault_of_farm_s(tmp_path):
+    assert run_on_host(":", tmp_path / "gone", {}) == "could not start: No such file or directory"
 
 
 def test_a_sibling_takes_over_without_waiting_for_the_lost_one(project, sshd):
