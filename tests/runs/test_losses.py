@@ -11,6 +11,7 @@ import pytest
 from farm.config import load_config
 from farm.core.selection import Selection
 from farm.engine import Controller, make_plan
+from farm.engine.host import run_on_host
 from tests.lab import Sshd
 from tests.project import eventually, target
 from tests.runs.hanging import is_gone, start_hanging
@@ -84,6 +85,10 @@ def test_a_recover_command_that_fails_is_quoted(project):
     assert "exited with status 4: no such socket" in problem["message"]
 
 
+def test_a_command_that_cannot_start_is_no_fault_of_farm_s(tmp_path):
+    assert run_on_host(":", tmp_path / "gone", {}) == "could not start: No such file or directory"
+
+
 def test_a_sibling_takes_over_without_waiting_for_the_lost_one(project, sshd):
     project.bundle("scripted")
     with Sshd() as doomed:
@@ -117,6 +122,20 @@ def test_a_case_that_takes_its_device_down_twice_is_blamed_and_no_other(project)
     assert (run.status, run.outcomes) == (1, ALL_PASSED | {"two": "crashed"})
     assert (run.result("two")["cause"], run.result("two")["blame"]) == ("takes-device-down", "test")
     assert len(run.report["incidents"]) == 2
+
+
+def test_nor_is_a_case_of_another_target_in_the_same_workdir(project):
+    project.bundle("scripted")
+    request = project.folder / "request"
+    scripts = {"guilty": f"sleep 0.4; : >{request}; exec sleep 300", "innocent": "sleep 1"}
+    with Sshd() as server, on_request(request, server.cut):
+        keys = target(server)
+        project.configure(
+            {name: keys | {"env": {"RUN_AT": "two", "RUN": run}} for name, run in scripts.items()}
+        )
+        run = project.run("--case", "two")
+    outcomes = {each["target"]: each["outcome"] for each in run.results}
+    assert outcomes == {"guilty": "crashed", "innocent": "passed"}
 
 
 def test_a_device_that_keeps_failing_is_set_aside(project):
