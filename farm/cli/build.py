@@ -51,6 +51,7 @@ def build_for(
     force: bool = False,
     jobs: int = 1,
     show_output: bool = False,
+    deadline: float | None = None,
 ) -> "list[Built]":
     from farm.build import build_all, plan_builds
     from farm.cli.terminal import tell
@@ -62,6 +63,8 @@ def build_for(
 
     wanted = plan_builds(config, select_cells(config, selection))
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGALRM, _too_late)
+    signal.setitimer(signal.ITIMER_REAL, deadline or 0)
     try:
         return build_all(
             config,
@@ -79,4 +82,9 @@ def build_for(
         remedy = "Start one, or give --no-docker to use this machine's compilers."
         raise Fault(fault.cause, f"{fault} {remedy}") from fault
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGTERM, before)
+
+
+def _too_late(*_: object) -> None:
+    raise Fault("deadline", "The --deadline came before the builds were done, so nothing ran.")

@@ -101,7 +101,7 @@ def run(
                 "--resume takes the bundles, selection, label and --fail-on from its run."
             )
         plan = _rest_of(resume)
-    elif chosen := _new_plan(selection, failed, build and not dry_run, no_docker):
+    elif chosen := _new_plan(selection, failed, build and not dry_run, no_docker, deadline):
         plan = replace(chosen, label=label, terms=replace(chosen.terms, fail_on=fail_on))
     else:
         tell(f"Nothing failed in run {failed}, apart from any known failures.")
@@ -120,14 +120,14 @@ def run(
 
 
 def _new_plan(
-    selection: "Selection", failed: str | None, build: bool, no_docker: bool
+    selection: "Selection", failed: str | None, build: bool, no_docker: bool, deadline: float | None
 ) -> "Plan | None":
     from farm.engine import make_plan
     from farm.engine.reruns import plan_failures
     from farm.store import Store
 
     config = chosen_config()
-    builds = build_for(config, selection, no_docker) if build else []
+    builds = build_for(config, selection, no_docker, deadline=deadline) if build else []
     unbuilt = {each.job.path: each.fault for each in builds if each.fault}
     if failed is None:
         return make_plan(config, selection, unbuilt=unbuilt)

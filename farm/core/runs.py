@@ -83,7 +83,7 @@ class Run:
     incidents: Sequence[Problem] = ()
     """Trouble that it went on from."""
     models: str | None = None
-    """A hash of the selected models, by which a resumed run knows them again."""
+    """The delegate and a hash of the models, by which a resumed run knows them again."""
 
     @property
     def results(self) -> list[Result]:

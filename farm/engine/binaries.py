@@ -15,8 +15,8 @@ from farm.engine.binary_runner import BinaryRunner
 from farm.engine.listings import Env, Listings, frameworks_of
 from farm.engine.program import Program
 from farm.engine.station import Station
-from farm.engine.work import Contents
-from farm.targets.preflight import backend_faults, misfits, refuse_shadows
+from farm.engine.work import Contents, barred_backends
+from farm.targets.preflight import misfits, refuse_shadows
 from farm.targets.shell import Shell
 
 _MARKED = Verdict(Outcome.SKIPPED, output="The binary marks it as skipped or disabled.")
@@ -94,7 +94,7 @@ class BinaryWorkload:
                     cases[cell].append(case)
                     if case in verdicts:
                         settled[case] = verdicts[case]
-        barred = backend_faults(shell, self.target, bundle, general)
+        barred = barred_backends(shell, self.config, self)
         return Contents(cases, settled, faults, barred, bundle.hash, provenance(bundle))
 
     def _selected(self, listed: Iterable[Case], general: Env) -> dict[Case, tuple[Cell, Env]]:

@@ -13,13 +13,13 @@ from farm.core.errors import BundleFault, Fault
 from farm.core.results import Blame, Outcome, Verdict
 from farm.engine.interpreters import Interpreter, deploy_model, install_interpreter
 from farm.engine.station import Station
-from farm.engine.work import Batch, Contents, Observer
+from farm.engine.work import Batch, Contents, Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.executor import DeviceExecutor
 from farm.models.graph import InvalidModel
 from farm.models.judging import judge
 from farm.targets.launch import Site
-from farm.targets.preflight import backend_faults, misfits
+from farm.targets.preflight import misfits
 from farm.targets.shell import Shell
 
 BUILT_IN_DELEGATES = ("none", "xnnpack")
@@ -45,7 +45,8 @@ class Shelf:
         digest = hashlib.sha256()
         for model in self.models.values():
             arrays = (each.tobytes() for each in (*model.inputs, *model.expected.values()))
-            for part in (model.name.encode(), model.graph.data, *arrays):
+            terms = (model.name, model.delegate_options, model.tolerances, model.min_delegated)
+            for part in (repr(terms).encode(), model.graph.data, *arrays):
                 digest.update(part)
         return digest.hexdigest()[:32]
 
@@ -119,7 +120,7 @@ class ModelWorkload:
         versions = ", ".join(dict.fromkeys(each.version for each in interpreters.values()))
         contents = replace(
             self.foreknown,
-            barred=backend_faults(shell, self.target, bundle, self.target.env) if bundle else {},
+            barred=barred_backends(shell, self.config, self),
             bundle=bundle.hash if bundle else None,
             observed=({"tflite": versions} if versions else {})
             | (provenance(bundle) if bundle else {}),

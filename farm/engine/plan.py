@@ -31,7 +31,7 @@ class Plan:
     terms: Terms = NO_TERMS
     label: str | None = None
     models: str | None = None
-    """A hash of the selected models."""
+    """The delegate, and a hash of the selected models."""
     picks: Callable[[Cell, Case], bool] = lambda cell, case: True
     """Narrows the selection to single cases."""
     resumes: Run | None = None
@@ -71,7 +71,7 @@ def make_plan(
         warnings.append(f"Nothing to run on {', '.join(sorted(idle))}. {remedy}")
     if not workloads:
         raise UsageError(warnings[0])
-    models = shelf.hash if shelf else None
+    models = f"{config.delegate} {shelf.hash}" if shelf else None
     return Plan(config, selection, cells, workloads, warnings, config.terms, models=models)
 
 

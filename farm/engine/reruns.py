@@ -39,7 +39,7 @@ def plan_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Plan:
     _refuse_other_bundles(config, run)
     _refuse_stale_bundles(config, run)
     if whole.models != run.models:
-        raise _changed(run, "the models have changed")
+        raise _changed(run, "the models or the `delegate` have changed")
 
     cells = [record.cell for record in run.cells if _is_open(record, config)]
     workloads = [each for each in whole.workloads if not set(each.cells).isdisjoint(cells)]

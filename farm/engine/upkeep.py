@@ -13,11 +13,10 @@ from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
 from farm.engine.plan import Plan
 from farm.engine.station import Station, Tenancy
-from farm.engine.work import Workload
+from farm.engine.work import Workload, barred_backends
 from farm.targets import connect
 from farm.targets.deploy import root_of
 from farm.targets.leases import Lease
-from farm.targets.preflight import backend_faults
 from farm.targets.shell import Shell
 from farm.targets.workdir import free_bytes, prepare_workdir
 
@@ -83,8 +82,8 @@ def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
         for workload in sound:
             faults = list(workload.examine(shell)) if visit.target.preflight else []
             if workload.bundle:
-                bundle = bundles.setdefault(workload.bundle().hash, workload.bundle())
-                barred = backend_faults(shell, visit.target, bundle, visit.target.env)
+                bundles.setdefault(workload.bundle().hash, workload.bundle())
+                barred = barred_backends(shell, plan.config, workload)
                 cells = (cell for cell in workload.cells if not workload.skip_reason(cell))
                 faults += [barred[cell.backend] for cell in cells if cell.backend in barred]
             for fault in faults:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from farm.bundles import Bundle
-from farm.config import Target
-from farm.core.cells import Case, Cell
+from farm.config import Config, Target
+from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import Fault
 from farm.core.results import Verdict
 from farm.engine.station import Station
+from farm.targets.preflight import backend_faults
 from farm.targets.shell import Shell
 
 
@@ -86,3 +87,12 @@ class Workload(Protocol):
         """Why it cannot run on this device, as far as that shows before anything is sent."""
 
     def install(self, station: Station, shell: Shell) -> Runner: ...
+
+
+def barred_backends(shell: Shell, config: Config, workload: Workload) -> Mapping[str, Fault]:
+    if not workload.bundle:
+        return {}
+    # An override for GpuAcc alone may say where OpenCL is.
+    cell = Cell(workload.target.name, workload.tflite, "GpuAcc")
+    env = config.settings(cell, Case.named(Kind.TEST, "")).env
+    return backend_faults(shell, workload.target, workload.bundle(), env)

@@ -51,6 +51,7 @@ class LabPlugin:
         self._exchange = Exchange(Path(folder))
         self._background: BackgroundRun | None = None
         self._started = False
+        self._failures_left = option.maxfail or 0
         if not self._worker:
             config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
         searched = any(self._lab.path.is_relative_to(here / each) for each in config.args)
@@ -90,6 +91,12 @@ class LabPlugin:
     def pytest_runtest_protocol(self) -> None:
         if not self._worker:
             self._start()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Under xdist, -x lets other workers finish their items, which may be far from due."""
+        self._failures_left -= report.failed
+        if self._background and report.failed and not self._failures_left:
+            self._background.finish(ExitStatus.INCOMPLETE)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -1,13 +1,7 @@
 """Time the commands that read the store, with a year of nights in it."""
 
 import hashlib
-import os
 import sqlite3
-import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import product
@@ -20,6 +14,7 @@ from farm.core.selection import Selection
 from farm.reports import FORMATS
 from farm.store import Store
 from farm.store.store import FILE_NAME
+from scripts.benchmarks.timing import FARM, in_turn, timed
 
 NIGHTS = 365
 CASES_IN_A_CELL = 200
@@ -45,36 +40,20 @@ def year(folder: Path, repeats: int) -> str:
     megabytes = (folder / FILE_NAME).stat().st_size / 1e6
     results = len(CELLS) * CASES_IN_A_CELL
     lines = [f"{NIGHTS} nights of {results:,} results, in a store of {megabytes:.0f} MB:"]
-    lines += [time_command(folder, command, status, repeats) for command, status in COMMANDS]
+    for arguments, status in COMMANDS:
+        [took] = in_turn(repeats, timed([*FARM, *arguments, "--state", folder], folder, status))
+        lines.append(f"  farm {' '.join(arguments)}: {took}")
     return "\n".join(lines)
 
 
-def build_year(folder: Path) -> None:
+def build_year(folder: Path, nights: int = NIGHTS) -> None:
     """The first night and the last are recorded. Those between are copies, which is quicker."""
     _record(folder, night=0, failing=range(2))
     with closing(sqlite3.connect(folder / FILE_NAME)) as connection, connection:
         connection.execute("PRAGMA cache_size = -200000")
-        for night in range(1, NIGHTS - 1):
+        for night in range(1, nights - 1):
             _copy_first_night(connection, night)
-    _record(folder, night=NIGHTS - 1, failing=range(1, 8))
-
-
-def time_command(folder: Path, arguments: Sequence[str], status: int, repeats: int) -> str:
-    # An installed farm has its bytecode.
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    command = [sys.executable, "-m", "farm", *arguments, "--state", str(folder)]
-    walls, cpus = [], []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
-        _, ending, usage = os.wait4(process.pid, 0)
-        walls.append(time.perf_counter() - start)
-        cpus.append(usage.ru_utime + usage.ru_stime)
-        process.returncode = os.waitstatus_to_exitcode(ending)
-        if process.returncode != status:
-            sys.exit(f"farm {' '.join(arguments)} exited with {process.returncode}")
-    wall, cpu = statistics.median(walls), statistics.median(cpus)
-    return f"  farm {' '.join(arguments)}: {wall:.2f} s, {cpu:.2f} s of CPU"
+    _record(folder, night=nights - 1, failing=range(1, 8))
 
 
 def _record(folder: Path, night: int, failing: range) -> None:

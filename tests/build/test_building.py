@@ -204,3 +204,9 @@ def test_a_resumed_run_does_not_test_the_bundle_from_before_a_failed_build(lab):
             plan_rest(config, store.load(), store.load)
         lab.output.touch()
         assert plan_rest(config, store.load(), store.load).workloads
+
+
+def test_a_run_s_deadline_holds_for_its_builds(lab):
+    lab.set("exec sleep 300")
+    done = lab.farm("run", "--build", "--no-docker", "--deadline", "1s")
+    assert done.status == 3 and "before the builds were done" in done.stderr

@@ -30,7 +30,7 @@ def on_a_terminal(project, *arguments, typed=b"", env=None):
     process = subprocess.Popen([FARM, *arguments], cwd=project.folder, env=env, **streams)
     os.close(theirs)
     shown = b""
-    with open(ours, "r+b", buffering=0) as terminal, suppress(OSError):
+    with os.fdopen(ours, "r+b", buffering=0) as terminal, suppress(OSError):
         while data := terminal.read(65536):
             shown += data
             # mksh drops what is typed before its prompt.

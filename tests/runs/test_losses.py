@@ -47,7 +47,7 @@ def test_after_a_cut_the_case_runs_again_and_is_not_blamed(project, own_machine)
     assert (process.returncode, run.causes, run.outcomes) == (0, [], ALL_PASSED)
     assert (run.result("four")["flags"], len(run.result("four")["attempts"])) == ([], 1)
     assert [each["cause"] for each in run.report["incidents"]] == ["device-lost"]
-    assert "device-lost (the run went on)" in stdout and "device-lost" in stderr
+    assert "device-lost (incident)" in stdout and "device-lost" in stderr
     assert is_gone(test)
 
 

@@ -59,7 +59,7 @@ def problems_of(run: Run) -> list[ProblemEntry]:
     for incident, count in Counter(run.incidents).items():
         [entry] = entries_for([incident])
         times = f" {count} times" if count > 1 else ""
-        entries.append(replace(entry, heading=f"{entry.heading}{times} (the run went on)"))
+        entries.append(replace(entry, heading=f"{entry.heading}{times} (incident)"))
     return entries
 
 
