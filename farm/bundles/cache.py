@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from farm.core.errors import UsageError
@@ -28,13 +27,15 @@ def cached_folder(key: str, fill: Callable[[Path], None]) -> Path:
     folder = user_cache() / key
     if folder.is_dir():
         return folder
-    with _lock_for(folder):
+    from filelock import FileLock  # Slow to import.
+
+    with FileLock(_lock_file(folder)):
         if not folder.is_dir():
             _fill_atomically(folder, fill)
     return folder
 
 
-def _lock_for(folder: Path) -> FileLock:
+def _lock_file(folder: Path) -> Path:
     lock = folder.with_name(f".{folder.name}.lock")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +45,7 @@ def _lock_for(folder: Path) -> FileLock:
             f"cannot write to the cache {user_cache()}: {error.strerror}. "
             "Set FARM_CACHE to a folder that you can write to."
         ) from error
-    return FileLock(lock)
+    return lock
 
 
 def _fill_atomically(folder: Path, fill: Callable[[Path], None]) -> None:

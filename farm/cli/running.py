@@ -8,13 +8,13 @@ from pathlib import Path
 
 from farm.cli.terminal import check_writable, stderr, stdout, warn, write_text
 from farm.core.errors import Fault, UsageError
+from farm.core.events import CaseFinished, Event
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Controller, Plan
 from farm.reports import render
 from farm.reports.live import progress_display
 from farm.reports.page import Page
-from farm.reports.terminal import print_report
 from farm.store import Store
 
 _STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
@@ -28,7 +28,15 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: fl
         check_writable(file)
     controller = Controller(plan, state_dir, **times)
     with _stopped_by_signals(controller), progress_display(stderr(), plan.cells) as display:
-        run = controller.run(display)
+
+        def hear(event: Event) -> None:
+            display(event)
+            if isinstance(event, CaseFinished):
+                import farm.reports.terminal  # noqa: F401  While the devices are at work.
+
+        run = controller.run(hear)
+    from farm.reports.terminal import print_report
+
     try:
         for format, file in files.items():
             write_text(render(run, format, _trend(run, state_dir, format)), file)

@@ -1,8 +1,10 @@
 """A test binary as a workload: finding it, deploying it and listing its cases."""
 
 import posixpath
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
@@ -12,7 +14,7 @@ from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
 from farm.core.selection import Selection
 from farm.engine.binary_runner import BinaryRunner
-from farm.engine.listings import Env, Listings, frameworks_of
+from farm.engine.listings import Env, Listings, Memory, frameworks_of
 from farm.engine.program import Program
 from farm.engine.station import Station
 from farm.engine.work import Contents, barred_backends
@@ -34,6 +36,9 @@ class BinaryWorkload:
     name: str
     """What results call it."""
     bundle: Callable[[], Bundle]
+    _sorting: threading.Lock = field(default_factory=threading.Lock)
+    _sorted: list[Contents] = field(default_factory=list)
+    """The first device's cases are those of all, and sorting them into cells is slow."""
 
     def __str__(self) -> str:
         return self.test
@@ -60,10 +65,19 @@ class BinaryWorkload:
             refuse_shadows(shell, site.root, bundle, path)
         process = Case.named(Kind.PROCESS, self.name, binary=self.name)
         program = Program(process, site, site.path(path), station.session.scratch)
-        slot = repr((self.target.devices, self.target.launcher, self.tflite, self.test, self.name))
         timeout = self._general_settings().timeout
-        listings = Listings(program, frameworks_of(bundle, path), timeout, slot)
-        return BinaryRunner(program, listings, self._contents(shell, listings, bundle))
+        listings = Listings(program, bundle, path, timeout, self._memory)
+        with self._sorting:
+            if not self._sorted:
+                self._sorted.append(self._contents(shell, listings, bundle))
+        listings.under(shell, self._general_settings().env)
+        barred = barred_backends(shell, self.config, self)
+        return BinaryRunner(program, listings, replace(self._sorted[0], barred=barred))
+
+    @cached_property
+    def _memory(self) -> Memory:
+        target = self.target
+        return Memory(repr((target.devices, target.launcher, self.tflite, self.test, self.name)))
 
     def _general_settings(self) -> CaseSettings:
         """Those of a case that no override singles out, for the first listing."""
@@ -94,8 +108,7 @@ class BinaryWorkload:
                     cases[cell].append(case)
                     if case in verdicts:
                         settled[case] = verdicts[case]
-        barred = barred_backends(shell, self.config, self)
-        return Contents(cases, settled, faults, barred, bundle.hash, provenance(bundle))
+        return Contents(cases, settled, faults, bundle=bundle.hash, observed=provenance(bundle))
 
     def _selected(self, listed: Iterable[Case], general: Env) -> dict[Case, tuple[Cell, Env]]:
         """With the `env` to list each under. One that the config skips needs none of its own."""

@@ -31,7 +31,7 @@ class BinaryRunner:
         try:
             self._run(shell, batch, observer)
         except BundleFault:
-            self.listings.forget(batch.env)
+            self.listings.memory.forget(batch.env)
             raise
 
     def _run(self, shell: Shell, batch: Batch, observer: Observer) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
 
 from farm.bundles import Bundle
 from farm.bundles.linkage import loaded_by
@@ -39,15 +38,48 @@ def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
     )
 
 
+class Memory:
+    """A binary's fixed listings. A target's devices share them, and they last between runs."""
+
+    def __init__(self, slot: str) -> None:
+        """`slot` names the target, version and binary. It holds one bundle's at a time."""
+        self._slot = slot
+        self._listings: dict[Env, tuple[Framework, Listing]] = {}
+
+    def recall(self, bundle: Bundle, binary: str, env: Env) -> tuple[Framework, Listing] | None:
+        if env not in self._listings:
+            match read_notes(self._key(env)):
+                case {"bundle": bundle.hash, "framework": int(number), "outputs": list(texts)}:
+                    framework, outputs = FRAMEWORKS[number], [t.encode("latin-1") for t in texts]
+                    if listing := framework.read_listing(binary, outputs):
+                        self._listings[env] = framework, listing
+        return self._listings.get(env)
+
+    def keep(
+        self, bundle: Bundle, env: Env, framework: Framework, listing: Listing, outputs: list[bytes]
+    ) -> None:
+        self._listings[env] = framework, listing
+        texts = [output.decode("latin-1") for output in outputs]
+        notes = {"bundle": bundle.hash, "framework": FRAMEWORKS.index(framework), "outputs": texts}
+        write_notes(self._key(env), notes)
+
+    def forget(self, env: Env) -> None:
+        """So that the next run asks the binary again."""
+        write_notes(self._key(env), {})
+
+    def _key(self, env: Env) -> str:
+        return f"listings/{hashlib.sha256(repr((self._slot, env)).encode()).hexdigest()}"
+
+
 class Listings:
     def __init__(
-        self, program: Program, candidates: Sequence[Framework], timeout: float, slot: str
+        self, program: Program, bundle: Bundle, path: str, timeout: float, memory: Memory
     ) -> None:
-        """A fixed listing is kept between runs under `slot`, until the program is another."""
         self._program = program
-        self._candidates = candidates
+        self._candidates = frameworks_of(bundle, path)
+        self._bundle = bundle
         self._limit = max(timeout, START_UP)
-        self._slot = slot
+        self.memory = memory
         self._known: dict[Env, Listing] = {}
 
     @property
@@ -60,19 +92,11 @@ class Listings:
             self._known[env] = self._recall(env) or self._list(shell, env)
         return self._known[env]
 
-    def forget(self, env: Env) -> None:
-        """So that the next run asks the binary again."""
-        write_notes(self._key(env), {})
-
-    def _key(self, env: Env) -> str:
-        return f"listings/{hashlib.sha256(repr((self._slot, env)).encode()).hexdigest()}"
-
     def _recall(self, env: Env) -> Listing | None:
-        match read_notes(self._key(env)):
-            case {"path": self._program.path, "outputs": list(texts)} if len(self._candidates) == 1:
-                outputs = tuple(text.encode("latin-1") for text in texts)
-                return _read(self.framework, self._program.process.name, outputs)
-        return None
+        if not (found := self.memory.recall(self._bundle, self._program.process.name, env)):
+            return None
+        self._candidates = [found[0]]
+        return found[1]
 
     def _list(self, shell: Shell, env: Env) -> Listing:
         faults = []
@@ -93,11 +117,10 @@ class Listings:
             if framework.listing_end and framework.listing_end not in output:
                 raise fault
             outputs.append(output)
-        if not (listing := _read(framework, self._program.process.name, tuple(outputs))):
+        if not (listing := framework.read_listing(self._program.process.name, outputs)):
             raise fault
         if listing.is_fixed:
-            texts = [output.decode("latin-1") for output in outputs]
-            write_notes(self._key(env), {"path": self._program.path, "outputs": texts})
+            self.memory.keep(self._bundle, env, framework, listing, outputs)
         return listing
 
     def _ask(
@@ -116,8 +139,3 @@ class Listings:
         ending = watch(job, consume, lambda: self._limit)
         task = f"listing all its cases for `{arguments[0]}`"
         return bytes(output), self._program.cannot_start(task, ending, printed.text)
-
-
-@lru_cache(maxsize=4)  # A target's devices all give the same listing, and so do most environments.
-def _read(framework: Framework, binary: str, outputs: tuple[bytes, ...]) -> Listing | None:
-    return framework.read_listing(binary, outputs)

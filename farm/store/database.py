@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -57,6 +57,10 @@ class Database:
             [each.decode("utf-8", "surrogatepass") if type(each) is bytes else each for each in row]
             for row in cursor
         ]
+
+    def change(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
+        """Run a statement for each row of values, and give the number of rows that it changed."""
+        return self._connection.executemany(sql, ([*map(_to_column, row)] for row in rows)).rowcount
 
     def _upgrade(self, migrations: Sequence[Migration]) -> None:
         with self.transaction("read"):

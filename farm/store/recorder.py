@@ -131,14 +131,14 @@ class _Writer:
 
     def __init__(self, database: Database, run_key: int) -> None:
         self._execute = database.execute
+        self._change = database.change
         self._run_key = run_key
         self._cell_keys: dict[Cell, int] = {}
 
     def write(self, event: Event) -> None:
         match event:
             case CasesPlanned(cell, cases):
-                for case in cases:
-                    self._plan(cell, case)
+                self._plan(cell, cases)
             case CellListed(cell):
                 self._execute(
                     "UPDATE run_cells SET listed = 1 WHERE run_key = ? AND cell_key = ?",
@@ -180,40 +180,34 @@ class _Writer:
             self._cell_keys[cell] = key
         return self._cell_keys[cell]
 
-    def _plan(self, cell: Cell, case: Case) -> tuple[int, int, int]:
-        """Give the case a row in the cell unless it has one, and return what identifies it."""
-        self._execute(
+    def _plan(self, cell: Cell, cases: Sequence[Case]) -> None:
+        """Give each case a row in the cell, unless it has one."""
+        self._change(
             "INSERT OR IGNORE INTO cases (id, kind, binary, suite, name) VALUES (?, ?, ?, ?, ?)",
-            case.id,
-            case.kind,
-            case.binary,
-            case.suite,
-            case.name,
+            ((case.id, case.kind, case.binary, case.suite, case.name) for case in cases),
         )
-        [[case_key]] = self._execute("SELECT case_key FROM cases WHERE id = ?", case.id)
-        row = (self._run_key, self.cell_key(cell), case_key)
-        self._execute(
-            "INSERT OR IGNORE INTO results (run_key, cell_key, case_key) VALUES (?, ?, ?)", *row
+        cell_key = self.cell_key(cell)
+        self._change(
+            """INSERT OR IGNORE INTO results (run_key, cell_key, case_key)
+            SELECT ?, ?, case_key FROM cases WHERE id = ?""",
+            ((self._run_key, cell_key, case.id) for case in cases),
         )
-        return row
 
     def _write_result(self, result: Result) -> None:
-        row = self._plan(result.cell, result.case)
-        self._execute(
-            """UPDATE results
+        update = """UPDATE results
             SET (outcome, seconds, cause, blame, flags, attempts, details, output)
                 = (?, ?, ?, ?, ?, ?, ?, ?)
-            WHERE (run_key, cell_key, case_key) = (?, ?, ?)""",
-            result.outcome,
-            result.seconds,
-            result.cause,
-            result.blame,
-            " ".join(result.flags),
+            WHERE run_key = ? AND cell_key = ?
+                AND case_key = (SELECT case_key FROM cases WHERE id = ?)"""
+        values = (
+            *(result.outcome, result.seconds, result.cause, result.blame, " ".join(result.flags)),
             _json([[each.device, each.outcome, each.seconds] for each in result.attempts]),
-            _json(dict(result.details)),
-            result.output,
-            *row,
+            *(_json(dict(result.details)), result.output),
+            *(self._run_key, self.cell_key(result.cell), result.case.id),
         )
+        if not self._change(update, [values]):
+            self._plan(result.cell, [result.case])
+            self._change(update, [values])
 
     def _write_problem(self, problem: Problem, overcome: bool) -> None:
         self._execute(

@@ -1,6 +1,6 @@
 """What farm needs to know of a test framework."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -93,7 +93,7 @@ class Stream(Protocol):
         """`ending` is None where farm stopped the process through no fault of its current step."""
 
 
-class Framework(Hashable, Protocol):
+class Framework(Protocol):
     @property
     def mark(self) -> bytes:
         """What every binary of its has, or else one of its libraries."""

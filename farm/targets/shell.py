@@ -32,8 +32,9 @@ _SEND_PIECE = 64 * 1024
 _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
 
 # Obeys the lines on descriptor 3, which to an idle shell are comments. A launcher may make a group
-# of its own, so it looks for the session's other groups. Reading all of /proc is too slow to do for
-# every job. After a program that has ended, it reads only the ids handed out since the session's.
+# of its own, so it looks for the session's other groups. Reading /proc is too slow to do for every
+# job. After a program that has ended, it does so only if a child keeps the output open, which the
+# session's leader shows by keeping descriptor 3, and then only for the ids handed out since.
 _WARDEN = """
 signal() {
   name=$1 low=$2 high=$3 groups=
@@ -47,7 +48,10 @@ signal() {
   for group in $groups 0; do kill "-$name" "$group"; done
 }
 while read -r line <&3; do
-  case $line in "#ended") : & signal KILL $$ $! ;; *) signal "${line#?}" 0 9999999 ;; esac
+  case $line in
+    "#ended") [ -L /proc/$$/fd/3 ] || kill -KILL 0; : & signal KILL $$ $! ;;
+    *) signal "${line#?}" 0 9999999 ;;
+  esac
 done
 signal KILL 0 9999999
 """
@@ -197,7 +201,7 @@ class Shell:
         group = (
             f"trap '' {_GROUP_SIGNALS}; exec 3<&0 2>/dev/null\n"
             f"( {_WARDEN} ) >/dev/null &\n"
-            f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; wait"
+            f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; exec 3<&-; wait"
         )
         # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.
         job.begin(f"( exec 2>&1; exec setsid sh -c {shlex.quote(group)} ); {job.marker()}")

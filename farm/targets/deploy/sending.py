@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from farm.bundles import File, Folder, Link
 from farm.core.errors import BundleFault
+from farm.targets.deploy import compressing
 from farm.targets.deploy.home import Home
 from farm.targets.deploy.image import Item, mtime_of
 
@@ -29,7 +30,10 @@ def send(home: Home, items: Sequence[Item], progress: Progress) -> None:
             faults.append(fault)
 
     try:
-        home.feed("umask 0; tar -xof -", stream())
+        if compressing.pays(home.shell, items):
+            home.feed("umask 0; zcat | tar -xof -", compressing.gzipped(stream()))
+        else:
+            home.feed("umask 0; tar -xof -", stream())
     finally:
         if faults:
             raise faults[0]

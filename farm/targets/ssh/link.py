@@ -18,6 +18,8 @@ from farm.targets.ssh.watchdog import deadline
 
 LINK_ERRORS = (paramiko.SSHException, OSError, EOFError)
 
+_LARGEST_PACKET = 128 * 1024
+
 # sshd starts to drop handshakes when ten are under way.
 _handshakes: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(8))
 
@@ -83,7 +85,7 @@ class Link:
         if getattr(sock, "family", None) in (socket.AF_INET, socket.AF_INET6):
             # Nagle's algorithm would add 40 ms to each command.
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        transport = paramiko.Transport(sock)
+        transport = paramiko.Transport(sock, default_max_packet_size=_LARGEST_PACKET)
         # A server has keys of several types. Ask first for those that can be checked.
         known = {key.type for key in keys}
         security = transport.get_security_options()
@@ -91,6 +93,8 @@ class Link:
             security.key_types,
             key=lambda kind: ("ssh-rsa" if kind.startswith("rsa-") else kind) not in known,
         )
+        # It needs no separate MAC, which takes a third off the cost of a packet.
+        security.ciphers = sorted(security.ciphers, key=lambda cipher: "gcm" not in cipher)
         self._transports.append(transport)
         return transport
 
