@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=farm.schema.json
 # An example lab: a desktop, two aarch64 boards and an Android phone, on three TFLite versions.
 # Put in your own hosts, serial and builds, then check the result with `farm targets`.
 # docs/config.md explains every key.

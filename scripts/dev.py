@@ -54,7 +54,8 @@ def test(arguments):
     install_project()
     install_debian_packages()
     os.chdir(ROOT)
-    become(PYTHON, "-m", "pytest", "-n", "auto", *arguments)
+    workers = (os.cpu_count() or 1) + 2  # Many tests wait for a download or a deadline.
+    become(PYTHON, "-m", "pytest", "-n", str(workers), *arguments)
 
 
 def lint(arguments):

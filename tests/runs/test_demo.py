@@ -1,17 +1,52 @@
 """The demo, as a new user meets it."""
 
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
 from tests.demo.shared_lab import private_lab
+from tests.lab import host
 from tests.project import Project, target
+
+ROOT = Path(__file__).parents[2]
+UV = [sys.executable, "-m", "uv", "--quiet"]
+
+
+@pytest.fixture
+def installed_farm(tmp_path):
+    """The program from a wheel, with only the packages that it asks for."""
+    host.run(*UV, "build", "--out-dir", tmp_path, ROOT)  # By way of the source archive.
+    [wheel] = tmp_path.glob("delegate_farm-*.whl")
+    files = [*(ROOT / "farm").rglob("*"), *(ROOT / "farm/build/dockerfiles").iterdir()]
+    ours = {str(f.relative_to(ROOT)) for f in files if f.is_file() and f.suffix != ".pyc"}
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if name.startswith("farm/")} == ours
+
+    venv = tmp_path / "venv"
+    host.run(*UV, "venv", "--python", sys.executable, venv)
+    host.run(
+        *UV, "pip", "install", "--python", venv, "--constraint", ROOT / "constraints.txt", wheel
+    )
+    return venv / "bin/farm"
 
 
 def verdicts(run, name):
     return {(r["tflite"], r["id"]): r["outcome"] for r in run.results if r["target"] == name}
 
 
-def test_the_demo_runs_and_then_one_suite_gives_three_versions(tmp_path_factory):
+def test_the_wheel_runs_the_demo_and_then_one_suite_gives_three_versions(
+    installed_farm, tmp_path_factory
+):
     lab = Project(private_lab(tmp_path_factory))
-    demo = lab.farm("demo", ".")
-    assert demo.status == 0
+    shutil.rmtree(lab.folder / "builds/linux-x86_64")
+    demo = subprocess.run(
+        [installed_farm, "demo", "."], cwd=lab.folder, capture_output=True, text=True
+    )
+    assert demo.returncode == 0, demo.stderr
     assert "TFLite 2.5 TFLite 2.7 TFLite 2.9" in " ".join(demo.stdout.split())
 
     stored = lab.stored()

@@ -114,3 +114,16 @@ def test_a_mistake_in_the_config_names_its_line(project):
     finished = project.farm("run")
     assert finished.status == 2
     assert "farm.yaml:2" in finished.stderr and "Traceback" not in finished.stderr
+
+
+def test_a_binary_is_listed_again_only_when_its_bundle_has_changed(project):
+    bundle, log = project.bundle("scripted"), project.folder / "calls"
+    project.configure(
+        {"desk": target(launcher=["sh", "-c", f'echo "$*" >>{log}; exec "$@"', "sh"])}
+    )
+    listings = []
+    for content in ("old", "old", "new"):
+        (bundle / "data").write_text(content)
+        assert len(project.run().results) == 6
+        listings.append(log.read_text().count("--dt-list-test-cases"))
+    assert listings == [2, 2, 4]

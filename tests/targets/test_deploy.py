@@ -239,3 +239,17 @@ def test_a_full_disk_is_named_and_given_back(shell, small_disk, tmp_path, conten
     assert caught.value.cause == "disk-full"
     assert shell.run(f"ls {quote(small_disk)}/bundles").output.split() == [fits.hash.encode()]
     assert deploy(shell, small_disk, fits).files_sent == 0
+
+
+def test_a_slow_link_gets_a_compressed_stream(deployed, shell, build, monkeypatch):
+    monkeypatch.setattr("farm.targets.deploy.compressing._SLOW", float("inf"))
+    (build / "weights").write_bytes(b"0123456789" * 1_000_000)
+    fed = []
+
+    def count(data):
+        for piece in data:
+            fed.append(len(piece))
+            yield piece
+
+    deployed(build, through=Meddler(shell, filter_data=count))
+    assert sum(fed) < 2_000_000
