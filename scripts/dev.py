@@ -2,7 +2,7 @@
 """Set up whatever is missing, then run a development command.
 
   demo [ARGS]   run `farm demo`
-  test [ARGS]   run pytest on every core
+  test [ARGS]   run pytest with xdist
   lint          run ruff, mypy and import-linter
   pin [ARGS]    rewrite constraints.txt; with --upgrade, to the newest versions
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,7 @@ from farm.core.errors import BundleFault, Fault
 from farm.core.platforms import Platform
 from farm.models.native_runner import source_digest
 from farm.store.store import prepare_folder
+from farm.targets.background import in_background
 from farm.targets.shell import Shell
 
 _POLL = 0.1
@@ -183,16 +184,8 @@ class _Builder:
             return host_toolchain(job)
         from farm.build.images import docker_toolchain
 
-        made: Future[Toolchain] = Future()
-
-        def make() -> None:
-            try:
-                made.set_result(docker_toolchain(job, self._progress))
-            except Exception as error:
-                made.set_exception(error)
-
         # Pulling or making an image cannot be stopped from here. The engine stops when farm ends.
-        threading.Thread(target=make, daemon=True).start()
+        made = in_background(lambda: docker_toolchain(job, self._progress))
         while not wait([made], _POLL).done:
             self._require_running()
         return made.result()

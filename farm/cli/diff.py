@@ -2,18 +2,13 @@
 
 import click
 
-from farm.cli.options import place_options, runs_dir
+from farm.cli.options import format_option, place_options, runs_dir
 
 
 @click.command()
 @click.argument("old_name", metavar="[A]", required=False)
 @click.argument("new_name", metavar="[B]", required=False)
-@click.option(
-    "--format",
-    type=click.Choice(["terminal", "markdown", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-)
+@format_option("terminal", "markdown", "json")
 @click.option("--full", is_flag=True, help="Name every case, however many.")
 @place_options
 def diff(old_name: str | None, new_name: str | None, format: str, full: bool) -> int:

@@ -2,7 +2,7 @@
 
 import click
 
-from farm.cli.options import glob_option, place_options, runs_dir
+from farm.cli.options import format_option, glob_option, place_options, runs_dir
 from farm.core.errors import UsageError
 
 
@@ -11,12 +11,7 @@ from farm.core.errors import UsageError
 @glob_option("--target", "targets", "targets")
 @glob_option("--tflite", "tflite", "TFLite versions")
 @glob_option("--backend", "backends", "backends")
-@click.option(
-    "--format",
-    type=click.Choice(["terminal", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-)
+@format_option("terminal", "json")
 @place_options
 def history(
     patterns: tuple[str, ...],

@@ -88,6 +88,11 @@ def selection_options(command: Command) -> Command:
     return command
 
 
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    names = click.Choice(formats, case_sensitive=False)
+    return click.option("--format", type=names, default=formats[0], show_default=True)
+
+
 def no_docker_option(command: Command) -> Command:
     help = "Build with this machine's compilers."
     return click.option("--no-docker", is_flag=True, help=help)(command)

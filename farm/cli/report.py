@@ -4,18 +4,13 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import FILE, place_options, runs_dir
+from farm.cli.options import FILE, format_option, place_options, runs_dir
 from farm.reports import FORMATS, render
 
 
 @click.command()
 @click.argument("run_id", metavar="[RUN]", required=False)
-@click.option(
-    "--format",
-    type=click.Choice(FORMATS, case_sensitive=False),
-    default="terminal",
-    show_default=True,
-)
+@format_option(*FORMATS)
 @click.option("-o", "--output", type=FILE, help="Write to this file.")
 @place_options
 def report(run_id: str | None, format: str, output: Path | None) -> None:

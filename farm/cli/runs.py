@@ -2,7 +2,7 @@
 
 import click
 
-from farm.cli.options import not_blank, place_options, runs_dir
+from farm.cli.options import format_option, not_blank, place_options, runs_dir
 from farm.core.errors import UsageError
 
 
@@ -11,12 +11,7 @@ from farm.core.errors import UsageError
     "-n", "--limit", type=click.IntRange(min=1), default=20, show_default=True, metavar="COUNT"
 )
 @click.option("--label", metavar="TEXT", callback=not_blank, help="Only runs with this label.")
-@click.option(
-    "--format",
-    type=click.Choice(["terminal", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-)
+@format_option("terminal", "json")
 @place_options
 def runs(limit: int, label: str | None, format: str) -> None:
     """List the stored runs, newest first."""

@@ -13,8 +13,8 @@ from farm.core.selection import Selection
 from farm.core.terms import Terms
 from farm.store.database import Database
 from farm.store.loading import load_run
-from farm.store.recorder import _unused_run_id, _Writer
 from farm.store.terms import dump_terms
+from farm.store.writing import Writer, unused_run_id
 
 Extend = Callable[[Run | None], tuple[Sequence[CellRecord], Sequence[Problem]]]
 """From the run so far, if there is one, to all that it is to hold."""
@@ -30,7 +30,7 @@ def write_import(
 ) -> str:
     """Call within a write transaction, so that imports made at once all land."""
     now = now.astimezone(UTC)
-    run_id = name or _unused_run_id(database, now)
+    run_id = name or unused_run_id(database, now)
     stored = _imported_run(database, run_id)
     cells, problems = extend(stored)
     [[run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
@@ -45,7 +45,7 @@ def write_import(
         label or (stored.label if stored else None),
         dump_terms(terms),
     )
-    writer = _Writer(database, run_key)
+    writer = Writer(database, run_key)
     for record in cells:
         database.execute(
             """UPDATE run_cells SET (listed, unnamed, loose_output) = (?, ?, ?)

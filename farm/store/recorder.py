@@ -1,74 +1,23 @@
-"""Writing a run: its events become rows, a group at a time."""
+"""Committing a run's events a group at a time, even as the disk fills up."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import assert_never
 
-from farm.core.cells import Case, Cell
 from farm.core.events import (
-    CaseFinished,
-    CasesPlanned,
-    CellListed,
-    CellObserved,
     DeviceBusy,
     Event,
-    IncidentNoted,
-    ProblemFound,
 )
-from farm.core.results import Problem, Result
 from farm.core.runs import ExitStatus
-from farm.core.selection import Selection
-from farm.core.terms import Terms
 from farm.store.claims import Claim
 from farm.store.database import Database
 from farm.store.errors import StoreError
-from farm.store.terms import dump_terms
+from farm.store.writing import Writer
 
 Clock = Callable[[], datetime]
 
 GROUP_SIZE = 200
 """The most events that wait for a `flush`. It bounds memory, and how long the lock is held."""
-
-
-def add_run(
-    database: Database,
-    started: datetime,
-    selection: Selection,
-    cells: Sequence[Cell],
-    terms: Terms,
-    label: str | None,
-    models: str | None,
-) -> str:
-    """Within a transaction. Gives the new run's id."""
-    run_id = _unused_run_id(database, started)
-    [[run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
-    database.execute(
-        """INSERT INTO runs (run_key, id, started, selection, label, terms, models)
-        VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        run_key,
-        run_id,
-        started.isoformat(),
-        _json(asdict(selection)),
-        label,
-        dump_terms(terms),
-        models,
-    )
-    writer = _Writer(database, run_key)
-    for cell in cells:
-        writer.cell_key(cell)
-    return run_id
-
-
-def reopen_run(database: Database, run_id: str) -> None:
-    """Within a transaction. Its problems are in the past now: any that last will recur."""
-    database.execute("UPDATE runs SET finished = NULL, stopped_with = NULL WHERE id = ?", run_id)
-    database.execute(
-        "UPDATE problems SET overcome = 1 WHERE run_key = (SELECT run_key FROM runs WHERE id = ?)",
-        run_id,
-    )
 
 
 class Recorder:
@@ -111,7 +60,7 @@ class Recorder:
             self.flush()
 
     def _write_pending(self) -> None:
-        writer = _Writer(self._database, self._run_key)
+        writer = Writer(self._database, self._run_key)
         for event in self._pending:
             writer.write(event)
 
@@ -124,112 +73,3 @@ class Recorder:
                 raise
             self.trouble = error
             self._commit(write)
-
-
-class _Writer:
-    """Writes events within one transaction. The keys it knows would not survive a rollback."""
-
-    def __init__(self, database: Database, run_key: int) -> None:
-        self._execute = database.execute
-        self._change = database.change
-        self._run_key = run_key
-        self._cell_keys: dict[Cell, int] = {}
-
-    def write(self, event: Event) -> None:
-        match event:
-            case CasesPlanned(cell, cases):
-                self._plan(cell, cases)
-            case CellListed(cell):
-                self._execute(
-                    "UPDATE run_cells SET listed = 1 WHERE run_key = ? AND cell_key = ?",
-                    self._run_key,
-                    self.cell_key(cell),
-                )
-            case CellObserved(cell, bundle, observed):
-                self._execute(
-                    """UPDATE run_cells
-                    SET bundle = coalesce(?, bundle), observed = json_patch(observed, ?)
-                    WHERE run_key = ? AND cell_key = ?""",
-                    bundle,
-                    _json(dict(observed)),
-                    self._run_key,
-                    self.cell_key(cell),
-                )
-            case CaseFinished(result):
-                self._write_result(result)
-            case ProblemFound(problem) | IncidentNoted(problem):
-                self._write_problem(problem, overcome=isinstance(event, IncidentNoted))
-            case DeviceBusy():
-                pass
-            case _:
-                assert_never(event)
-
-    def cell_key(self, cell: Cell) -> int:
-        """The cell's key. The cell joins the run if it is not yet part of it."""
-        if cell not in self._cell_keys:
-            names = (cell.target, cell.tflite, cell.backend)
-            self._execute("INSERT OR IGNORE INTO cells VALUES (NULL, ?, ?, ?)", *names)
-            [[key]] = self._execute(
-                "SELECT cell_key FROM cells WHERE (target, tflite, backend) = (?, ?, ?)", *names
-            )
-            self._execute(
-                "INSERT OR IGNORE INTO run_cells (run_key, cell_key) VALUES (?, ?)",
-                self._run_key,
-                key,
-            )
-            self._cell_keys[cell] = key
-        return self._cell_keys[cell]
-
-    def _plan(self, cell: Cell, cases: Sequence[Case]) -> None:
-        """Give each case a row in the cell, unless it has one."""
-        self._change(
-            "INSERT OR IGNORE INTO cases (id, kind, binary, suite, name) VALUES (?, ?, ?, ?, ?)",
-            ((case.id, case.kind, case.binary, case.suite, case.name) for case in cases),
-        )
-        cell_key = self.cell_key(cell)
-        self._change(
-            """INSERT OR IGNORE INTO results (run_key, cell_key, case_key)
-            SELECT ?, ?, case_key FROM cases WHERE id = ?""",
-            ((self._run_key, cell_key, case.id) for case in cases),
-        )
-
-    def _write_result(self, result: Result) -> None:
-        update = """UPDATE results
-            SET (outcome, seconds, cause, blame, flags, attempts, details, output)
-                = (?, ?, ?, ?, ?, ?, ?, ?)
-            WHERE run_key = ? AND cell_key = ?
-                AND case_key = (SELECT case_key FROM cases WHERE id = ?)"""
-        values = (
-            *(result.outcome, result.seconds, result.cause, result.blame, " ".join(result.flags)),
-            _json([[each.device, each.outcome, each.seconds] for each in result.attempts]),
-            *(_json(dict(result.details)), result.output),
-            *(self._run_key, self.cell_key(result.cell), result.case.id),
-        )
-        if not self._change(update, [values]):
-            self._plan(result.cell, [result.case])
-            self._change(update, [values])
-
-    def _write_problem(self, problem: Problem, overcome: bool) -> None:
-        self._execute(
-            """INSERT INTO problems (run_key, target, tflite, cause, message, device, overcome)
-            VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            self._run_key,
-            problem.target,
-            problem.tflite,
-            problem.cause,
-            problem.message,
-            problem.device,
-            overcome,
-        )
-
-
-def _unused_run_id(database: Database, started: datetime) -> str:
-    run_id = second = f"{started:%Y%m%d-%H%M%S}"
-    ordinal = 1
-    while database.execute("SELECT 1 FROM runs WHERE id = ?", run_id):
-        ordinal += 1
-        run_id = f"{second}-{ordinal:03}"
-    return run_id
-
-
-_json = json.JSONEncoder(separators=(",", ":")).encode

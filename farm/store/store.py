@@ -20,8 +20,9 @@ from farm.store.imports import Extend, write_import
 from farm.store.loading import load_run
 from farm.store.pasts import past_of, past_of_cases
 from farm.store.pruning import old_runs, remove_runs
-from farm.store.recorder import Clock, Recorder, add_run, reopen_run
+from farm.store.recorder import Clock, Recorder
 from farm.store.summaries import latest_summaries, trend_of
+from farm.store.writing import add_run, reopen_run
 
 FILE_NAME = "runs.sqlite"
 _IDS_SHOWN = 5

@@ -1,9 +1,7 @@
 """Reaching the Docker engine, and putting its failures in words."""
 
 import os
-import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache
 
@@ -11,6 +9,7 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from farm.core.errors import DeviceFault
+from farm.targets.background import in_background
 
 ERRORS = (DockerException, OSError)
 """The errors of the HTTP library below the package are OSErrors."""
@@ -44,7 +43,7 @@ def image_id(name: str, platform: str | None = None) -> str:
         try:
             return str(api.inspect_image(name)["Id"])
         except ImageNotFound:
-            _pull(api, name, platform)
+            in_background(lambda: api.pull(name, platform=platform)).result(_PULL_LIMIT)
             return str(api.inspect_image(name)["Id"])
 
 
@@ -60,17 +59,3 @@ def explained(cause: str, task: str) -> Iterator[None]:
 @cache
 def _client(address: str) -> docker.APIClient:
     return docker.APIClient(address, timeout=_PATIENCE, max_pool_size=64)
-
-
-def _pull(api: docker.APIClient, name: str, platform: str | None) -> None:
-    """The package gives a pull no deadline."""
-    done: Future[object] = Future()
-
-    def pull() -> None:
-        try:
-            done.set_result(api.pull(name, platform=platform))
-        except ERRORS as error:
-            done.set_exception(error)
-
-    threading.Thread(target=pull, daemon=True).start()
-    done.result(_PULL_LIMIT)
