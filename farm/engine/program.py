@@ -13,6 +13,12 @@ START_UP = 10.0
 """Seconds that a binary may always take to load, however short the limit for a case is."""
 
 _LINES_QUOTED = 8
+# These make GoogleTest leave cases out, or call them skipped. Flags cannot undo them: sharding has
+# none, and an old release refuses those that it does not know.
+_MEDDLING = (
+    *("GTEST_FAIL_FAST", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "GTEST_BRIEF", "GTEST_FLAGFILE"),
+    *("GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +30,9 @@ class Program:
     scratch: str
 
     def script(self, arguments: Sequence[str], env: Environment) -> str:
-        return self.site.script([self.path, *arguments], posixpath.dirname(self.path), env)
+        env = [(name, value) for name, value in env if name not in _MEDDLING]
+        script = self.site.script([self.path, *arguments], posixpath.dirname(self.path), env)
+        return f"unset {' '.join(_MEDDLING)}\n{script}"
 
     def cannot_start(self, task: str, ending: Ending | None, output: str) -> BundleFault:
         lines = [line[:300] for line in output.strip().splitlines()[-_LINES_QUOTED:]]
