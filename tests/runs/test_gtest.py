@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from farm.core.output import Ending
 from farm.suites.gtest import GoogleTest
+from farm.suites.logs.gtest_console import GoogleTestConsole
+from farm.suites.logs.runs import Chatter
 from tests.lab.compilers import build_gtest
 from tests.project import FIXTURES, target
 
-CASES = 29
+CASES = 30
 SHORT = [{"when": {"name": "timeout*"}, "timeout": "0.3s"}]
 ORDERLY = "--gtest_filter=*-Endings.*:Fatal*:*segfault"
 
@@ -54,6 +56,33 @@ def test_trouble_in_a_tear_down_is_the_process_s(project, variable, outcome):
     ]
 
 
+@pytest.mark.parametrize(
+    ("wish", "outcome", "why"), [("skips", "skipped", "no NNAPI"), ("fails", "failed", "no driver")]
+)
+def test_a_global_environment_that_keeps_cases_from_running(project, wish, outcome, why):
+    project.configure({"board": target(env={"WORLD": wish})}, bundle=project.gtest_bundle())
+    cases = [r for r in project.run("--suite", "Small/*,Last").results if r["kind"] == "test"]
+    assert [(r["outcome"], why in r["output"]) for r in cases] == [(outcome, True)] * 5
+
+
+@pytest.mark.parametrize(("wish", "outcome"), [("skips", "skipped"), ("", "passed")])
+def test_a_report_in_a_file_shows_whether_its_case_ran(tmp_path, monkeypatch, wish, outcome):
+    monkeypatch.setenv("WORLD", wish)
+    argument, report = GoogleTest().report(None, "case", tmp_path / "report.xml")
+    output_of("--gtest_filter=Last.*", argument)
+    report.feed((tmp_path / "report.xml").read_bytes())
+    assert report.finish(Ending(0)).verdicts[0][1].outcome == outcome
+
+
+def test_googletest_s_variables_change_no_verdict(project, monkeypatch):
+    monkeypatch.setenv("GTEST_FAIL_FAST", "1")
+    env = {"GTEST_BRIEF": "1", "GTEST_TOTAL_SHARDS": "2", "GTEST_SHARD_INDEX": "1"}
+    project.configure({"board": target(env=env)}, bundle=project.gtest_bundle())
+    run = project.run("--suite", "Small/*,Typed*")
+    assert (run.causes, len(run.results)) == ([], 8)
+    assert [r for r in run.results if r["outcome"] != expected(r["name"])] == []
+
+
 @pytest.fixture(scope="module")
 def recording():
     listing = GoogleTest().read_listing("tests", [output_of("--gtest_list_tests", ORDERLY)])
@@ -83,7 +112,7 @@ def test_a_console_log_imports_as_it_was_pasted(project):
     log = output_of(ORDERLY, "--gtest_color=yes")
     run = imported(project, b"".join(b"12:00:01 " + line + b"\r\n" for line in log.splitlines()))
     assert [r for r in run.results if r["outcome"] != expected(r["name"])] == []
-    assert (len(run.results), run.causes, run.report["exit_code"]) == (16, [], 1)
+    assert (len(run.results), run.causes, run.report["exit_code"]) == (17, [], 1)
     assert run.result("failed_check")["output"].startswith("from the library\n")
 
 
@@ -94,3 +123,20 @@ def test_a_log_with_a_crash_is_incomplete_and_a_brief_one_partial(project):
         "cells"
     ]
     assert (cell["counts"], cell["partial"]) == ({"passed": 2, "failed": 2}, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "totals", "process"),
+    [
+        ("WORLD", "skips", {"skipped": 1}, None),
+        ("WORLD", "fails", {"failed": 1}, "failed"),
+        ("FAIL_AT_THE_END", "1", {"passed": 1}, "failed"),
+    ],
+)
+def test_a_log_tells_of_trouble_outside_its_cases(monkeypatch, name, value, totals, process):
+    monkeypatch.setenv(name, value)
+    reader = GoogleTestConsole(Chatter(), "")
+    for line in output_of("--gtest_filter=Last.*").decode().splitlines():
+        reader.feed(line)
+    run = reader.finish(Chatter())
+    assert (run.totals, run.process and run.process.outcome) == (totals, process)

@@ -37,6 +37,11 @@ class Line(NamedTuple):
         return self.word[0] == "-" and self.text.endswith(" ms total)")
 
     @property
+    def is_environment(self) -> bool:
+        """One comes before all the suites, and one after."""
+        return self.word[0] == "-" and self.text.startswith("Global test environment")
+
+    @property
     def is_summary(self) -> bool:
         return self.word[0] == "=" and " ran." in self.text
 

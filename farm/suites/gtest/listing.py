@@ -5,9 +5,9 @@ import re
 from farm.core.cells import Case, Kind
 from farm.suites.framework import Listing, Place
 
-_SUITE = re.compile(
-    r"^(\S.*?)\.(?:  # TypeParam = .*)?\n((?:  \S+(?:  # GetParam\(\) = .*)?\n)+)", re.MULTILINE
-)
+_SUITE = re.compile(r"^(\S.*?)\.(?:  # TypeParam = .*)?\n((?:  \S.*\n)+)", re.MULTILINE)
+# One from `RegisterTest` may have spaces in it.
+_NAME = re.compile(r"^  (.*?)(?:  # GetParam\(\) = .*)?$", re.MULTILINE)
 _DISABLED = re.compile(r"(?:^|/)DISABLED_")
 
 
@@ -16,7 +16,7 @@ def read_listing(binary: str, output: bytes) -> Listing | None:
     cases = {
         Case.named(Kind.TEST, name, binary=binary, suite=suite): Place(suite, name)
         for suite, lines in _SUITE.findall(output.decode(errors="replace"))
-        for name in (line.split()[0] for line in lines.split("\n")[:-1])
+        for name in _NAME.findall(lines)
     }
     enabled = (case for case in cases if not any(map(_DISABLED.search, (case.suite, case.name))))
     # Parameters may be made from what the device has.

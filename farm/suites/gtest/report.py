@@ -8,6 +8,7 @@ from farm.core.results import Outcome, Verdict
 from farm.suites.framework import Conclusion
 
 _CASE = re.compile(r'<testcase [^>]*? time="([\d.]+)"')
+_STARTS = re.compile(r'(?s)<testsuites [^>]*timestamp="(.*?)".*?<testcase [^>]*timestamp="(.*?)"')
 
 
 class Report:
@@ -28,7 +29,10 @@ class Report:
         xml = self._xml.text
         if not (self.is_whole and (case := _CASE.search(xml))):
             return Conclusion()
-        outcome = Outcome.SKIPPED if 'result="skipped"' in xml else Outcome.PASSED
+        # Where a global environment skips, only its start at the epoch shows that a case never ran.
+        starts = _STARTS.search(xml)
+        unstarted = starts and starts[2] < min(starts[1], "1970-01-02")
+        outcome = Outcome.SKIPPED if unstarted or 'result="skipped"' in xml else Outcome.PASSED
         if "<failure " in xml:
             outcome = Outcome.FAILED
         died = ending if ending and (ending.signal or ending.timeout) else None

@@ -43,6 +43,8 @@ class Stream:
         self._opened = 0
         self._in_suite = False
         self._failed_set_up = ""
+        self._failed_environment = ""
+        self._environment_lines = 0
         self._outside = Capture()
         self._counts: Counter[Outcome] = Counter()
         self._summarised = False
@@ -89,6 +91,8 @@ class Stream:
         last = self._open
         if self.confused:
             return Conclusion(in_doubt=self._cases[: max(self._opened, 1)])
+        if last is None and self._summarised and self._environment_lines == 2:
+            return self._kept_from_running(ending)
         if last is None or (ending is None and not self._summarised):
             return Conclusion()
         if last.closing is None:
@@ -102,6 +106,14 @@ class Stream:
             return Conclusion(in_doubt=(last.case,))  # Nothing runs between those two.
         process = self._process_verdict(ending, counts[Outcome.FAILED])
         return Conclusion([(last.case, verdict)], process=process)
+
+    def _kept_from_running(self, ending: Ending | None) -> Conclusion:
+        """By a global environment's set-up. GoogleTest counts them all as passed."""
+        printed = self._outside.text.strip("\n")
+        failed = bool(FAILURE.search(printed))
+        verdict = Verdict(Outcome.FAILED if failed else Outcome.SKIPPED, output=printed)
+        process = self._process_verdict(ending, failed)
+        return Conclusion([(case, verdict) for case in self._cases], process=process)
 
     def _ended_inside(self, last: _OpenCase, ending: Ending | None) -> Conclusion:
         if ending is None:
@@ -144,6 +156,7 @@ class Stream:
             return self._begin_next(line)
         else:
             self._in_suite &= not line.is_suite_end
+            self._environment_lines += line.is_environment
             self._summarised = line.is_summary
         return []
 
@@ -153,6 +166,8 @@ class Stream:
         if case is None or (entered and line.text != _full_name(case)):
             self.confused = True
             return []
+        if last is None and FAILURE.search(self._outside.text):
+            self._failed_environment = self._outside.text.strip("\n")
         verdicts = [(last.case, self._verdict(last))] if last else []
         self._counts.update(verdict.outcome for _, verdict in verdicts)
         self._open, self._in_suite = _OpenCase(case, entered=entered), True
@@ -162,9 +177,9 @@ class Stream:
     def _verdict(self, case: _OpenCase) -> Verdict:
         assert case.closing
         outcome, seconds = case.closing
-        if outcome is Outcome.SKIPPED and self._failed_set_up:
+        if outcome is Outcome.SKIPPED and (why := self._failed_set_up or self._failed_environment):
             # GoogleTest calls it skipped, though nobody chose to skip it.
-            return Verdict(Outcome.FAILED, seconds, self._failed_set_up)
+            return Verdict(Outcome.FAILED, seconds, why)
         return Verdict(outcome, seconds, self.output)
 
 

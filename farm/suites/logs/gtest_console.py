@@ -19,6 +19,9 @@ class GoogleTestConsole:
         self._open: str | None = None
         self._printed = Capture()
         self._failed_set_up = ""
+        self._failed_environment = ""
+        self._failed_outside = ""
+        self._environment_lines = 0
         self._ran: int | None = None
         self._totals: Counter[Outcome] = Counter()
         self._after = Chatter()
@@ -58,12 +61,19 @@ class GoogleTestConsole:
             return run
         totals = self._totals
         totals[Outcome.FAILED] = self._ran - totals[Outcome.PASSED] - totals[Outcome.SKIPPED]
+        if self._environment_lines == 2 and not run.cases:
+            # A global environment kept them all from running, and they are counted as passed.
+            totals = Counter(
+                {Outcome.FAILED if self._failed_outside else Outcome.SKIPPED: self._ran}
+            )
         # Those that a failed set-up kept from running are counted as skipped.
         turned = sum(bool(case.verdict.details.get("set_up")) for case in run.cases)
         run.totals = totals + Counter({Outcome.FAILED: turned}) - Counter({Outcome.SKIPPED: turned})
         for line in after.first:
             self._after.add(line)
         run.process = death_at_exit(self._after)
+        if self._failed_outside and not run.process:
+            run.process = Verdict(Outcome.FAILED, output=self._failed_outside)
         return run
 
     def _on_line(self, line: Line) -> None:
@@ -74,8 +84,9 @@ class GoogleTestConsole:
         elif closing and self._open in (None, closing[0]) and "." in closing[0]:
             name, outcome, seconds = closing
             verdict = Verdict(outcome, seconds, self._printed.text.strip("\n"))
-            if outcome is Outcome.SKIPPED and self._failed_set_up:
-                verdict = Verdict(Outcome.FAILED, 0, self._failed_set_up, details={"set_up": True})
+            why = self._failed_set_up or self._failed_environment
+            if outcome is Outcome.SKIPPED and why:
+                verdict = Verdict(Outcome.FAILED, 0, why, details={"set_up": True})
             self._add(name, verdict)
         elif self._open:
             self._printed.add(line.raw)
@@ -83,10 +94,18 @@ class GoogleTestConsole:
             if FAILURE.search(self._printed.text):
                 self._failed_set_up = self._printed.text.strip("\n")
             self._open, self._printed, self._run.names_passes = line.text, Capture(), True
-        elif line.is_summary and (count := re.match(r"\d+", line.text)):
-            self._ran = int(count[0])
         else:
-            self._failed_set_up, self._printed = "", Capture()
+            self._between_suites(line)
+
+    def _between_suites(self, line: Line) -> None:
+        if FAILURE.search(printed := self._printed.text.strip("\n")):
+            self._failed_outside = printed
+            if not self._run.cases:
+                self._failed_environment = printed
+        if line.is_summary and (count := re.match(r"\d+", line.text)):
+            self._ran = int(count[0])
+        self._environment_lines += line.is_environment
+        self._failed_set_up, self._printed = "", Capture()
 
     def _add(self, full_name: str, verdict: Verdict) -> None:
         suite, _, name = full_name.rpartition(".")
