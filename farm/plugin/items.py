@@ -89,6 +89,8 @@ class CaseItem(pytest.Item):
         self.result: Result | None = None
 
     def setup(self) -> None:
+        if self.config.option.setuponly:
+            return
         file = self.getparent(LabFile)
         assert file
         cell, case = self.key

@@ -19,6 +19,7 @@ from farm.api import Device
 from farm.config import find_config, find_state, load_config
 from farm.core.cells import COMMON, Cell, Kind
 from farm.core.errors import FarmError
+from farm.core.results import Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
 from farm.engine import make_plan
@@ -54,9 +55,8 @@ class LabPlugin:
         self._failures_left = option.maxfail or 0
         if not self._worker:
             config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
-        searched = any(self._lab.path.is_relative_to(here / each) for each in config.args)
-        if config.args_source is not pytest.Config.ArgsSource.ARGS and not searched:
-            config.args.append(str(self._lab.path))
+        self._collected = False
+        self._runs_nothing = option.setuponly or option.setupplan
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -65,9 +65,18 @@ class LabPlugin:
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> LabFile | None:
         if file_path != self._lab.path:
             return None
-        return LabFile.from_parent(
-            parent, path=file_path, exchange=self._exchange, survey=self._survey
-        )
+        return self._collector(parent)
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self._collected |= isinstance(collector, LabFile)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> None:
+        """pytest's search misses a config outside its paths, or in a folder like .ci or build."""
+        if not self._collected and session.config.args_source is not pytest.Config.ArgsSource.ARGS:
+            items[:0] = session.genitems(self._collector(session))
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if "farm_device" in metafunc.fixturenames:
@@ -117,11 +126,16 @@ class LabPlugin:
         return outcome
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._background and (run := self._background.run):
+        run = self._background.run if self._background else None
+        # -k may have dropped the `listing` items of a dead device, whose cases it could not see.
+        listing = self._survey().problems if self._exchange.has("survey") else []
+        problems = [*listing, *(run.problems if run else ())]
+        lines = [one_line(f"{problem_heading(each)}: {each.message}") for each in problems]
+        if run:
+            lines.append(closing_of(run).text)
+        if lines:
             terminalreporter.section("farm")
-            for problem in run.problems:
-                terminalreporter.line(one_line(f"{problem_heading(problem)}: {problem.message}"))
-            terminalreporter.line(closing_of(run).text)
+            terminalreporter.line("\n".join(dict.fromkeys(lines)))
 
     def device(self, cell: Cell) -> Iterator[Device]:
         if reason := self._lab.skip_reason(cell, Kind.TEST):
@@ -139,6 +153,14 @@ class LabPlugin:
                 raise pytest.fail.Exception(one_line(str(error)), pytrace=False) from None
             yield Device(bench)
 
+    def _collector(self, parent: pytest.Collector) -> LabFile:
+        path = self._lab.path
+        # pytest's own id is empty for a file outside the rootdir.
+        nodeid = os.path.relpath(path, parent.config.rootpath)
+        return LabFile.from_parent(
+            parent, path=path, nodeid=nodeid, exchange=self._exchange, survey=self._survey
+        )
+
     def _survey(self) -> Survey:
         return self._exchange.once(
             "survey", lambda: survey(make_plan(self._lab, self._selection), self._state_dir)
@@ -149,7 +171,7 @@ class LabPlugin:
             return
         self._started = True
         keys: set[Key] = self._exchange.get("selected") if self._exchange.has("selected") else set()
-        if not keys:
+        if not keys or self._runs_nothing:
             self._exchange.put(ENDED, None)
             return
         plan, found = make_plan(self._lab, self._selection), self._survey()
@@ -158,15 +180,18 @@ class LabPlugin:
         self._background = BackgroundRun(plan, self._state_dir, self._exchange)
 
     def _report_the_rest(self, session: pytest.Session) -> None:
-        """Failures that no item has shown: a crash at exit, or a verdict that was corrected."""
+        """Failures that no item has shown: a crash at exit, or a verdict that was taken back."""
         if not (self._background and self._background.run):
             return
         file = os.path.relpath(self._lab.path, session.config.rootpath)
         selected = self._exchange.get("selected")
         for result in self._background.run.results:
             key = (result.cell, result.case)
-            shown = key in selected and self._background.posted[key].is_unexpected_failure
-            if result.is_unexpected_failure and not shown:
+            shown = self._background.posted[key] if key in selected else None
+            if shown and shown.is_unexpected_failure:
+                continue
+            changed = shown is not None and shown.outcome is not result.outcome
+            if result.is_unexpected_failure or (changed and result.outcome is Outcome.NOT_RUN):
                 nodeid = "::".join([file, *names_of(*key)])
                 place = (file, 0, one_line(f"{result.cell}: {result.case}"))
                 for when in ("call", "teardown"):

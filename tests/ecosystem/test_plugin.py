@@ -87,6 +87,22 @@ def test_known_failures_problems_retries_and_a_crash_at_exit(project, sshd):
     assert done.status == 1 and "unreachable: Cannot reach" in done.stdout
 
 
+@pytest.mark.parametrize("place", [".ci/farm.yaml", "../farm.yaml", "farm.yaml"])
+def test_a_config_where_pytest_does_not_search(project, place):
+    bundle = {"path": str(project.bundle("scripted"))}
+    project.configure({"desk": target(), "gone": target(bundle={"path": "no"})}, bundle=bundle)
+    config = project.folder / "farm.yaml"
+    project.folder /= "root"
+    for folder in (".ci", "tests"):
+        (project.folder / folder).mkdir(parents=True)
+    (project.folder / "pytest.ini").write_text("[pytest]\ntestpaths = tests\n")
+    config.rename(project.folder / place)
+    done = project.pytest(f"--farm={place}", "-k", "seven", "--setup-plan")
+    assert f" {place}::desk::2.7::common::Options::seven" in done.stdout
+    assert done.status == 0 and "(run " not in done.stdout
+    assert "gone" in done.stdout.partition("= farm =")[2]
+
+
 OWN_TESTS = """
 import pytest
 
