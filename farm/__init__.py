@@ -31,10 +31,11 @@ __all__ = [
     "run",
 ]
 
+if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
 
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from farm import api
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from farm import api
 
-    return getattr(api, name)
+        return getattr(api, name)
