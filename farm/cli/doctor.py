@@ -19,7 +19,7 @@ def doctor(**globs: tuple[str, ...]) -> int:
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
     from farm.engine import make_plan
-    from farm.engine.station import Tenancy
+    from farm.engine.crews.station import Tenancy
     from farm.engine.upkeep import examine_lab
     from farm.reports.outline.causes import entries_for
     from farm.reports.page import Page

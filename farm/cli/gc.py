@@ -20,7 +20,7 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     """
     from farm.cli.terminal import stdout
     from farm.core.runs import ExitStatus
-    from farm.engine.station import Tenancy
+    from farm.engine.crews.station import Tenancy
     from farm.engine.upkeep import clear_lab
     from farm.reports.page import Page
     from farm.reports.wording import device_heading, plural

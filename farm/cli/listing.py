@@ -5,17 +5,19 @@ from dataclasses import asdict
 
 import click
 
-from farm.cli.options import chosen_config, place_options, selection_options, state_dir, wait_option
+from farm.cli.options import (
+    chosen_config,
+    format_option,
+    place_options,
+    selection_options,
+    state_dir,
+    wait_option,
+)
 
 
 @click.command("list")
 @selection_options
-@click.option(
-    "--format",
-    type=click.Choice(["terminal", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-)
+@format_option("terminal", "json")
 @wait_option
 @place_options
 def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:

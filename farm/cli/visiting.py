@@ -101,7 +101,7 @@ def _workbench(
 ) -> Iterator["Workbench"]:
     from farm.cli.terminal import notices
     from farm.core.cells import COMMON, Cell
-    from farm.engine.station import Tenancy
+    from farm.engine.crews.station import Tenancy
     from farm.engine.workbench import workbench
     from farm.targets.leases import Holder
 

@@ -12,11 +12,11 @@ from time import monotonic
 from farm.core.errors import Fault
 from farm.core.events import Event, Listener
 from farm.core.runs import ExitStatus, Run
-from farm.engine.crew import Crew
+from farm.engine.crews.crew import Crew
+from farm.engine.crews.station import DEFAULT_WAIT, Tenancy
 from farm.engine.plan import Plan
-from farm.engine.scheduler import Scheduler
-from farm.engine.seats import Assignment, Connect, Order, Release, Seat
-from farm.engine.station import DEFAULT_WAIT, Tenancy
+from farm.engine.scheduling.scheduler import Scheduler
+from farm.engine.scheduling.seats import Assignment, Connect, Order, Release, Seat
 from farm.store import Recorder, Store, StoreError
 from farm.targets.leases import Holder
 

@@ -14,11 +14,11 @@ from farm.core.history import reaches
 from farm.core.runs import Run
 from farm.core.selection import Selection, matches
 from farm.core.terms import NO_TERMS, Terms
-from farm.engine.binaries import BinaryWorkload, binary_names
-from farm.engine.work import Workload
+from farm.engine.workloads.binaries import BinaryWorkload, binary_names
+from farm.engine.workloads.work import Workload
 
 if TYPE_CHECKING:
-    from farm.engine.models import Shelf
+    from farm.engine.workloads.models import Shelf
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ def _shelf(config: Config, selection: Selection) -> "Shelf | None":
     sources = [each for each in config.models if matches(selection.models, each.name)]
     if not (sources and selection.wants_models):
         return None
-    from farm.engine.models import Shelf  # NumPy and TFLite's schema are slow to import.
+    from farm.engine.workloads.models import Shelf  # NumPy and TFLite's schema are slow to import.
 
     return Shelf(sources)
 

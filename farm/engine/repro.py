@@ -7,9 +7,9 @@ from pathlib import Path
 from farm.core.cells import Case, Cell
 from farm.core.errors import DeviceFault, Fault, UsageError
 from farm.core.events import DeviceBusy, Event, Listener
-from farm.engine.models import ModelWorkload
+from farm.engine.crews.station import Station, Tenancy
 from farm.engine.plan import Plan
-from farm.engine.station import Station, Tenancy
+from farm.engine.workloads.models import ModelWorkload
 from farm.models.bundle import write_model_bundle
 from farm.models.reproducer import reproduce
 from farm.targets.leases import Holder

@@ -10,8 +10,8 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault, UsageError
 from farm.core.runs import CellRecord, CellStatus, Run
 from farm.core.selection import Selection
-from farm.engine.ledger import is_due_a_retry
 from farm.engine.plan import Plan, make_plan
+from farm.engine.scheduling.ledger import is_due_a_retry
 
 _FAILED = "--failed "
 _OF_A_BUILD = ("build-failed", "wrong-cpu", "no-toolchain", "image-missing", "container-failed")

@@ -7,8 +7,8 @@ from farm.core.cells import Case, Cell
 from farm.core.events import CellListed, Event, Listener, ProblemFound
 from farm.core.results import Problem
 from farm.engine.controller import Controller
+from farm.engine.crews.station import DEFAULT_WAIT
 from farm.engine.plan import Plan
-from farm.engine.station import DEFAULT_WAIT
 
 
 @dataclass(slots=True)

@@ -11,9 +11,9 @@ from farm.bundles import Bundle, File
 from farm.config import DeviceSpec, Target
 from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
+from farm.engine.crews.station import Station, Tenancy
 from farm.engine.plan import Plan
-from farm.engine.station import Station, Tenancy
-from farm.engine.work import Workload, barred_backends
+from farm.engine.workloads.work import Workload, barred_backends
 from farm.targets import connect
 from farm.targets.deploy import root_of
 from farm.targets.leases import Lease

@@ -11,8 +11,8 @@ from farm.config import CaseSettings, DeviceSpec
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import UsageError
 from farm.core.output import Ending
-from farm.engine.connecting import Connector
-from farm.engine.station import Station, Tenancy
+from farm.engine.crews.connecting import Connector
+from farm.engine.crews.station import Station, Tenancy
 from farm.targets.launch import Site, watch
 from farm.targets.shell import Shell
 

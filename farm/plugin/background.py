@@ -11,7 +11,7 @@ from farm.core.events import CaseFinished, Event
 from farm.core.results import Outcome, Result
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Controller, Plan
-from farm.engine.ledger import is_due_a_retry
+from farm.engine.scheduling.ledger import is_due_a_retry
 from farm.plugin.exchange import Exchange
 
 ENDED = "ended"

@@ -23,8 +23,8 @@ from farm.core.results import Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
 from farm.engine import make_plan
+from farm.engine.crews.station import Tenancy
 from farm.engine.plan import select_cells
-from farm.engine.station import Tenancy
 from farm.engine.survey import Survey, survey
 from farm.engine.workbench import workbench
 from farm.plugin.background import ENDED, BackgroundRun, Key, narrowed

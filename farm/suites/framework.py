@@ -95,8 +95,8 @@ class Stream(Protocol):
 
 class Framework(Protocol):
     @property
-    def mark(self) -> bytes:
-        """What every binary of its has, or else one of its libraries."""
+    def marks(self) -> Sequence[bytes]:
+        """Every binary of its has one of these, or else one of its libraries does."""
 
     @property
     def listings(self) -> Sequence[Sequence[str]]:

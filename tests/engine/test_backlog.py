@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.engine.backlog import Backlog
-from farm.engine.work import Batch
+from farm.engine.scheduling.backlog import Backlog
+from farm.engine.workloads.work import Batch
 from tests.builders import CELL, a_case
 
 

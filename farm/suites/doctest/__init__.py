@@ -12,7 +12,7 @@ __all__ = ["LIST", "LIST_WITH_SKIPPED", "Doctest", "Invocation", "Stream", "read
 
 
 class Doctest:
-    mark = b"[doctest] "
+    marks = (b"[doctest] ", b"_ZN7doctest6detail7regTest")
     listings = (LIST, LIST_WITH_SKIPPED)
     listing_end = b"</doctest>"
 

@@ -10,7 +10,7 @@ from farm.suites.gtest.stream import Stream
 
 
 class GoogleTest:
-    mark = b"N7testing8internal15TestFactoryBaseE"
+    marks = (b"gtest_list_tests", b"_ZN7testing8internal23MakeAndRegisterTestInfo")
     listings = (("--gtest_list_tests", "--gtest_filter=*"),)
     listing_end = None
 

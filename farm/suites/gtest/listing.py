@@ -12,7 +12,7 @@ _DISABLED = re.compile(r"(?:^|/)DISABLED_")
 
 
 def read_listing(binary: str, output: bytes) -> Listing | None:
-    """None if it names no case. A binary with no tests does not bear the framework's mark."""
+    """None if it names no case."""
     cases = {
         Case.named(Kind.TEST, name, binary=binary, suite=suite): Place(suite, name)
         for suite, lines in _SUITE.findall(output.decode(errors="replace"))

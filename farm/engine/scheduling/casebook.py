@@ -17,11 +17,11 @@ from farm.core.events import (
     ProblemFound,
 )
 from farm.core.results import Attempt, Blame, Outcome, Problem, Result, Verdict, blame_for
-from farm.engine.backlog import Backlog, Durations
-from farm.engine.ledger import Ledger, is_due_a_retry, result_of
 from farm.engine.plan import Plan
-from farm.engine.seats import Assignment
-from farm.engine.work import Batch, Contents, Workload
+from farm.engine.scheduling.backlog import Backlog, Durations
+from farm.engine.scheduling.ledger import Ledger, is_due_a_retry, result_of
+from farm.engine.scheduling.seats import Assignment
+from farm.engine.workloads.work import Batch, Contents, Workload
 
 
 class Casebook:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from farm.config import DeviceSpec, Target
 from farm.core.cells import Case
 from farm.core.results import Verdict
-from farm.engine.work import Batch, Workload
+from farm.engine.workloads.work import Batch, Workload
 
 _MOST_LOSSES = 20
 _MOST_LOSSES_IN_A_ROW = 5

@@ -11,12 +11,12 @@ from itertools import chain
 from queue import SimpleQueue
 
 from farm.core.errors import DeviceFault, Fault, LeaseLost
-from farm.engine.connecting import Connector, is_loss
-from farm.engine.scheduler import Scheduler
-from farm.engine.seats import Assignment, Connect
-from farm.engine.station import Station, Tenancy
-from farm.engine.witness import Witness
-from farm.engine.work import Runner, Workload
+from farm.engine.crews.connecting import Connector, is_loss
+from farm.engine.crews.station import Station, Tenancy
+from farm.engine.crews.witness import Witness
+from farm.engine.scheduling.scheduler import Scheduler
+from farm.engine.scheduling.seats import Assignment, Connect
+from farm.engine.workloads.work import Runner, Workload
 from farm.targets.shell import Shell
 
 Post = Callable[[Callable[[], None]], None]

@@ -10,9 +10,9 @@ from farm.core.cells import Case
 from farm.core.errors import BundleFault, DeviceFault
 from farm.core.output import KEPT_BYTES, Capture, Ending
 from farm.core.results import Outcome, Verdict
-from farm.engine.listings import Listings
-from farm.engine.program import START_UP, Program
-from farm.engine.work import Batch, Contents, Observer
+from farm.engine.workloads.listings import Listings
+from farm.engine.workloads.program import START_UP, Program
+from farm.engine.workloads.work import Batch, Contents, Observer
 from farm.suites.framework import Conclusion, Stream
 from farm.targets.launch import watch
 from farm.targets.shell import Shell

@@ -11,9 +11,9 @@ from farm.config import Config, ModelSource, Target
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault
 from farm.core.results import Blame, Outcome, Verdict
-from farm.engine.interpreters import Interpreter, deploy_model, install_interpreter
-from farm.engine.station import Station
-from farm.engine.work import Batch, Contents, Observer, barred_backends
+from farm.engine.crews.station import Station
+from farm.engine.workloads.interpreters import Interpreter, deploy_model, install_interpreter
+from farm.engine.workloads.work import Batch, Contents, Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.executor import DeviceExecutor
 from farm.models.graph import InvalidModel

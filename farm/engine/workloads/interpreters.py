@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from farm.bundles import Bundle, bundle_of
 from farm.config import CaseSettings
 from farm.core.errors import RuntimeFault
-from farm.engine.station import Station
+from farm.engine.crews.station import Station
 from farm.models.bundle import ModelBundle
 from farm.models.executor import PYTHON_RUNNER, runtime_version
 from farm.models.native_runner import RUNNER_NAME, find_tflite_library, provide_native_runner

@@ -13,11 +13,11 @@ from farm.core.cells import COMMON, Case, Cell, Kind, backend_of
 from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
 from farm.core.selection import Selection
-from farm.engine.binary_runner import BinaryRunner
-from farm.engine.listings import Env, Listings, Memory, frameworks_of
-from farm.engine.program import Program
-from farm.engine.station import Station
-from farm.engine.work import Contents, barred_backends
+from farm.engine.crews.station import Station
+from farm.engine.workloads.binary_runner import BinaryRunner
+from farm.engine.workloads.listings import Env, Listings, Memory, frameworks_of
+from farm.engine.workloads.program import Program
+from farm.engine.workloads.work import Contents, barred_backends
 from farm.targets.preflight import misfits, refuse_shadows
 from farm.targets.shell import Shell
 

@@ -9,7 +9,7 @@ from farm.config import Config, Target
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import Fault
 from farm.core.results import Verdict
-from farm.engine.station import Station
+from farm.engine.crews.station import Station
 from farm.targets.preflight import backend_faults
 from farm.targets.shell import Shell
 

@@ -6,11 +6,11 @@ from farm.core.cells import Case
 from farm.core.errors import DeviceFault, DeviceLost, Fault
 from farm.core.events import IncidentNoted, Listener
 from farm.core.results import Problem, Verdict
-from farm.engine.backlog import Durations
-from farm.engine.casebook import Casebook
 from farm.engine.plan import Plan
-from farm.engine.seats import Assignment, Connect, Link, Order, Release, Seat
-from farm.engine.work import Batch, Contents, Workload
+from farm.engine.scheduling.backlog import Durations
+from farm.engine.scheduling.casebook import Casebook
+from farm.engine.scheduling.seats import Assignment, Connect, Link, Order, Release, Seat
+from farm.engine.workloads.work import Batch, Contents, Workload
 
 
 class Scheduler:

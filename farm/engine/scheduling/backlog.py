@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from farm.core.cells import Case, Cell
-from farm.engine.work import Batch
+from farm.engine.workloads.work import Batch
 
 Durations = Mapping[Cell, Mapping[str, float]]
 """By case id, the seconds that each took in an earlier run."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from farm.core.cells import Case, Kind
 from farm.core.results import Blame, Flag, Outcome, Verdict
-from farm.engine.order import find_culprit
-from farm.engine.seats import Assignment
-from farm.engine.station import Station
-from farm.engine.work import Runner
+from farm.engine.crews.order import find_culprit
+from farm.engine.crews.station import Station
+from farm.engine.scheduling.seats import Assignment
+from farm.engine.workloads.work import Runner
 from farm.targets.device_log import News
 from farm.targets.shell import Shell
 

@@ -9,7 +9,7 @@ from farm.bundles.marks import marks_in
 from farm.bundles.notes import read_notes, write_notes
 from farm.core.errors import BundleFault
 from farm.core.output import Capture
-from farm.engine.program import START_UP, Program
+from farm.engine.workloads.program import START_UP, Program
 from farm.suites.doctest import Doctest
 from farm.suites.framework import Framework, Listing
 from farm.suites.gtest import GoogleTest
@@ -27,10 +27,10 @@ def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
     with bundle.source_of(path).open("rb") as file:
         if file.read(2) == b"#!":
             return FRAMEWORKS
-    marks = [framework.mark for framework in FRAMEWORKS]
+    marks = [mark for framework in FRAMEWORKS for mark in framework.marks]
     for each in loaded_by(bundle, path):
         if found := marks_in(bundle.content_of(each), marks):
-            return [framework for framework in FRAMEWORKS if framework.mark in found]
+            return [framework for framework in FRAMEWORKS if set(framework.marks) & set(found)]
     raise BundleFault(
         "bundle-invalid",
         f"{bundle.origin}: {path} is not a test binary: it uses neither doctest nor GoogleTest. "

@@ -5,8 +5,8 @@ from time import monotonic
 
 from farm.config import AdbSpec, DeviceSpec, SshSpec, Target
 from farm.core.errors import DeviceFault, DeviceLost
+from farm.engine.crews.station import Station, Tenancy
 from farm.engine.host import run_on_host
-from farm.engine.station import Station, Tenancy
 
 # A device that is starting up refuses logins for a while.
 _MAY_PASS = ("device-lost", "unreachable", "offline", "unauthorized", "auth-failed")

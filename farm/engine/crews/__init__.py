@@ -1,0 +1,1 @@
+"""Working one device: connecting, holding it, and watching its batches."""

@@ -1,0 +1,1 @@
+"""The kinds of work: a test binary's cases, and models."""
