@@ -11,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.forked import run_farm
 from tests.lab.compilers import build_doctest, build_gtest
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -82,10 +83,9 @@ class Project:
         return Finished(done.returncode, done.stdout, done.stderr, {})
 
     def farm(self, *arguments):
-        process = self.start(*arguments)
-        stdout, stderr = process.communicate()
+        status, stdout, stderr = run_farm([*map(str, arguments)], self.folder)
         assert "fault in farm itself" not in stderr, stderr
-        return Finished(process.returncode, stdout, stderr, {})
+        return Finished(status, stdout, stderr, {})
 
     def run(self, *arguments):
         file = self.folder / "results.json"

@@ -29,7 +29,9 @@ def selection_of(command):
     """What `farm run` makes of the command, once a real shell has split it."""
     words = subprocess.check_output(["sh", "-c", f"printf '%s\\0' {command}".encode()]).decode()
     context: click.Context = run_command.make_context("run", words.split("\0")[2:-1])
-    return Selection(**{field: context.params[field] for field in Selection.__slots__})
+    return Selection(
+        **{field: context.params[field] for field in Selection.__slots__ if field != "picked"}
+    )
 
 
 def test_the_usable_versions_come_first_and_share_a_line():
