@@ -77,7 +77,14 @@ class Project:
         )
 
     def pytest(self, *arguments):
-        command = [sys.executable, "-m", "pytest", "--junitxml=junit.xml", *arguments]
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "--junitxml=junit.xml",
+            "-pno:hypothesispytest",
+            *arguments,
+        ]
         env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
         done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
         return Finished(done.returncode, done.stdout, done.stderr, {})

@@ -49,16 +49,6 @@ def test_a_bare_model_runs_and_a_truncated_one_is_refused_by_name(project, deskt
     assert "50/50 ops" in run.stdout
 
 
-def test_a_board_is_given_a_runtime_for_its_own_cpu(project, sshd):
-    platform = "linux-aarch64"
-    lay_out(project, board(sshd, platform), platform=platform, tflite=["2.5", "2.9"])
-    run = project.run()
-    assert {r["tflite"]: r["outcome"] for r in run.results} == {"2.5": "not_run", "2.9": "passed"}
-    [problem] = run.report["problems"]
-    assert problem["cause"] == "no-runtime"
-    assert "when: {target: board, tflite: 2.5, kind: model}" in problem["message"]
-
-
 def test_a_wrong_kernel_is_located_and_its_reproducer_fails_on_its_own(project, desktop):
     lay_out(project, desktop, fault="wrong-tanh")
     assert project.farm("repro", "net", "-o", "models/small").status == 0

@@ -18,6 +18,8 @@ from farm.targets.ssh.watchdog import deadline
 
 LINK_ERRORS = (paramiko.SSHException, OSError, EOFError)
 
+_TIMED_OUT = ("banner", "No existing session", "Negotiation failed")
+"""What paramiko says, depending on which of its threads a deadline reaches first."""
 _LARGEST_PACKET = 128 * 1024
 
 # sshd starts to drop handshakes when ten are under way.
@@ -167,7 +169,7 @@ def _unreachable(hop: Hop, error: Exception) -> DeviceFault:
     if isinstance(error, paramiko.ssh_exception.NoValidConnectionsError):
         error = next(iter(error.errors.values()))
     reason = getattr(error, "strerror", None) or str(error)
-    if isinstance(error, EOFError) or "banner" in reason or "No existing session" in reason:
+    if isinstance(error, EOFError) or any(words in reason for words in _TIMED_OUT):
         reason = "no SSH server answered in time"
     route = f" through {hop.jump}" if hop.jump else ""
     if hop.proxy_command:
