@@ -97,3 +97,11 @@ def test_selecting_one_kind_leaves_out_the_other(project, desktop, option, kinds
     results = project.run(*option).results
     assert {result["kind"] for result in results} == kinds
     assert all(result["backend"] == "common" for result in results if result["kind"] == "model")
+
+
+def test_a_version_with_no_wheel_for_the_board_shows_the_override_to_write(project, sshd):
+    platform = "linux-aarch64"
+    lay_out(project, board(sshd, platform), platform=platform, tflite=["2.5"])
+    run = project.run()
+    assert ([r["outcome"] for r in run.results], run.causes) == (["not_run"], ["no-runtime"])
+    assert "when: {target: board, tflite: 2.5, kind: model}" in run.report["problems"][0]["message"]
