@@ -25,9 +25,10 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
     done = shell.run(
         f"command -v setsid >/dev/null || exit {_NO_SETSID}\n"
         f'd={folder}; mkdir -p "$d" && cd "$d" && {check} && mkdir -p tmp || exit 1\n'
-        # An empty file needs no room, and a shell takes it for a script.
-        "( : >>.farm-runs && chmod +x .farm-runs ) 2>/dev/null && "
-        f"{{ ./.farm-runs || exit {_NO_EXEC}; }}\n"
+        # An empty file needs no room, and a shell takes it for a script. Each shell has its own,
+        # since a file cannot run while another has it open for writing.
+        "probe=./.farm-runs-$$; ( : >$probe && chmod +x $probe ) 2>/dev/null && "
+        f"{{ $probe || {{ rm -f $probe; exit {_NO_EXEC}; }}; }}; rm -f $probe\n"
         "echo // && pwd"
     )
     name = shell.device.name

@@ -7,7 +7,9 @@ from shlex import quote
 
 import pytest
 
+from farm.config import LocalSpec
 from farm.targets.shell import Completed, Shell
+from farm.targets.workdir import prepare_workdir
 
 NOISE = bytes(range(256)) + random.Random(0).randbytes(3_000_000) + b"\r\n~.\n@"
 
@@ -58,6 +60,18 @@ def test_input_that_a_script_leaves_is_not_run(machine, shell, lines):
     done = shell.feed("echo early; exit 3", [f": > {witness}\n".encode() * lines])
     assert done == Completed(3, b"early\n")
     assert shell.run(f"test -e {witness}").status == 1
+
+
+def test_many_can_prepare_one_workdir_at_once(machine, device):
+    spec = LocalSpec(name=machine.name, workdir=machine.new_workdir())
+
+    def prepare(_):
+        with Shell(device) as shell:
+            return {prepare_workdir(shell, spec) for _ in range(10)}
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(prepare, range(4))) == [{spec.workdir}] * 4
+    assert [path.name for path in machine.host_path(spec.workdir).iterdir()] == ["tmp"]
 
 
 def test_twelve_shells_at_once(device):
