@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
 from farm.analysis.table import GENERAL, HARMLESS, SPECIFIC
@@ -17,8 +18,7 @@ _CONTRACTED = ("reference-failed", "not-delegated", "wrong-output")
 _LONGEST_EVIDENCE = 400
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     cause: Cause
     evidence: str = ""
     """The line that matched."""

@@ -1,8 +1,9 @@
 """What has become of one case, given what was known of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from farm.analysis.history import needed_retry
 from farm.core.cells import Case, Cell, Kind
@@ -30,8 +31,7 @@ class Turn(StrEnum):
     STILL_FAILING = "still_failing"
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     turn: Turn
     cell: Cell
     case: Case

@@ -1,6 +1,6 @@
 """Giving a result its cause, its blame and its flags, before it is stored."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.analysis.causes import Causes
 from farm.analysis.changes import Change, Turn, change_in, change_without_result
@@ -14,8 +15,7 @@ from farm.core.results import Outcome
 from farm.core.runs import CellRecord, Run
 
 
-@dataclass(frozen=True, slots=True)
-class Diff:
+class Diff(Struct, frozen=True):
     run: Run
     against: Run | None
     """None where each case was compared with its last real verdict."""

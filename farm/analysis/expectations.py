@@ -1,7 +1,9 @@
 """Known failures: which results they excuse, and which entries have outlived their use."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import CellStatus, Run
@@ -9,8 +11,7 @@ from farm.core.selection import matches
 from farm.core.terms import Expectation
 
 
-@dataclass(frozen=True, slots=True)
-class Stale:
+class Stale(Struct, frozen=True):
     expectation: Expectation
     why: str
 

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from farm.analysis.causes import Causes, Finding
 from farm.analysis.diagnosis import diagnose
@@ -24,8 +25,7 @@ _BLOCK_SIZE = 200_000
 _MOST_DELEGATIONS = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Delegation:
+class Delegation(Struct, frozen=True):
     delegate: str
     nodes: int
     out_of: int | None
@@ -33,13 +33,12 @@ class Delegation:
     partitions: int
 
 
-@dataclass(slots=True)
-class Explanation:
+class Explanation(Struct):
     groups: Sequence[Group] = ()
     """The failed cases, where it is a test binary's log."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = []
     """The causes that no failed case accounts for, the likeliest first."""
-    refused: list[str] = field(default_factory=list)
+    refused: list[str] = []
     delegations: Counter[Delegation] = field(default_factory=Counter)
 
 

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.analysis.causes import Causes, without_harmless
 from farm.core.results import Blame, Flag, Result
@@ -15,8 +16,7 @@ _NUMBER = re.compile(r"(?<![A-Za-z_\d])-?(?:0x[\da-fA-F]+|\d+(?:\.\d+)?(?:e[-+]?
 _LONGEST_MESSAGE = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(Struct, frozen=True):
     cause: Cause | None
     """None where farm does not know it. The results then share their `message`."""
     blame: Blame | None

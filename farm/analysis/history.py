@@ -1,8 +1,9 @@
 """One case in one cell over time: since when it fails, and how flaky it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, takewhile
+
+from msgspec import Struct
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import Past, Sighting, Visit, is_verdict
@@ -11,8 +12,7 @@ from farm.core.results import Flag, Outcome
 FLAKINESS_WINDOW = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Flakiness:
+class Flakiness(Struct, frozen=True):
     """Counted over the latest verdicts, so that a case which was mended stops being flaky."""
 
     verdicts: int
@@ -27,8 +27,7 @@ class Flakiness:
         return self.retried > 0 or self.flips > 1
 
 
-@dataclass(frozen=True, slots=True)
-class History:
+class History(Struct, frozen=True):
     cell: Cell
     case: Case
     sightings: Sequence[Sighting]

@@ -5,7 +5,8 @@ Passing cases print there too, and nothing marks where one case ends.
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.table import GENERAL

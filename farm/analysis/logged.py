@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from farm.analysis.causes import Causes
 from farm.analysis.lead_in import with_lead_in
@@ -18,8 +19,7 @@ _OUT_OF_STEP = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """What a log does not say about itself."""
 
     target: str
@@ -34,12 +34,11 @@ class Origin:
         return Cell(self.target, self.tflite, backend)
 
 
-@dataclass(slots=True)
-class Imported:
-    cells: list[CellRecord] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    filters: dict[str, list[str]] = field(default_factory=dict)
+class Imported(Struct):
+    cells: list[CellRecord] = []
+    problems: list[Problem] = []
+    warnings: list[str] = []
+    filters: dict[str, list[str]] = {}
 
 
 def cells_of(run: LoggedRun, origin: Origin) -> Imported:

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
-from dataclasses import replace
 from itertools import product
+
+from msgspec.structs import replace
 
 from farm.analysis.logged import Imported
 from farm.core.cells import Cell, Kind

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
@@ -26,8 +27,7 @@ Column = tuple[str, str]
 """A backend and a TFLite version."""
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     operator: str
     cases: Mapping[Column, int]
     """In how many cases. It is 0 where a log shows the refusal and not whose it was."""

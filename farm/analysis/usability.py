@@ -1,8 +1,9 @@
 """The answer: whether a TFLite version can be used with a target and backend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
@@ -24,8 +25,7 @@ class Usability(StrEnum):
     """It has no case, or they were all skipped."""
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     record: CellRecord
     usability: Usability
     groups: Sequence[Group]

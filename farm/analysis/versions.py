@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
+
+from msgspec import Struct
 
 from farm.analysis.groups import cause_id_of
 from farm.core.cells import Case, Cell
@@ -18,8 +19,7 @@ class Axis(StrEnum):
     DEVICE = "device"
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """What changes for one target and backend, from one TFLite version to the next."""
 
     before: Cell
@@ -42,8 +42,7 @@ class Step:
         return any((self.broken, self.fixed, self.altered, *moved))
 
 
-@dataclass(frozen=True, slots=True)
-class Spread:
+class Spread(Struct, frozen=True):
     follows: Sequence[Axis]
     """With only this changed, the same test passes."""
     ignores: Sequence[Axis]

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from msgspec import Struct
 
 from farm.build import placing
 from farm.build.command import end_of, run_build, write_support
@@ -28,8 +28,7 @@ from farm.targets.shell import Shell
 _POLL = 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Built:
+class Built(Struct, frozen=True):
     job: BuildJob
     fresh: bool = False
     """Whether its command had to run."""

@@ -1,7 +1,9 @@
 """Which bundles a selection needs."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config import BuildSpec, Config
 from farm.core.cells import Cell, Kind
@@ -9,14 +11,13 @@ from farm.core.errors import UsageError
 from farm.core.platforms import Platform
 
 
-@dataclass(frozen=True, slots=True)
-class BuildJob:
+class BuildJob(Struct, frozen=True):
     spec: BuildSpec
     platform: Platform
     tflite: str
     path: Path
     """Where the bundle goes."""
-    tests: tuple[str, ...] = field(compare=False)
+    tests: tuple[str, ...]
 
     def __str__(self) -> str:
         return f"{self.platform} {self.tflite}"
@@ -34,7 +35,8 @@ def plan_builds(config: Config, cells: list[Cell]) -> list[BuildJob]:
             continue
         path = target.bundle.path_for(target.platform, cell.tflite)
         job = BuildJob(target.build, target.platform, cell.tflite, path, target.bundle.tests)
-        if (other := jobs.setdefault(path, job)) != job:
+        other = jobs.setdefault(path, job)
+        if replace(other, tests=job.tests) != job:
             raise UsageError(
                 f"Two different builds, for {other} and for {target.name}'s {job}, would both go "
                 f"to {path}. Put {{platform}} and {{tflite}} in `bundle.path`, and give a target "

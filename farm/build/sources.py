@@ -4,8 +4,9 @@ import hashlib
 import os
 import stat
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from farm.bundles.content import Signature
 from farm.bundles.hashing import hash_files
@@ -13,8 +14,7 @@ from farm.core.errors import UsageError
 from farm.models.tools import ToolFailed, run_tool
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     digest: str
     """Of every file, those that git ignores too: a build may read them."""
     revision: str

@@ -1,9 +1,10 @@
 """Where a build command runs: in a container, or on this machine."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from farm.build.compilers import ask, host_compilers
 from farm.build.jobs import BuildJob
@@ -21,8 +22,7 @@ class Folders(NamedTuple):
     shared: Path
 
 
-@dataclass(frozen=True, slots=True)
-class Toolchain:
+class Toolchain(Struct, frozen=True):
     name: str
     """For people."""
     identity: str

@@ -8,8 +8,9 @@ import hashlib
 import json
 import tarfile
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from farm.bundles.cache import cached_folder
 from farm.bundles.content import PIECE, Content, Signature, changed

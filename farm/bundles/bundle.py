@@ -4,10 +4,11 @@ import hashlib
 import os
 import posixpath
 import re
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from farm.bundles.content import Content
 from farm.bundles.entries import Entry, File, Folder, Link
@@ -17,11 +18,10 @@ _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _MAX_LINK_HOPS = 40
 
 
-@dataclass(frozen=True)
-class Bundle:
-    entries: tuple[Entry, ...] = field(repr=False)
+class Bundle(Struct, frozen=True, eq=False, dict=True):
+    entries: tuple[Entry, ...]
     """Sorted by path, so a folder comes before what it holds."""
-    origin: str = field(compare=False)
+    origin: str
     """Where it came from, for messages."""
 
     @cached_property

@@ -1,25 +1,22 @@
 """The three things that a bundle can hold. Paths are relative to its top, with `/` between."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from farm.bundles.content import Content
 
 
-@dataclass(frozen=True, slots=True)
-class File:
+class File(Struct, frozen=True):
     path: str
     mode: int
     content: Content
 
 
-@dataclass(frozen=True, slots=True)
-class Folder:
+class Folder(Struct, frozen=True):
     path: str
     mode: int
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True):
     path: str
     target: str
 

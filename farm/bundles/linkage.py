@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby, takewhile
+
+from msgspec import Struct
 
 from farm.bundles.bundle import Bundle
 from farm.bundles.elf import Elf, read_elf
@@ -19,8 +20,7 @@ _Rpath = Sequence[tuple[str, str]]
 """Folders, each with the file that names it. Those in the bundle are relative to its top."""
 
 
-@dataclass(frozen=True, slots=True)
-class Detour:
+class Detour(Struct, frozen=True):
     library: str
     """Its path in the bundle."""
     places: tuple[str, ...]

@@ -1,9 +1,9 @@
 """`farm list`."""
 
 import json
-from dataclasses import asdict
 
 import click
+from msgspec.structs import asdict
 
 from farm.cli.options import (
     chosen_config,

@@ -1,12 +1,12 @@
 """`farm run`."""
 
-from dataclasses import replace
 from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from farm.cli.build import build_for
 from farm.cli.options import (

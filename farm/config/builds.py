@@ -1,9 +1,9 @@
 """How bundles are built."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec import Struct
 from pydantic import Field
 
 from farm.config.addresses import Word
@@ -23,8 +23,7 @@ class BuildSection(Section):
     timeout: Duration | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BuildSpec:
+class BuildSpec(Struct, frozen=True, kw_only=True):
     source: Path
     command: str
     env: tuple[tuple[str, str], ...] = ()

@@ -1,7 +1,9 @@
 """A whole lab, and the settings that it gives each case."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, Override
@@ -11,8 +13,7 @@ from farm.core.cells import ARMNN_BACKENDS, Case, Cell, Kind
 from farm.core.terms import Terms
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Config:
+class Config(Struct, frozen=True, kw_only=True):
     path: Path
     tflite: tuple[str, ...]
     targets: tuple[Target, ...]

@@ -1,7 +1,8 @@
 """From a target's keys and its `devices` entries to one complete spec for each machine."""
 
-from dataclasses import MISSING, fields, replace
 from typing import Any
+
+from msgspec.structs import fields, replace
 
 from farm.config.addresses import local_workdir, remote_workdir
 from farm.config.document import Place
@@ -50,7 +51,7 @@ def _access(section: AccessSection, transport: Transport, place: Place) -> dict[
         if key in AccessSection.model_fields and value is not None
     }
     for key in keys:
-        fitting = [each for each, spec in _SPECS.items() if key in spec.__dataclass_fields__]
+        fitting = [each for each, spec in _SPECS.items() if key in spec.__struct_fields__]
         if transport not in fitting:
             raise (place / key).error(
                 f"this key is for `transport: {fitting[0]}`, not {transport}. "
@@ -77,6 +78,6 @@ def _workdir(text: str, transport: Transport, place: Place) -> str:
 def _spec(transport: Transport, keys: dict[str, Any], target: str, place: Place) -> DeviceSpec:
     keys = {"name": keys.get("host") or keys.get("serial") or target, **keys}
     for field in fields(_SPECS[transport]):
-        if field.default is MISSING and field.name not in keys:
+        if field.required and field.name not in keys:
             raise place.error(f"`transport: {transport}` needs the key `{field.name}`. Add it.")
     return _SPECS[transport](**keys)

@@ -1,10 +1,11 @@
 """One YAML file, and places in it that an error can point at."""
 
 import re
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
+from msgspec import Struct
+from msgspec.structs import replace
 from yaml.reader import ReaderError
 
 from farm.config.nodes import MAX_DEPTH, Composer, Node
@@ -28,8 +29,7 @@ _SYNTAX_REMEDIES = (
 Step = str | int
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     """A path of keys into a file. `place / "targets" / "rpi4"` goes further in."""
 
     file: Path

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from farm.config.document import Place
 from farm.config.paths import matching
@@ -11,8 +12,7 @@ from farm.config.paths import matching
 MANIFEST = "model.yaml"
 
 
-@dataclass(frozen=True, slots=True)
-class ModelSource:
+class ModelSource(Struct, frozen=True):
     name: str
     path: Path
     """A .tflite file, or a folder with a model.yaml."""

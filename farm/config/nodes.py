@@ -4,10 +4,11 @@ PyYAML's own composer lets a repeated key win silently and puts no bound on nest
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.errors import ConfigError
 
@@ -23,8 +24,7 @@ _HARMLESS_TAGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     value: "str | list[Node] | dict[str, Node]"
     line: int
     """Of a value in a mapping, the line of its key."""

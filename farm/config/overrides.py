@@ -1,8 +1,9 @@
 """Which cases an override concerns, and what it changes for them."""
 
-from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
+from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import AfterValidator
 
 from farm.config.reading import Mistake, Section, suggest
@@ -52,8 +53,7 @@ class When(Section):
         return all(not globs or "*" in globs for globs in (self.suite, self.name))
 
 
-@dataclass(frozen=True, slots=True)
-class CaseSettings:
+class CaseSettings(Struct, frozen=True):
     """How one case runs. Cases with equal settings can share a process."""
 
     timeout: float
@@ -70,8 +70,7 @@ class CaseSettings:
     """Seconds for finding a failing model's first bad operator."""
 
 
-@dataclass(frozen=True, slots=True)
-class Override:
+class Override(Struct, frozen=True):
     when: When
     changes: tuple[tuple[str, Any], ...]
     """The fields of CaseSettings that it replaces."""

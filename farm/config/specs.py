@@ -1,8 +1,9 @@
 """Targets and their devices, as inert data. Nothing here connects to anything."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+
+from msgspec import Struct
 
 from farm.config.addresses import Login, Volume
 from farm.config.builds import BuildSpec
@@ -19,8 +20,7 @@ class Transport(StrEnum):
     DOCKER = "docker"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Spec:
+class _Spec(Struct, frozen=True, kw_only=True):
     name: str
     workdir: str | None = None
     """Absolute, or on another machine below the login's home. None leaves it to the transport."""
@@ -28,13 +28,11 @@ class _Spec:
     """A shell command on this machine that brings the device back."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LocalSpec(_Spec):
+class LocalSpec(_Spec, frozen=True, kw_only=True):
     pass
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SshSpec(_Spec):
+class SshSpec(_Spec, frozen=True, kw_only=True):
     """What is None is left to ssh_config."""
 
     host: str
@@ -44,8 +42,7 @@ class SshSpec(_Spec):
     known_hosts: Path | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AdbSpec(_Spec):
+class AdbSpec(_Spec, frozen=True, kw_only=True):
     serial: str
     adb_server: tuple[str, int] | None = None
     via: Login | None = None
@@ -56,8 +53,7 @@ class AdbSpec(_Spec):
         return self.via and SshSpec(name=self.via.host, host=self.via.host, user=self.via.user)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class DockerSpec(_Spec):
+class DockerSpec(_Spec, frozen=True, kw_only=True):
     image: str
     image_platform: str | None = None
     """Which of an image's variants to pull, such as linux/arm64."""
@@ -68,8 +64,7 @@ class DockerSpec(_Spec):
 DeviceSpec = LocalSpec | SshSpec | AdbSpec | DockerSpec
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BundleSpec:
+class BundleSpec(Struct, frozen=True, kw_only=True):
     folder: Path
     """Where a relative `pattern` starts. Braces in it are no placeholders."""
     pattern: str
@@ -81,8 +76,7 @@ class BundleSpec:
         )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Target:
+class Target(Struct, frozen=True, kw_only=True):
     name: str
     transport: Transport
     platform: Platform

@@ -1,8 +1,9 @@
 """How far an output may be from its reference, and how a file says so."""
 
-from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
+from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import (
     Field,
     GetPydanticSchema,
@@ -14,8 +15,7 @@ from pydantic import (
 from farm.config.reading import Section, suggest
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Tolerance:
+class Tolerance(Struct, frozen=True, kw_only=True):
     """Allows `|got - want| <= atol + rtol * |want| + peak * max|want|`."""
 
     atol: float = 0.0

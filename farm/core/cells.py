@@ -3,8 +3,9 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 COMMON = "common"
 """The backend of the cases that name none."""
@@ -15,8 +16,7 @@ ARMNN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc")
 _WORD_EDGE = r"(?!(?<=[A-Za-z])[a-z]|(?<=[0-9])[0-9]|(?<=[A-Z])[A-Z](?![a-z]))"
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
+class Cell(Struct, frozen=True):
     target: str
     tflite: str
     backend: str
@@ -32,8 +32,7 @@ class Kind(StrEnum):
     """Not a case of the binary's but the binary itself, when it fails after its last case."""
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Struct, frozen=True):
     """One test case or model. It is equal across cells, devices and runs."""
 
     kind: Kind

@@ -1,38 +1,35 @@
 """The one stream that a run emits. It feeds the store and the live display."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from farm.core.cells import Case, Cell
 from farm.core.results import Problem, Result
 
 
-@dataclass(frozen=True, slots=True)
-class CasesPlanned:
+class CasesPlanned(Struct, frozen=True):
     """These cases join a cell, in order. Each is `not_run` until it has a result."""
 
     cell: Cell
     cases: tuple[Case, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class CellListed:
+class CellListed(Struct, frozen=True):
     """Every case of this cell has been planned. A cell without this event is never complete."""
 
     cell: Cell
 
 
-@dataclass(frozen=True, slots=True)
-class CellObserved:
+class CellObserved(Struct, frozen=True):
     """What a cell is being tested with. Later events add to earlier ones."""
 
     cell: Cell
     bundle: str | None = None
-    observed: Mapping[str, str] = field(default_factory=dict)
+    observed: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class DeviceBusy:
+class DeviceBusy(Struct, frozen=True):
     """What a device is doing now, for the live display: "sending 2.7", or a case's name."""
 
     target: str
@@ -42,20 +39,17 @@ class DeviceBusy:
     """Worth a line in a log too, as waiting for another controller is."""
 
 
-@dataclass(frozen=True, slots=True)
-class CaseFinished:
+class CaseFinished(Struct, frozen=True):
     """A case's result. It replaces any earlier one, and a `process` result needs no planning."""
 
     result: Result
 
 
-@dataclass(frozen=True, slots=True)
-class ProblemFound:
+class ProblemFound(Struct, frozen=True):
     problem: Problem
 
 
-@dataclass(frozen=True, slots=True)
-class IncidentNoted:
+class IncidentNoted(Struct, frozen=True):
     """Trouble that the run goes on from, such as a link that dropped."""
 
     problem: Problem

@@ -1,8 +1,9 @@
 """Earlier runs, in brief."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome
@@ -10,8 +11,7 @@ from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection, matches
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(Struct, frozen=True):
     passed: int = 0
     failed: int = 0
     """Unexpected failures, crashes and timeouts."""
@@ -20,8 +20,7 @@ class Tally:
     not_run: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class RunSummary:
+class RunSummary(Struct, frozen=True):
     id: str
     label: str | None
     started: datetime
@@ -34,8 +33,7 @@ class RunSummary:
     """The number of cells whose cases are not all known, and so not all counted."""
 
 
-@dataclass(frozen=True, slots=True)
-class Visit:
+class Visit(Struct, frozen=True):
     """One run's work in one cell, and what may be read into a result that it lacks."""
 
     run: str
@@ -87,8 +85,7 @@ class Visit:
         return self.has_tests_of(other) and (has_models or not theirs.wants_models)
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(Struct, frozen=True):
     """A result without its output."""
 
     visit: Visit
@@ -98,12 +95,11 @@ class Sighting:
     cause: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Past:
+class Past(Struct, frozen=True):
     """What is known of one cell. Both are newest first."""
 
     visits: Sequence[Visit] = ()
-    cases: Mapping[Case, Sequence[Sighting]] = field(default_factory=dict)
+    cases: Mapping[Case, Sequence[Sighting]] = {}
 
 
 def visit_of(run: Run, record: CellRecord) -> Visit:

@@ -1,8 +1,9 @@
 """What a process printed and how it ended, in bounded memory."""
 
 import signal
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from farm.core.results import Outcome, Verdict
 
@@ -31,8 +32,7 @@ class Capture:
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(Struct, frozen=True):
     """How a process ended."""
 
     status: int

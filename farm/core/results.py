@@ -1,9 +1,10 @@
 """What became of each case, and what kept cases from running."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct
 
 from farm.core.cells import Case, Cell
 
@@ -38,8 +39,7 @@ class Blame(StrEnum):
     TEST = "test"
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     """One execution of a case."""
 
     device: str
@@ -47,8 +47,7 @@ class Attempt:
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """What one execution showed, as the code that watched it saw it."""
 
     outcome: Outcome
@@ -57,11 +56,10 @@ class Verdict:
     cause: str | None = None
     blame: Blame | None = None
     flags: tuple[Flag, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     """The one verdict on a case in a cell, drawn from its attempts."""
 
     cell: Cell
@@ -72,7 +70,7 @@ class Result:
     cause: str | None = None
     blame: Blame | None = None
     flags: tuple[Flag, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = {}
     attempts: tuple[Attempt, ...] = ()
 
     @property
@@ -80,8 +78,7 @@ class Result:
         return self.outcome.is_failure and Flag.EXPECTED not in self.flags
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     """Something that is no test's fault and kept work from running."""
 
     target: str

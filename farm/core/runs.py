@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum, StrEnum
+
+from msgspec import Struct
 
 from farm.core.cells import Cell
 from farm.core.results import Outcome, Problem, Result
@@ -29,14 +30,13 @@ class CellStatus(StrEnum):
     EMPTY = "empty"
 
 
-@dataclass(frozen=True, slots=True)
-class CellRecord:
+class CellRecord(Struct, frozen=True):
     cell: Cell
     listed: bool
     """Whether all its cases are known. If not, `results` may lack some."""
     results: Sequence[Result] = ()
     bundle: str | None = None
-    observed: Mapping[str, str] = field(default_factory=dict)
+    observed: Mapping[str, str] = {}
     unnamed: Mapping[Outcome, int] | None = None
     """Set in a partial cell: the cases that an imported log counts and does not name."""
     loose_output: str = ""
@@ -65,8 +65,7 @@ class CellRecord:
         return CellStatus.NOT_RUN if not_run == counts.total() else CellStatus.INCOMPLETE
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     id: str
     started: datetime
     finished: datetime | None

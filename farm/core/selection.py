@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
+
+from msgspec import Struct
 
 from farm.core.cells import Case, Kind
 
@@ -20,8 +21,7 @@ def matches(globs: Sequence[str], name: str) -> bool:
     return not globs or any(_compile(glob).match(name) for glob in globs)
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """OR within a field, AND across them. An empty field selects everything."""
 
     targets: tuple[str, ...] = ()

@@ -1,14 +1,13 @@
 """What a run's results are judged by. It is stored with the run, so a report needs no config."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from farm.core.cells import Case, Cell
 from farm.core.results import Blame, Flag, Outcome
 from farm.core.selection import matches
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Struct, frozen=True):
     id: str
     blame: Blame | None
     explanation: str
@@ -17,8 +16,7 @@ class Cause:
     """Regular expressions. A failure has this cause if one is found anywhere in its output."""
 
 
-@dataclass(frozen=True, slots=True)
-class Expectation:
+class Expectation(Struct, frozen=True):
     """An entry of known.yaml. An empty field narrows nothing."""
 
     reason: str
@@ -48,8 +46,7 @@ class Expectation:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Terms:
+class Terms(Struct, frozen=True):
     causes: tuple[Cause, ...] = ()
     """The user's own. They come before farm's."""
     expectations: tuple[Expectation, ...] = ()

@@ -1,7 +1,8 @@
 """The lab's targets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.build.compilers import host_platform
 from farm.core.platforms import Platform
@@ -10,8 +11,7 @@ from farm.demo.toolchains import provide_tools
 BUNDLE_PATH = "builds/{platform}/tflite-{tflite}"
 
 
-@dataclass(frozen=True, slots=True)
-class DemoTarget:
+class DemoTarget(Struct, frozen=True):
     name: str
     platform: Platform
     backends: tuple[str, ...]

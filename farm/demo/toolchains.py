@@ -2,9 +2,10 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from farm.build.compilers import ask, conda_tools, full_gxx, host_platform, on_path
 from farm.bundles.cache import cached_folder
@@ -12,8 +13,7 @@ from farm.core.platforms import Platform
 from farm.models.conda import SUBDIRS, install_conda_packages
 
 
-@dataclass(frozen=True, slots=True)
-class _Emulator:
+class _Emulator(Struct, frozen=True):
     qemu: str
     cpu: str
     """A real board's core, so that an instruction which that lacks fails here too."""

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.logged import Imported, Origin, cells_of

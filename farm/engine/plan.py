@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from farm.bundles import Bundle, load_bundle
 from farm.config import Config
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
     from farm.engine.workloads.models import Shelf
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     config: Config
     selection: Selection
     cells: Sequence[Cell]

@@ -1,8 +1,9 @@
 """Plans that start from a stored run: what it left undone, or what failed in it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from farm.bundles import load_bundle
 from farm.config import Config

@@ -1,7 +1,9 @@
 """Finding out the cases of a plan, without running or storing any."""
 
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell
 from farm.core.events import CellListed, Event, Listener, ProblemFound
@@ -11,12 +13,11 @@ from farm.engine.crews.station import DEFAULT_WAIT
 from farm.engine.plan import Plan
 
 
-@dataclass(slots=True)
-class Survey:
+class Survey(Struct):
     cases: dict[Cell, list[Case]]
     unlisted: list[Cell]
     """Cells that may have more."""
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = []
 
 
 def survey(

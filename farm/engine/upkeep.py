@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
 from shlex import quote
+
+from msgspec import Struct
 
 from farm.bundles import Bundle, File
 from farm.config import DeviceSpec, Target
@@ -23,12 +24,11 @@ from farm.targets.workdir import free_bytes, prepare_workdir
 _AT_ONCE = 32
 
 
-@dataclass(slots=True)
-class Visit:
+class Visit(Struct):
     target: Target
     spec: DeviceSpec
-    notes: list[str] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = []
+    problems: list[Problem] = []
 
     def found(self, fault: Fault, tflite: str | None = None) -> None:
         problem = Problem(self.target.name, tflite, fault.cause, str(fault), self.spec.name)

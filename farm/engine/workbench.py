@@ -4,7 +4,9 @@ import posixpath
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
 from farm.config import CaseSettings, DeviceSpec
@@ -17,8 +19,7 @@ from farm.targets.launch import Site, watch
 from farm.targets.shell import Shell
 
 
-@dataclass(frozen=True, slots=True)
-class Workbench:
+class Workbench(Struct, frozen=True):
     cell: Cell
     station: Station
     shell: Shell

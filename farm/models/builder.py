@@ -1,11 +1,11 @@
 """Writing small .tflite models, in a form that old and new runtimes all load."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from farm.models.graph import pack
@@ -15,14 +15,12 @@ _SCHEMA_VERSION = 3
 _LAST_BYTE_CODE = 127
 
 
-@dataclass(frozen=True, slots=True)
-class Quantization:
+class Quantization(Struct, frozen=True):
     scale: float
     zero_point: int = 0
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Tensor:
+class Tensor(Struct, frozen=True, eq=False):
     """A tensor is known by identity: use the same object wherever the graph has the same tensor."""
 
     shape: tuple[int, ...]
@@ -39,15 +37,14 @@ def constant(
     return Tensor(data.shape, dtype, quantization, data)
 
 
-@dataclass(frozen=True, slots=True)
-class Operator:
+class Operator(Struct, frozen=True):
     """Names are the schema's: `Operator("SOFTMAX", [x], y, "SoftmaxOptions", {"beta": 1.0})`."""
 
     name: str
     inputs: Sequence[Tensor]
     output: Tensor
     options_table: str | None = None
-    options: Mapping[str, float] = field(default_factory=dict)
+    options: Mapping[str, float] = {}
 
     @property
     def code(self) -> int:

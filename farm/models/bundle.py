@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from farm.config import ModelSource, Tolerance
 from farm.config.document import Place, open_document
@@ -29,17 +30,16 @@ __all__ = ["ModelBundle", "load_model", "write_model_bundle"]
 S = TypeVar("S", bound=TensorSection)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class ModelBundle:
+class ModelBundle(Struct, frozen=True, eq=False):
     name: str
     file: Path
     graph: Graph
     """What runs: the file, or a copy with its signature, shapes and seeds baked in."""
     inputs: Sequence[Array]
-    expected: Mapping[int, Array] = field(default_factory=dict)
+    expected: Mapping[int, Array] = {}
     """By the output's position, as are `tolerances`."""
     delegate_options: tuple[tuple[str, str], ...] = ()
-    tolerances: Mapping[int, Tolerance] = field(default_factory=dict)
+    tolerances: Mapping[int, Tolerance] = {}
     min_delegated: float = 0.0
 
 
@@ -55,8 +55,7 @@ def load_model(source: ModelSource) -> ModelBundle:
         raise InvalidModel(str(error)) from None
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry(Generic[S]):
+class _Entry(Struct, Generic[S], frozen=True):
     """What model.yaml says of one input or output."""
 
     section: S

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from farm.config.tolerances import DEFAULT_TOLERANCE, Tolerance
 from farm.models.execution import Array
@@ -12,8 +12,7 @@ from farm.models.graph import TensorInfo
 from farm.models.tensors import channels, is_quantized
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Difference:
+class Difference(Struct, frozen=True, kw_only=True):
     max_error: float
     """Infinite where a NaN or an infinity is unmatched, or the outputs cannot be compared."""
     unit: str

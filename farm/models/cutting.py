@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from msgspec import Struct
 
 from farm.models.execution import Array, Trial
 from farm.models.graph import Graph, OperatorInfo, pack
@@ -16,8 +16,7 @@ Values = Mapping[int, Array]
 """Arrays by the index of their tensor in the whole model."""
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(Struct, frozen=True):
     """Operators and the tensors at their border, by their indices in the whole model."""
 
     operators: tuple[OperatorInfo, ...]

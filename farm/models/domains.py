@@ -1,14 +1,14 @@
 """The values that an input may take where TFLite would reject others: indices, axes, divisors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.models.graph import Graph, OperatorInfo, TensorInfo
 from farm.models.tensors import is_quantized
 
 
-@dataclass(frozen=True, slots=True)
-class Domain:
+class Domain(Struct, frozen=True):
     low: float
     high: float
     exactly: tuple[int, ...] = ()

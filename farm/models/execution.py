@@ -1,10 +1,10 @@
 """Running models somewhere, as the code that judges them sees it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
 
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from farm.core.output import Ending
@@ -25,8 +25,7 @@ class Stage(StrEnum):
     CLOSE = "close"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Trial:
+class Trial(Struct, frozen=True, eq=False):
     """A model to run, with one array for each input of its first subgraph."""
 
     model: bytes
@@ -35,24 +34,21 @@ class Trial:
     """Whether to invoke it a few more times, for its latency."""
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     stage: Stage
     reason: str
     ending: Ending | None = None
     """Set where the process died or was killed, rather than reporting an error."""
 
 
-@dataclass(frozen=True, slots=True)
-class Partition:
+class Partition(Struct, frozen=True):
     """A node that stands for operators which the delegate took, by its tensors' indices."""
 
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Execution:
+class Execution(Struct, frozen=True, eq=False):
     outputs: Sequence[Array] = ()
     """Of the first invocation, in the order of the model's outputs."""
     failure: Failure | None = None

@@ -4,8 +4,9 @@ import secrets
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from farm.core.errors import DeviceLost, RuntimeFault
 from farm.core.output import Ending
@@ -28,8 +29,7 @@ _LINES_QUOTED = 8
 Pairs = Sequence[tuple[str, str]]
 
 
-@dataclass(frozen=True, slots=True)
-class DeviceExecutor:
+class DeviceExecutor(Struct, frozen=True):
     """No process runs while the caller has an execution in hand, so the shell is then free."""
 
     shell: Shell

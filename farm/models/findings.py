@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from farm.config import Tolerance
 from farm.core.output import Capture
@@ -23,8 +24,7 @@ _OUTCOMES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     position: int
     tensor: TensorInfo
     tolerance: Tolerance | None
@@ -36,17 +36,16 @@ class Comparison:
         return f"Output {self.position}{name} differs from {self.against}: {self.difference}"
 
 
-@dataclass(slots=True)
-class Findings:
+class Findings(Struct):
     reference: Execution
     delegated: Execution | None = None
     cause: str | None = None
     blame: Blame | None = None
     culprit: Culprit | None = None
-    wrong: list[Comparison] = field(default_factory=list)
-    flags: list[Flag] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
-    lines: list[str] = field(default_factory=list)
+    wrong: list[Comparison] = []
+    flags: list[Flag] = []
+    details: dict[str, Any] = {}
+    lines: list[str] = []
     failure: Failure | None = None
 
     def fail(self, cause: str, blame: Blame, *lines: str) -> None:

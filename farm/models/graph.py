@@ -2,13 +2,13 @@
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from msgspec import Struct
 
 from farm.core.errors import Fault
 from farm.models.execution import Partition
@@ -30,8 +30,7 @@ _TYPES = _names(schema.TensorType)
 _CALLERS = ("CALL", "IF", "WHILE", "STABLEHLO_")
 
 
-@dataclass(frozen=True, slots=True)
-class TensorInfo:
+class TensorInfo(Struct, frozen=True):
     index: int
     name: str
     dtype: str
@@ -46,8 +45,7 @@ class TensorInfo:
     constant: bool
 
 
-@dataclass(frozen=True, slots=True)
-class OperatorInfo:
+class OperatorInfo(Struct, frozen=True):
     index: int
     name: str
     inputs: tuple[int, ...]

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from farm.config import Tolerance
 from farm.core.results import Blame, Flag, Verdict
@@ -33,14 +34,13 @@ _ONLY_NANS = (
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Subject:
+class Subject(Struct, frozen=True, eq=False):
     """A model, and what is asked of it. Outputs go by their position."""
 
     graph: Graph
     inputs: Sequence[Array]
     tolerances: Sequence[Tolerance | None]
-    expected: Mapping[int, Array] = field(default_factory=dict)
+    expected: Mapping[int, Array] = {}
     min_delegated: float = 0.0
 
     @classmethod
@@ -73,8 +73,7 @@ def judge(
     return findings.verdict(time.monotonic() - started)
 
 
-@dataclass(frozen=True, slots=True)
-class Examiner:
+class Examiner(Struct, frozen=True):
     executor: Executor
     delegate: str
     progress: Callable[[str], None]

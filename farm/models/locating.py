@@ -1,7 +1,8 @@
 """Finding the first operator that a delegate gets wrong, refuses, or dies at."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.models.bench import Bench, Stopped
 from farm.models.cutting import Cutter, Part
@@ -9,8 +10,7 @@ from farm.models.graph import OperatorInfo
 from farm.models.symptoms import Culprit, Symptom
 
 
-@dataclass(frozen=True, slots=True)
-class Location:
+class Location(Struct, frozen=True):
     culprit: Culprit | None = None
     stopped: str | None = None
     """Why the search ended before it had tried every part."""

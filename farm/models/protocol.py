@@ -3,10 +3,10 @@
 import math
 import re
 import statistics
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from farm.core.errors import RuntimeFault
 from farm.core.output import Capture, Ending
@@ -22,8 +22,7 @@ _AFTERWORD = "Restored original execution plan after delegate application failur
 _BETWEEN_ERRORS = re.compile(r"\n|(?=Node number \d+ \()")
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """Of one output."""
 
     dtype: np.dtype[Any]
@@ -34,16 +33,15 @@ class Layout:
         return math.prod(self.shape) * self.dtype.itemsize
 
 
-@dataclass(slots=True)
-class Report:
+class Report(Struct):
     """What a runner has said of one trial."""
 
     stage: Stage = Stage.LOAD
-    partitions: list[Partition] = field(default_factory=list)
-    layouts: list[Layout] = field(default_factory=list)
-    times: list[float] = field(default_factory=list)
+    partitions: list[Partition] = []
+    layouts: list[Layout] = []
+    times: list[float] = []
     printed: Capture = field(default_factory=Capture)
-    errors: list[str] = field(default_factory=list)
+    errors: list[str] = []
     failed_in: Stage | None = None
     printed_before_error: str = ""
     ending: Ending | None = None

@@ -1,7 +1,8 @@
 """Which wheels hold the TFLite that a label names."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
@@ -13,8 +14,7 @@ _LITERT_LABEL = re.compile(r"litert(?:-([0-9]+\.[0-9]+(?:\.[0-9]+)?))?")
 _LAST_TFLITE_RUNTIME = (2, 14)
 
 
-@dataclass(frozen=True, slots=True)
-class Wheel:
+class Wheel(Struct, frozen=True):
     project: str
     version: str | None
     """All of a version or its beginning. None is the latest."""
@@ -28,8 +28,7 @@ class Wheel:
         return self.project.startswith("tensorflow")
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(Struct, frozen=True):
     python: str
     numpy: str
     package: str

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.config import Tolerance
 from farm.core.errors import UsageError
@@ -23,8 +24,7 @@ _DRAWS = 8
 _NAMES_SHOWN = 8
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Reproducer:
+class Reproducer(Struct, frozen=True, eq=False):
     model: bytes
     inputs: Sequence[Array]
     expected: Sequence[Array]
@@ -73,8 +73,7 @@ def _check_worth_cutting(findings: Findings) -> None:
         raise UsageError(f"{findings.lines[0]} There are none for a part of the model.")
 
 
-@dataclass(frozen=True, slots=True)
-class _Search:
+class _Search(Struct, frozen=True):
     examiner: Examiner
     subject: Subject
     findings: Findings

@@ -1,9 +1,10 @@
 """The real TFLite of any version, put together on the host for any Linux platform."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from farm.bundles.cache import cached_folder, user_cache
 from farm.core.errors import RuntimeFault
@@ -24,8 +25,7 @@ _REMEDY = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Runtime:
+class Runtime(Struct, frozen=True):
     """Two folders that run from any path, and that running leaves unchanged."""
 
     tflite: str

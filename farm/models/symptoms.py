@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from farm.config import Tolerance
 from farm.models.bench import Bench
@@ -16,8 +17,7 @@ from farm.models.rounding import operator_error
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
 
-@dataclass(frozen=True, slots=True)
-class Culprit:
+class Culprit(Struct, frozen=True):
     part: Part
     """It goes wrong at its last operator."""
     evidence: str
@@ -50,8 +50,7 @@ def _complaints(failure: Failure) -> str:
     return _NUMBER.sub("", failure.reason)
 
 
-@dataclass(frozen=True, slots=True)
-class SameFailure:
+class SameFailure(Struct, frozen=True):
     failure: Failure
 
     def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
@@ -74,10 +73,9 @@ class SameFailure:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class WrongOutput:
+class WrongOutput(Struct, frozen=True):
     tolerance: Tolerance | None
-    checked: set[int] = field(default_factory=set)
+    checked: set[int] = set()
     """The operators whose results the delegate has given so far."""
 
     def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:

@@ -1,11 +1,11 @@
 """Writing a model bundle."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import yaml
+from msgspec.structs import asdict
 
 from farm.config.models import MANIFEST
 from farm.config.tolerances import PRESETS, Tolerance

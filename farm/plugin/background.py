@@ -3,8 +3,9 @@
 import hashlib
 import threading
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell
 from farm.core.events import CaseFinished, Event

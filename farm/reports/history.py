@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
+from msgspec.structs import asdict
 from rich.console import Console
 
 from farm.analysis.history import Flakiness, History, needed_retry

@@ -3,8 +3,9 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
+
+from msgspec.structs import asdict
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.usability import answer_for

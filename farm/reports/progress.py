@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, CasesPlanned, CellListed, Event
@@ -10,11 +11,10 @@ from farm.core.results import Result
 from farm.reports.wording import Category, category_of
 
 
-@dataclass(slots=True)
-class _CellProgress:
+class _CellProgress(Struct):
     listed: bool = False
-    waiting: set[str] = field(default_factory=set)
-    finished: dict[str, Category] = field(default_factory=dict)
+    waiting: set[str] = set()
+    finished: dict[str, Category] = {}
 
     @property
     def is_done(self) -> bool:

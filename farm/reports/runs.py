@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, astuple
 from typing import Any
 
+from msgspec.structs import asdict, astuple
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 

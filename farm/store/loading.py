@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Attempt, Flag, Outcome, Problem, Result, blame_for

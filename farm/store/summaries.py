@@ -3,8 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, replace
 from itertools import islice
+
+from msgspec.structs import astuple, replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import RunSummary, Tally

@@ -1,8 +1,10 @@
 """A run's terms as one JSON value."""
 
 import json
-from dataclasses import asdict, fields, replace
 from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import fields, replace
 
 from farm.core.results import Blame, Flag, Outcome
 from farm.core.terms import Cause, Expectation, Terms
@@ -13,7 +15,7 @@ BLAMES = {blame.value: blame for blame in Blame}
 
 
 def dump_terms(terms: Terms) -> str:
-    return json.dumps(asdict(terms), separators=(",", ":"))
+    return json.dumps(to_builtins(terms), separators=(",", ":"))
 
 
 def load_terms(text: str) -> Terms:

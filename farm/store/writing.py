@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from typing import assert_never
+
+from msgspec.structs import asdict
 
 from farm.core.cells import Case, Cell
 from farm.core.events import (

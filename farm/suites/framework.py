@@ -1,9 +1,10 @@
 """What farm needs to know of a test framework."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from farm.core.cells import Case
 from farm.core.output import Ending
@@ -19,8 +20,7 @@ class Place(NamedTuple):
     line: str = ""
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True, dict=True):
     cases: Mapping[Case, Place]
     runnable: tuple[Case, ...]
     """Those that the binary does not skip, in the order that it runs them."""
@@ -32,11 +32,10 @@ class Listing:
         return {case: position for position, case in enumerate(self.runnable, start=1)}
 
 
-@dataclass(slots=True)
-class Conclusion:
+class Conclusion(Struct):
     """What is left to say when a process has ended. Other cases did not start."""
 
-    verdicts: list[tuple[Case, Verdict]] = field(default_factory=list)
+    verdicts: list[tuple[Case, Verdict]] = []
     in_doubt: tuple[Case, ...] = ()
     """Any verdicts that these were given are withdrawn."""
     process: Verdict | None = None

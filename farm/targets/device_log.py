@@ -2,7 +2,8 @@
 
 import re
 import threading
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.targets.session import Session
 
@@ -15,8 +16,7 @@ _OOM_COUNT = re.compile(r"\Aoom_kill (\d+)\n?")
 _OOM_LINE = re.compile(r"[Oo]ut of memory: Kill|oom-kill:|lowmemorykiller: Kill|lmkd *: Kill")
 
 
-@dataclass(frozen=True, slots=True)
-class News:
+class News(Struct, frozen=True):
     tail: list[str]
     """Of dmesg, or of logcat where dmesg is closed to this user."""
     fresh: list[str]

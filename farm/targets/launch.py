@@ -5,7 +5,8 @@ import shlex
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.core.output import Ending
 from farm.targets.shell import PATIENCE, Job
@@ -15,8 +16,7 @@ Environment = Iterable[tuple[str, str]]
 _TIME_TO_ANSWER = 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Struct, frozen=True):
     """Where a bundle lies on a device, and how programs are started there."""
 
     root: str

@@ -12,9 +12,10 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import count
 from shlex import quote
+
+from msgspec import Struct, field
 
 from farm.core.errors import DeviceFault, LeaseLost
 from farm.targets.shell import PATIENCE, Completed, Shell
@@ -30,8 +31,7 @@ _FREE = "free"
 _NOT_OURS = 9
 
 
-@dataclass(frozen=True, slots=True)
-class Holder:
+class Holder(Struct, frozen=True):
     """A controller. All of its connections to one workdir share the lease."""
 
     description: str
@@ -46,8 +46,7 @@ class Holder:
         return cls(f"{user}@{socket.gethostname()}, {purpose}")
 
 
-@dataclass(frozen=True, slots=True)
-class _Sighting:
+class _Sighting(Struct, frozen=True):
     number: int
     identity: str
     description: str

@@ -14,8 +14,9 @@ import shlex
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from typing import Literal, Self
+
+from msgspec import Struct
 
 from farm.core.device import Channel, Device
 from farm.core.errors import DeviceLost
@@ -57,8 +58,7 @@ signal KILL 0 9999999
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Completed:
+class Completed(Struct, frozen=True):
     status: int
     output: bytes
 

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.expectations import stale_expectations

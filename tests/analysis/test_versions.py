@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from farm.analysis.usability import Usability, answer_for
 from farm.analysis.versions import Axis, Spread, Spreads, steps, versions_of

@@ -59,7 +59,7 @@ def test_it_is_unpacked_once(tmp_path, monkeypatch):
     real_open = tarfile.open
     monkeypatch.setattr(tarfile, "open", lambda **how: opened.append(how) or real_open(**how))
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(load_bundle, [archive] * 8))) == 1
+        assert len({bundle.entries for bundle in pool.map(load_bundle, [archive] * 8)}) == 1
     assert len(opened) == 1
 
 

@@ -2,11 +2,11 @@
 
 import hashlib
 import sys
-from dataclasses import replace
 from importlib import metadata
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from farm.core.errors import DeviceFault, RuntimeFault
 from farm.models import executor as executor_module

@@ -3,11 +3,11 @@
 import shutil
 import subprocess
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from farm.build.compilers import host_platform
 from farm.models.builder import Operator, Tensor, build_model

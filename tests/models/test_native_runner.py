@@ -1,11 +1,11 @@
 """The runner in C with a real TFLite library, held against the runner in Python."""
 
 import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from msgspec.structs import replace
 
 from farm.core.errors import RuntimeFault
 from farm.models.builder import Operator, Tensor, build_model, constant

@@ -1,6 +1,6 @@
 """Runs that have been through diagnosis, as stored ones have."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
 from farm.core.cells import Case, Cell, Kind

@@ -1,9 +1,9 @@
 """The HTML report as a reader uses it, in Chromium."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import RunSummary, Tally

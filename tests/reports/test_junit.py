@@ -1,9 +1,9 @@
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome, Problem

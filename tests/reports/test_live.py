@@ -1,6 +1,6 @@
-from dataclasses import replace
 from io import StringIO
 
+from msgspec.structs import replace
 from rich.console import Console
 
 from farm.core.events import CaseFinished, CasesPlanned, CellListed, DeviceBusy, ProblemFound

@@ -1,10 +1,10 @@
 import re
-from dataclasses import replace
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome, Problem

@@ -1,10 +1,10 @@
 import subprocess
-from dataclasses import replace
 
 import click
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from farm.cli.run import run as run_command
 from farm.core.cells import Case, Cell, Kind

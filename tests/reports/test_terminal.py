@@ -1,7 +1,7 @@
-from dataclasses import replace
 from io import BytesIO, TextIOWrapper
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from farm.core.cells import Cell

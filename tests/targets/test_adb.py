@@ -2,9 +2,9 @@
 
 import subprocess
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from farm.core.errors import DeviceFault
 from farm.targets import connect

@@ -4,9 +4,9 @@ import shlex
 import shutil
 import subprocess
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from farm.config import SshSpec
 from farm.core.errors import DeviceFault

@@ -5,8 +5,10 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from farm.bundles import Bundle
 from farm.config import Config, DeviceSpec, LocalSpec, Target
@@ -23,24 +25,22 @@ from farm.targets.shell import Shell
 DEFAULT_WAIT = 600.0
 
 
-@dataclass(slots=True)
-class Depot:
+class Depot(Struct):
     """One workdir's bundles, shared by the targets that reach it.
 
     Each is deployed only once: a second time would sweep away the files of a running test.
     """
 
     stocking: threading.Lock = field(default_factory=threading.Lock)
-    deployed: set[str] = field(default_factory=set)
+    deployed: set[str] = set()
     door: threading.Lock = field(default_factory=threading.Lock)
     users: int = 0
     turns: threading.Condition = field(default_factory=threading.Condition)
-    running: list[bool] = field(default_factory=list)
+    running: list[bool] = []
     """For each batch under way, whether it is to be alone."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tenancy:
+class Tenancy(Struct, frozen=True):
     """What all the stations of one controller share."""
 
     config: Config
@@ -49,7 +49,7 @@ class Tenancy:
     wait: float = DEFAULT_WAIT
     """Seconds to wait for a device that another controller has."""
     emit: Listener = lambda event: None
-    depots: dict[str, Depot] = field(default_factory=dict)
+    depots: dict[str, Depot] = {}
 
     def placed(self, spec: DeviceSpec) -> DeviceSpec:
         if isinstance(spec, LocalSpec) and spec.workdir is None:

@@ -1,7 +1,9 @@
 """Watching a batch run, and making sure that a verdict is the case's doing and not the device's."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Kind
 from farm.core.results import Blame, Flag, Outcome, Verdict
@@ -71,11 +73,10 @@ class Witness:
         self._report(case, verdict)
 
 
-@dataclass(slots=True)
-class _Trial:
+class _Trial(Struct):
     """The observer of a run whose verdicts are no results."""
 
-    verdicts: dict[Case, Verdict] = field(default_factory=dict)
+    verdicts: dict[Case, Verdict] = {}
 
     def started(self, case: Case) -> None:
         pass

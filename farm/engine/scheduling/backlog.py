@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from statistics import median
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell
 from farm.engine.workloads.work import Batch
@@ -15,21 +17,19 @@ _LEAST_SECONDS = 0.001
 _UNKNOWN_SECONDS = 1.0
 
 
-@dataclass(eq=False, slots=True)
-class _Waiting:
+class _Waiting(Struct, eq=False):
     batch: Batch
     cases: deque[tuple[float, int]]
     """The seconds and the position in `batch` of those that are left, the longest first."""
 
 
-@dataclass(slots=True)
-class Backlog:
+class Backlog(Struct):
     durations: Durations
     running: int = 0
     """Batches that are out, and may bring cases back."""
     suspects: deque[Batch] = field(default_factory=deque)
     """Each is one case that may have brought a device down, and is to have one to itself."""
-    culprits: set[Case] = field(default_factory=set)
+    culprits: set[Case] = set()
     _waiting: deque[_Waiting] = field(default_factory=deque)
     _seconds: float = 0.0
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
 from farm.config import CaseSettings

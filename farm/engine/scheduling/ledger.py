@@ -1,17 +1,17 @@
 """Each case's attempts, and the one result that is drawn from them. No I/O."""
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config import Config
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Attempt, Flag, Outcome, Result, Verdict
 
 
-@dataclass(slots=True)
-class Ledger:
+class Ledger(Struct):
     """Holds a case only while more attempts may come, so memory does not grow with a run."""
 
-    _attempts: dict[tuple[Cell, Case], list[tuple[str, Verdict]]] = field(default_factory=dict)
+    _attempts: dict[tuple[Cell, Case], list[tuple[str, Verdict]]] = {}
 
     def result(self, cell: Cell, case: Case, device: str, verdict: Verdict) -> Result:
         """The result, if this verdict were to follow the attempts that have been kept."""

@@ -1,8 +1,9 @@
 """Devices as the scheduler knows them, and the orders that it gives. No I/O."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from farm.config import DeviceSpec, Target
 from farm.core.cells import Case
@@ -21,17 +22,16 @@ class Link(Enum):
     ENDED = auto()
 
 
-@dataclass(eq=False, slots=True)
-class Seat:
+class Seat(Struct, eq=False):
     target: Target
     spec: DeviceSpec
     link: Link = Link.DOWN
     busy: int = 0
     """Slots that are taken."""
     supplying: bool = False
-    awaited: set[Workload] = field(default_factory=set)
-    ready: set[Workload] = field(default_factory=set)
-    refused: set[Workload] = field(default_factory=set)
+    awaited: set[Workload] = set()
+    ready: set[Workload] = set()
+    refused: set[Workload] = set()
     losses: int = 0
     losses_in_a_row: int = 0
     """With no verdict between them."""
@@ -49,20 +49,17 @@ class Seat:
         return self.link is Link.UP and self.supplying and not self.awaited
 
 
-@dataclass(frozen=True, slots=True)
-class Connect:
+class Connect(Struct, frozen=True):
     seat: Seat
     workloads: Sequence[Workload]
     again: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(Struct, frozen=True):
     seat: Seat
 
 
-@dataclass(eq=False, slots=True)
-class Assignment:
+class Assignment(Struct, eq=False):
     seat: Seat
     workload: Workload
     batch: Batch
@@ -70,7 +67,7 @@ class Assignment:
     """Nothing else runs on the device meanwhile."""
     culprits: set[Case]
     """Cases that are known to break later ones."""
-    verdicts: dict[Case, Verdict] = field(default_factory=dict)
+    verdicts: dict[Case, Verdict] = {}
 
     @property
     def slots(self) -> int:

@@ -3,8 +3,10 @@
 import posixpath
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
@@ -24,8 +26,7 @@ from farm.targets.shell import Shell
 _MARKED = Verdict(Outcome.SKIPPED, output="The binary marks it as skipped or disabled.")
 
 
-@dataclass(frozen=True, eq=False)
-class BinaryWorkload:
+class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
     config: Config
     selection: Selection
     target: Target
@@ -37,7 +38,7 @@ class BinaryWorkload:
     """What results call it."""
     bundle: Callable[[], Bundle]
     _sorting: threading.Lock = field(default_factory=threading.Lock)
-    _sorted: list[Contents] = field(default_factory=list)
+    _sorted: list[Contents] = []
     """The first device's cases are those of all, and sorting them into cells is slow."""
 
     def __str__(self) -> str:

@@ -4,7 +4,9 @@ import secrets
 import shlex
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.cells import Case
 from farm.core.errors import BundleFault, DeviceFault
@@ -21,8 +23,7 @@ from farm.targets.workdir import free_bytes
 _WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it did not run again.")
 
 
-@dataclass(frozen=True, slots=True)
-class BinaryRunner:
+class BinaryRunner(Struct, frozen=True):
     program: Program
     listings: Listings
     contents: Contents

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
 
 from farm.bundles import Bundle, bundle_of
 from farm.config import CaseSettings
@@ -17,8 +18,7 @@ from farm.targets.launch import Site
 from farm.targets.shell import Shell
 
 
-@dataclass(frozen=True, slots=True)
-class Interpreter:
+class Interpreter(Struct, frozen=True):
     command: Sequence[str]
     version: str
     """As the runtime itself reports it."""

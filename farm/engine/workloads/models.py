@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
@@ -63,8 +65,7 @@ class Shelf:
             yield ModelWorkload(config, target, cells[0].tflite, cells, self, bundle)
 
 
-@dataclass(frozen=True, eq=False)
-class ModelWorkload:
+class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
     config: Config
     target: Target
     tflite: str
@@ -143,8 +144,7 @@ class ModelWorkload:
         return self.bundle().find_library(self.config.delegate)
 
 
-@dataclass(frozen=True, slots=True)
-class ModelRunner:
+class ModelRunner(Struct, frozen=True):
     workload: ModelWorkload
     station: Station
     site: Site

@@ -2,7 +2,8 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.core.cells import Case
 from farm.core.errors import BundleFault
@@ -21,8 +22,7 @@ _MEDDLING = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(Struct, frozen=True):
     process: Case
     """What takes the blame for a failure after the last case."""
     site: Site

@@ -1,8 +1,9 @@
 """The units that work is cut into, and the roles that carry it out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from farm.bundles import Bundle
 from farm.config import Config, Target
@@ -14,8 +15,7 @@ from farm.targets.preflight import backend_faults
 from farm.targets.shell import Shell
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Cases of one cell that run one after another, with the same settings. Plain data."""
 
     cell: Cell
@@ -26,19 +26,18 @@ class Batch:
     """In a retry, the cases that ran before it in the process where it failed."""
 
 
-@dataclass(frozen=True, slots=True)
-class Contents:
+class Contents(Struct, frozen=True):
     """What a workload turned out to hold."""
 
     cases: Mapping[Cell, Sequence[Case]]
-    settled: Mapping[Case, Verdict] = field(default_factory=dict)
+    settled: Mapping[Case, Verdict] = {}
     """Verdicts that need no running, as on a case that its binary skips."""
     faults: Sequence[Fault] = ()
     """Why some of its cases cannot run anywhere."""
-    barred: Mapping[str, Fault] = field(default_factory=dict)
+    barred: Mapping[str, Fault] = {}
     """By backend, why none of its cases can run."""
     bundle: str | None = None
-    observed: Mapping[str, str] = field(default_factory=dict)
+    observed: Mapping[str, str] = {}
 
 
 class Observer(Protocol):

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from farm.analysis.versions import versions_of
 from farm.core.cells import Cell
@@ -18,8 +19,7 @@ from farm.reports.wording import Tone, category_of, duration, how_it_ended, plac
 _WORST_FIRST = (Tone.BAD, Tone.KNOWN, Tone.DOUBTFUL, Tone.GOOD, Tone.QUIET)
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(Struct, frozen=True):
     data: dict[str, Any]
     targets: Sequence[str]
     versions: Sequence[str]

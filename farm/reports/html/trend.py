@@ -1,15 +1,16 @@
 """This run beside the ones before it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from farm.core.cells import Cell
 from farm.core.history import RunSummary, Tally
 from farm.reports.wording import places_of
 
 
-@dataclass(frozen=True, slots=True)
-class TrendRow:
+class TrendRow(Struct, frozen=True):
     run: RunSummary
     total: Tally
     moves: Sequence[str]

@@ -4,7 +4,8 @@ Its strings are plain text that may hold anything a device printed. A format esc
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.core.runs import Run
 from farm.reports.outline.answers import Matrix, matrix_of
@@ -17,8 +18,7 @@ from farm.reports.outline.overview import Flagged, closing_of, facts_of, flagged
 from farm.reports.outline.support import operators_of, suites_of
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
+class Outline(Struct, frozen=True):
     """In the order of a full report. A part with nothing to say is empty, and is left out."""
 
     run: Run

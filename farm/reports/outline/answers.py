@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.analysis.groups import Group
 from farm.analysis.usability import Answer, Usability, answer_for
@@ -26,8 +27,7 @@ _PARTIAL_NOTE = "A partial cell is from a log that counts all its cases and name
 _FALLBACK_NOTE = "Fell back: passes that ran partly or wholly in TFLite, and not in the delegate."
 
 
-@dataclass(frozen=True, slots=True)
-class MatrixCell:
+class MatrixCell(Struct, frozen=True):
     record: CellRecord
     usability: Usability
     verdict: Entry
@@ -42,8 +42,7 @@ class MatrixCell:
         return "; ".join(self.reasons)
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(Struct, frozen=True):
     """The versions for which the answer is the same."""
 
     versions: Sequence[str]
@@ -55,8 +54,7 @@ class Statement:
         return "; ".join(self.reasons)
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     target: str
     backend: str
     cells: Sequence[MatrixCell | None]
@@ -65,8 +63,7 @@ class Row:
     """The usable versions first."""
 
 
-@dataclass(frozen=True, slots=True)
-class Matrix:
+class Matrix(Struct, frozen=True):
     versions: Sequence[str]
     rows: Sequence[Row]
     notes: Sequence[str]

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
@@ -15,8 +17,7 @@ from farm.reports.wording import Tone, listed, places_of, plural, problem_headin
 _UNKNOWN = ("", "Read the output. Once you know why, add a row under `causes` in farm.yaml.")
 
 
-@dataclass(frozen=True, slots=True)
-class CauseEntry:
+class CauseEntry(Struct, frozen=True):
     id: str | None
     heading: str
     """Such as "xnnpack-first: 143 failures"."""
@@ -38,8 +39,7 @@ class CauseEntry:
         return Tone.KNOWN if self.known else Tone.BAD
 
 
-@dataclass(frozen=True, slots=True)
-class ProblemEntry:
+class ProblemEntry(Struct, frozen=True):
     heading: str
     blame: Blame | None
     message: str

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.analysis.groups import cause_id_of
 from farm.analysis.versions import Step, age, steps
@@ -13,8 +14,7 @@ from farm.reports.wording import Tone, at_most, listed, plural
 _CAUSES_NAMED = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Movement:
+class Movement(Struct, frozen=True):
     words: str
     """Such as "2 cases broke (tflite-kernel-failed)"."""
     tone: Tone
@@ -24,8 +24,7 @@ class Movement:
 _NO_CHANGE = Movement("no change", Tone.QUIET, ())
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     heading: str
     """Such as "2.5 to 2.7 on rpi4 CpuAcc"."""
     movements: Sequence[Movement]

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.core.cells import Kind
 from farm.core.results import Result
@@ -13,8 +14,7 @@ from farm.reports.wording import how_it_ended, places_of
 _NEEDS_WILDCARD = re.compile(r"[,*]|\A\s|\s\Z")
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """Its words are made on demand, since a report may show only a few of 50,000."""
 
     result: Result

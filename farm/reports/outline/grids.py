@@ -1,8 +1,9 @@
 """Tables of words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from farm.reports.wording import Tone
 
@@ -15,8 +16,7 @@ class Entry(NamedTuple):
 NOTHING = Entry("-", Tone.QUIET)
 
 
-@dataclass(frozen=True, slots=True)
-class Grid:
+class Grid(Struct, frozen=True):
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Entry]]

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.core.results import Flag, Result
@@ -10,8 +11,7 @@ from farm.core.runs import Run
 from farm.reports.wording import places_of, plural
 
 
-@dataclass(frozen=True, slots=True)
-class Excuse:
+class Excuse(Struct, frozen=True):
     """The results that share one reason in known.yaml."""
 
     reason: str
@@ -21,8 +21,7 @@ class Excuse:
     cases: Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Known:
+class Known(Struct, frozen=True):
     failures: Sequence[Excuse]
     unexpected_passes: Sequence[Excuse]
     stale: Sequence[str]

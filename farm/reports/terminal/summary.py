@@ -1,7 +1,8 @@
 """The summary that ends a run. What matters most comes last, where the eye rests."""
 
 import shlex
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from farm.reports.excerpts import telling_lines
 from farm.reports.outline import Outline

@@ -1,6 +1,6 @@
 """One case's tags and output, and the verdict that they add up to."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from farm.core.cells import Case
 from farm.core.output import Capture
@@ -9,8 +9,7 @@ from farm.suites.doctest.tags import Tag
 from farm.suites.doctest.wording import in_words
 
 
-@dataclass(slots=True)
-class OpenCase:
+class OpenCase(Struct):
     case: Case
     opening: Tag
     printed: Capture = field(default_factory=Capture)

@@ -7,8 +7,9 @@ and the range is counted in what it lets through.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
+
+from msgspec import Struct
 
 from farm.core.cells import Case
 from farm.suites.doctest.listing import IN_ORDER
@@ -26,8 +27,7 @@ _LITERAL = re.compile(r'(?:(?![*?,\\"])[ -~])+')
 _MOST_FILTER_BYTES = 32_000
 
 
-@dataclass(frozen=True, slots=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     cases: tuple[Case, ...]
     """What it runs, in order."""
     places: Mapping[Case, Place]

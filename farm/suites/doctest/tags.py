@@ -5,7 +5,8 @@ That is not XML, and a tag may follow a line that has no end, so this scans byte
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _NAMES = (
     b"TestSuite",
@@ -22,8 +23,7 @@ _ENTITIES = (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("&amp;", "&"))
 _LONGEST_TAG = 64_000
 
 
-@dataclass(frozen=True, slots=True)
-class Tag:
+class Tag(Struct, frozen=True):
     name: str
     attributes: Mapping[str, str]
     empty: bool

@@ -7,8 +7,9 @@ reporter has gone on to something else.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
+
+from msgspec import Struct, field
 
 from farm.core.cells import Case
 from farm.core.output import Capture, Ending
@@ -24,8 +25,7 @@ _REPORTING = (
 _MOST_FILTER_BYTES = 32_000
 
 
-@dataclass(slots=True)
-class _OpenCase:
+class _OpenCase(Struct):
     case: Case
     printed: Capture = field(default_factory=Capture)
     entered: bool = False

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
 from itertools import takewhile
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from farm.core.output import Capture
 from farm.core.results import Outcome, Verdict
@@ -38,8 +40,7 @@ _BOUND = re.compile(r" --?(?:dt-)?(f|l)(?:irst|ast)?=(\d{1,9})\b")
 _FEWEST_FOR_A_PATTERN = 3
 
 
-@dataclass(slots=True)
-class _Named:
+class _Named(Struct):
     place: str
     suite: str
     name: str

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Kind
 from farm.core.results import Outcome, Verdict

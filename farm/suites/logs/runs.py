@@ -3,8 +3,9 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from farm.core.output import KEPT_BYTES
 from farm.core.results import Outcome, Verdict
@@ -29,8 +30,7 @@ _OBITUARY = re.compile(  # From qemu, and from Python's faulthandler.
 _CRASH = re.compile(r"(?:test case CRASHED: |Fatal signal \d+ \()(SIG[A-Z]+)")
 
 
-@dataclass(frozen=True, slots=True)
-class LoggedCase:
+class LoggedCase(Struct, frozen=True):
     suite: str
     name: str
     repeat: int
@@ -39,13 +39,12 @@ class LoggedCase:
     """Lines printed just before the log named it. The last ones are likeliest to be its own."""
 
 
-@dataclass(slots=True)
-class LoggedRun:
-    cases: list[LoggedCase] = field(default_factory=list)
+class LoggedRun(Struct):
+    cases: list[LoggedCase] = []
     totals: Counter[Outcome] | None = None
     """The summary's `passed` and `failed`. A crash counts as failed."""
     names_passes: bool = False
-    filters: dict[str, list[str]] = field(default_factory=dict)
+    filters: dict[str, list[str]] = {}
     """The globs on `suite` and on `case` that selected its cases, where the log shows them."""
     ran_all: bool = False
     """Whether the summary says that nothing was filtered out."""

@@ -1,6 +1,6 @@
 """Survey, repair, and survey again, until the device holds exactly the bundle."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from farm.bundles import Bundle, File
 from farm.targets.deploy.copying import copy, plan_copies
@@ -15,8 +15,7 @@ _ROUNDS = 3
 """One to send and copy, one to set the copies' modes and send what failed to copy, one spare."""
 
 
-@dataclass(frozen=True, slots=True)
-class Deployment:
+class Deployment(Struct, frozen=True):
     root: str
     """The bundle's top folder on the device."""
     files_sent: int

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from shlex import quote
+
+from msgspec import Struct
 
 from farm.core.errors import DeviceFault
 from farm.targets.deploy.image import BUNDLES
@@ -23,8 +24,7 @@ _WORTH_ASKING = 1 << 20
 _NO_SPACE = re.compile(r"no space left|quota exceeded|short write|wrote only", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Home:
+class Home(Struct, frozen=True):
     shell: Shell
     workdir: str
     bundle_hash: str

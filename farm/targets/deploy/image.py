@@ -10,7 +10,9 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.bundles import Bundle, Entry, File, Folder
 from farm.bundles.content import Content
@@ -22,8 +24,7 @@ MANIFEST = "manifest"
 _MANIFEST_LINE = re.compile(rb"^([0-9a-f]{64}) ([0-9a-f]+/files/.+)$", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(Struct, frozen=True):
     """Content that farm makes up, and that is in no file on the host."""
 
     data: bytes
@@ -40,8 +41,7 @@ class Text:
         yield self.data
 
 
-@dataclass(frozen=True, slots=True)
-class Manifest:
+class Manifest(Struct, frozen=True):
     content: Text
     path: str = MANIFEST
     mode: int = 0o644

@@ -3,7 +3,8 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from farm.bundles import Link
 from farm.targets.deploy.home import batches
@@ -11,13 +12,12 @@ from farm.targets.deploy.image import Item
 from farm.targets.deploy.survey import Found
 
 
-@dataclass(slots=True)
-class Repairs:
-    strays: list[str] = field(default_factory=list)
+class Repairs(Struct):
+    strays: list[str] = []
     """What does not belong, or is not what its name promises."""
-    modes: dict[str, int] = field(default_factory=dict)
+    modes: dict[str, int] = {}
     """The right mode of what is right in all else."""
-    missing: list[Item] = field(default_factory=list)
+    missing: list[Item] = []
     """What will be absent once the strays are gone."""
 
     @property

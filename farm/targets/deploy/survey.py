@@ -4,7 +4,9 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.bundles import Folder, Link
 from farm.targets.deploy.home import Home, batches
@@ -25,8 +27,7 @@ _SURVEY = f"""
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     """One thing on a device."""
 
     st_mode: int

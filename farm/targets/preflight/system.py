@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from shlex import join, quote
+
+from msgspec import Struct
 
 from farm.core.platforms import canonical_arch
 from farm.targets.shell import Shell
@@ -33,8 +34,7 @@ fits() {
 """
 
 
-@dataclass(frozen=True, slots=True)
-class System:
+class System(Struct, frozen=True):
     cpu: str
     emulates: bool
     """Whether the kernel hands programs for the wanted CPU to an emulator."""

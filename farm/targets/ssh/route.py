@@ -10,8 +10,10 @@ import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config import SshSpec
 from farm.core.errors import DeviceFault
@@ -19,8 +21,7 @@ from farm.core.errors import DeviceFault
 _MOST_JUMPS = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Hop:
+class Hop(Struct, frozen=True):
     host: str
     port: int
     user: str
@@ -39,8 +40,7 @@ class Hop:
         return self.jump.first if self.jump else self
 
 
-@dataclass(frozen=True, slots=True)
-class HostKey:
+class HostKey(Struct, frozen=True):
     type: str
     base64: str
     file: Path
