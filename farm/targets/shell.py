@@ -28,7 +28,8 @@ _log = logging.getLogger(__name__)
 # `env` may hold a token.
 _EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
-_SEND_PIECE = 64 * 1024
+_SEND_PIECE = 2 * (32 * 1024 - 64)
+"""Two full SSH packets. A round 64 kB would take three."""
 # What a job may send to its whole group, as `kill 0` does.
 _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
 
