@@ -140,7 +140,7 @@ class Lease:
         n = self._number
         return self._shell.run(
             f"cd {self._folder} && [ ! -L {n + 1} ] && "
-            f'[ "$(readlink {n})" = {quote(self.identity)} ] || exit {_NOT_OURS}\n{command}',
+            f'[ "$(readlink {n})" = {quote(self.identity)} ] || exit {_NOT_OURS}\nexec {command}',
             timeout,
         )
 

@@ -1,6 +1,5 @@
 """A run with ten times the cases, the devices or the stored runs, beside the usual one."""
 
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from scripts.benchmarks.setting import configure
@@ -17,9 +16,7 @@ def growth(folder: Path, repeats: int) -> str:
             workdirs = [{"workdir": sshd.new_workdir()} for _ in range(devices)]
             configure(here, sshd, {"CASES": cases, "MS": 100 * (devices > 1)}, devices=workdirs)
             if nights:
-                # Elsewhere, since a child's peak memory starts from its parent's.
-                with ProcessPoolExecutor(1) as pool:
-                    pool.submit(build_year, here / ".farm", nights).result()
+                build_year(here / ".farm", nights)
                 with (here / "farm.yaml").open("a") as config:
                     config.write("keep: {run_days: 36500}\n")
             command = timed([*FARM, "run", "--html", "report.html"], here)

@@ -3,14 +3,13 @@
 import fcntl
 import os
 import shutil
-import subprocess
 import time
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from scripts.benchmarks.setting import configure
-from scripts.benchmarks.timing import FARM, timed
+from scripts.benchmarks.timing import FARM, Watch, timed
 from tests.lab import Sshd
 from tests.project import eventually
 
@@ -75,16 +74,12 @@ def _share(folder: Path, repeats: int, kinds: list[str], env: dict, warm: bool =
 def _gated_run(folder: Path, gate: Path, devices: int) -> Shared:
     with gate.open("wb") as closed:
         fcntl.flock(closed, fcntl.LOCK_EX)
-        started, quiet = time.time(), subprocess.DEVNULL
-        farm = subprocess.Popen([*FARM, "run"], cwd=folder, stdout=quiet, stderr=quiet)
+        started, farm = time.time(), Watch([*FARM, "run"], folder)
         eventually(lambda: gate.stat().st_size >= devices, 120)
         opened, cpu_before = time.time(), _cpu_seconds(farm.pid)
-    os.waitid(os.P_PID, farm.pid, os.WEXITED | os.WNOWAIT)
-    cpu = _cpu_seconds(farm.pid) - cpu_before
-    _, status, usage = os.wait4(farm.pid, 0)
-    farm.returncode = os.waitstatus_to_exitcode(status)
-    assert farm.returncode == 0
-    return Shared(opened - started, gate.stat().st_mtime - opened, cpu, usage.ru_maxrss / 1024)
+    took = farm.took()
+    seconds = gate.stat().st_mtime - opened
+    return Shared(opened - started, seconds, took.cpu - cpu_before, took.megabytes)
 
 
 def _cpu_seconds(pid: int) -> float:

@@ -3,13 +3,25 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE
 from typing import NamedTuple
 
 FARM = [Path(sys.executable).with_name("farm")]
+
+# A process's peak memory starts from its parent's, so each gets a small parent of its own.
+_STOPWATCH = """
+import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
+start = time.perf_counter()
+pid = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+print(pid, flush=True)
+_, ending, usage = os.wait4(pid, 0)
+seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(ending), seconds, cpu, usage.ru_maxrss / 1024)
+"""
 
 
 class Took(NamedTuple):
@@ -21,26 +33,38 @@ class Took(NamedTuple):
         return f"{self.seconds:.2f} s"
 
 
+class Watch:
+    """A command that is under way."""
+
+    def __init__(self, command: Sequence[str | Path], folder: Path) -> None:
+        self._command = command
+        # An installed farm has its bytecode.
+        env = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+        self._stopwatch = subprocess.Popen(
+            [sys.executable, "-Sc", _STOPWATCH, *command],
+            cwd=folder,
+            env=env,
+            stdout=PIPE,
+            bufsize=0,
+        )
+        self.pid = int(self._stopwatch.stdout.readline())
+
+    def took(self, status: int = 0) -> Took:
+        ending, *figures = self._stopwatch.communicate()[0].split()
+        if int(ending) != status:
+            sys.exit(f"{' '.join(map(str, self._command))} exited with {int(ending)}")
+        return Took(*map(float, figures))
+
+
 def timed(
     command: Sequence[str | Path],
     folder: Path,
     status: int = 0,
     before: Callable[[], object] = lambda: None,
 ) -> Callable[[], Took]:
-    # An installed farm has its bytecode.
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-
     def once() -> Took:
         before()
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=env, **quiet)
-        _, ending, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(ending)
-        if process.returncode != status:
-            sys.exit(f"{' '.join(map(str, command))} exited with {process.returncode}")
-        return Took(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        return Watch(command, folder).took(status)
 
     return once
 

@@ -4,6 +4,7 @@ import logging
 import shlex
 import socket
 import subprocess
+import sys
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -11,6 +12,8 @@ from typing import Any
 
 import fabric
 import paramiko
+from paramiko.common import MSG_DEBUG, MSG_GLOBAL_REQUEST
+from paramiko.packet import Packetizer
 
 from farm.core.errors import DeviceFault
 from farm.targets.ssh.route import Hop, HostKey, known_keys
@@ -84,10 +87,14 @@ class Link:
         return connection
 
     def _new_transport(self, sock: Any, keys: list[HostKey]) -> paramiko.Transport:
-        if getattr(sock, "family", None) in (socket.AF_INET, socket.AF_INET6):
+        if is_tcp := getattr(sock, "family", None) in (socket.AF_INET, socket.AF_INET6):
             # Nagle's algorithm would add 40 ms to each command.
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        transport = paramiko.Transport(sock, default_max_packet_size=_LARGEST_PACKET)
+        transport = paramiko.Transport(
+            sock,
+            default_max_packet_size=_LARGEST_PACKET,
+            packetizer_class=_Prompt if is_tcp else None,
+        )
         # A server has keys of several types. Ask first for those that can be checked.
         known = {key.type for key in keys}
         security = transport.get_security_options()
@@ -111,6 +118,23 @@ class Link:
                 start_new_session=True,
             )
         return ours
+
+
+class _Prompt(Packetizer):
+    """After a login, sshd holds back its next answer until its notices are acknowledged.
+
+    They get no reply that could carry that, so Linux would wait 40 ms for one.
+    """
+
+    def __init__(self, sock: socket.socket) -> None:
+        super().__init__(sock)
+        self._socket = sock
+
+    def read_message(self) -> tuple[int, paramiko.Message]:
+        kind, message = super().read_message()
+        if kind in (MSG_GLOBAL_REQUEST, MSG_DEBUG) and sys.platform == "linux":
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return kind, message
 
 
 class _HostKeyCheck(paramiko.MissingHostKeyPolicy):
