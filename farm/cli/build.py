@@ -34,13 +34,12 @@ def build(
     no_docker: bool, force: bool, jobs: int, show_output: bool, **globs: tuple[str, ...]
 ) -> int:
     """Build the bundles that the selected targets and versions need. Exit 1 if one fails."""
-    from farm.cli.terminal import stdout
+    from farm.cli.terminal import stdout_page
     from farm.core.selection import Selection
-    from farm.reports.page import Page
 
     done = build_for(chosen_config(), Selection(**globs), no_docker, force, jobs, show_output)
     failed, fresh = sum(bool(each.fault) for each in done), sum(each.fresh for each in done)
-    Page(stdout()).line(f"{fresh} built, {len(done) - fresh - failed} current, {failed} failed.")
+    stdout_page().line(f"{fresh} built, {len(done) - fresh - failed} current, {failed} failed.")
     return int(bool(failed))
 
 

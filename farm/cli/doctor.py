@@ -15,14 +15,13 @@ def doctor(**globs: tuple[str, ...]) -> int:
 
     It exits 3 if something would keep cases from running.
     """
-    from farm.cli.terminal import stdout, warn
+    from farm.cli.terminal import stdout_page, warn
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
     from farm.engine import make_plan
     from farm.engine.crews.station import Tenancy
     from farm.engine.upkeep import examine_lab
     from farm.reports.outline.causes import entries_for
-    from farm.reports.page import Page
     from farm.reports.terminal.parts import print_problem
     from farm.reports.wording import device_heading, plural
     from farm.targets.leases import Holder
@@ -30,7 +29,7 @@ def doctor(**globs: tuple[str, ...]) -> int:
     plan = make_plan(chosen_config(), Selection(**globs))
     for warning in plan.warnings:
         warn(warning)
-    page, problems = Page(stdout()), []
+    page, problems = stdout_page(), []
     for visit in examine_lab(plan, Tenancy(plan.config, state_dir(), Holder.here("farm doctor"))):
         verdict = ("PROBLEM  ", "yellow") if visit.problems else ("ok       ", "green")
         notes = f": {', '.join(visit.notes)}" if visit.notes else ""

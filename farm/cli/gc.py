@@ -18,16 +18,15 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
 
     It exits 3 if a device is in use or cannot be reached.
     """
-    from farm.cli.terminal import stdout
+    from farm.cli.terminal import stdout_page
     from farm.core.runs import ExitStatus
     from farm.engine.crews.station import Tenancy
     from farm.engine.upkeep import clear_lab
-    from farm.reports.page import Page
     from farm.reports.wording import device_heading, plural
     from farm.store import Store
     from farm.targets.leases import Holder
 
-    config, page = chosen_config(), Page(stdout())
+    config, page = chosen_config(), stdout_page()
     targets = chosen_targets(config, globs)
     verb = "would remove" if dry_run else "removed"
     with Store(state_dir()) as store:

@@ -25,12 +25,11 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
 
     It exits 3 if a cell could not be listed, and 2 if nothing matches.
     """
-    from farm.cli.terminal import notices, stdout, tell, warn, write_text
+    from farm.cli.terminal import notices, stdout_page, tell, warn, write_text
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
     from farm.engine import make_plan
     from farm.engine.survey import survey
-    from farm.reports.page import Page
 
     plan = make_plan(chosen_config(), Selection(**globs))
     for warning in plan.warnings:
@@ -41,7 +40,7 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
         cases = [asdict(cell) | asdict(case) for cell, case in pairs]
         write_text(json.dumps({"schema": 1, "cases": cases}, indent=2) + "\n", None)
     else:
-        Page(stdout()).lines(f"{cell}: {case}" for cell, case in pairs)
+        stdout_page().lines(f"{cell}: {case}" for cell, case in pairs)
     if found.unlisted:
         return ExitStatus.INCOMPLETE
     if not pairs:

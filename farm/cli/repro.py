@@ -29,11 +29,10 @@ def repro(model: str, output: Path, anonymous: bool, **globs: tuple[str, ...]) -
 
     Cells are tried in turn, first those in which it failed in the latest run.
     """
-    from farm.cli.terminal import check_writable, stdout, tell
+    from farm.cli.terminal import check_writable, stdout_page, tell
     from farm.core.selection import Selection
     from farm.engine import make_plan
     from farm.engine.repro import write_reproducer
-    from farm.reports.page import Page
     from farm.store import Store
 
     if output.exists() and any(output.iterdir()):
@@ -48,6 +47,6 @@ def repro(model: str, output: Path, anonymous: bool, **globs: tuple[str, ...]) -
     summary = write_reproducer(
         plan, state_dir(), output, suspects=suspects, anonymous=anonymous, progress=tell
     )
-    page = Page(stdout())
+    page = stdout_page()
     for line in [*summary.splitlines(), f"Written to {output}. List it under `models` to run it."]:
         page.line(line)

@@ -6,15 +6,13 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from farm.cli.terminal import check_writable, stderr, stdout, warn, write_text
+from farm.cli.terminal import check_writable, stdout_page, warn, write_text
+from farm.cli.watching import Spectator, print_summary
 from farm.core.errors import Fault, UsageError
-from farm.core.events import CaseFinished, Event
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Controller, Plan
 from farm.reports import render
-from farm.reports.live import progress_display
-from farm.reports.page import Page
 from farm.store import Store
 
 _STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
@@ -27,21 +25,14 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: fl
     for file in files.values():
         check_writable(file)
     controller = Controller(plan, state_dir, **times)
-    with _stopped_by_signals(controller), progress_display(stderr(), plan.cells) as display:
-
-        def hear(event: Event) -> None:
-            display(event)
-            if isinstance(event, CaseFinished):
-                import farm.reports.terminal  # noqa: F401  While the devices are at work.
-
-        run = controller.run(hear)
-    from farm.reports.terminal import print_report
-
+    with _stopped_by_signals(controller), Spectator(plan.cells) as spectator:
+        run = controller.run(spectator)
     try:
         for format, file in files.items():
-            write_text(render(run, format, _trend(run, state_dir, format)), file)
+            trend = _trend(run, state_dir) if format == "html" else ()
+            write_text(render(run, format, trend), file)
     finally:
-        print_report(run, stdout())
+        print_summary(run)
     return run
 
 
@@ -59,13 +50,13 @@ def call_on_regression(command: str, run: Run, state_dir: Path) -> None:
             warn(f"The --on-regression command {trouble}")
 
 
-def _trend(run: Run, state_dir: Path, format: str) -> Sequence[RunSummary]:
+def _trend(run: Run, state_dir: Path) -> Sequence[RunSummary]:
     with Store(state_dir) as store:
-        return store.trend(run) if format == "html" else ()
+        return store.trend(run)
 
 
 def print_plan(plan: Plan) -> None:
-    page = Page(stdout())
+    page = stdout_page()
     for target, workloads in groupby(plan.workloads, lambda workload: workload.target):
         devices = ", ".join(device.name for device in target.devices)
         page.line(f"{target.name} ({target.platform}, {target.transport}: {devices})", "bold")

@@ -9,8 +9,7 @@ from farm.cli.options import chosen_config, place_options
 @place_options
 def targets() -> None:
     """List the targets in the config. No device is contacted."""
-    from farm.cli.terminal import stdout
-    from farm.reports.page import Page
+    from farm.cli.terminal import stdout_page
 
     rows = [("TARGET", "TRANSPORT", "PLATFORM", "TFLITE", "BACKENDS", "DEVICES")] + [
         (
@@ -26,6 +25,6 @@ def targets() -> None:
     ]
     # One line a target however narrow the terminal is, so that scripts can read it.
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    page = Page(stdout())
+    page = stdout_page()
     for number, row in enumerate(rows):
         page.line("  ".join(map(str.ljust, row, widths)).rstrip(), "" if number else "bold")

@@ -7,14 +7,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO, cast
-
-from rich.console import Console
+from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
 from farm.core.errors import UsageError
 from farm.core.events import Listener
-from farm.reports.live import Log
-from farm.reports.page import Page
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from farm.reports.page import Page
 
 
 class _Outlet:
@@ -46,16 +47,32 @@ def _forgiving(stream: TextIO) -> Iterator[None]:
             raise UsageError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
-def stdout() -> Console:
-    return Console(file=cast(IO[str], _Outlet(sys.stdout)), highlight=False)
+def stdout() -> "Console":
+    return _console(sys.stdout)
 
 
-def stderr() -> Console:
-    return Console(file=cast(IO[str], _Outlet(sys.stderr)), highlight=False)
+def stderr() -> "Console":
+    return _console(sys.stderr)
+
+
+def stdout_page() -> "Page":
+    return _page(stdout())
+
+
+def _console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    return Console(file=cast(IO[str], _Outlet(stream)), highlight=False)
+
+
+def _page(console: "Console") -> "Page":
+    from farm.reports.page import Page
+
+    return Page(console)
 
 
 def tell(message: str, style: str = "") -> None:
-    page = Page(stderr())
+    page = _page(stderr())
     for line in message.splitlines():
         page.line(line, style)
 
@@ -70,6 +87,8 @@ def complain(message: str) -> None:
 
 def notices() -> Listener:
     """Tells of problems and of waiting, for a command that shows no progress."""
+    from farm.reports.live import Log
+
     return Log(stderr(), ())
 
 

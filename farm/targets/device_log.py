@@ -27,9 +27,17 @@ class News(Struct, frozen=True):
 class DeviceLog:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._tail: list[str] = []
         self._oom_kills = 0
+        self._begun = False
+
+    def begin(self) -> None:
+        """What it holds at the first call is no news."""
+        with self._lock:
+            if not self._begun:
+                self.catch_up()
+                self._begun = True
 
     def catch_up(self) -> News:
         with self._lock:

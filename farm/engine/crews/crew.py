@@ -90,6 +90,8 @@ class Crew:
             self._give_up(station, workload, each)
 
     def _work(self, station: Station) -> None:
+        with suppress(DeviceFault):
+            station.log.begin()
         with Shell(station.session) as shell:
             for assignment in iter(self._assignments.get, None):
                 witness = Witness(station, assignment, partial(self._finished, assignment))

@@ -84,7 +84,6 @@ class Station:
             self._depot.users += 1
             self._inside = True
             session.ask(housekeeping.renew_scratch(session.workdir, self._tenancy.holder.token), 60)
-        self.log.catch_up()
 
     def close(self) -> None:
         """Kill what still runs on the device, and give it up."""
