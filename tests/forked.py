@@ -9,15 +9,9 @@ from tempfile import TemporaryDirectory
 _server = multiprocessing.get_context("forkserver")
 _server.set_forkserver_preload(
     [
-        *(
-            "farm.cli",
-            "farm.cli.running",
-            "farm.reports.live",
-            "farm.build",
-            "farm.targets.ssh.device",
-        ),
+        *("farm.cli", "farm.cli.running", "farm.build", "farm.targets.ssh.device"),
         *("farm.reports.terminal", "farm.reports.json", "farm.engine.workloads.models"),
-        "elftools.elf.elffile",
+        *("farm.reports.live", "elftools.elf.elffile"),
     ]
 )
 

@@ -46,11 +46,12 @@ def uneven(folder: Path, repeats: int) -> str:
 
 
 def saturation(folder: Path, repeats: int) -> str:
+    """The cases are short, so that the controller gives out before the simulated devices do."""
     lines = []
-    for count in (8, 16, 32, 64):
-        took = _share(folder, repeats, ["even"] * count, {"CASES": 200 * count, "MS": 20})
+    for count in (4, 8, 16, 32):
+        took = _share(folder, repeats, ["even"] * count, {"CASES": 10_000, "MS": 4})
         lines.append(
-            f"{count} devices, cases of 20 ms: {200 * count / took.seconds:.0f} cases a second, "
+            f"{count} devices, cases of 4 ms: {10_000 / took.seconds:.0f} cases a second, "
             f"with the controller at {took.cpu / took.seconds:.0%} of a core"
         )
     return "\n".join(lines)
