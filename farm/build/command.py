@@ -8,8 +8,8 @@ from shlex import join, quote
 from farm.build.jobs import BuildJob
 from farm.build.toolchains import Folders, Toolchain
 from farm.core.errors import BundleFault
-from farm.models import native_runner
-from farm.models.native_runner import RUNNER_NAME
+from farm.models.running import native_runner
+from farm.models.running.native_runner import RUNNER_NAME
 from farm.targets.launch import watch
 from farm.targets.shell import Shell
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from farm.bundles.cache import cached_folder, user_cache
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform, parse_platform
-from farm.models.conda import SUBDIRS, install_conda_packages
-from farm.models.native_runner import TRIPLETS, find_ndk_compiler
-from farm.models.tools import run_tool
+from farm.models.running.native_runner import TRIPLETS, find_ndk_compiler
+from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
+from farm.models.runtimes.tools import run_tool
 
 
 def host_platform() -> Platform:

@@ -13,7 +13,7 @@ from farm.bundles import File, load_bundle
 from farm.bundles.elf import read_elf
 from farm.bundles.record import RECORD, record_of
 from farm.core.errors import BundleFault
-from farm.models.native_runner import RUNNER_NAME
+from farm.models.running.native_runner import RUNNER_NAME
 
 _ARCHIVES = {".tar": "w", ".tar.gz": "w:gz", ".tgz": "w:gz", ".tar.xz": "w:xz", ".tar.bz2": "w:bz2"}
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from farm.build.compilers import ask, conda_tools, full_gxx, host_platform, on_path
 from farm.bundles.cache import cached_folder
 from farm.core.platforms import Platform
-from farm.models.conda import SUBDIRS, install_conda_packages
+from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
 
 
 class _Emulator(Struct, frozen=True):

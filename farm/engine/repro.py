@@ -11,7 +11,7 @@ from farm.engine.crews.station import Station, Tenancy
 from farm.engine.plan import Plan
 from farm.engine.workloads.models import ModelWorkload
 from farm.models.bundle import write_model_bundle
-from farm.models.reproducer import reproduce
+from farm.models.repro.reproducer import reproduce
 from farm.targets.leases import Holder
 from farm.targets.shell import Shell
 

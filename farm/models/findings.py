@@ -11,11 +11,11 @@ from farm.config import Tolerance
 from farm.core.output import Capture
 from farm.core.results import Blame, Flag, Outcome, Verdict
 from farm.models.compare import Difference
-from farm.models.cutting import working_operators
 from farm.models.execution import Execution, Failure
 from farm.models.graph import Graph, TensorInfo
-from farm.models.locating import Location
-from farm.models.symptoms import Culprit
+from farm.models.locating.cutting import working_operators
+from farm.models.locating.search import Location
+from farm.models.locating.symptoms import Culprit
 
 _OUTCOMES = {
     None: Outcome.PASSED,

@@ -7,16 +7,16 @@ from msgspec import Struct
 
 from farm.config import Tolerance
 from farm.core.results import Blame, Flag, Verdict
-from farm.models.bench import Bench
 from farm.models.bundle import ModelBundle
 from farm.models.compare import compare, only_nans
-from farm.models.cutting import working_operators
 from farm.models.execution import Array, Execution, Executor, Failure, Stage, Trial
 from farm.models.findings import Comparison, Findings
 from farm.models.graph import Graph
-from farm.models.locating import Location, locate
+from farm.models.locating.bench import Bench
+from farm.models.locating.cutting import working_operators
+from farm.models.locating.search import Location, locate
+from farm.models.locating.symptoms import SameFailure, WrongOutput, cause_of
 from farm.models.rounding import is_gross
-from farm.models.symptoms import SameFailure, WrongOutput, cause_of
 from farm.models.xnnpack import applies_no_xnnpack
 
 _DOING = {

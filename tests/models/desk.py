@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from farm.config import ModelSource
 from farm.models.bundle import load_model
 from farm.models.judging import judge
-from farm.models.reproducer import reproduce
+from farm.models.repro.reproducer import reproduce
 from tests.demo.delegates import example_delegate
 from tests.models.executors import local_executor, native_runner, python_runner
 

@@ -4,8 +4,8 @@ from contextlib import closing, contextmanager
 
 from farm.build.compilers import host_platform
 from farm.config import LocalSpec
-from farm.models.executor import PYTHON_RUNNER, DeviceExecutor
-from farm.models.native_runner import provide_native_runner
+from farm.models.running.executor import PYTHON_RUNNER, DeviceExecutor
+from farm.models.running.native_runner import provide_native_runner
 from farm.models.runtimes import provide_runtime
 from farm.targets import connect
 from farm.targets.launch import Site

@@ -3,9 +3,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from farm.core.errors import UsageError
-from farm.models.anonymising import anonymise
 from farm.models.builder import Operator, Quantization, Tensor, build_model, constant
 from farm.models.graph import Graph, pack
+from farm.models.repro.anonymising import anonymise
 from tests.models.in_process import run
 from tests.models.networks import chain, half_weights, int8_chain
 

@@ -14,8 +14,8 @@ from farm.config.tolerances import PRESETS
 from farm.core.errors import UsageError
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.bundle import load_model, write_model_bundle
+from farm.models.bundle.manifest import InputSection, Manifest, OutputSection
 from farm.models.graph import Graph, InvalidModel, pack
-from farm.models.manifest import InputSection, Manifest, OutputSection
 from tests.models.networks import chain
 
 REFERENCE = (Path(__file__).parents[2] / "docs/model-bundles.md").read_text(encoding="utf-8")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from farm.models.builder import Operator, Tensor, build_model, constant
-from farm.models.cutting import Cutter, working_operators
 from farm.models.execution import Partition
 from farm.models.graph import Graph, InvalidModel, pack
+from farm.models.locating.cutting import Cutter, working_operators
 from tests.models.in_process import run
 from tests.models.networks import chain, half_weights, int8_chain
 

@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from farm.core.errors import DeviceFault, RuntimeFault
-from farm.models import executor as executor_module
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.execution import Stage, Trial
-from farm.models.executor import PYTHON_RUNNER, runtime_version
 from farm.models.graph import Graph
+from farm.models.running import executor as executor_module
+from farm.models.running.executor import PYTHON_RUNNER, runtime_version
 from tests.demo.delegates import example_delegate
 from tests.models.executors import local_executor
 from tests.models.networks import WIDTH, network, reduce_prod

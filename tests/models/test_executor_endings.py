@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from farm.build.compilers import host_platform
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.execution import Failure, Stage, Trial
-from farm.models.executor import DeviceExecutor
-from farm.models.native_runner import provide_native_runner
+from farm.models.running.executor import DeviceExecutor
+from farm.models.running.native_runner import provide_native_runner
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
 from tests.lab.host import program

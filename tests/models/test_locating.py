@@ -6,9 +6,9 @@ import pytest
 
 from farm.config.tolerances import PRESETS, Tolerance
 from farm.core.results import Blame, Flag, Outcome
-from farm.models import bench
 from farm.models.execution import Failure, Stage
-from farm.models.symptoms import alike
+from farm.models.locating import bench
+from farm.models.locating.symptoms import alike
 from tests.models.desk import Desk
 from tests.models.networks import WIDTH, behind_a_signature, branching, chain, int8_chain, network
 

@@ -8,7 +8,11 @@ import pytest
 from farm.bundles import bundle_of
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
-from farm.models.native_runner import build_command, find_tflite_library, provide_native_runner
+from farm.models.running.native_runner import (
+    build_command,
+    find_tflite_library,
+    provide_native_runner,
+)
 from tests.lab import toolchains
 from tests.lab.host import run
 from tests.lab.tflite_library import LIBRARY, tflite_library

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from farm.core.errors import RuntimeFault
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.execution import Stage, Trial
-from farm.models.executor import runtime_version
 from farm.models.graph import Graph
+from farm.models.running.executor import runtime_version
 from tests.demo.delegates import example_delegate
 from tests.lab.compilers import compile_cxx
 from tests.lab.tflite_library import LIBRARY, tflite_library

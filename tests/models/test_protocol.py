@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from farm.core.errors import RuntimeFault
 from farm.models.execution import Failure, Partition, Stage
-from farm.models.executor import PYTHON_RUNNER
-from farm.models.protocol import Transcript
+from farm.models.running.executor import PYTHON_RUNNER
+from farm.models.running.protocol import Transcript
 
 STREAM = (
     b"starting\n@mark version 2.9.1\n@mark stage prepare\nno newline@@mark partition 0 -1 2 : 3\n"

@@ -8,11 +8,11 @@ from farm.bundles.cache import cached_folder
 from farm.config import ModelSource
 from farm.core.platforms import Platform
 from farm.core.results import Blame
-from farm.models.bench import Bench
 from farm.models.bundle import load_model
-from farm.models.locating import Location, locate
-from farm.models.symptoms import WrongOutput
-from farm.models.wheels import install_wheels
+from farm.models.locating.bench import Bench
+from farm.models.locating.search import Location, locate
+from farm.models.locating.symptoms import WrongOutput
+from farm.models.runtimes.wheels import install_wheels
 from tests.models.desk import Desk
 from tests.models.executors import local_executor
 

@@ -1,7 +1,7 @@
 import pytest
 
 from farm.core.platforms import Platform
-from farm.models.releases import find_release
+from farm.models.runtimes.releases import find_release
 
 X86, ARM = Platform.LINUX_X86_64, Platform.LINUX_AARCH64
 

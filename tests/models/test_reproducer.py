@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from farm.core.errors import UsageError
-from farm.models.bench import Bench
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.bundle import write_model_bundle
 from farm.models.graph import Graph
-from farm.models.shrinking import shrink
-from farm.models.symptoms import WrongOutput
+from farm.models.locating.bench import Bench
+from farm.models.locating.symptoms import WrongOutput
+from farm.models.repro.shrinking import shrink
 from tests.demo.delegates import example_delegate
 from tests.models.desk import Desk
 from tests.models.executors import local_executor, native_runner

@@ -7,8 +7,8 @@ from farm.models.builder import Operator, Quantization, Tensor, build_model
 from farm.models.compare import compare
 from farm.models.execution import Failure, Stage
 from farm.models.graph import Graph
+from farm.models.locating.symptoms import alike
 from farm.models.rounding import is_gross, operator_error
-from farm.models.symptoms import alike
 
 SIZE = 100
 

@@ -5,8 +5,8 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from farm.models.builder import Operator, Quantization, Tensor, build_model, constant
+from farm.models.bundle.seeding import seeded_input
 from farm.models.graph import Graph
-from farm.models.seeding import seeded_input
 
 
 def seeded(tensor, seed=0, bounds=None):

@@ -3,9 +3,9 @@ import io
 import numpy as np
 import pytest
 
+from farm.models.bundle.tensor_files import read_tensor
+from farm.models.bundle.tensor_text import MAX_TEXT_BYTES
 from farm.models.graph import TensorInfo
-from farm.models.tensor_files import read_tensor
-from farm.models.tensor_text import MAX_TEXT_BYTES
 
 VALUES = [[1, -2, 3], [4, 5, -128]]
 

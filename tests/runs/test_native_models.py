@@ -4,7 +4,7 @@ import re
 import shutil
 
 from farm.core.platforms import Platform
-from farm.models.native_runner import RUNNER_NAME, provide_native_runner
+from farm.models.running.native_runner import RUNNER_NAME, provide_native_runner
 from tests.demo.delegates import example_delegate
 from tests.lab.daemon import reserved_port
 from tests.lab.tflite_library import launcher, tflite_library

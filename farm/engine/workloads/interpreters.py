@@ -11,8 +11,12 @@ from farm.config import CaseSettings
 from farm.core.errors import RuntimeFault
 from farm.engine.crews.station import Station
 from farm.models.bundle import ModelBundle
-from farm.models.executor import PYTHON_RUNNER, runtime_version
-from farm.models.native_runner import RUNNER_NAME, find_tflite_library, provide_native_runner
+from farm.models.running.executor import PYTHON_RUNNER, runtime_version
+from farm.models.running.native_runner import (
+    RUNNER_NAME,
+    find_tflite_library,
+    provide_native_runner,
+)
 from farm.models.runtimes import provide_runtime
 from farm.targets.launch import Site
 from farm.targets.shell import Shell

@@ -17,9 +17,9 @@ from farm.engine.crews.station import Station
 from farm.engine.workloads.interpreters import Interpreter, deploy_model, install_interpreter
 from farm.engine.workloads.work import Batch, Contents, Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
-from farm.models.executor import DeviceExecutor
 from farm.models.graph import InvalidModel
 from farm.models.judging import judge
+from farm.models.running.executor import DeviceExecutor
 from farm.targets.launch import Site
 from farm.targets.preflight import misfits
 from farm.targets.shell import Shell

@@ -7,9 +7,9 @@ from tokenize import TokenError
 
 import numpy as np
 
+from farm.models.bundle.tensor_text import read_text
 from farm.models.execution import Array
 from farm.models.graph import TensorInfo
-from farm.models.tensor_text import read_text
 from farm.models.tensors import Shape, check_count, convert, is_quantized, quantize, shape_for
 
 FORMATS = ("npy", "raw", "text")

@@ -15,17 +15,14 @@ from farm.config.nodes import Node
 from farm.config.paths import matching
 from farm.config.reading import suggest, validate
 from farm.core.errors import ConfigError
-from farm.models.baking import signature_names, with_seeds, with_shapes, with_signature
+from farm.models.bundle.baking import signature_names, with_seeds, with_shapes, with_signature
+from farm.models.bundle.manifest import InputSection, Manifest, TensorSection
+from farm.models.bundle.model_files import read_graph
+from farm.models.bundle.seeding import seeded_input
+from farm.models.bundle.tensor_files import read_tensor
 from farm.models.execution import Array
 from farm.models.graph import Graph, InvalidModel, TensorInfo
-from farm.models.manifest import InputSection, Manifest, TensorSection
-from farm.models.model_files import read_graph
-from farm.models.seeding import seeded_input
-from farm.models.tensor_files import read_tensor
 from farm.models.tensors import Shape, check_count, fits, is_numeric, show
-from farm.models.writing import write_model_bundle
-
-__all__ = ["ModelBundle", "load_model", "write_model_bundle"]
 
 S = TypeVar("S", bound=TensorSection)
 

@@ -9,16 +9,16 @@ from msgspec import Struct
 from farm.config import Tolerance
 from farm.core.errors import UsageError
 from farm.core.results import Blame
-from farm.models.anonymising import anonymise
-from farm.models.bench import Bench, Stopped
 from farm.models.bundle import ModelBundle
-from farm.models.cutting import working_operators
 from farm.models.execution import Array, Executor, Stage, Trial
 from farm.models.findings import Findings
 from farm.models.graph import Graph
 from farm.models.judging import Examiner, Subject
-from farm.models.shrinking import first_unrunnable, shrink
-from farm.models.symptoms import SameFailure, WrongOutput, alike
+from farm.models.locating.bench import Bench, Stopped
+from farm.models.locating.cutting import working_operators
+from farm.models.locating.symptoms import SameFailure, WrongOutput, alike
+from farm.models.repro.anonymising import anonymise
+from farm.models.repro.shrinking import first_unrunnable, shrink
 
 _DRAWS = 8
 _NAMES_SHOWN = 8

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farm.models.domains import domain_of
+from farm.models.bundle.domains import domain_of
 from farm.models.execution import Array
 from farm.models.graph import Graph, TensorInfo
 from farm.models.tensors import channels, convert, is_quantized, quantize

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from farm.bundles.cache import cached_folder
 from farm.core.platforms import Platform
-from farm.models.conda import install_conda_packages
-from farm.models.linking import libraries_needed
+from farm.models.runtimes.conda import install_conda_packages
+from farm.models.runtimes.linking import libraries_needed
 
 EXECUTABLE = "bin/python"
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 from farm.bundles.cache import cached_folder, user_cache
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
-from farm.models.conda import SUBDIRS
-from farm.models.portable_python import EXECUTABLE, provide_python
-from farm.models.releases import Release, Wheel, find_release
-from farm.models.tensorflow_wheel import extract_tflite
-from farm.models.wheels import NoSuchWheel, install_wheels, prune_wheels
+from farm.models.runtimes.conda import SUBDIRS
+from farm.models.runtimes.portable_python import EXECUTABLE, provide_python
+from farm.models.runtimes.releases import Release, Wheel, find_release
+from farm.models.runtimes.tensorflow_wheel import extract_tflite
+from farm.models.runtimes.wheels import NoSuchWheel, install_wheels, prune_wheels
 
 # Isolated mode keeps a device's own Python settings out, and PYTHONPATH with them.
 _RUN_SCRIPT = (

@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
-from farm.models.cutting import Cutter, Part, Values
 from farm.models.execution import Array, Execution, Executor, Trial
 from farm.models.graph import Graph
+from farm.models.locating.cutting import Cutter, Part, Values
 
 Side = Callable[[Sequence[Trial]], Iterator[Execution]]
 """An executor's `reference` or `delegated`."""

@@ -1,4 +1,4 @@
-"""Reading what a runner sends, as runners/PROTOCOL.md describes. No I/O."""
+"""Reading what a runner sends, as ../runners/PROTOCOL.md describes. No I/O."""
 
 import math
 import re

@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from farm.core.errors import UsageError
 from farm.models.execution import Array, Trial
 from farm.models.graph import Graph, TensorInfo, pack
-from farm.models.structure import index_tensors, shape_tensors
+from farm.models.repro.structure import index_tensors, shape_tensors
 from farm.models.tensors import is_numeric
 
 # Their options hold names or learned numbers.

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from contextlib import suppress
 
-from farm.models.bench import Bench, Stopped
-from farm.models.cutting import Part, working_operators
 from farm.models.execution import Trial
-from farm.models.symptoms import Symptom
+from farm.models.locating.bench import Bench, Stopped
+from farm.models.locating.cutting import Part, working_operators
+from farm.models.locating.symptoms import Symptom
 
 
 def shrink(bench: Bench, part: Part, symptom: Symptom) -> Trial:

@@ -9,7 +9,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from farm.core.errors import RuntimeFault
-from farm.models.linking import libraries_needed
+from farm.models.runtimes.linking import libraries_needed
 
 _INTERPRETER = "tensorflow/lite/python/interpreter.py"
 _EXTENSION = "tensorflow/lite/python/interpreter_wrapper/_pywrap_tensorflow_interpreter_wrapper.so"

@@ -12,12 +12,12 @@ from farm.bundles.bundle import Bundle
 from farm.bundles.cache import cached_folder
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform, canonical_arch
-from farm.models.tools import ToolFailed, run_tool
+from farm.models.runtimes.tools import ToolFailed, run_tool
 
 RUNNER_NAME = "farm-model-runner"
 """A bundle may bring its own build under this name."""
 
-SOURCE = Path(__file__).with_name("runners") / "runner.c"
+SOURCE = Path(__file__).parents[1] / "runners/runner.c"
 
 _TFLITE_LIBRARY = re.compile(r"lib(tensorflow[-_]?lite|tflite|litert).*\.so(\.\d+)*", re.IGNORECASE)
 TRIPLETS = {

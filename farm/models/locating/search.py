@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
-from farm.models.bench import Bench, Stopped
-from farm.models.cutting import Cutter, Part
 from farm.models.graph import OperatorInfo
-from farm.models.symptoms import Culprit, Symptom
+from farm.models.locating.bench import Bench, Stopped
+from farm.models.locating.cutting import Cutter, Part
+from farm.models.locating.symptoms import Culprit, Symptom
 
 
 class Location(Struct, frozen=True):

@@ -10,7 +10,7 @@ from farm.config.delegates import DelegateOptions
 from farm.config.reading import Section, suggest
 from farm.config.tolerances import WrittenTolerance
 from farm.config.values import BLANK_IS_EMPTY, HostPath, Many, Text, from_text
-from farm.models.tensor_files import FILE_TYPES, FORMATS
+from farm.models.bundle.tensor_files import FILE_TYPES, FORMATS
 
 T = TypeVar("T")
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from farm.models.bundle.tensor_files import size_of
 from farm.models.graph import Graph, InvalidModel
-from farm.models.tensor_files import size_of
 
 # A flatbuffer's offsets reach no further.
 MAX_MODEL_BYTES = 2**31 - 1

@@ -8,10 +8,10 @@ from typing import Protocol
 from msgspec import Struct
 
 from farm.config import Tolerance
-from farm.models.bench import Bench
 from farm.models.compare import Difference
-from farm.models.cutting import Part, Values
 from farm.models.execution import Array, Execution, Failure
+from farm.models.locating.bench import Bench
+from farm.models.locating.cutting import Part, Values
 from farm.models.rounding import operator_error
 
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")

@@ -11,12 +11,12 @@ from msgspec import Struct
 from farm.core.errors import DeviceLost, RuntimeFault
 from farm.core.output import Ending
 from farm.models.execution import Execution, Trial
-from farm.models.protocol import Report, Transcript
-from farm.models.trial_folder import TrialFolder
+from farm.models.running.protocol import Report, Transcript
+from farm.models.running.trial_folder import TrialFolder
 from farm.targets.launch import Site, watch
 from farm.targets.shell import Shell
 
-PYTHON_RUNNER = Path(__file__).with_name("runners") / "runner.py"
+PYTHON_RUNNER = Path(__file__).parents[1] / "runners/runner.py"
 
 _START_UP = 120.0
 """Seconds that a runner may take to load TFLite. A board is slow to import all of TensorFlow."""

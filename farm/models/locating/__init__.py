@@ -1,0 +1,1 @@
+"""Cutting a model into parts, to find the operator at fault."""

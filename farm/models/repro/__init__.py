@@ -1,0 +1,1 @@
+"""Making a failing model small, and fit to share."""
