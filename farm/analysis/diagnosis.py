@@ -6,6 +6,7 @@ from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
 from farm.analysis.operators import refused_operators, was_bypassed
 from farm.core.cells import Kind
+from farm.core.history import is_verdict
 from farm.core.results import Flag, Outcome, Result
 from farm.core.terms import Terms
 
@@ -14,7 +15,7 @@ _SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
 
 
 def diagnose(result: Result, terms: Terms) -> Result:
-    if result.outcome in (Outcome.SKIPPED, Outcome.NOT_RUN):
+    if not is_verdict(result.outcome):
         return result
     if result.outcome.is_failure and result.cause not in _SEEN_BY_FARM:
         result = _with_cause(result, Causes(terms.causes))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from farm.analysis.history import needed_retry
 from farm.core.results import Flag, Outcome, Result
-from farm.core.runs import CellStatus, Run
+from farm.core.runs import Run
 from farm.core.selection import matches
 from farm.core.terms import Expectation
 
@@ -20,7 +21,7 @@ def with_expectation(result: Result, expectations: Sequence[Expectation]) -> Res
     about = [each for each in expectations if each.reaches(result.cell) and each.names(result.case)]
     if result.outcome is Outcome.PASSED:
         # A pass on a retry began with the failure that was expected.
-        if not about or {Flag.FLAKY, Flag.ORDER_DEPENDENT}.intersection(result.flags):
+        if not about or needed_retry(result.flags):
             return result
         return _flagged(result, Flag.UNEXPECTED_PASS, about[0])
     excuse = next((each for each in about if _excuses(each, result)), None)
@@ -32,8 +33,7 @@ def stale_expectations(run: Run) -> list[Stale]:
     stale = []
     for expectation in run.terms.expectations:
         records = [record for record in run.cells if expectation.reaches(record.cell)]
-        unsure = (CellStatus.INCOMPLETE, CellStatus.NOT_RUN)
-        if any(record.partial or record.status in unsure for record in records):
+        if any(record.partial or record.status.is_unfinished for record in records):
             continue
         named = [r for record in records for r in record.results if expectation.names(r.case)]
         if why := _why_stale(expectation, named, run):

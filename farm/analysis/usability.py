@@ -9,7 +9,7 @@ from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.warnings import cell_warnings
 from farm.core.results import Outcome, Problem
-from farm.core.runs import CellRecord, CellStatus, Run
+from farm.core.runs import CellRecord, Run
 
 
 class Usability(StrEnum):
@@ -38,14 +38,8 @@ class Answer(Struct, frozen=True):
 def answer_for(record: CellRecord, run: Run) -> Answer:
     groups = group_failures(record.results, Causes(run.terms.causes))
     warnings, counts = cell_warnings(record), record.counts
-    unfinished = record.status in (CellStatus.INCOMPLETE, CellStatus.NOT_RUN)
-    problems = [
-        problem
-        for problem in run.problems
-        if unfinished
-        and problem.target == record.cell.target
-        and problem.tflite in (None, record.cell.tflite)
-    ]
+    unfinished = record.status.is_unfinished
+    problems = [each for each in run.problems if unfinished and each.concerns(record.cell)]
     unnamed_failure = any(n and outcome.is_failure for outcome, n in (record.unnamed or {}).items())
     if unnamed_failure or any(not group.known for group in groups):
         usability = Usability.NOT_USABLE

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from farm.analysis.groups import cause_id_of
 from farm.core.cells import Case, Cell
+from farm.core.history import is_verdict
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, CellStatus, Run
 
@@ -89,7 +90,7 @@ class Spreads:
         self._partial = [record.cell for record in run.cells if record.partial]
         self._peers: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in run.results:
-            if _has_verdict(result) and (test := _test_of(result)) in failing:
+            if is_verdict(result.outcome) and (test := _test_of(result)) in failing:
                 self._peers[test].append(result)
 
     def of(self, failures: Sequence[Result]) -> Spread:
@@ -123,7 +124,7 @@ def _step(before: CellRecord, after: CellRecord) -> Step:
             result
             for case, result in ours.items()
             if result.outcome.is_failure
-            and (not _has_verdict(theirs[case]) if case in theirs else not whole)
+            and (not is_verdict(theirs[case].outcome) if case in theirs else not whole)
         ]
 
     return Step(
@@ -143,12 +144,8 @@ def _names_all(record: CellRecord) -> bool:
     return record.listed and not record.partial
 
 
-def _has_verdict(result: Result) -> bool:
-    return result.outcome is Outcome.PASSED or result.outcome.is_failure
-
-
 def _has_verdicts(record: CellRecord) -> bool:
-    return record.partial or any(map(_has_verdict, record.results))
+    return record.partial or any(is_verdict(result.outcome) for result in record.results)
 
 
 def _test_of(result: Result) -> tuple[str, ...]:

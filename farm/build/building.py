@@ -106,7 +106,7 @@ class _Builder:
         if self._stopped.is_set():
             return Built(job)
         try:
-            self._refuse_to_swallow(job)
+            placing.refuse_to_swallow(job, [self._config_file, self._state_dir], self._outputs)
             with self._locked(placing.beside(job.path, "lock"), job):
                 return Built(job, self._update(job))
         except Fault as fault:
@@ -116,19 +116,6 @@ class _Builder:
             failed = BundleFault("build-failed", f"Cannot write {where}: {error.strerror}.")
         self._progress(f"FAILED   {job}: {failed}")
         return Built(job, fault=failed)
-
-    def _refuse_to_swallow(self, job: BuildJob) -> None:
-        """All that is at a bundle's path is deleted, and `--force` asks no questions."""
-        others = (each for each in self._outputs if each != job.path)
-        place = placing.real(job.path)
-        inside = [each for each in others if place in placing.real(each).parents]
-        for path in (self._config_file, job.spec.source, self._state_dir, *inside):
-            if placing.real(path).is_relative_to(place):
-                raise BundleFault(
-                    "build-failed",
-                    f"A build replaces all of {job.path}, which would delete {path}. "
-                    "Give `bundle.path` a folder of its own.",
-                )
 
     @contextmanager
     def _locked(self, file: Path, job: BuildJob) -> Iterator[None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from farm.bundles.cache import cached_folder, user_cache
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform, parse_platform
-from farm.models.running.native_runner import TRIPLETS, find_ndk_compiler
+from farm.models.running.native_runner import find_ndk_compiler
 from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
 from farm.models.runtimes.tools import run_tool
 
@@ -24,24 +24,14 @@ def host_platform() -> Platform:
     raise RuntimeFault("no-toolchain", f"this needs Linux on x86-64 or aarch64, not {name}")
 
 
-def compiler_names(platform: Platform, android_api: int) -> tuple[str, str]:
-    """For C and for C++."""
-    if platform.os == "android":
-        return (
-            f"{TRIPLETS[platform]}{android_api}-clang",
-            f"{TRIPLETS[platform]}{android_api}-clang++",
-        )
-    return f"{TRIPLETS[platform]}-gcc", f"{TRIPLETS[platform]}-g++"
-
-
 def host_compilers(platform: Platform, android_api: int) -> tuple[Path, Path]:
     if platform.os == "android":
-        if cc := find_ndk_compiler(compiler_names(platform, android_api)[0]):
+        if cc := find_ndk_compiler(platform.compilers(android_api).c):
             return Path(cc), Path(f"{cc}++")
         raise RuntimeFault("no-toolchain", f"{platform} needs an NDK. Set ANDROID_NDK_HOME.")
     if cxx := full_gxx(platform) or _installed_gxx(platform):
         return cxx.with_name(cxx.name.replace("g++", "gcc")), cxx
-    name = compiler_names(platform, android_api)[1]
+    name = platform.compilers().cxx
     raise RuntimeFault("no-toolchain", f"{platform} needs {name} on the PATH. Install it.")
 
 
@@ -81,4 +71,4 @@ def ask(compiler: Path, option: str) -> str:
 
 
 def _installed_gxx(platform: Platform) -> Path | None:
-    return on_path("g++" if platform is host_platform() else f"{TRIPLETS[platform]}-g++")
+    return on_path("g++" if platform is host_platform() else platform.compilers().cxx)

@@ -8,7 +8,6 @@ from importlib.resources import files
 from io import BytesIO
 from pathlib import Path
 
-from farm.build.compilers import compiler_names
 from farm.build.jobs import BuildJob
 from farm.build.toolchains import Folders, Toolchain
 from farm.config import DockerSpec
@@ -33,7 +32,7 @@ def docker_toolchain(job: BuildJob, progress: Callable[[str], None]) -> Toolchai
     with explained("image-missing", f"inspect {name}"):
         set_by_image = engine().inspect_image(image)["Config"].get("Env") or []
         rootless = "name=rootless" in (engine().info().get("SecurityOptions") or [])
-    env = dict(zip(("CC", "CXX"), compiler_names(job.platform, spec.android_api), strict=True))
+    env = dict(zip(("CC", "CXX"), job.platform.compilers(spec.android_api), strict=True))
     env = {
         key: value
         for key, value in env.items()

@@ -4,7 +4,7 @@ import json
 import os
 import stat
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +27,19 @@ def beside(path: Path, purpose: str) -> Path:
     """On the same file system, so that it can be renamed into place."""
     path = real(path)
     return path.with_name(f".farm-{purpose}-{path.name}")
+
+
+def refuse_to_swallow(job: BuildJob, precious: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """All that is at a bundle's path is deleted, and `--force` asks no questions."""
+    place = real(job.path)
+    inside = [each for each in outputs if place in real(each).parents]
+    for path in (*precious, job.spec.source, *inside):
+        if real(path).is_relative_to(place):
+            raise BundleFault(
+                "build-failed",
+                f"A build replaces all of {job.path}, which would delete {path}. "
+                "Give `bundle.path` a folder of its own.",
+            )
 
 
 def last_record(path: Path) -> Mapping[str, str] | None:

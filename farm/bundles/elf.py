@@ -26,17 +26,37 @@ def read_elf(source: Path, digest: str) -> Elf:
     notes: dict[str, Any] = read_notes(key)
     if notes.keys() == set(Elf._fields):
         return Elf(**notes)
+    elf = parse_elf(source)
+    write_notes(key, elf._asdict())
+    return elf
+
+
+def parse_elf(source: Path) -> Elf:
     try:
         stream = source.open("rb")
     except OSError as error:
         raise unreadable(source, error) from error
     with stream:
         try:
-            elf = _parse(stream)
+            return _parse(stream)
         except Exception:  # On a damaged file pyelftools raises errors of every kind.
-            elf = Elf("", "", [], {}, [], [])
-    write_notes(key, elf._asdict())
-    return elf
+            return Elf("", "", [], {}, [], [])
+
+
+def exports(library: Path, name: str) -> bool:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    with library.open("rb") as stream:
+        try:
+            table = ELFFile(stream).get_section_by_name(".dynsym")
+            if not isinstance(table, SymbolTableSection):
+                return False
+            symbols = table.get_symbol_by_name(name) or []
+        except ELFError:
+            return False
+    return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
 
 
 def _parse(stream: BinaryIO) -> Elf:

@@ -1,18 +1,13 @@
 """`farm build`."""
 
 import signal
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
-from farm.cli.options import (
-    chosen_config,
-    no_docker_option,
-    place_options,
-    selection_options,
-    state_dir,
-)
+from farm.cli.options import no_docker_option, place_options, selection_options
+from farm.cli.places import chosen_config, state_dir
+from farm.cli.signals import unwinding_on_sigterm
 from farm.core.errors import Fault
 
 if TYPE_CHECKING:
@@ -61,20 +56,20 @@ def build_for(
             tell(data.decode(errors="replace"), "dim")
 
     wanted = plan_builds(config, select_cells(config, selection))
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     signal.signal(signal.SIGALRM, _too_late)
     signal.setitimer(signal.ITIMER_REAL, deadline or 0)
     try:
-        return build_all(
-            config,
-            wanted,
-            state_dir(),
-            tell,
-            docker=not no_docker,
-            force=force,
-            at_once=jobs,
-            heard=show,
-        )
+        with unwinding_on_sigterm():
+            return build_all(
+                config,
+                wanted,
+                state_dir(),
+                tell,
+                docker=not no_docker,
+                force=force,
+                at_once=jobs,
+                heard=show,
+            )
     except Fault as fault:
         if fault.cause != "no-engine":
             raise
@@ -82,7 +77,6 @@ def build_for(
         raise Fault(fault.cause, f"{fault} {remedy}") from fault
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGTERM, before)
 
 
 def _too_late(*_: object) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import click
 
+from farm.cli.places import chosen_config
 from farm.core.errors import FarmError
 
 
@@ -26,8 +27,6 @@ def completion(context: click.Context, shell: str) -> None:
 
 def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
-        from farm.cli.options import chosen_config
-
         try:
             with context.scope(cleanup=False):
                 config = chosen_config()

@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import chosen_config, glob_option, place_options, state_dir
+from farm.cli.options import glob_option, place_options
+from farm.cli.places import chosen_config, state_dir
 
 
 @click.command()

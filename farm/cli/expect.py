@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import place_options, runs_dir
+from farm.cli.options import place_options
+from farm.cli.places import runs_dir
 
 
 @click.command()

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from farm.cli.importing import LOG
-from farm.cli.options import optional_config, place_options
+from farm.cli.options import place_options
+from farm.cli.places import optional_config
 
 
 @click.command()

@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import chosen_config, chosen_targets, glob_option, place_options, state_dir
+from farm.cli.options import glob_option, place_options
+from farm.cli.places import chosen_config, chosen_targets, state_dir
 
 _DAYS = click.IntRange(0, 36_500)
 

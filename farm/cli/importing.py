@@ -1,14 +1,11 @@
 """`farm import`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from farm.cli.options import optional_config, place_options, runs_dir
-
-if TYPE_CHECKING:
-    pass
+from farm.cli.options import place_options
+from farm.cli.places import optional_config, runs_dir
 
 LOG = click.Path(readable=False, allow_dash=True, path_type=Path)
 

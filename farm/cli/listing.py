@@ -5,14 +5,8 @@ import json
 import click
 from msgspec.structs import asdict
 
-from farm.cli.options import (
-    chosen_config,
-    format_option,
-    place_options,
-    selection_options,
-    state_dir,
-    wait_option,
-)
+from farm.cli.options import format_option, place_options, selection_options, wait_option
+from farm.cli.places import chosen_config, state_dir
 
 
 @click.command("list")

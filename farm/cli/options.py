@@ -1,19 +1,15 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from farm.cli.completion import completing
-from farm.core.errors import ConfigError, UsageError
+from farm.cli.places import remember
 from farm.core.results import Flag
-
-if TYPE_CHECKING:
-    from farm.config import Config, Target
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -58,7 +54,7 @@ def place_options(command: Command) -> Command:
         ("--config", "FILE", "The lab. [default: FARM_CONFIG, farm.yaml, or configs/farm.yaml]"),
     ):
         command = click.option(
-            name, type=PATH, metavar=metavar, help=help, expose_value=False, callback=_remember
+            name, type=PATH, metavar=metavar, help=help, expose_value=False, callback=remember
         )(command)
     return command
 
@@ -142,69 +138,11 @@ def not_blank(_: click.Context, __: click.Parameter, value: str | None) -> str |
     return value
 
 
-def chosen_config() -> "Config":
-    from farm.config import find_config, load_config
-
-    return load_config(find_config(_given("config")))
-
-
-def chosen_targets(config: "Config", globs: tuple[str, ...]) -> list["Target"]:
-    from farm.core.selection import matches
-
-    for glob in globs:
-        if not any(matches([glob], target.name) for target in config.targets):
-            there_are = ", ".join(target.name for target in config.targets)
-            raise UsageError(f"No target matches {glob!r}. There are: {there_are}.")
-    return [target for target in config.targets if matches(globs, target.name)]
-
-
-def state_dir() -> Path:
-    from farm.config import find_config, find_state
-
-    return find_state(_given("state"), lambda: find_config(_given("config")))
-
-
-def optional_config() -> "Config | None":
-    """None only where no lab is named and none lies in the usual places."""
-    if not _config_is_named():
-        from farm.config import find_config
-
-        try:
-            find_config(None)
-        except ConfigError:
-            return None
-    return chosen_config()
-
-
-def runs_dir(create: bool = False) -> Path:
-    """Where the runs are stored. Those imported with no lab are in the current folder."""
-    try:
-        return state_dir()
-    except ConfigError:
-        here = Path(".farm").absolute()
-        if _config_is_named() or not (create or here.is_dir()):
-            raise
-        return here
-
-
-def _config_is_named() -> bool:
-    return bool(click.get_current_context().meta.get("farm.config") or os.getenv("FARM_CONFIG"))
-
-
-def _given(name: str) -> Path | None:
-    return click.get_current_context().meta.get(f"farm.{name}")
-
-
 def _be_verbose(_: click.Context, __: click.Parameter, wanted: bool) -> None:
     if wanted:
         from farm.cli.terminal import show_commands
 
         show_commands()
-
-
-def _remember(context: click.Context, option: click.Parameter, value: Path | None) -> None:
-    if value is not None:
-        context.meta[f"farm.{option.name}"] = value
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:

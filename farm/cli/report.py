@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import FILE, format_option, place_options, runs_dir
+from farm.cli.options import FILE, format_option, place_options
+from farm.cli.places import runs_dir
 from farm.reports import FORMATS, render
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import FOLDER, chosen_config, glob_option, place_options, state_dir
+from farm.cli.options import FOLDER, glob_option, place_options
+from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
 
 

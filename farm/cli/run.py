@@ -11,16 +11,15 @@ from msgspec.structs import replace
 from farm.cli.build import build_for
 from farm.cli.options import (
     FILE,
-    chosen_config,
     flag_list,
     no_docker_option,
     not_blank,
     place_options,
     seconds_until,
     selection_options,
-    state_dir,
     wait_option,
 )
+from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
 from farm.core.results import Flag
 

@@ -1,11 +1,11 @@
 """A plan in a terminal: shown, or run with live progress and stopped by a signal."""
 
-import signal
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
+from signal import SIGINT, SIGTERM
 
+from farm.cli.signals import on_signals
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
 from farm.cli.watching import Spectator, print_summary
 from farm.core.errors import Fault, UsageError
@@ -15,8 +15,6 @@ from farm.engine import Controller, Plan
 from farm.reports import render
 from farm.store import Store
 
-_STOPPING = {signal.SIGINT: ExitStatus.SIGINT, signal.SIGTERM: ExitStatus.SIGTERM}
-
 
 def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: float) -> Run:
     """`files` gives the reports to write, by format. `times` are a Controller's."""
@@ -25,7 +23,8 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: fl
     for file in files.values():
         check_writable(file)
     controller = Controller(plan, state_dir, **times)
-    with _stopped_by_signals(controller), Spectator(plan.cells) as spectator:
+    stopping = on_signals(lambda got: controller.stop(ExitStatus(128 + got)), SIGINT, SIGTERM)
+    with stopping, Spectator(plan.cells) as spectator:
         run = controller.run(spectator)
     try:
         for format, file in files.items():
@@ -71,18 +70,3 @@ def print_plan(plan: Plan) -> None:
             except Fault as fault:
                 page.line(f"    {fault.cause}: {fault}", "yellow")
     page.line(f"{len(plan.cells)} cells. A binary lists its cases on the device, when it runs.")
-
-
-@contextmanager
-def _stopped_by_signals(controller: Controller) -> Iterator[None]:
-    before = {
-        number: signal.signal(
-            number, lambda got, _: controller.stop(_STOPPING[signal.Signals(got)])
-        )
-        for number in _STOPPING
-    }
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

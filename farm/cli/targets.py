@@ -2,7 +2,8 @@
 
 import click
 
-from farm.cli.options import chosen_config, place_options
+from farm.cli.options import place_options
+from farm.cli.places import chosen_config
 
 
 @click.command()
@@ -23,8 +24,4 @@ def targets() -> None:
         )
         for target in chosen_config().targets
     ]
-    # One line a target however narrow the terminal is, so that scripts can read it.
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    page = stdout_page()
-    for number, row in enumerate(rows):
-        page.line("  ".join(map(str.ljust, row, widths)).rstrip(), "" if number else "bold")
+    stdout_page().columns(rows)

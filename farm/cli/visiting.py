@@ -10,14 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from farm.cli.completion import completing
-from farm.cli.options import (
-    Command,
-    chosen_config,
-    place_options,
-    seconds_until,
-    state_dir,
-    wait_option,
-)
+from farm.cli.options import Command, place_options, seconds_until, wait_option
+from farm.cli.places import chosen_config, state_dir
+from farm.cli.signals import unwinding_on_sigterm
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -114,10 +109,8 @@ def _workbench(
         _one("backend", backend or COMMON, [*chosen.backends, COMMON]),
     )
     spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with workbench(
-        Tenancy(config, state_dir(), Holder.here(purpose), wait, notices()), cell, spec
-    ) as bench:
+    tenancy = Tenancy(config, state_dir(), Holder.here(purpose), wait, notices())
+    with unwinding_on_sigterm(), workbench(tenancy, cell, spec) as bench:
         yield bench
 
 

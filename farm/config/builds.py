@@ -10,6 +10,7 @@ from farm.config.addresses import Word
 from farm.config.document import Place
 from farm.config.reading import Section
 from farm.config.values import Duration, Env, HostPath, ShellCommand, placeholders
+from farm.core.platforms import OLDEST_ANDROID_API
 
 
 class BuildSection(Section):
@@ -19,7 +20,7 @@ class BuildSection(Section):
     base: Word | None = None
     image: Annotated[Word, placeholders("{platform}")] | None = None
     network: Word | None = None
-    android_api: Annotated[int, Field(ge=21, le=99)] | None = None
+    android_api: Annotated[int, Field(ge=OLDEST_ANDROID_API, le=99)] | None = None
     timeout: Duration | None = None
 
 
@@ -31,7 +32,7 @@ class BuildSpec(Struct, frozen=True, kw_only=True):
     image: str | None = None
     """The user's own, in place of the one that farm makes from `base`."""
     network: str | None = None
-    android_api: int = 21
+    android_api: int = OLDEST_ANDROID_API
     timeout: float = 12 * 3600.0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome
@@ -31,6 +32,10 @@ class RunSummary(Struct, frozen=True):
     selection: Selection = field(default_factory=Selection)
     unlisted: int = 0
     """The number of cells whose cases are not all known, and so not all counted."""
+
+    @property
+    def total(self) -> Tally:
+        return Tally(*map(sum, zip(*map(astuple, self.cells.values()), strict=True)))
 
 
 class Visit(Struct, frozen=True):

@@ -9,6 +9,14 @@ from farm.core.results import Outcome, Verdict
 
 KEPT_BYTES = 64_000
 _HALF = KEPT_BYTES // 2 - 32  # The rest is room for the note of what was left out.
+_LINES_QUOTED = 8
+_LONGEST_QUOTED_LINE = 300
+
+
+def it_printed(output: str) -> str:
+    """Its last lines, to follow a sentence on why a program did not start."""
+    lines = [line[:_LONGEST_QUOTED_LINE] for line in output.strip().splitlines()[-_LINES_QUOTED:]]
+    return "\n".join([" It printed:", *lines]) if lines else ""
 
 
 class Capture:

@@ -1,6 +1,14 @@
 """The systems that a bundle can be built for."""
 
 from enum import StrEnum
+from typing import NamedTuple
+
+OLDEST_ANDROID_API = 21
+
+
+class Compilers(NamedTuple):
+    c: str
+    cxx: str
 
 
 class Platform(StrEnum):
@@ -18,7 +26,21 @@ class Platform(StrEnum):
     def arch(self) -> str:
         return self.partition("-")[2]
 
+    def compilers(self, android_api: int = OLDEST_ANDROID_API) -> Compilers:
+        """As Debian and the NDK name those that build for it."""
+        triplet = _TRIPLETS[self]
+        if self.os == "android":
+            return Compilers(f"{triplet}{android_api}-clang", f"{triplet}{android_api}-clang++")
+        return Compilers(f"{triplet}-gcc", f"{triplet}-g++")
 
+
+_TRIPLETS = {
+    Platform.LINUX_X86_64: "x86_64-linux-gnu",
+    Platform.LINUX_AARCH64: "aarch64-linux-gnu",
+    Platform.LINUX_ARMV7: "arm-linux-gnueabihf",
+    Platform.ANDROID_AARCH64: "aarch64-linux-android",
+    Platform.ANDROID_ARMV7: "armv7a-linux-androideabi",
+}
 _ARCH_ALIASES = {
     "amd64": "x86_64",
     "x86-64": "x86_64",

@@ -88,6 +88,9 @@ class Problem(Struct, frozen=True):
     message: str
     device: str | None = None
 
+    def concerns(self, cell: Cell) -> bool:
+        return self.target == cell.target and self.tflite in (None, cell.tflite)
+
 
 _PROBLEM_BLAMES = {
     Blame.BUNDLE: (

@@ -29,6 +29,10 @@ class CellStatus(StrEnum):
     NOT_RUN = "not_run"
     EMPTY = "empty"
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self in (CellStatus.INCOMPLETE, CellStatus.NOT_RUN)
+
 
 class CellRecord(Struct, frozen=True):
     cell: Cell
@@ -93,7 +97,7 @@ class Run(Struct, frozen=True):
         if self.stopped_with is not None:
             return self.stopped_with
         statuses = {record.status for record in self.cells}
-        if self.finished is None or statuses & {CellStatus.INCOMPLETE, CellStatus.NOT_RUN}:
+        if self.finished is None or any(status.is_unfinished for status in statuses):
             return ExitStatus.INCOMPLETE
         if CellStatus.COMPLETE not in statuses and {each.unasked for each in self.cells} != {True}:
             return ExitStatus.USAGE

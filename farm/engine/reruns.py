@@ -9,7 +9,7 @@ from farm.bundles import load_bundle
 from farm.config import Config
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault, UsageError
-from farm.core.runs import CellRecord, CellStatus, Run
+from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
 from farm.engine.plan import Plan, make_plan
 from farm.engine.scheduling.ledger import is_due_a_retry
@@ -63,7 +63,7 @@ def _failures_of(run: Run) -> Callable[[Cell, Case], bool]:
 
 
 def _is_open(record: CellRecord, config: Config) -> bool:
-    return record.status in (CellStatus.INCOMPLETE, CellStatus.NOT_RUN) or any(
+    return record.status.is_unfinished or any(
         is_due_a_retry(result, config) for result in record.results
     )
 

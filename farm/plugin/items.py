@@ -131,8 +131,6 @@ def _why_not(cell: Cell, problems: Sequence[Problem], cause: str | None) -> str:
     reasons = [
         f"{each.cause}: {each.message}"
         for each in problems
-        if each.target == cell.target
-        and each.tflite in (None, cell.tflite)
-        and cause in (None, each.cause)
+        if each.concerns(cell) and cause in (None, each.cause)
     ]
     return printable("not run: " + ("\n".join(reasons) or cause or "interrupted"))

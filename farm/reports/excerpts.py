@@ -13,19 +13,15 @@ _MAYBE_FAILURE = re.compile(r": Failure(?:\n(?!.*: Failure\n).+)*")
 _LONGEST_LINE = 200
 
 
-def output_lines(result: Result) -> list[str]:
-    """All of the output, made printable."""
-    return lines_of(result.output)
-
-
 def lines_of(output: str) -> list[str]:
+    """Made printable."""
     text = printable(output).rstrip().lstrip("\n")
     return [line.rstrip().expandtabs(4) for line in text.splitlines()]
 
 
 def telling_lines(result: Result, limit: int) -> list[str]:
     """A failed case's first assertions; otherwise the last words, which come nearest the end."""
-    lines = [line for line in output_lines(result) if line]
+    lines = [line for line in lines_of(result.output) if line]
     assertions = assertions_in(lines) if result.outcome is Outcome.FAILED else []
     chosen = assertions[:limit] or lines[-limit:]
     return [shortened(line, _LONGEST_LINE) for line in chosen]

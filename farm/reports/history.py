@@ -13,7 +13,7 @@ from farm.core.history import Sighting, is_verdict
 from farm.core.results import Flag, Outcome, Result
 from farm.reports.json import SCHEMA
 from farm.reports.page import Page
-from farm.reports.wording import plural
+from farm.reports.wording import outcome_words, plural
 
 STRIP_LENGTH = 30
 _BUNDLE_DIGITS = 16
@@ -54,9 +54,8 @@ def render_json(histories: Sequence[History]) -> str:
 
 def sighting_words(seen: Sighting | Result) -> str:
     """Such as "crashed (segfault, expected)"."""
-    words = {Outcome.TIMEOUT: "timed out", Outcome.NOT_RUN: "not run"}.get(seen.outcome)
     notes = ", ".join(filter(None, (seen.cause, *seen.flags)))
-    return (words or seen.outcome) + (f" ({notes})" if notes else "")
+    return outcome_words(seen.outcome) + (f" ({notes})" if notes else "")
 
 
 def sighting_json(seen: Sighting) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from msgspec.structs import asdict
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.usability import answer_for
-from farm.core.cells import Cell
 from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.reports.outline.answers import fallback_count
@@ -47,13 +46,9 @@ def _member(value: object) -> str:
     return json.dumps(value)
 
 
-def _place(cell: Cell) -> dict[str, Any]:
-    return {"target": cell.target, "tflite": cell.tflite, "backend": cell.backend}
-
-
 def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
     counts, answer = record.counts, answer_for(record, run)
-    return _place(record.cell) | {
+    return asdict(record.cell) | {
         "status": record.status,
         "counts": {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         "bundle": record.bundle,
@@ -80,7 +75,7 @@ def _cause(cause: CauseEntry) -> dict[str, Any]:
         "remedy": cause.remedy,
         "evidence": cause.evidence,
         "follows": cause.follows,
-        "cells": [_place(cell) for cell in cells],
+        "cells": [asdict(cell) for cell in cells],
     }
 
 
@@ -89,7 +84,7 @@ def _stale(stale: Stale) -> dict[str, Any]:
 
 
 def _result(result: Result) -> dict[str, Any]:
-    return _place(result.cell) | {
+    return asdict(result.cell) | {
         "kind": result.case.kind,
         "id": result.case.id,
         "binary": result.case.binary,
@@ -100,10 +95,7 @@ def _result(result: Result) -> dict[str, Any]:
         "flags": result.flags,
         "cause": result.cause,
         "blame": result.blame,
-        "attempts": [
-            {"device": attempt.device, "outcome": attempt.outcome, "seconds": attempt.seconds}
-            for attempt in result.attempts
-        ],
+        "attempts": [asdict(attempt) for attempt in result.attempts],
         "output": result.output,
         "details": _finite(result.details),
     }

@@ -126,7 +126,7 @@ def _problems_of(run: Run, cell: Cell) -> str:
     return "\n\n".join(
         printable(f"{problem_heading(problem)}\n{problem.message}")
         for problem in run.problems
-        if problem.target == cell.target and problem.tflite in (cell.tflite, None)
+        if problem.concerns(cell)
     )
 
 

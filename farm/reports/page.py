@@ -2,13 +2,15 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
 from farm.reports.text import one_line, printable
 
-_FIELD = len("Where: ")
+_FIELD = len("Remedy: ")
 
 
 class Page:
@@ -28,6 +30,13 @@ class Page:
 
     def lines(self, lines: Iterable[str]) -> None:
         self._print([*map(self.shown, lines)], "")
+
+    def columns(self, rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
+        """Headings, and then a line for each row however narrow the terminal, to suit scripts."""
+        rows = [[*map(self.shown, row)] for row in rows]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        for row, style in zip_longest(rows, ["bold", *styles]):
+            self.line("  ".join(map(set_cell_size, row, widths)).rstrip(), style or "")
 
     def heading(self, title: str) -> None:
         self._print([title, "=" * len(title), ""], "bold")

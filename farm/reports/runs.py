@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import asdict, astuple
-from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from farm.core.history import RunSummary, Tally
+from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus
 from farm.reports.json import SCHEMA
 from farm.reports.page import Page
-from farm.reports.text import one_line
 from farm.reports.wording import duration, plural
 
 _HEADINGS = ("Run", "Label", "Started (UTC)", "Took", "Status", "Results", "Selection")
@@ -30,13 +28,8 @@ _STATUSES: dict[int, tuple[str, str]] = {
 
 
 def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
-    """A run to a line however narrow the terminal, so that no id is ever cut or folded."""
-    rows = [_HEADINGS, *([one_line(text, console.encoding) for text in _row(run)] for run in runs)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    styles = ["bold", *(_STATUSES[run.exit_code][1] for run in runs)]
-    page = Page(console)
-    for row, style in zip(rows, styles, strict=True):
-        page.line("  ".join(map(set_cell_size, row, widths)).rstrip(), style)
+    styles = [_STATUSES[run.exit_code][1] for run in runs]
+    Page(console).columns([_HEADINGS, *map(_row, runs)], styles)
 
 
 def render_json(runs: Sequence[RunSummary]) -> str:
@@ -44,7 +37,7 @@ def render_json(runs: Sequence[RunSummary]) -> str:
 
 
 def _row(run: RunSummary) -> Sequence[str]:
-    counts = [f"{n} {words}" for n, words in zip(astuple(_total(run)), _COUNTED, strict=True) if n]
+    counts = [f"{n} {words}" for n, words in zip(astuple(run.total), _COUNTED, strict=True) if n]
     if run.unlisted:
         counts.append(f"{plural(run.unlisted, 'cell')} not listed")
     options = zip(_FLAGS, astuple(run.selection), strict=True)
@@ -61,10 +54,6 @@ def _row(run: RunSummary) -> Sequence[str]:
     )
 
 
-def _total(run: RunSummary) -> Tally:
-    return Tally(*map(sum, zip(*map(astuple, run.cells.values()), strict=True)))
-
-
 def _run_json(run: RunSummary) -> dict[str, Any]:
     return {
         "run": run.id,
@@ -74,6 +63,6 @@ def _run_json(run: RunSummary) -> dict[str, Any]:
         "exit_code": run.exit_code,
         "imported": run.imported,
         "selection": asdict(run.selection),
-        "counts": asdict(_total(run)),
+        "counts": asdict(run.total),
         "unlisted_cells": run.unlisted,
     }

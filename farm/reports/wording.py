@@ -95,9 +95,13 @@ def in_words(counts: Iterable[tuple[int, Category]]) -> str:
     return ", ".join(f"{count} {category.words}" for count, category in counts)
 
 
+def outcome_words(outcome: Outcome) -> str:
+    return _CATEGORIES[outcome].words
+
+
 def how_it_ended(result: Result) -> str:
     """Such as "crashed with SIGSEGV", "timed out after 2m 00s" or "not run (unreachable)"."""
-    words = _CATEGORIES[result.outcome].words
+    words = outcome_words(result.outcome)
     details = result.details
     if result.outcome is Outcome.CRASHED and details.get("signal"):
         words += f" with {details['signal']}"

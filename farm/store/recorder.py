@@ -4,10 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime
 
-from farm.core.events import (
-    DeviceBusy,
-    Event,
-)
+from farm.core.events import DeviceBusy, Event
 from farm.core.runs import ExitStatus
 from farm.store.claims import Claim
 from farm.store.database import Database

@@ -7,9 +7,8 @@ import threading
 from farm.config import AdbSpec
 from farm.core.device import Channel, Device
 from farm.core.errors import DeviceFault, DeviceLost
-from farm.targets.shell import Job, Shell
-
-_NOT_FOUND = 127
+from farm.targets.jobs import Job
+from farm.targets.shell import NOT_FOUND, Shell
 
 # What adb says, the cause, and the remedy. The first row that matches wins.
 _COMPLAINTS = (
@@ -86,7 +85,7 @@ class AdbDevice:
             done = self._shell.run(f"{self._adb} {arguments}", timeout)
         except DeviceLost as lost:
             raise explain_state(self.name, str(lost).partition(". ")[0]) from None
-        if done.status == _NOT_FOUND:
+        if done.status == NOT_FOUND:
             raise DeviceFault(
                 "tool-missing",
                 f"`adb` is not on the PATH{self._where}. Install Android's platform tools.",

@@ -10,11 +10,9 @@ from collections.abc import Collection, Iterable
 from shlex import quote
 
 from farm.targets.deploy.image import BUNDLES
-from farm.targets.shell import Shell
+from farm.targets.shell import SLOW_DISK, Shell
 
 _DAY = 86_400
-_SILENCE = 300.0
-"""Seconds. Removing a large bundle from an SD card is slow, and prints nothing."""
 _MARK = re.compile(r"^([0-9a-f]{32}) (\d+)$", re.MULTILINE)
 
 
@@ -55,5 +53,5 @@ def remove_bundles(shell: Shell, workdir: str, hashes: Iterable[str]) -> None:
         shell.run(
             f"cd {quote(workdir)} || exit\n"
             f"rm -rf {home} || {{ chmod -R u+rwx {home}; rm -rf {home}; }} && rm -f used/{name}",
-            _SILENCE,
+            SLOW_DISK,
         )

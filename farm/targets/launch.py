@@ -9,7 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from farm.core.output import Ending
-from farm.targets.shell import PATIENCE, Job
+from farm.targets.jobs import PATIENCE, Job
 
 Environment = Iterable[tuple[str, str]]
 

@@ -18,7 +18,8 @@ from shlex import quote
 from msgspec import Struct, field
 
 from farm.core.errors import DeviceFault, LeaseLost
-from farm.targets.shell import PATIENCE, Completed, Shell
+from farm.targets.jobs import PATIENCE
+from farm.targets.shell import Completed, Shell
 
 BEAT = 2.0
 """Seconds from one renewal to the next."""

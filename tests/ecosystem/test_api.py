@@ -1,5 +1,6 @@
 """The names in `farm.__all__`."""
 
+import dataclasses
 import json
 
 import pytest
@@ -41,3 +42,9 @@ def test_mistakes_are_farm_errors(project):
 def test_every_exported_name_is_there_and_no_other():
     assert all(getattr(farm, name).__name__ == name for name in farm.__all__)
     assert not hasattr(farm, "Controller")
+
+
+def test_the_records_are_dataclasses():
+    assert all(
+        map(dataclasses.is_dataclass, (farm.Cell, farm.Result, farm.Problem, farm.Completed))
+    )

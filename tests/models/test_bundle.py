@@ -12,6 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 from farm.config import ModelSource, Tolerance
 from farm.config.tolerances import PRESETS
 from farm.core.errors import UsageError
+from farm.engine.workloads.models import Shelf
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.bundle import load_model, write_model_bundle
 from farm.models.bundle.manifest import InputSection, Manifest, OutputSection
@@ -231,3 +232,12 @@ def test_a_written_bundle_reads_back_the_same(tmp_path, tolerance):
         np.testing.assert_array_equal(got, want, strict=True)
     with pytest.raises(UsageError, match="not empty"):
         write_model_bundle(tmp_path / "new", chain(1), [], [])
+
+
+def test_the_hash_by_which_a_stored_run_knows_its_models_stays_the_same(tmp_path):
+    relu = Operator("RELU", [Tensor((2,))], Tensor((2,)))
+    (tmp_path / "net.tflite").write_bytes(build_model([relu]))
+    keys = "tolerance: {atol: 0.5}\ndelegate_options: {a: b}\nmin_delegated: 50%\n"
+    (tmp_path / "model.yaml").write_text(keys)
+    shelf = Shelf([ModelSource(name="net", path=tmp_path)])
+    assert shelf.hash == "89c4d0892783f67592f687fceb2cd445"

@@ -52,7 +52,8 @@ def test_after_a_cut_the_case_runs_again_and_is_not_blamed(project, own_machine)
 
 
 def test_a_frozen_link_is_noticed_and_what_it_left_running_is_killed(project, monkeypatch):
-    monkeypatch.setattr("farm.targets.shell.PATIENCE", 4)
+    for module in ("jobs", "shell"):
+        monkeypatch.setattr(f"farm.targets.{module}.PATIENCE", 4)
     project.bundle("scripted")
     with Sshd() as server:
         pid = project.folder / "pid"

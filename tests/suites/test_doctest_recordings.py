@@ -7,18 +7,20 @@ import pytest
 
 from farm.core.cells import ARMNN_BACKENDS, backend_of
 from farm.core.output import Ending
-from farm.suites import doctest
+from farm.suites.doctest.listing import read_listing
+from farm.suites.doctest.selecting import Invocation, select
+from farm.suites.doctest.stream import Stream
 from tests.recordings import recording
 
 
 @pytest.fixture
 def listing():
     listed = recording("armnn-list.xml").read_bytes()
-    return doctest.read_listing("DelegateUnitTests", listed, listed)
+    return read_listing("DelegateUnitTests", listed, listed)
 
 
 def read(name, listing, cases, status):
-    stream = doctest.Stream(doctest.Invocation(tuple(cases), listing.cases))
+    stream = Stream(Invocation(tuple(cases), listing.cases))
     verdicts = stream.feed(recording(name).read_bytes())
     conclusion = stream.finish(Ending(status))
     assert (conclusion.in_doubt, conclusion.process) == ((), None)
@@ -34,7 +36,7 @@ def test_the_listing(listing):
 @pytest.mark.parametrize("backend", ARMNN_BACKENDS)
 def test_one_process_runs_a_whole_backend(listing, backend):
     cases = [case for case in listing.cases if backend_of(case, ARMNN_BACKENDS) == backend]
-    assert doctest.select(listing, cases).cases == tuple(cases)
+    assert select(listing, cases).cases == tuple(cases)
 
 
 def test_a_crash_says_nothing_of_the_cases_after_it(listing):

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from farm.core.output import Ending
 from farm.core.results import Outcome
-from farm.suites import doctest
+from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, read_listing
+from farm.suites.doctest.selecting import select
+from farm.suites.doctest.stream import Stream
 from tests.lab.compilers import build_doctest
 from tests.project import FIXTURES
 
@@ -25,20 +27,20 @@ def output_of(version, *arguments):
 
 @cache
 def listing_of(version):
-    listings = output_of(version, *doctest.LIST), output_of(version, *doctest.LIST_WITH_SKIPPED)
-    return doctest.read_listing("tests", *listings)
+    listings = output_of(version, *LIST), output_of(version, *LIST_WITH_SKIPPED)
+    return read_listing("tests", *listings)
 
 
 @cache
 def recording(version):
     listing = listing_of(version)
     plain = [case for case in listing.runnable if case.suite.startswith("Plain")]
-    invocation = doctest.select(listing, plain)
+    invocation = select(listing, plain)
     return invocation, output_of(version, *invocation.arguments)
 
 
 def read(invocation, pieces, ending):
-    stream = doctest.Stream(invocation)
+    stream = Stream(invocation)
     verdicts = [verdict for piece in pieces for verdict in stream.feed(piece)]
     conclusion = stream.finish(ending)
     return verdicts + conclusion.verdicts, conclusion
@@ -95,7 +97,7 @@ def test_totals_that_disagree_put_every_case_in_doubt():
 def test_the_binary_takes_a_selection_for_exactly_the_cases_meant(version, data):
     listing = listing_of(version)
     wanted = data.draw(st.sets(st.sampled_from(listing.runnable), min_size=1))
-    invocation = doctest.select(listing, sorted(wanted, key=listing.positions.get))
+    invocation = select(listing, sorted(wanted, key=listing.positions.get))
     assert invocation.cases and set(invocation.cases) <= wanted
 
     def lines(*arguments):
@@ -108,5 +110,5 @@ def test_the_binary_takes_a_selection_for_exactly_the_cases_meant(version, data)
 
 
 def test_a_listing_that_is_cut_short_is_none():
-    listed = output_of("2.4.9", *doctest.LIST)
-    assert doctest.read_listing("tests", listed[: len(listed) // 2], listed) is None
+    listed = output_of("2.4.9", *LIST)
+    assert read_listing("tests", listed[: len(listed) // 2], listed) is None

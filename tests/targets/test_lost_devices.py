@@ -45,7 +45,8 @@ def test_during_a_feed(own_machine, shell, breakage):
 
 
 def test_frozen_while_idle(own_machine, shell, monkeypatch):
-    monkeypatch.setattr("farm.targets.shell.PATIENCE", 0.5)
+    for module in ("jobs", "shell"):
+        monkeypatch.setattr(f"farm.targets.{module}.PATIENCE", 0.5)
     own_machine.freeze()
     with pytest.raises(DeviceLost, match="has not answered"):
         shell.run("true")

@@ -7,13 +7,12 @@ from msgspec import Struct
 
 from farm.core.cells import Case
 from farm.core.errors import BundleFault
-from farm.core.output import Ending
+from farm.core.output import Ending, it_printed
 from farm.targets.launch import Environment, Site
 
 START_UP = 10.0
 """Seconds that a binary may always take to load, however short the limit for a case is."""
 
-_LINES_QUOTED = 8
 # These make GoogleTest leave cases out, or call them skipped. Flags cannot undo them: sharding has
 # none, and an old release refuses those that it does not know.
 _MEDDLING = (
@@ -35,10 +34,9 @@ class Program(Struct, frozen=True):
         return f"unset {' '.join(_MEDDLING)}\n{script}"
 
     def cannot_start(self, task: str, ending: Ending | None, output: str) -> BundleFault:
-        lines = [line[:300] for line in output.strip().splitlines()[-_LINES_QUOTED:]]
         return BundleFault(
             "cannot-start",
             f"{self.process.name} {ending or 'was stopped'} without {task}. Check that it is a "
             "test binary built for this device, and that the bundle holds its libraries."
-            + (" It printed:\n" + "\n".join(lines) if lines else ""),
+            + it_printed(output),
         )

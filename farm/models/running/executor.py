@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from farm.core.errors import DeviceLost, RuntimeFault
-from farm.core.output import Ending
+from farm.core.output import Ending, it_printed
 from farm.models.execution import Execution, Trial
 from farm.models.running.protocol import Report, Transcript
 from farm.models.running.trial_folder import TrialFolder
@@ -24,7 +24,6 @@ _TURN = 10.0
 """Seconds after which a process starts no more trials, so that the caller can mind its budget."""
 _TRIALS_AT_ONCE = 128
 """Their arguments must fit on a command line."""
-_LINES_QUOTED = 8
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -139,11 +138,9 @@ def runtime_version(shell: Shell, site: Site, command: Sequence[str], env: Pairs
 def _cannot_start(
     shell: Shell, command: Sequence[str], ending: Ending | None, transcript: Transcript
 ) -> RuntimeFault:
-    lines = transcript.current.printed.text.strip().splitlines()[-_LINES_QUOTED:]
     return RuntimeFault(
         "runner-cannot-start",
         f"the model runner cannot start on {shell.device.name}: {command[0]} "
         f"{ending or 'was stopped'} before it loaded TFLite. Check the target's `platform`, "
-        "`launcher` and `runtime`."
-        + (" It printed:\n" + "\n".join(line[:300] for line in lines) if lines else ""),
+        "`launcher` and `runtime`." + it_printed(transcript.current.printed.text),
     )

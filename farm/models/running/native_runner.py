@@ -10,6 +10,7 @@ from pathlib import Path
 
 from farm.bundles.bundle import Bundle
 from farm.bundles.cache import cached_folder
+from farm.bundles.elf import exports
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform, canonical_arch
 from farm.models.runtimes.tools import ToolFailed, run_tool
@@ -20,17 +21,6 @@ RUNNER_NAME = "farm-model-runner"
 SOURCE = Path(__file__).parents[1] / "runners/runner.c"
 
 _TFLITE_LIBRARY = re.compile(r"lib(tensorflow[-_]?lite|tflite|litert).*\.so(\.\d+)*", re.IGNORECASE)
-TRIPLETS = {
-    Platform.LINUX_X86_64: "x86_64-linux-gnu",
-    Platform.LINUX_AARCH64: "aarch64-linux-gnu",
-    Platform.LINUX_ARMV7: "arm-linux-gnueabihf",
-    Platform.ANDROID_AARCH64: "aarch64-linux-android",
-    Platform.ANDROID_ARMV7: "armv7a-linux-androideabi",
-}
-_COMPILERS = {
-    platform: triplet + ("21-clang" if platform.os == "android" else "-gcc")
-    for platform, triplet in TRIPLETS.items()
-}
 _NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
 
 
@@ -40,9 +30,7 @@ def find_tflite_library(bundle: Bundle) -> str | None:
         e.path for e in bundle.entries if _TFLITE_LIBRARY.fullmatch(posixpath.basename(e.path))
     ]
     for path in sorted(named, key=lambda path: path.count("/")):
-        if bundle.holds(f"./{path}") and _exports(
-            bundle.source_of(path), "TfLiteInterpreterCreate"
-        ):
+        if bundle.holds(f"./{path}") and exports(bundle.source_of(path), "TfLiteInterpreterCreate"):
             return path
     return None
 
@@ -78,24 +66,8 @@ def find_ndk_compiler(name: str) -> str | None:
     return shutil.which(name)
 
 
-def _exports(library: Path, name: str) -> bool:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.sections import SymbolTableSection
-
-    with library.open("rb") as stream:
-        try:
-            table = ELFFile(stream).get_section_by_name(".dynsym")
-            if not isinstance(table, SymbolTableSection):
-                return False
-            symbols = table.get_symbol_by_name(name) or []
-        except ELFError:
-            return False
-    return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
-
-
 def _find_compiler(platform: Platform) -> str | None:
-    names = [_COMPILERS[platform]]
+    names = [platform.compilers().c]
     host = os.uname()
     if platform.os == "android":
         return find_ndk_compiler(names[0])
@@ -108,13 +80,13 @@ def _no_compiler(platform: Platform) -> str:
     remedy = (
         f"Set {_NDK_VARIABLES[0]} to the folder of an Android NDK."
         if platform.os == "android"
-        else f"Install {_COMPILERS[platform]}."
+        else f"Install {platform.compilers().c}."
     )
     return f"no C compiler for {platform} to build the model runner. {remedy} {_by_hand(platform)}"
 
 
 def _by_hand(platform: Platform) -> str:
-    command = shlex.join(build_command(_COMPILERS[platform], RUNNER_NAME))
+    command = shlex.join(build_command(platform.compilers().c, RUNNER_NAME))
     return f"Or build it yourself, and put {RUNNER_NAME} at the top of the bundle:\n  {command}"
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from shlex import quote
 
@@ -10,12 +9,10 @@ import numpy as np
 
 from farm.core.errors import DeviceFault
 from farm.models.execution import Trial
-from farm.targets.shell import Shell
+from farm.targets.shell import SLOW_DISK, Shell
+from farm.targets.tar_stream import header_for, tar_stream
 
 _TIMED_RUNS = 6
-_SILENCE = 300.0
-"""Seconds. Writing a large model to an SD card is slow, and prints nothing."""
-_SOME_PAST_TIME = 10**9
 
 
 class TrialFolder:
@@ -33,7 +30,8 @@ class TrialFolder:
     def send(self) -> None:
         self._exists = True
         script = f"mkdir -p {quote(self.path)} && cd {quote(self.path)} && tar -xof -"
-        done = self._shell.feed(script, self._archive(), _SILENCE)
+        members = ((header_for(name, len(data)), [data]) for name, data in self._files())
+        done = self._shell.feed(script, tar_stream(members), SLOW_DISK)
         if done.status:
             raise self.unusable(done.text.partition("\n")[0] or f"exit status {done.status}")
 
@@ -47,7 +45,7 @@ class TrialFolder:
         names = " ".join(f"{position}.out" for position, size in sizes.items() if size)
         data, expected = b"", sum(sizes.values())
         if names:
-            done = self._shell.run(f"cd {quote(self.path)} && cat {names}", _SILENCE)
+            done = self._shell.run(f"cd {quote(self.path)} && cat {names}", SLOW_DISK)
             data = done.output
             if done.status or len(data) != expected:
                 raise self.unusable(f"their outputs should have {expected:,} bytes, and do not")
@@ -59,7 +57,7 @@ class TrialFolder:
     def remove(self) -> None:
         if self._exists:
             self._exists = False
-            self._shell.run(f"rm -rf {quote(self.path)}", _SILENCE)
+            self._shell.run(f"rm -rf {quote(self.path)}", SLOW_DISK)
 
     def unusable(self, reason: str) -> DeviceFault:
         return DeviceFault(
@@ -68,17 +66,6 @@ class TrialFolder:
             f"{reason[:300]}. Free some space there, or set the target's `workdir` to another "
             "folder.",
         )
-
-    def _archive(self) -> Iterator[bytes]:
-        length = 0
-        for name, content in self._files():
-            header = tarfile.TarInfo(name)
-            header.size, header.mtime = len(content), _SOME_PAST_TIME
-            member = header.tobuf() + content + bytes(-len(content) % tarfile.BLOCKSIZE)
-            length += len(member)
-            yield member
-        end = 2 * tarfile.BLOCKSIZE
-        yield bytes(end + -(length + end) % tarfile.RECORDSIZE)
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
         for position, trial in enumerate(self._trials):

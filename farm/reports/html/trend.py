@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from farm.core.cells import Cell
 from farm.core.history import RunSummary, Tally
@@ -24,12 +23,8 @@ class TrendRow(Struct, frozen=True):
 def trend_rows(runs: Sequence[RunSummary]) -> list[TrendRow]:
     """Newest first. One run alone is no trend."""
     failures: dict[Cell, int] = {}
-    rows = [TrendRow(run, _total(run), list(_moves(run, failures))) for run in runs]
+    rows = [TrendRow(run, run.total, list(_moves(run, failures))) for run in runs]
     return rows[::-1] if len(rows) > 1 else []
-
-
-def _total(run: RunSummary) -> Tally:
-    return Tally(*map(sum, zip(*map(astuple, run.cells.values()), strict=True)))
 
 
 def _moves(run: RunSummary, failures: dict[Cell, int]) -> Iterator[str]:

@@ -54,7 +54,7 @@ def causes(entries: Sequence[CauseEntry], room: int) -> str:
         evidence = shortened(one_line(cause.evidence), _LONGEST_EVIDENCE)
         facts = {
             "Blame": blamed(cause.blame),
-            "Fix": prose(cause.remedy),
+            "Remedy": prose(cause.remedy),
             "Where": f"{_places(cause.places)}. {cause.spread}".rstrip(),
         }
         return _blocks(

@@ -115,7 +115,7 @@ def _reasons(answer: Answer) -> Iterator[str]:
     yield from at_most([*map(_because, new or answer.groups)], _CAUSES_NAMED)
     if unnamed := sum(n for outcome, n in (record.unnamed or {}).items() if outcome.is_failure):
         yield f"{plural(unnamed, 'failure')} that the log does not name"
-    if record.status in (CellStatus.INCOMPLETE, CellStatus.NOT_RUN):
+    if record.status.is_unfinished:
         causes = dict.fromkeys(problem.cause for problem in answer.problems) or dict.fromkeys(
             r.cause for r in record.results if r.outcome is Outcome.NOT_RUN and r.cause
         )

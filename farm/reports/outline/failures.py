@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from farm.core.cells import Kind
 from farm.core.results import Result
-from farm.reports.excerpts import assertions_in, output_lines
+from farm.reports.excerpts import assertions_in, lines_of
 from farm.reports.wording import how_it_ended, places_of
 
 # A glob has no escapes, an option is split at commas, and its ends are stripped.
@@ -39,7 +39,7 @@ class Failure(Struct, frozen=True):
 
     @property
     def output(self) -> list[str]:
-        return output_lines(self.result)
+        return lines_of(self.result.output)
 
     @property
     def assertions(self) -> list[str]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from farm.analysis.versions import age
 from farm.core.cells import Kind
-from farm.core.results import Outcome, Result
+from farm.core.history import is_verdict
+from farm.core.results import Result
 from farm.core.runs import Run
 from farm.reports.outline.grids import Entry, Grid
 from farm.reports.wording import category_of, how_it_ended, places_of
@@ -17,8 +18,7 @@ def models_of(run: Run) -> Grid:
     ran = [
         result
         for result in run.results
-        if result.case.kind is Kind.MODEL
-        and result.outcome not in (Outcome.SKIPPED, Outcome.NOT_RUN)
+        if result.case.kind is Kind.MODEL and is_verdict(result.outcome)
     ]
     ran.sort(key=lambda r: (r.case.name, r.cell.target, r.cell.backend, age(r.cell.tflite)))
     return Grid("Models", _HEADINGS, [*map(_row, ran)], 2)

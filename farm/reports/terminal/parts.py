@@ -11,7 +11,7 @@ def print_cause(cause: CauseEntry, page: Page, quoted: Sequence[str], places: in
     page.line(cause.heading + blame_note(cause.blame), f"bold {STYLES[cause.tone]}")
     page.paragraph(cause.explanation)
     page.quote(quoted)
-    page.field("Fix", cause.remedy)
+    page.field("Remedy", cause.remedy)
     page.field("Where", f"{'; '.join(at_most(cause.places, places))}. {cause.spread}")
 
 

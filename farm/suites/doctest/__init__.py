@@ -8,8 +8,6 @@ from farm.suites.doctest.selecting import Invocation, select
 from farm.suites.doctest.stream import Stream
 from farm.suites.framework import Listing
 
-__all__ = ["LIST", "LIST_WITH_SKIPPED", "Doctest", "Invocation", "Stream", "read_listing", "select"]
-
 
 class Doctest:
     marks = (b"[doctest] ", b"_ZN7doctest6detail7regTest")

@@ -8,16 +8,12 @@ from msgspec import Struct
 
 from farm.core.errors import DeviceFault
 from farm.targets.deploy.image import BUNDLES
-from farm.targets.shell import Completed, Shell
+from farm.targets.shell import NOT_FOUND, SLOW_DISK, Completed, Shell
 from farm.targets.workdir import free_bytes
-
-_SILENCE = 300.0
-"""Seconds. Copying or removing a large file on an SD card is slow, and prints nothing."""
 
 _ARGUMENT_CHARACTERS = 24_000
 """At up to 4 bytes each, within the 128 kB that the smallest kernels allow a command."""
 
-_NOT_FOUND = 127
 _WORTH_ASKING = 1 << 20
 
 # A write that fits in part sets no errno. busybox and GNU tar each have their own words for it.
@@ -39,10 +35,10 @@ class Home(Struct, frozen=True):
 
     def change(self, commands: Iterable[str]) -> None:
         if script := "\n".join(commands):
-            self._checked(self.shell.run(self._inside(script), _SILENCE))
+            self._checked(self.shell.run(self._inside(script), SLOW_DISK))
 
     def feed(self, script: str, data: Iterable[bytes]) -> None:
-        self._checked(self.shell.feed(self._inside(script), data, _SILENCE))
+        self._checked(self.shell.feed(self._inside(script), data, SLOW_DISK))
 
     def unusable(self, reason: str) -> DeviceFault:
         return DeviceFault(
@@ -62,7 +58,7 @@ class Home(Struct, frozen=True):
 
     def _no_room(self, figures: str) -> DeviceFault:
         # Give the space back, for the sake of the bundles that do fit.
-        self.shell.run(f"rm -rf {quote(self.path)}", _SILENCE)
+        self.shell.run(f"rm -rf {quote(self.path)}", SLOW_DISK)
         return DeviceFault(
             "disk-full",
             f"no room for the bundle in {self.workdir}{figures}. Free some space there, or set the"
@@ -88,7 +84,7 @@ class Home(Struct, frozen=True):
         reason = lines[0][:300] if lines else f"exit status {completed.status}"
         if _NO_SPACE.search(said):
             raise self._no_room("")
-        if completed.status == _NOT_FOUND:
+        if completed.status == NOT_FOUND:
             raise DeviceFault(
                 "tool-missing",
                 f"the device lacks a tool that deployment needs ({reason}). Put busybox or toybox"

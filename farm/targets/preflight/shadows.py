@@ -5,10 +5,7 @@ from shlex import join, quote
 from farm.bundles import Bundle
 from farm.bundles.linkage import detours
 from farm.core.errors import BundleFault
-from farm.targets.shell import Shell
-
-_SILENCE = 300.0
-"""Seconds. Comparing large files on an SD card is slow, and prints nothing."""
+from farm.targets.shell import SLOW_DISK, Shell
 
 
 def refuse_shadows(shell: Shell, root: str, bundle: Bundle, program: str) -> None:
@@ -22,7 +19,7 @@ def refuse_shadows(shell: Shell, root: str, bundle: Bundle, program: str) -> Non
         "break; done"
         for n, detour in enumerate(found)
     )
-    done = shell.run(f"exec 2>/dev/null\n{script}\nexit 0", _SILENCE)
+    done = shell.run(f"exec 2>/dev/null\n{script}\nexit 0", SLOW_DISK)
     if done.status:
         number, _, place = done.text.partition(" ")
         detour = found[int(number)]
