@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from farm.core.cells import Case
 from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, read_listing
-from farm.suites.doctest.selecting import Invocation, select
+from farm.suites.doctest.selecting import select
 from farm.suites.doctest.stream import Stream
 from farm.suites.framework import Listing
 
