@@ -34,7 +34,8 @@ _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
 # Obeys the lines on descriptor 3, which to an idle shell are comments. A launcher may make a group
 # of its own, so it looks for the session's other groups. Reading /proc is too slow to do for every
 # job. After a program that has ended, it does so only if a child keeps the output open, which the
-# session's leader shows by keeping descriptor 3, and then only for the ids handed out since.
+# session's leader shows by keeping descriptor 3, and then only for the ids handed out since. On a
+# busy device the leader may just be late, hence the pauses.
 _WARDEN = """
 signal() {
   name=$1 low=$2 high=$3 groups=
@@ -49,7 +50,11 @@ signal() {
 }
 while read -r line <&3; do
   case $line in
-    "#ended") [ -L /proc/$$/fd/3 ] || kill -KILL 0; : & signal KILL $$ $! ;;
+    "#ended")
+      for pause in : '(:)' 'sleep 0.01' 'sleep 0.05'; do
+        eval "$pause"; [ -L /proc/$$/fd/3 ] || kill -KILL 0
+      done
+      : & signal KILL $$ $! ;;
     *) signal "${line#?}" 0 9999999 ;;
   esac
 done
