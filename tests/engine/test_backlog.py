@@ -15,12 +15,15 @@ def batches(seconds, workers, launch=0, real=None):
     known = {case.id: each for case, each in zip(cases, seconds, strict=True) if each is not None}
     backlog = Backlog({CELL: known})
     backlog.add(Batch(CELL, tuple(cases), 1))
-    taken = []
-    while backlog.has_batches:
-        batch = backlog.take(workers)
-        taken.append([cases.index(case) for case in batch.cases])
-        backlog.ended(batch, launch, [real or seconds[at] or 0 for at in taken[-1]])
-    assert backlog.is_done
+    taken, out = [], []
+    while not backlog.is_done:
+        if backlog.has_batches and len(out) < workers:
+            out.append(backlog.take(workers))
+            taken.append([cases.index(case) for case in out[-1].cases])
+        else:
+            batch = out.pop(0)
+            times = [real or seconds[cases.index(case)] or 0 for case in batch.cases]
+            backlog.ended(batch, launch, times)
     return taken
 
 
@@ -49,4 +52,4 @@ def test_batches_stay_worth_a_slow_launch_whatever_was_expected_of_their_cases(s
 
 def test_quick_cases_never_win_a_batch_more_than_the_first_one_had():
     sizes = [len(batch) for batch in batches([None] * 64, workers=2, launch=9, real=0.001)]
-    assert sizes == [16, 16, 16, 16]
+    assert sizes == [16, 12, 16, 16, 4]

@@ -103,9 +103,9 @@ class Backlog(Struct):
             return inf
         half = self._seconds / (2 * workers)
         self._largest_share = max(self._largest_share, half)
-        # The cases to come may be far longer than those so far, hence the bound.
-        least = min(_LAUNCHES_WORTH * median(self._launches or [0]), self._largest_share)
-        return max(half, least)
+        # The cases to come may be far longer than those so far, and the last must not run alone.
+        most = min(self._largest_share, (self._seconds + sum(self._out.values())) / workers)
+        return max(half, min(_LAUNCHES_WORTH * median(self._launches or [0]), most))
 
 
 def _rank(case: tuple[float, int]) -> tuple[int, int]:
