@@ -136,3 +136,23 @@ def test_a_binary_is_listed_again_only_when_its_bundle_has_changed(project):
         assert len(project.run().results) == 6
         listings.append(log.read_text().count("--dt-list-test-cases"))
     assert listings == [2, 2, 4]
+
+
+def test_the_next_version_is_installed_while_the_current_one_runs(project):
+    # The first version's cases and the second's listing each wait for the other to have begun.
+    meeting = f"""
+        case "$(cat ../version) $*" in
+          "2.7 "*--dt-first*) ours=running theirs=listing ;;
+          "2.9 "*--dt-list*) ours=listing theirs=running ;;
+          *) exec "$@" ;;
+        esac
+        touch {project.folder}/$ours
+        until [ -e {project.folder}/$theirs ]; do sleep 0.05; done
+        exec "$@"
+    """
+    for version in ("2.7", "2.9"):
+        (project.bundle("scripted", tflite=version) / "version").write_text(version)
+    desk = target(launcher=["sh", "-c", meeting, "sh"])
+    project.configure({"desk": desk}, tflite=["2.7", "2.9"], timeout="20s")
+    assert project.run().status == 0
+    assert (project.folder / "running").exists() and (project.folder / "listing").exists()
