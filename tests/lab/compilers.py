@@ -54,7 +54,8 @@ def build_doctest(
     """Build a `DelegateUnitTests` from sources that include <doctest/doctest.h> and lack main."""
     folder = cached(f"doctest/{doctest}", lambda draft: _provide_doctest(doctest, draft))
     includes = [f"-I{folder}", f"-I{folder}/doctest"]
-    main = compile_cxx([folder / "main.cpp"], platform, [*includes, "-c"], "main.o")
+    levels = [flag for flag in flags if flag.startswith("-O")]
+    main = compile_cxx([folder / "main.cpp"], platform, [*includes, *levels, "-c"], "main.o")
     return compile_cxx(sources, platform, [*includes, str(main), *flags], "DelegateUnitTests")
 
 

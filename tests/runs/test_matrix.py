@@ -97,15 +97,6 @@ def test_devices_share_a_cell(project, bundle, sshd):
     assert {a["device"] for r in run.results for a in r["attempts"]} == {"a", "b"}
 
 
-def test_a_binary_that_is_slow_to_load_is_started_only_a_few_times(project):
-    project.bundle("many")
-    launcher = ["sh", "-c", 'sleep 0.3; exec "$@"', "sh"]
-    project.configure({"desk": target(slots=2, launcher=launcher)})
-    results = project.run().results
-    assert [result["outcome"] for result in results] == ["passed"] * 64
-    assert 2 <= len({result["output"] for result in results}) <= 7
-
-
 def test_a_dry_run_and_the_list_of_targets_touch_no_device(project, bundle, sshd):
     keys = target(sshd)
     project.configure({"board": keys}, tflite=["2.7", "2.9"])

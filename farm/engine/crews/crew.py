@@ -10,9 +10,7 @@ from functools import partial
 from itertools import chain
 from queue import SimpleQueue
 
-from farm.core.cells import Case
 from farm.core.errors import DeviceFault, Fault, LeaseLost
-from farm.core.results import Verdict
 from farm.engine.crews.connecting import Connector, is_loss
 from farm.engine.crews.station import Station, Tenancy
 from farm.engine.crews.witness import Witness
@@ -94,26 +92,26 @@ class Crew:
             station.log.begin()
         with Shell(station.session) as shell:
             for assignment in iter(self._assignments.get, None):
-                witness = Witness(station, assignment, partial(self._finished, assignment))
                 with station.turn(assignment.alone):
-                    took_down = self._run(station, shell, assignment, witness)
+                    took_down = self._run(station, shell, assignment)
                 station.tell("")
-                self._post(partial(self._scheduler.ended, assignment, witness.launch, took_down))
+                self._post(partial(self._scheduler.ended, assignment, took_down))
 
-    def _finished(self, assignment: Assignment, case: Case, verdict: Verdict) -> None:
-        self._post(partial(self._scheduler.finished, assignment, case, verdict))
-
-    def _run(
-        self, station: Station, shell: Shell, assignment: Assignment, witness: Witness
-    ) -> bool:
+    def _run(self, station: Station, shell: Shell, assignment: Assignment) -> bool:
         """Whether the device went down meanwhile."""
         if assignment.alone:
             with suppress(DeviceFault):
                 station.session.confirm()  # The batch before it may have brought it down.
         if station.session.is_over:
             return False
+        runner = self._runners[assignment.workload]
+        witness = Witness(
+            station,
+            assignment,
+            lambda *news: self._post(partial(self._scheduler.finished, assignment, *news)),
+        )
         try:
-            witness.watch(self._runners[assignment.workload], shell)
+            witness.watch(runner, shell)
         except Fault as fault:
             self._give_up(station, assignment.workload, fault)
             loss = station.session.loss

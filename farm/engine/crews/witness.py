@@ -1,7 +1,6 @@
 """Watching a batch run, and making sure that a verdict is the case's doing and not the device's."""
 
 from collections.abc import Callable, Sequence
-from time import monotonic
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,12 +26,8 @@ class Witness:
         self._station = station
         self._assignment = assignment
         self._report = report
-        self._since = 0.0
-        self.launch = 0.0
-        """Seconds that passed before the first case began."""
 
     def watch(self, runner: Runner, shell: Shell) -> None:
-        self._since = monotonic()
         batch = self._assignment.batch
         if not batch.after:
             runner.run(shell, batch, self)
@@ -60,7 +55,6 @@ class Witness:
         self.finished(case, verdict)
 
     def started(self, case: Case) -> None:
-        self.launch = self.launch or monotonic() - self._since
         self._station.tell(f"{self._assignment.batch.cell.tflite}  {case.name}")
 
     def finished(self, case: Case, verdict: Verdict) -> None:

@@ -1,8 +1,7 @@
 """The cases of one workload that have yet to run, and cutting them into batches. No I/O."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from math import inf
+from collections.abc import Mapping
 from statistics import median
 
 from msgspec import Struct, field
@@ -16,9 +15,6 @@ Durations = Mapping[Cell, Mapping[str, float]]
 
 _LEAST_SECONDS = 0.001
 _UNKNOWN_SECONDS = 1.0
-_LAUNCHES_WORTH = 3
-"""Halving a batch that is shorter than this many launches loses more time than it evens out."""
-_REMEMBERED = 9
 
 
 class _Waiting(Struct, eq=False):
@@ -29,16 +25,13 @@ class _Waiting(Struct, eq=False):
 
 class Backlog(Struct):
     durations: Durations
+    running: int = 0
+    """Batches that are out, and may bring cases back."""
     suspects: deque[Batch] = field(default_factory=deque)
     """Each is one case that may have brought a device down, and is to have one to itself."""
     culprits: set[Case] = set()
     _waiting: deque[_Waiting] = field(default_factory=deque)
     _seconds: float = 0.0
-    _out: dict[Batch, float] = {}
-    """Batches that may bring cases back, with the seconds that each was expected to take."""
-    _largest_share: float = 0.0
-    _launches: deque[float] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
-    """What the latest launches cost, in the expected seconds of cases that ran in as much time."""
 
     @property
     def has_batches(self) -> bool:
@@ -46,7 +39,7 @@ class Backlog(Struct):
 
     @property
     def is_done(self) -> bool:
-        return not (self._waiting or self.suspects or self._out)
+        return not (self._waiting or self.suspects or self.running)
 
     def add(self, batch: Batch) -> None:
         """It may be split, but is never joined to another, so a retry keeps its own process."""
@@ -69,7 +62,11 @@ class Backlog(Struct):
         return [each.batch.cases[position] for each in dropped for _, position in each.cases]
 
     def take(self, workers: int) -> Batch:
-        share = self._share(workers)
+        """Half of a fair share: few processes at first, and small ones that end together.
+
+        No clock has a say: which cases share a process can decide an order-dependent one's verdict.
+        """
+        share = self._seconds / (2 * workers) if workers > 1 else float("inf")
         waiting = self._waiting[0]
         if workers > 1:
             waiting = min(self._waiting, key=lambda each: _rank(each.cases[0])[0])
@@ -82,30 +79,7 @@ class Backlog(Struct):
         if not waiting.cases:
             self._waiting.remove(waiting)
         self._seconds -= seconds
-        batch = replace(waiting.batch, cases=tuple(waiting.batch.cases[at] for at in sorted(taken)))
-        self._out[batch] = seconds
-        return batch
-
-    def take_suspect(self) -> Batch:
-        batch = self.suspects.popleft()
-        self._out[batch] = 0.0
-        return batch
-
-    def ended(self, batch: Batch, launch: float, times: Sequence[float]) -> None:
-        """`launch` is the seconds until its first case began, and `times` those of its cases."""
-        expected = self._out.pop(batch)
-        if expected and len(times) >= len(batch.cases):
-            self._launches.append(launch * expected / max(sum(times), _LEAST_SECONDS))
-
-    def _share(self, workers: int) -> float:
-        """Half of a fair share: few processes at first, and small ones that end together."""
-        if workers == 1:
-            return inf
-        half = self._seconds / (2 * workers)
-        self._largest_share = max(self._largest_share, half)
-        # The cases to come may be far longer than those so far, and the last must not run alone.
-        most = min(self._largest_share, (self._seconds + sum(self._out.values())) / workers)
-        return max(half, min(_LAUNCHES_WORTH * median(self._launches or [0]), most))
+        return replace(waiting.batch, cases=tuple(waiting.batch.cases[at] for at in sorted(taken)))
 
 
 def _rank(case: tuple[float, int]) -> tuple[int, int]:

@@ -68,10 +68,9 @@ class Casebook:
             self._ledger.result(assignment.batch.cell, case, assignment.seat.name, verdict)
         )
 
-    def ended(self, assignment: Assignment, launch: float, took_down: bool) -> None:
+    def ended(self, assignment: Assignment, took_down: bool) -> None:
         """What a batch left undone goes back, and each failure that is due a retry, alone."""
         batch, backlog = assignment.batch, self.backlogs[assignment.workload]
-        backlog.ended(batch, launch, [each.seconds for each in assignment.verdicts.values()])
         undone: list[Case] = []
         same_process: list[Case] = []
         for case in batch.cases:

@@ -89,11 +89,11 @@ class Scheduler:
             assignment.seat.losses_in_a_row = 0
         self._book.finished(assignment, case, verdict)
 
-    def ended(self, assignment: Assignment, launch: float, took_down: bool) -> None:
-        """`launch` is the seconds that passed before its first case began."""
+    def ended(self, assignment: Assignment, took_down: bool) -> None:
         self._changed = True
         assignment.seat.busy -= assignment.slots
-        self._book.ended(assignment, launch, took_down)
+        self._book.backlogs[assignment.workload].running -= 1
+        self._book.ended(assignment, took_down)
 
     def conclude(self, cut_short_by: Fault | None = None) -> None:
         self._book.conclude()
@@ -121,11 +121,12 @@ class Scheduler:
         # Last, so that a case which does bring the device down holds up no other.
         for workload in ready:
             if backlogs[workload].suspects and not (seat.busy or seat.supplying):
-                yield self._assign(seat, workload, backlogs[workload].take_suspect(), True)
+                yield self._assign(seat, workload, backlogs[workload].suspects.popleft(), True)
 
     def _assign(self, seat: Seat, workload: Workload, batch: Batch, alone: bool) -> Assignment:
-        culprits = self._book.backlogs[workload].culprits
-        assignment = Assignment(seat, workload, batch, alone, culprits)
+        backlog = self._book.backlogs[workload]
+        assignment = Assignment(seat, workload, batch, alone, backlog.culprits)
+        backlog.running += 1
         seat.busy += assignment.slots
         return assignment
 
