@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from farm.analysis.history import needed_retry
 from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Sighting, Visit, is_verdict
+from farm.core.history import Sighting, Visit
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
 
@@ -50,7 +50,7 @@ def change_in(
     run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
 ) -> Change | None:
     """For a case that has a result. None where there is no news."""
-    verdicts = [each for each in sightings if is_verdict(each.outcome)]
+    verdicts = [each for each in sightings if each.outcome.is_verdict]
     before = verdicts[0] if verdicts else None
     why = ""
     turn: Turn | None

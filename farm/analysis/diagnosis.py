@@ -6,7 +6,6 @@ from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
 from farm.analysis.operators import refused_operators, was_bypassed
 from farm.core.cells import Kind
-from farm.core.history import is_verdict
 from farm.core.results import Flag, Outcome, Result
 from farm.core.terms import Terms
 
@@ -15,7 +14,7 @@ _SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
 
 
 def diagnose(result: Result, terms: Terms) -> Result:
-    if not is_verdict(result.outcome):
+    if not result.outcome.is_verdict:
         return result
     if result.outcome.is_failure and result.cause not in _SEEN_BY_FARM:
         result = _with_cause(result, Causes(terms.causes))

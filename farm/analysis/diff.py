@@ -10,7 +10,7 @@ from farm.analysis.changes import Change, Turn, change_in, change_without_result
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.history import with_clean_exits
 from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Past, Sighting, is_verdict, reaches, visit_of
+from farm.core.history import Past, Sighting, reaches, visit_of
 from farm.core.results import Outcome
 from farm.core.runs import CellRecord, Run
 
@@ -60,14 +60,14 @@ def _changes(run: Run, record: CellRecord, past: Past, sources: Counter[str]) ->
     visit = visit_of(run, record)
     for result in record.results:
         sightings = _sightings(result.case, past)
-        if result.case.kind is Kind.PROCESS and not any(is_verdict(s.outcome) for s in sightings):
+        if result.case.kind is Kind.PROCESS and not any(s.outcome.is_verdict for s in sightings):
             sightings = [Sighting(v, Outcome.PASSED) for v in past.visits if v.clears(visit)]
-        if is_verdict(result.outcome) and sightings and is_verdict(sightings[0].outcome):
+        if result.outcome.is_verdict and sightings and sightings[0].outcome.is_verdict:
             sources[sightings[0].visit.run] += 1
         if change := change_in(run, result, sightings, past.visits):
             yield change
     present = {result.case for result in record.results}
-    ran = {result.case.binary for result in record.results if is_verdict(result.outcome)}
+    ran = {result.case.binary for result in record.results if result.outcome.is_verdict}
     for case in (case for case in past.cases if case not in present):
         sightings = _sightings(case, past)
         if change := change_without_result(record.cell, case, visit, sightings, case.binary in ran):

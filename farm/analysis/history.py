@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from msgspec import Struct
 
 from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Past, Sighting, Visit, is_verdict
+from farm.core.history import Past, Sighting, Visit
 from farm.core.results import Flag, Outcome
 
 FLAKINESS_WINDOW = 30
@@ -77,9 +77,9 @@ def needed_retry(flags: Sequence[Flag]) -> bool:
 
 def _history(cell: Cell, case: Case, sightings: Sequence[Sighting]) -> History:
     # As in a diff, a log speaks only where farm has seen nothing for itself.
-    if any(is_verdict(each.outcome) and not each.visit.imported for each in sightings):
+    if any(each.outcome.is_verdict and not each.visit.imported for each in sightings):
         sightings = [each for each in sightings if not each.visit.imported]
-    verdicts = [each for each in sightings if is_verdict(each.outcome)]
+    verdicts = [each for each in sightings if each.outcome.is_verdict]
     failures = list(takewhile(lambda each: each.outcome.is_failure, verdicts))
     last_good = next(iter(verdicts[len(failures) :]), None)
     recent = verdicts[:FLAKINESS_WINDOW]

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from farm.analysis.groups import cause_id_of
 from farm.core.cells import Case, Cell
-from farm.core.history import is_verdict
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, CellStatus, Run
 
@@ -90,7 +89,7 @@ class Spreads:
         self._partial = [record.cell for record in run.cells if record.partial]
         self._peers: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in run.results:
-            if is_verdict(result.outcome) and (test := _test_of(result)) in failing:
+            if result.outcome.is_verdict and (test := _test_of(result)) in failing:
                 self._peers[test].append(result)
 
     def of(self, failures: Sequence[Result]) -> Spread:
@@ -124,7 +123,7 @@ def _step(before: CellRecord, after: CellRecord) -> Step:
             result
             for case, result in ours.items()
             if result.outcome.is_failure
-            and (not is_verdict(theirs[case].outcome) if case in theirs else not whole)
+            and (not theirs[case].outcome.is_verdict if case in theirs else not whole)
         ]
 
     return Step(
@@ -145,7 +144,7 @@ def _names_all(record: CellRecord) -> bool:
 
 
 def _has_verdicts(record: CellRecord) -> bool:
-    return record.partial or any(is_verdict(result.outcome) for result in record.results)
+    return record.partial or any(result.outcome.is_verdict for result in record.results)
 
 
 def _test_of(result: Result) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from signal import SIGINT, SIGTERM
 
 from farm.cli.signals import on_signals
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
-from farm.cli.watching import Spectator, print_summary
+from farm.cli.watching import Spectator, show_ending
 from farm.core.errors import Fault, UsageError
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
@@ -31,7 +31,7 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: fl
             trend = _trend(run, state_dir) if format == "html" else ()
             write_text(render(run, format, trend), file)
     finally:
-        print_summary(run)
+        show_ending(run)
     return run
 
 

@@ -19,10 +19,11 @@ class Spectator(ExitStack):
         super().__init__()
         self._cells = cells
         self._held: list[Event] = []
-        self._is_due = bool(sys.stderr and sys.stderr.isatty())
+        self._is_due = sys.stderr.isatty()
 
     def __call__(self, event: Event) -> None:
         self._held.append(event)
+        # Empty cells are listed before any device is contacted.
         self._is_due |= not isinstance(event, CellListed)
         while self._is_due and self._held:
             self._display(self._held.pop(0))
@@ -35,7 +36,7 @@ class Spectator(ExitStack):
         return self.enter_context(progress_display(stderr(), self._cells))
 
 
-def print_summary(run: Run) -> None:
+def show_ending(run: Run) -> None:
     from farm.reports.terminal import print_report
 
     print_report(run, stdout())

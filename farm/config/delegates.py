@@ -8,13 +8,14 @@ from pydantic import AfterValidator
 from farm.config.values import BLANK_IS_EMPTY, BundleMember, Name
 
 DEFAULT_DELEGATE = "libarmnnDelegate.so"
+BUILT_IN_DELEGATES = ("xnnpack", "none")
 
 # Old releases of Arm NN read anything but `0` as true.
 _BOOLEANS = dict.fromkeys(("true", "yes", "on"), "1") | dict.fromkeys(("false", "no", "off"), "0")
 
 
 def _delegate(text: str) -> str:
-    return text.lower() if text.lower() in ("xnnpack", "none") else text
+    return text.lower() if text.lower() in BUILT_IN_DELEGATES else text
 
 
 def _option_name(text: str) -> str:

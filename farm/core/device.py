@@ -2,6 +2,9 @@
 
 from typing import Protocol
 
+FULL_PACKET = 32 * 1024 - 64
+"""The bytes that SSH sends at once. Pieces of a round 32 kB would each take two packets."""
+
 
 class Channel(Protocol):
     """The standard input and the merged output of one `sh` on a device."""

@@ -116,7 +116,7 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
         bundle=record.bundle,
         listed=record.listed and not record.unasked,
         unnamed=record.unnamed,
-        some_ran=any(is_verdict(result.outcome) for result in record.results),
+        some_ran=any(result.outcome.is_verdict for result in record.results),
         some_not_run=any(result.outcome is Outcome.NOT_RUN for result in record.results),
     )
 
@@ -127,11 +127,6 @@ def reaches(selection: Selection, cell: Cell) -> bool:
         and matches(selection.tflite, cell.tflite)
         and matches(selection.backends, cell.backend)
     )
-
-
-def is_verdict(outcome: Outcome) -> bool:
-    """Whether the case really ran."""
-    return outcome is not Outcome.SKIPPED and outcome is not Outcome.NOT_RUN
 
 
 def _covers(ours: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -21,6 +21,15 @@ class Outcome(StrEnum):
     def is_failure(self) -> bool:
         return self in (Outcome.FAILED, Outcome.CRASHED, Outcome.TIMEOUT)
 
+    @property
+    def is_verdict(self) -> bool:
+        """Whether the case really ran."""
+        return self is not Outcome.SKIPPED and self is not Outcome.NOT_RUN
+
+    @property
+    def ends_its_process(self) -> bool:
+        return self is Outcome.CRASHED or self is Outcome.TIMEOUT
+
 
 class Flag(StrEnum):
     EXPECTED = "expected"

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from rich.console import Console
 
 from farm.analysis.history import Flakiness, History, needed_retry
-from farm.core.history import Sighting, is_verdict
+from farm.core.history import Sighting
 from farm.core.results import Flag, Outcome, Result
 from farm.reports.json import SCHEMA
 from farm.reports.page import Page
@@ -80,7 +80,7 @@ def _strip(sightings: Sequence[Sighting]) -> str:
 
 
 def _state(history: History) -> str:
-    latest = next((each for each in history.sightings if is_verdict(each.outcome)), None)
+    latest = next((each for each in history.sightings if each.outcome.is_verdict), None)
     return f"{sighting_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
 
 

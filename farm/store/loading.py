@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
@@ -56,7 +57,7 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
 
 
 def load_selection(column: str) -> Selection:
-    return Selection(**{key: tuple(globs) for key, globs in json.loads(column).items()})
+    return convert(json.loads(column), Selection)
 
 
 def load_flags(column: str) -> tuple[Flag, ...]:

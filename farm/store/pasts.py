@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from farm.analysis.changes import verdicts_needed
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import UsageError
-from farm.core.history import Past, Sighting, Visit, is_verdict, reaches, visit_of
+from farm.core.history import Past, Sighting, Visit, reaches, visit_of
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection, matches
@@ -77,7 +77,7 @@ def past_of_cases(database: Database, globs: Sequence[str], where: Selection) ->
 
 
 def _before(archive: CellArchive, key: int, now: Result, imported: bool) -> list[Sighting]:
-    if not is_verdict(now.outcome):
+    if not now.outcome.is_verdict:
         return archive.verdicts(key, 1)
     # A log may be of any age and any board, so it never overrules what farm saw for itself.
     return (

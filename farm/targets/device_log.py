@@ -5,9 +5,12 @@ import threading
 
 from msgspec import Struct
 
-from farm.targets.session import Session
+from farm.core.device import Device
+from farm.targets.launch import watch
+from farm.targets.shell import Shell
 
 _LINES = 30
+_LIMIT = 10.0
 _SCRIPT = f"""
 grep '^oom_kill ' /proc/vmstat 2>/dev/null
 {{ dmesg || logcat -d -t {_LINES}; }} 2>/dev/null | tail -n {_LINES} | cut -c 1-300
@@ -24,28 +27,43 @@ class News(Struct, frozen=True):
     out_of_memory: bool
 
 
-class DeviceLog:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._lock = threading.RLock()
-        self._tail: list[str] = []
-        self._oom_kills = 0
-        self._begun = False
+class _Reading(Struct, frozen=True):
+    tail: list[str]
+    oom_kills: int
 
-    def begin(self) -> None:
+
+class DeviceLog:
+    """One that hangs is not asked again, since its old lines could then pass for news."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._lock = threading.Lock()
+        self._last: _Reading | None = None
+        self._hangs = False
+
+    def begin(self, shell: Shell) -> None:
         """What it holds at the first call is no news."""
         with self._lock:
-            if not self._begun:
-                self.catch_up()
-                self._begun = True
+            self._last = self._last or self._read(shell)
 
     def catch_up(self) -> News:
-        with self._lock:
-            text = self._session.ask(_SCRIPT, 20).text
-            # Every user may read the kernel's count, though not always its log.
-            counted = _OOM_COUNT.match(text)
-            tail, kills = _OOM_COUNT.sub("", text).splitlines(), int(counted[1]) if counted else 0
-            fresh = [line for line in tail if line not in self._tail]
-            news = News(tail, fresh, kills > self._oom_kills or any(map(_OOM_LINE.search, fresh)))
-            self._tail, self._oom_kills = tail, kills
-            return news
+        with self._lock, Shell(self._device) as shell:
+            before, now = self._last, self._read(shell)
+            self._last = now
+        if not (before and now):
+            return News(now.tail if now else [], [], False)
+        fresh = [line for line in now.tail if line not in before.tail]
+        killed = now.oom_kills > before.oom_kills or any(map(_OOM_LINE.search, fresh))
+        return News(now.tail, fresh, killed)
+
+    def _read(self, shell: Shell) -> _Reading | None:
+        if self._hangs:
+            return None
+        output = bytearray()
+        ending = watch(shell.start(_SCRIPT), output.extend, lambda: _LIMIT)
+        self._hangs = ending is None or ending.timeout is not None
+        text = output.decode(errors="replace").strip()
+        # Every user may read the kernel's count, though not always its log.
+        counted = _OOM_COUNT.match(text)
+        reading = _Reading(_OOM_COUNT.sub("", text).splitlines(), int(counted[1]) if counted else 0)
+        return None if self._hangs else reading

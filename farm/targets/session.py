@@ -128,12 +128,13 @@ class Session:
     def lose(self, fault: DeviceFault) -> DeviceFault:
         """Drop the link, which frees every thread that waits on it. Gives the first such fault."""
         with self._losing:
-            if not self._over.is_set():
-                self.loss = fault
-                self._on_loss(fault)
-                self._over.set()
+            if self._over.is_set():
+                return self.loss or fault  # `end` may still need the link.
+            self.loss = fault
+            self._on_loss(fault)
+            self._over.set()
         self.close()
-        return self.loss or fault
+        return fault
 
     def end(self, *, last: bool) -> None:
         """Leave no process behind. The `last` of the holder's sessions here frees the lease."""

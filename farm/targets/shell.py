@@ -13,7 +13,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from farm.core.device import Channel, Device
+from farm.core.device import FULL_PACKET, Channel, Device
 from farm.core.errors import DeviceLost
 from farm.targets.jobs import PATIENCE, Job
 
@@ -26,8 +26,7 @@ _log = logging.getLogger(__name__)
 # `env` may hold a token.
 _EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
-_SEND_PIECE = 2 * (32 * 1024 - 64)
-"""Two full SSH packets. A round 64 kB would take three."""
+_SEND_PIECE = 2 * FULL_PACKET
 # What a job may send to its whole group, as `kill 0` does.
 _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
 
@@ -51,7 +50,7 @@ signal() {
 while read -r line <&3; do
   case $line in
     "#ended")
-      for pause in : '(:)' 'sleep 0.01' 'sleep 0.05'; do
+      for pause in : '(:)' 'sleep 0.005' 'sleep 0.01'; do
         eval "$pause"; [ -L /proc/$$/fd/3 ] || kill -KILL 0
       done
       : & signal KILL $$ $! ;;

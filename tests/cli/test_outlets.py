@@ -36,6 +36,14 @@ def test_a_stream_that_is_closed_or_full_loses_no_result(lab):
     assert json.loads((lab.folder / "r.json").read_text())["exit_code"] == 0
 
 
+@pytest.mark.parametrize("closing", [">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_stream_that_was_never_open_loses_no_result(lab, closing):
+    lab.configure({"pc": target(env={"FAIL_AT": "one"})})
+    script = f"{sys.executable} -m farm run --json r.json {closing}"
+    assert subprocess.run(["sh", "-c", script], cwd=lab.folder).returncode == 1
+    assert json.loads((lab.folder / "r.json").read_text())["exit_code"] == 1
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import yaml
 
 from farm.core.errors import LeaseLost
 from farm.targets import leases
@@ -91,6 +92,17 @@ def test_the_end_of_a_run_kills_even_a_child_that_left_the_session(project, mach
     assert project.run("--case", "one").status == 0
     child = (machine.host_path(workdir) / "child").read_text().strip()
     assert is_gone(Path("/proc", child))
+
+
+def test_a_run_that_is_stopped_frees_the_lease_and_its_scratch(project, machine):
+    process, _ = start_hanging(project, machine)
+    process.send_signal(signal.SIGTERM)
+    process.communicate()
+    workdir = yaml.safe_load((project.folder / "farm.yaml").read_text())["targets"]["board"][
+        "workdir"
+    ]
+    assert (machine.host_path(workdir) / "leases/2").readlink() == Path("free")
+    assert not list((machine.host_path(workdir) / "tmp").iterdir())
 
 
 def test_a_user_without_a_name_can_hold_it(monkeypatch):

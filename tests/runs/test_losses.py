@@ -167,6 +167,19 @@ def test_a_hang_comes_with_the_device_s_log(project, monkeypatch):
     assert "booted" not in result["output"]
 
 
+def test_a_log_that_hangs_costs_no_device_and_is_asked_once(project, monkeypatch):
+    project.bundle("scripted")
+    dmesg, calls = project.folder / "tools/dmesg", project.folder / "calls"
+    dmesg.parent.mkdir()
+    dmesg.write_text(f"#!/bin/sh\necho >>{calls}; exec sleep 300\n")
+    dmesg.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{dmesg.parent}:{os.environ['PATH']}")
+    project.configure({"desk": target(env={"HANG_AT": "two"})}, timeout="1s")
+    run = project.run("--case", "one,two")
+    assert run.outcomes == {"one": "passed", "two": "timeout"}
+    assert (run.report["incidents"], calls.read_text()) == ([], "\n")
+
+
 @pytest.fixture
 def small_memory():
     """A launcher that holds a program to 64 MB."""

@@ -88,9 +88,9 @@ class Crew:
             self._give_up(station, workload, each)
 
     def _work(self, station: Station) -> None:
-        with suppress(DeviceFault):
-            station.log.begin()
         with Shell(station.session) as shell:
+            with suppress(DeviceFault):
+                station.log.begin(shell)
             for assignment in iter(self._assignments.get, None):
                 with station.turn(assignment.alone):
                     took_down = self._run(station, shell, assignment)

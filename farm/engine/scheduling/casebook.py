@@ -83,7 +83,7 @@ class Casebook:
                 after = batch.after or tuple(same_process) * (case.kind is Kind.TEST)
                 backlog.add(replace(batch, cases=(case,), after=after))
             same_process.append(case)
-            if verdict.outcome in (Outcome.CRASHED, Outcome.TIMEOUT):
+            if verdict.outcome.ends_its_process:
                 same_process = []
         if took_down and undone:
             self._strike(assignment, undone.pop(0))

@@ -52,7 +52,7 @@ class BinaryRunner(Struct, frozen=True):
                 observer.finished(case, _WITHDRAWN)
             for case in in_doubt:
                 verdict = self._run_alone(shell, batch, case, observer)
-                ran_to_its_end = verdict.outcome not in (Outcome.CRASHED, Outcome.TIMEOUT)
+                ran_to_its_end = not verdict.outcome.ends_its_process
                 if (
                     conclusion.unless_muted
                     and ran_to_its_end

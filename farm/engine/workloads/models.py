@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
 from farm.config import Config, ModelSource, Target
+from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault
 from farm.core.results import Blame, Outcome, Verdict
@@ -24,7 +25,6 @@ from farm.targets.launch import Site
 from farm.targets.preflight import misfits
 from farm.targets.shell import Shell
 
-BUILT_IN_DELEGATES = ("none", "xnnpack")
 _WITH_PYTHON = ("libstdc++.so.6", "libgcc_s.so.1")
 """The runtime that farm brings has its own."""
 

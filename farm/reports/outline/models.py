@@ -5,7 +5,6 @@ from typing import Any
 
 from farm.analysis.versions import age
 from farm.core.cells import Kind
-from farm.core.history import is_verdict
 from farm.core.results import Result
 from farm.core.runs import Run
 from farm.reports.outline.grids import Entry, Grid
@@ -18,7 +17,7 @@ def models_of(run: Run) -> Grid:
     ran = [
         result
         for result in run.results
-        if result.case.kind is Kind.MODEL and is_verdict(result.outcome)
+        if result.case.kind is Kind.MODEL and result.outcome.is_verdict
     ]
     ran.sort(key=lambda r: (r.case.name, r.cell.target, r.cell.backend, age(r.cell.tflite)))
     return Grid("Models", _HEADINGS, [*map(_row, ran)], 2)

@@ -6,6 +6,7 @@ from contextlib import suppress
 import paramiko
 
 from farm.config import SshSpec
+from farm.core.device import FULL_PACKET
 from farm.core.errors import DeviceLost
 from farm.targets.ssh.link import LINK_ERRORS, Link
 from farm.targets.ssh.route import find_route
@@ -14,7 +15,6 @@ from farm.targets.ssh.watchdog import deadline
 # sshd allows ten, and counts one that is still closing.
 _CHANNELS_PER_LINK = 8
 _OPEN_RETRIES = 8
-_SEND_PIECE = 32 * 1024 - 64
 
 
 class SshChannel:
@@ -37,8 +37,8 @@ class SshChannel:
         try:
             with deadline(timeout, self._link.close):
                 # paramiko copies all that is left for each packet that it sends.
-                for start in range(0, len(data), _SEND_PIECE):
-                    self._send_piece(data[start : start + _SEND_PIECE])
+                for start in range(0, len(data), FULL_PACKET):
+                    self._send_piece(data[start : start + FULL_PACKET])
         except LINK_ERRORS as error:
             raise DeviceLost.while_sending(self._device_name, error) from error
 
