@@ -50,10 +50,14 @@ def crashes(folder: Path, repeats: int) -> str:
 
 
 def start(folder: Path, repeats: int) -> str:
-    rivals = timed([*FARM, "--help"], folder), timed([sys.executable, "-c", "pass"], folder)
-    ours, bare = in_turn(7 * repeats, *rivals)
+    libraries = "import click, fabric, pydantic.main, yaml, os; os._exit(0)"
+    scripts = (timed([sys.executable, "-c", code], folder) for code in ("pass", libraries))
+    ours, bare, imports = in_turn(7 * repeats, timed([*FARM, "--help"], folder), *scripts)
     figures = f"{ours.seconds * 1000:.0f} ms, python -c pass {bare.seconds * 1000:.0f} ms"
-    return f"farm --help: {figures}, {ours.seconds / bare.seconds:.1f} x"
+    return (
+        f"farm --help: {figures}, {ours.seconds / bare.seconds:.1f} x\n"
+        f"importing only click, fabric, pydantic and PyYAML: {imports}"
+    )
 
 
 def locating(folder: Path, repeats: int) -> str:

@@ -30,7 +30,8 @@ def fleet(folder: Path, repeats: int) -> str:
         took = _share(folder, repeats, ["even"] * count, {"CASES": 32 * count, "MS": 250})
         lines.append(
             f"{count} devices, 32 cases of 250 ms each: {8 / took.seconds:.0%} of the ideal, "
-            f"in {took.megabytes:.0f} MB, after {took.start_up:.1f} s of start-up"
+            f"in {took.megabytes:.0f} MB, after {took.start_up:.1f} s of start-up, "
+            f"with the controller at {took.cpu / took.seconds:.0%} of a core"
         )
     return "\n".join(lines)
 
