@@ -7,7 +7,7 @@ from signal import SIGINT, SIGTERM
 
 from farm.cli.signals import on_signals
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
-from farm.cli.watching import Spectator, show_ending
+from farm.cli.watching import show_ending, watching
 from farm.core.errors import Fault, UsageError
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
@@ -24,8 +24,8 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: fl
         check_writable(file)
     controller = Controller(plan, state_dir, **times)
     stopping = on_signals(lambda got: controller.stop(ExitStatus(128 + got)), SIGINT, SIGTERM)
-    with stopping, Spectator(plan.cells) as spectator:
-        run = controller.run(spectator)
+    with stopping, watching(plan.cells) as display:
+        run = controller.run(display)
     try:
         for format, file in files.items():
             trend = _trend(run, state_dir) if format == "html" else ()

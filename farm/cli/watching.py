@@ -1,39 +1,32 @@
 """Showing a run as it goes, and its summary at the end."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib import import_module
 
 from farm.cli.terminal import stderr, stdout
 from farm.core.cells import Cell
-from farm.core.events import CellListed, Event, Listener
+from farm.core.events import Listener
 from farm.core.runs import Run
 
 
-class Spectator(ExitStack):
-    """A Listener. Unless a person is waiting, its modules load while farm waits for a device."""
+@contextmanager
+def watching(cells: Sequence[Cell]) -> Iterator[Listener]:
+    """Unless a person is waiting, the display loads at the first event, while a device answers."""
+    with ExitStack() as stack:
 
-    def __init__(self, cells: Sequence[Cell]) -> None:
-        super().__init__()
-        self._cells = cells
-        self._held: list[Event] = []
-        self._is_due = sys.stderr.isatty()
+        @cache
+        def display() -> Listener:
+            from farm.reports.live import progress_display
 
-    def __call__(self, event: Event) -> None:
-        self._held.append(event)
-        # Empty cells are listed before any device is contacted.
-        self._is_due |= not isinstance(event, CellListed)
-        while self._is_due and self._held:
-            self._display(self._held.pop(0))
+            import_module("farm.reports.terminal")  # For `show_ending`.
+            return stack.enter_context(progress_display(stderr(), cells))
 
-    @cached_property
-    def _display(self) -> Listener:
-        from farm.reports.live import progress_display
-
-        import_module("farm.reports.terminal")
-        return self.enter_context(progress_display(stderr(), self._cells))
+        if sys.stderr.isatty():
+            display()
+        yield lambda event: display()(event)
 
 
 def show_ending(run: Run) -> None:

@@ -1,9 +1,14 @@
 """What must not be loaded before it is needed. The benchmark has the times."""
 
+import os
+import select
 import subprocess
 import sys
 
 import pytest
+
+from farm.cli.watching import watching
+from tests.builders import CELL
 
 SLOW = {"numpy", "paramiko", "rich", "docker", "jinja2", "elftools"}
 
@@ -17,3 +22,15 @@ def test_slow_libraries_wait(module, unwanted):
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert module in loaded
     assert not loaded & unwanted
+
+
+def test_a_terminal_shows_progress_before_the_first_event(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, end = os.openpty()
+    with os.fdopen(end, "w") as terminal, os.fdopen(screen, "rb", 0) as shown:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        with watching([CELL]):
+            seen = b""
+            while b"0/1 cells" not in seen:
+                assert select.select([shown], [], [], 20)[0], seen
+                seen += shown.read(1000)
