@@ -26,21 +26,17 @@ def read_elf(source: Path, digest: str) -> Elf:
     notes: dict[str, Any] = read_notes(key)
     if notes.keys() == set(Elf._fields):
         return Elf(**notes)
-    elf = parse_elf(source)
-    write_notes(key, elf._asdict())
-    return elf
-
-
-def parse_elf(source: Path) -> Elf:
     try:
         stream = source.open("rb")
     except OSError as error:
         raise unreadable(source, error) from error
     with stream:
         try:
-            return _parse(stream)
+            elf = parse_elf(stream)
         except Exception:  # On a damaged file pyelftools raises errors of every kind.
-            return Elf("", "", [], {}, [], [])
+            elf = Elf("", "", [], {}, [], [])
+    write_notes(key, elf._asdict())
+    return elf
 
 
 def exports(library: Path, name: str) -> bool:
@@ -59,7 +55,7 @@ def exports(library: Path, name: str) -> bool:
     return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
 
 
-def _parse(stream: BinaryIO) -> Elf:
+def parse_elf(stream: BinaryIO) -> Elf:
     # Slow to import.
     from elftools.elf.dynamic import DynamicSegment
     from elftools.elf.elffile import ELFFile

@@ -12,7 +12,8 @@ def libraries_needed(binaries: Iterable[Path], available: Iterable[Path]) -> set
     needed: set[Path] = set()
     unread = list(binaries)
     while unread:
-        found = {by_name[name] for name in parse_elf(unread.pop()).needed if name in by_name}
+        with unread.pop().open("rb") as stream:
+            found = {by_name[name] for name in parse_elf(stream).needed if name in by_name}
         unread += found - needed
         needed |= found
     return needed
