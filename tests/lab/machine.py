@@ -113,7 +113,10 @@ class Server(Machine):
 
     def cut(self) -> None:
         """Drop every connection. New ones work."""
-        keeper.send(signal.SIGKILL, self.daemon.connections())
+        connections = self.daemon.connections()
+        # All stop first, or one could still answer after the client has seen another end.
+        keeper.send(signal.SIGSTOP, connections)
+        keeper.send(signal.SIGKILL, connections)
 
     def _set_up(self, cleanup: ExitStack) -> None:
         self.port = cleanup.enter_context(reserved_port())
