@@ -61,9 +61,10 @@ class DeviceLog:
             return None
         output = bytearray()
         ending = watch(shell.start(_SCRIPT), output.extend, lambda: _LIMIT)
-        self._hangs = ending is None or ending.timeout is not None
+        if ending and ending.timeout is not None:
+            self._hangs = True
+            return None
         text = output.decode(errors="replace").strip()
         # Every user may read the kernel's count, though not always its log.
         counted = _OOM_COUNT.match(text)
-        reading = _Reading(_OOM_COUNT.sub("", text).splitlines(), int(counted[1]) if counted else 0)
-        return None if self._hangs else reading
+        return _Reading(_OOM_COUNT.sub("", text).splitlines(), int(counted[1]) if counted else 0)

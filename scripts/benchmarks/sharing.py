@@ -47,7 +47,7 @@ def uneven(folder: Path, repeats: int) -> str:
 
 
 def saturation(folder: Path, repeats: int) -> str:
-    """The cases are short, so that the controller gives out before the simulated devices do."""
+    """The cases are short, so that few devices are enough to keep the controller busy."""
     lines = []
     for count in (4, 8, 16, 32):
         took = _share(folder, repeats, ["even"] * count, {"CASES": 10_000, "MS": 4})

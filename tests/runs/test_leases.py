@@ -98,11 +98,10 @@ def test_a_run_that_is_stopped_frees_the_lease_and_its_scratch(project, machine)
     process, _ = start_hanging(project, machine)
     process.send_signal(signal.SIGTERM)
     process.communicate()
-    workdir = yaml.safe_load((project.folder / "farm.yaml").read_text())["targets"]["board"][
-        "workdir"
-    ]
-    assert (machine.host_path(workdir) / "leases/2").readlink() == Path("free")
-    assert not list((machine.host_path(workdir) / "tmp").iterdir())
+    config = yaml.safe_load((project.folder / "farm.yaml").read_text())
+    workdir = machine.host_path(config["targets"]["board"]["workdir"])
+    assert (workdir / "leases/2").readlink() == Path("free")
+    assert not list((workdir / "tmp").iterdir())
 
 
 def test_a_user_without_a_name_can_hold_it(monkeypatch):

@@ -64,7 +64,7 @@ class Backlog(Struct):
     def take(self, workers: int) -> Batch:
         """Half of a fair share: few processes at first, and small ones that end together.
 
-        No clock has a say: which cases share a process can decide an order-dependent one's verdict.
+        This run's timing has no say, since the cases that share a process can decide a verdict.
         """
         share = self._seconds / (2 * workers) if workers > 1 else float("inf")
         waiting = self._waiting[0]
