@@ -69,6 +69,7 @@ class AccessSection(Section):
     port: Port | None = None
     identity_file: HostPath | None = None
     known_hosts: HostPath | None = None
+    ssh_config: HostPath | None = None
     serial: Word | None = None
     adb_server: Server | None = None
     via: Host | None = None

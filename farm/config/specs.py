@@ -40,6 +40,8 @@ class SshSpec(_Spec, frozen=True, kw_only=True):
     port: int | None = None
     identity_file: Path | None = None
     known_hosts: Path | None = None
+    ssh_config: Path | None = None
+    """Read in place of the user's and the system's, as with `ssh -F`."""
 
 
 class AdbSpec(_Spec, frozen=True, kw_only=True):
