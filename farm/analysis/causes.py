@@ -4,9 +4,10 @@ import re
 from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
-from farm.analysis.table import GENERAL, HARMLESS, SPECIFIC
+from farm.analysis.table import GENERAL, HARMLESS, HINTS, SPECIFIC
 from farm.core.cells import Kind
 from farm.core.results import Outcome, Result
 from farm.core.terms import Cause
@@ -66,6 +67,13 @@ def is_contracted(cause_id: str | None) -> bool:
     return cause_id in _CONTRACTED
 
 
+def with_hints(cause: Cause, output: str) -> Cause:
+    for cause_id, pattern, hint in HINTS:
+        if cause.id == cause_id and re.search(pattern, output):
+            cause = replace(cause, remedy=f"{cause.remedy} {hint}")
+    return cause
+
+
 def without_harmless(text: str) -> str:
     for pattern in HARMLESS:
         # A pattern that began with `^.*` would be a hundred times slower.
@@ -79,7 +87,7 @@ def _search(rows: Sequence[Cause], text: str) -> Iterator[Finding]:
     for cause in rows:
         for pattern in cause.patterns:
             if match := re.search(pattern, text, re.MULTILINE):
-                yield Finding(cause, _line_of(match))
+                yield Finding(with_hints(cause, text), _line_of(match))
                 break
 
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
-from farm.analysis.operators import refused_operators, was_bypassed
+from farm.analysis.operators import lacked_backend, refused_operators, was_bypassed
 from farm.core.cells import Kind
 from farm.core.results import Flag, Outcome, Result
 from farm.core.terms import Terms
@@ -38,6 +38,9 @@ def _with_fallback(result: Result) -> Result:
     refused = refused_operators(result.output)
     if refused:
         result = replace(result, details={**result.details, "refused_ops": refused})
-    if result.outcome is Outcome.PASSED and (refused or was_bypassed(result.output)):
+    ran_elsewhere = was_bypassed(result.output) or lacked_backend(
+        result.output, result.cell.backend
+    )
+    if result.outcome is Outcome.PASSED and (refused or ran_elsewhere):
         result = replace(result, flags=(*result.flags, Flag.FALLBACK))
     return result

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from farm.analysis.causes import Causes, without_harmless
+from farm.analysis.causes import Causes, with_hints, without_harmless
 from farm.core.results import Blame, Flag, Result
 from farm.core.terms import Cause
 
@@ -73,4 +73,4 @@ def _group(results: Sequence[Result], causes: Causes) -> Group:
     [(message, _)] = messages.most_common(1)
     if not cause and len(messages) > 1:
         message = masked(message)
-    return Group(cause, first.blame, message, results)
+    return Group(cause and with_hints(cause, first.output), first.blame, message, results)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct
 
+from farm.core.backends import unknown_backends
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
 
@@ -45,6 +46,11 @@ def refused_operators(output: str) -> list[str]:
 def was_bypassed(output: str) -> bool:
     """Whether another delegate had taken the graph first."""
     return bool(_BYPASSED.search(output))
+
+
+def lacked_backend(output: str, backend: str) -> bool:
+    """Whether Arm NN did not have this backend. It goes on with any other that was asked for."""
+    return backend in unknown_backends(output)
 
 
 def refusals(run: Run) -> list[Refusal]:

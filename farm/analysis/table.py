@@ -92,11 +92,19 @@ _BEFORE_THE_DELEGATE = (
         (r"Encountered unresolved custom op",),
     ),
     Cause(
+        "operator-without-options",
+        Blame.TEST,
+        "The test gave an operator no options, and this TFLite's kernel requires them.",
+        "Build against the TFLite version that this release of the delegate names, or give the "
+        "operator its options in the test.",
+        (r"\.cc:\d+ params(?: != nullptr)? was not true",),
+    ),
+    Cause(
         "tflite-kernel-failed",
         Blame.TFLITE,
         "TFLite's own kernel refuses to run the model, so there is nothing to compare with.",
         "Use a TFLite whose kernel takes these tensors, or list the case in known.yaml for this "
-        "version. From 2.7, REDUCE_PROD refuses uint8 and float32 tensors that carry a scale.",
+        "version.",
         (
             r"Unsupported quantized data type",
             r"Node number \d+ \((?!DELEGATE\))[A-Z][A-Z0-9_]*\) failed to (?:invoke|prepare)",
@@ -206,6 +214,15 @@ GENERAL = (
     ),
 )
 """These account only for a case that ran to its end, since a good run can print them too."""
+
+HINTS = (
+    (
+        "tflite-kernel-failed",
+        r"REDUCE_PROD|Unsupported quantized data type",
+        "From 2.7, REDUCE_PROD refuses uint8 and float32 tensors that carry a scale.",
+    ),
+)
+"""A cause, a pattern, and what its remedy gains where a failure's output has that pattern."""
 
 HARMLESS = (
     r"Can't load \S{0,80}lib(?:OpenCL|GLES_mali|mali)",  # The Compute Library tries each.

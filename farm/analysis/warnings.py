@@ -2,7 +2,7 @@
 
 import re
 
-from farm.analysis.operators import was_bypassed
+from farm.analysis.operators import lacked_backend, was_bypassed
 from farm.core.results import Flag
 from farm.core.runs import CellRecord
 
@@ -16,7 +16,13 @@ def cell_warnings(record: CellRecord) -> list[str]:
         for version in observed.split(", ")
         if _contradicts(label, version)
     ]
-    fallen = (result for result in record.results if Flag.FALLBACK in result.flags)
+    fallen = [result for result in record.results if Flag.FALLBACK in result.flags]
+    backend = record.cell.backend
+    if elsewhere := sum(lacked_backend(result.output, backend) for result in fallen):
+        warnings.append(
+            f"{elsewhere} of its passes did not run on {backend}: Arm NN called that backend "
+            "unknown. Build it in, or take it out of the target's `backends`."
+        )
     if bypassed := sum(was_bypassed(result.output) for result in fallen):
         warnings.append(f"{bypassed} of its passes bypassed the delegate: {_BYPASS}")
     elif was_bypassed(record.loose_output):

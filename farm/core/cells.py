@@ -4,11 +4,14 @@ import hashlib
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 COMMON = "common"
 """The backend of the cases that name none."""
+
 
 ARMNN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc")
 
@@ -20,6 +23,9 @@ class Cell(Struct, frozen=True):
     target: str
     tflite: str
     backend: str
+
+    def with_backend(self, backend: str) -> "Cell":
+        return replace(self, backend=backend)
 
     def __str__(self) -> str:
         return f"{self.target} {self.tflite} {self.backend}"
@@ -55,11 +61,21 @@ class Case(Struct, frozen=True):
 
 def backend_of(case: Case, known: Sequence[str]) -> str:
     """The backend in a test's suite name, else the one in its own name, else `common`."""
-    # The first one named, and of `Gpu` and `GpuAcc` the longer.
-    longest_first = sorted(known, key=len, reverse=True)
-    names = "|".join(f"({re.escape(backend)})" for backend in longest_first)
+    return first_named(case, tuple(known)) or COMMON
+
+
+def first_named(case: Case, words: tuple[str, ...]) -> str | None:
+    """The first of these that stands as whole words in a test's suite name, else in its own."""
+    longest_first, pattern = _finder(words)
     for text in (case.suite, case.name):
-        named = re.search(f"{_WORD_EDGE}(?i:{names}){_WORD_EDGE}", text)
+        named = pattern.search(text)
         if named and named.lastindex:
             return longest_first[named.lastindex - 1]
-    return COMMON
+    return None
+
+
+@cache
+def _finder(words: tuple[str, ...]) -> tuple[list[str], re.Pattern[str]]:
+    longest_first = sorted(words, key=len, reverse=True)  # Of `Gpu` and `GpuAcc`, the longer.
+    names = "|".join(f"({re.escape(word)})" for word in longest_first)
+    return longest_first, re.compile(f"{_WORD_EDGE}(?i:{names}){_WORD_EDGE}")

@@ -110,6 +110,7 @@ _PROBLEM_BLAMES = {
     Blame.TEST: ("model-invalid",),
     Blame.DEVICE: (
         *("unreachable", "unauthorized", "offline", "device-", "auth-failed", "host-key-"),
+        "login-",
         *("ssh-config", "disk-full", "tool-missing", "workdir-", "no-opencl"),
         *("no-engine", "image-missing", "container-failed"),
     ),

@@ -4,11 +4,13 @@ import pytest
 
 from farm.analysis.causes import BUILT_IN, Causes
 from farm.analysis.diagnosis import diagnose
+from farm.analysis.groups import group_failures
 from farm.analysis.table import GENERAL, SPECIFIC
+from farm.analysis.usability import Usability, answer_for
 from farm.core.cells import Case, Kind
 from farm.core.results import Blame, Flag, Outcome
 from farm.core.terms import NO_TERMS, Cause, Terms
-from tests.builders import a_result
+from tests.builders import a_result, a_run
 
 SAMPLES = {
     "missing-library": [
@@ -24,6 +26,10 @@ SAMPLES = {
     "model-rejected": ["INFO: x\nERROR: subgraph.cc:1850 required_bytes != bytes (12 != 0)"],
     "tflite-too-old": ["Op builtin_code out of range: 150. Are you using old TFLite binary?"],
     "custom-operator": ["Encountered unresolved custom op: Foo.\nNode number 3 (Foo) failed"],
+    "operator-without-options": [
+        "ERROR: ./tensorflow/lite/kernels/add.cc:92 params was not true.\n"
+        "ERROR: Node number 0 (ADD) failed to prepare."
+    ],
     "tflite-kernel-failed": [
         "Operator DELEGATE [51] is not supported by armnn_delegate.\n"
         "ERROR: Unsupported quantized data type: 1",
@@ -163,3 +169,22 @@ def test_a_pass_that_avoided_the_delegate_is_flagged_and_has_no_cause(cause):
     result = diagnosed(SAMPLES[cause][0], Outcome.PASSED)
     assert (result.flags, result.cause) == ((Flag.FALLBACK,), None)
     assert diagnosed(HARMLESS, Outcome.PASSED).flags == ()
+
+
+@pytest.mark.parametrize("operator", ["REDUCE_PROD", "ADD"])
+def test_a_remedy_speaks_of_no_other_operator_than_the_one_that_failed(operator):
+    failure = diagnosed(f"ERROR: Node number 0 ({operator}) failed to invoke.")
+    [group] = group_failures([failure], Causes())
+    assert group.cause.id == "tflite-kernel-failed"
+    assert ("REDUCE_PROD" in group.cause.remedy) == (operator == "REDUCE_PROD")
+
+
+@pytest.mark.parametrize(
+    ("unknown", "flags", "usability"),
+    [("CpuAcc", (Flag.FALLBACK,), Usability.UNPROVEN), ("GpuAcc", (), Usability.USABLE)],
+)
+def test_a_pass_without_the_cell_s_own_backend_proves_nothing(unknown, flags, usability):
+    output = f"INFO: TfLiteArmnnDelegate: Requested unknown backend {unknown}"
+    run = a_run(diagnosed(output, Outcome.PASSED), a_result("Sound"))
+    assert run.results[0].flags == flags
+    assert answer_for(run.cells[0], run).usability is usability
