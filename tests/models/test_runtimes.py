@@ -50,6 +50,7 @@ def test_a_runtime_runs_a_model_from_any_folder(tmp_path):
 
     assert printed == "2.5.3 [0.0, 6.0]\n"
     assert set(device.rglob("*")) == deployed
+    assert not (tmp_path / "bytecode").exists()  # It had nothing to compile.
     assert not any(path.is_symlink() for path in deployed)
     shutil.rmtree(device)
 

@@ -62,7 +62,8 @@ def install_interpreter(
             bytecode=PurePosixPath(station.session.workdir, "bytecode"),
         )
         command = [*python, push(PYTHON_RUNNER)]
-    return Interpreter(command, runtime_version(shell, site, command, settings.env))
+    version = runtime_version(shell, site, command, settings.env, settings.timeout)
+    return Interpreter(command, version)
 
 
 def deploy_model(station: Station, shell: Shell, model: ModelBundle) -> dict[str, str]:

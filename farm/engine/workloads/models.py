@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
-from farm.config import Config, ModelSource, Target
+from farm.config import CaseSettings, Config, ModelSource, Target
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault
@@ -106,15 +106,12 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         site = Site(station.session.workdir, (), self.target.launcher)
         if bundle:
             site = station.deploy(shell, bundle, self.tflite)
-        interpreters: dict[str | None, Interpreter] = {}
+        interpreters = {
+            runtime: install_interpreter(station, shell, site, bundle, self.tflite, settings)
+            for runtime, settings in self._runtimes().items()
+        }
         on_device: dict[str, str] = {}
         for case, model in self.shelf.models.items():
-            for cell in self._cells_for(case):
-                settings = self.config.settings(cell, case)
-                if settings.runtime not in interpreters:
-                    interpreters[settings.runtime] = install_interpreter(
-                        station, shell, site, bundle, self.tflite, settings
-                    )
             if self._cells_for(case):
                 on_device |= deploy_model(station, shell, model)
         library = self._delegate_library()
@@ -128,6 +125,15 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         )
         delegate = site.path(library) if library else self.config.delegate
         return ModelRunner(self, station, site, delegate, interpreters, on_device, contents)
+
+    def _runtimes(self) -> dict[str | None, CaseSettings]:
+        """Each `runtime` that a model is to run on, with the most patient settings that name it."""
+        wanted = (
+            self.config.settings(cell, case)
+            for case in self.shelf.models
+            for cell in self._cells_for(case)
+        )
+        return {each.runtime: each for each in sorted(wanted, key=lambda each: each.timeout)}
 
     def _cells_for(self, case: Case) -> list[Cell]:
         return [cell for cell in self.cells if not self.config.settings(cell, case).skip]

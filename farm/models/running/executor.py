@@ -19,7 +19,7 @@ from farm.targets.shell import Shell
 PYTHON_RUNNER = Path(__file__).parents[1] / "runners/runner.py"
 
 _START_UP = 120.0
-"""Seconds that a runner may take to load TFLite. A board is slow to import all of TensorFlow."""
+"""Seconds that a runner may always take to load TFLite, however short the config's `timeout` is."""
 _TURN = 10.0
 """Seconds after which a process starts no more trials, so that the caller can mind its budget."""
 _TRIALS_AT_ONCE = 128
@@ -100,7 +100,7 @@ class DeviceExecutor(Struct, frozen=True):
                 job.stop()
 
         def limit() -> float:
-            return self.timeout if transcript.step else _START_UP
+            return self.timeout if transcript.step else max(self.timeout, _START_UP)
 
         ending = watch(job, consume, limit, lambda: transcript.step)
         transcript.end()
@@ -117,7 +117,9 @@ class DeviceExecutor(Struct, frozen=True):
         return [*transcript.finished, transcript.current]
 
 
-def runtime_version(shell: Shell, site: Site, command: Sequence[str], env: Pairs) -> str:
+def runtime_version(
+    shell: Shell, site: Site, command: Sequence[str], env: Pairs, timeout: float = 0
+) -> str:
     """As the runtime reports it. Raises RuntimeFault if the runner cannot start."""
     mark = secrets.token_hex(12)
     transcript = Transcript(mark)
@@ -128,7 +130,7 @@ def runtime_version(shell: Shell, site: Site, command: Sequence[str], env: Pairs
             job.stop()
 
     job = shell.start(site.script([*command, mark], site.root, env))
-    ending = watch(job, consume, lambda: _START_UP)
+    ending = watch(job, consume, lambda: max(timeout, _START_UP))
     transcript.end()
     if transcript.version is None:
         raise _cannot_start(shell, command, ending, transcript)
@@ -138,9 +140,12 @@ def runtime_version(shell: Shell, site: Site, command: Sequence[str], env: Pairs
 def _cannot_start(
     shell: Shell, command: Sequence[str], ending: Ending | None, transcript: Transcript
 ) -> RuntimeFault:
+    remedy = "Check the target's `platform`, `launcher` and `runtime`."
+    if ending and ending.timeout:
+        remedy = f"If the device is that slow, raise `timeout`. {remedy}"
     return RuntimeFault(
         "runner-cannot-start",
         f"the model runner cannot start on {shell.device.name}: {command[0]} "
-        f"{ending or 'was stopped'} before it loaded TFLite. Check the target's `platform`, "
-        "`launcher` and `runtime`." + it_printed(transcript.current.printed.text),
+        f"{ending or 'was stopped'} before it loaded TFLite. {remedy}"
+        + it_printed(transcript.current.printed.text),
     )

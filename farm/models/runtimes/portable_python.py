@@ -1,16 +1,20 @@
 """A Python that runs from any folder and needs only glibc, cut down to what a runner uses."""
 
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from farm.bundles.cache import cached_folder
-from farm.core.platforms import Platform
-from farm.models.runtimes.conda import install_conda_packages
+from farm.core.platforms import Platform, canonical_arch
+from farm.models.runtimes.bytecode import replace_sources_with_bytecode
+from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
 from farm.models.runtimes.linking import libraries_needed
 
 EXECUTABLE = "bin/python"
+CACHE = "runtimes-2"
+"""The number goes up with each change to what a runtime holds, so that none is reused."""
 
 _UNUSED = shutil.ignore_patterns(
     *("__pycache__", "config-*", "site-packages", "test", "tests", "_test*"),
@@ -35,8 +39,25 @@ def provide_python(version: str, platform: Platform, progress: Callable[[str], N
                 final_prefix=Path("/nonexistent"),
             )
             _copy_essentials(Path(whole), version, folder)
+        if platform is _conda_host():
+            replace_sources_with_bytecode(folder, folder / EXECUTABLE)
+        else:
+            compile_modules(folder, version, progress)
 
-    return cached_folder(f"runtimes/{platform}/python-{version}", fill)
+    return cached_folder(f"{CACHE}/{platform}/python-{version}", fill)
+
+
+def compile_modules(folder: Path, version: str, progress: Callable[[str], None]) -> None:
+    """A host that can run none of farm's Pythons leaves it to the device."""
+    if host := _conda_host():
+        replace_sources_with_bytecode(folder, provide_python(version, host, progress) / EXECUTABLE)
+
+
+def _conda_host() -> Platform | None:
+    host = os.uname()
+    name = f"{host.sysname.lower()}-{canonical_arch(host.machine)}"
+    has_glibc = "CS_GNU_LIBC_VERSION" in os.confstr_names
+    return Platform(name) if name in SUBDIRS and has_glibc else None
 
 
 def _copy_essentials(whole: Path, version: str, folder: Path) -> None:

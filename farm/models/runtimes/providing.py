@@ -10,7 +10,7 @@ from farm.bundles.cache import cached_folder, user_cache
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
 from farm.models.runtimes.conda import SUBDIRS
-from farm.models.runtimes.portable_python import EXECUTABLE, provide_python
+from farm.models.runtimes.portable_python import CACHE, EXECUTABLE, compile_modules, provide_python
 from farm.models.runtimes.releases import Release, Wheel, find_release
 from farm.models.runtimes.tensorflow_wheel import extract_tflite
 from farm.models.runtimes.wheels import NoSuchWheel, install_wheels, prune_wheels
@@ -46,7 +46,8 @@ class Runtime(Struct, frozen=True):
     ) -> list[str]:
         """What goes before a script and its arguments.
 
-        On a device, say where the two folders are there, and where Python may keep bytecode.
+        On a device, say where the two folders are there, and where Python may keep the bytecode
+        of modules that came without.
         """
         return [
             str((python or self.python) / EXECUTABLE),
@@ -74,11 +75,13 @@ def provide_runtime(tflite: str, platform: Platform, progress: Callable[[str], N
                 _install(wheel, release, platform, folder)
             except NoSuchWheel:
                 continue
-            return prune_wheels(folder)
+            prune_wheels(folder)
+            compile_modules(folder, release.python, progress)
+            return
         tried = " or ".join(wheel.requirement for wheel in release.wheels)
         raise _no_runtime(tflite, platform, f"there is no wheel of {tried}")
 
-    packages = cached_folder(f"runtimes/{platform}/tflite-{tflite}", fill)
+    packages = cached_folder(f"{CACHE}/{platform}/tflite-{tflite}", fill)
     python = provide_python(release.python, platform, progress)
     return Runtime(tflite, platform, python, packages, release.package)
 
