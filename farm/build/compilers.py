@@ -10,7 +10,7 @@ from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform, parse_platform
 from farm.models.running.native_runner import find_ndk_compiler
 from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
-from farm.models.runtimes.tools import run_tool
+from farm.tools import run_tool
 
 
 def host_platform() -> Platform:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from farm.bundles.content import Signature
 from farm.bundles.hashing import hash_files
 from farm.core.errors import UsageError
-from farm.models.runtimes.tools import ToolFailed, run_tool
+from farm.tools import ToolFailed, run_tool
 
 
 class Source(Struct, frozen=True):

@@ -190,3 +190,13 @@ def test_a_broken_tflite_is_not_a_missing_one(executor, tmp_path):
     command, env = [sys.executable, str(PYTHON_RUNNER)], [("PYTHONPATH", "{bundle}")]
     with pytest.raises(RuntimeFault, match=r"has tflite_runtime, but .*a_lost_library"):
         runtime_version(executor.shell, executor.site, command, env)
+
+
+def test_a_slow_start_may_take_as_long_as_the_timeout(executor, monkeypatch):
+    monkeypatch.setattr(executor_module, "_START_UP", 0.1)
+    slow = replace(executor, command=["sh", "-c", 'sleep 0.5; exec "$@"', "sh", *executor.command])
+    assert runtime_version(slow.shell, slow.site, slow.command, (), slow.timeout)
+    [run] = slow.reference([adding(1)])
+    assert run.outputs[0].tolist() == [2, 3]
+    with pytest.raises(RuntimeFault, match="raise `timeout`"):
+        list(replace(slow, timeout=0.1).reference([adding(1)]))

@@ -1,6 +1,6 @@
 import pytest
 
-from farm.models.runtimes.tools import ToolFailed, run_tool
+from farm.tools import ToolFailed, run_tool
 
 
 @pytest.mark.parametrize(

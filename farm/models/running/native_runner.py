@@ -13,7 +13,7 @@ from farm.bundles.cache import cached_folder
 from farm.bundles.elf import exports
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform, canonical_arch
-from farm.models.runtimes.tools import ToolFailed, run_tool
+from farm.tools import ToolFailed, run_tool
 
 RUNNER_NAME = "farm-model-runner"
 """A bundle may bring its own build under this name."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from farm.models.runtimes.tools import run_tool
+from farm.tools import run_tool
 
 _DEADLINE = 1800
 # Neither a time nor the folder's place goes into the result, so equal sources give equal files.

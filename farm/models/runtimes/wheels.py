@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
-from farm.models.runtimes.tools import ToolFailed, run_tool
+from farm.tools import ToolFailed, run_tool
 
 _DEADLINE = 1800
 # The newest glibc that any of the wheels asks for: tflite-runtime 2.14 on aarch64.
