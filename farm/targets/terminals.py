@@ -7,6 +7,8 @@ from farm.config import AdbSpec, DeviceSpec, SshSpec
 from farm.targets.adb import adb_command
 from farm.targets.session import Session
 from farm.targets.shell import Shell
+from farm.targets.ssh.command import interactive_command
+from farm.targets.ssh.route import find_route
 
 
 def terminal_command(session: Session, shell: Shell, script: str, terminal: bool) -> list[str]:
@@ -24,7 +26,5 @@ def _reaching(spec: DeviceSpec, command: list[str], terminal: str) -> list[str]:
         adb = [*adb_command(spec), "shell", terminal, join(command)]
         return _reaching(spec.host, adb, terminal) if spec.host else adb
     if isinstance(spec, SshSpec):
-        from farm.targets.ssh.route import ssh_command
-
-        return [*ssh_command(spec), terminal, "--", spec.host, join(command)]
+        return interactive_command(find_route(spec), terminal, join(command))
     return command

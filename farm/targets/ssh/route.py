@@ -31,13 +31,21 @@ class Hop(Struct, frozen=True):
     known_hosts: tuple[Path, ...]
     proxy_command: str | None
     jump: "Hop | None"
+    destination: str
+    options: tuple[str, ...]
+    """What goes with `destination` for ssh to find the same settings."""
+    connect_timeout: int
+    """ssh_config's, or 0. It can only lengthen farm's own."""
+    settings: frozenset[str]
+    """The names of those that ssh lists for it."""
 
     def __str__(self) -> str:
         return self.host if self.port == 22 else f"{self.host}:{self.port}"
 
     @property
-    def first(self) -> "Hop":
-        return self.jump.first if self.jump else self
+    def hops(self) -> "tuple[Hop, ...]":
+        """Its jump hosts in the order of travel, and then itself."""
+        return (*self.jump.hops, self) if self.jump else (self,)
 
 
 class HostKey(Struct, frozen=True):
@@ -48,7 +56,7 @@ class HostKey(Struct, frozen=True):
 
 
 def find_route(spec: SshSpec) -> Hop:
-    hop = _resolve(spec.host, _login_options(spec), _MOST_JUMPS)
+    hop = _resolve(spec.host, _config_options(spec), _login_options(spec), "", _MOST_JUMPS)
     if spec.identity_file:
         if not os.access(spec.identity_file, os.R_OK):
             raise DeviceFault(
@@ -57,18 +65,6 @@ def find_route(spec: SshSpec) -> Hop:
             )
         hop = replace(hop, identities=(spec.identity_file,))
     return replace(hop, known_hosts=(spec.known_hosts,)) if spec.known_hosts else hop
-
-
-def ssh_command(spec: SshSpec) -> list[str]:
-    """`ssh` with the options that take it the same way, and make it check the same keys."""
-    hop = find_route(spec)
-    files = " ".join(f'"{file}"' for file in hop.known_hosts)
-    return [
-        *("ssh", *_config_options(), *_login_options(spec)),
-        *(f"-i{file}" for file in hop.identities),
-        *("-oStrictHostKeyChecking=yes", f"-oUserKnownHostsFile={files}", "-oLogLevel=ERROR"),
-        *("-oConnectTimeout=20", "-oServerAliveInterval=10"),
-    ]
 
 
 def known_keys(hop: Hop) -> list[HostKey]:
@@ -83,10 +79,13 @@ def known_keys(hop: Hop) -> list[HostKey]:
     return keys
 
 
-def _resolve(destination: str, options: Sequence[str], jumps_left: int) -> Hop:
+def _resolve(
+    destination: str, config: list[str], login: list[str], via: str, jumps_left: int
+) -> Hop:
     if jumps_left < 0:
         raise DeviceFault("ssh-config", f"ProxyJump loops at {destination}. Correct ~/.ssh/config.")
-    settings = _settings(destination, options)
+    settings = _settings(destination, [*config, *login, *(["-J", via] if via else [])])
+    names = frozenset(settings)
 
     def setting(name: str) -> str | None:
         return next((value for value in settings[name] if value != "none"), None)
@@ -101,7 +100,7 @@ def _resolve(destination: str, options: Sequence[str], jumps_left: int) -> Hop:
     if jumps := setting("proxyjump"):
         earlier, _, last = jumps.rpartition(",")
         uri = "ssh://" + last.removeprefix("ssh://")
-        jump = _resolve(uri, ["-J", earlier] if earlier else [], jumps_left - 1)
+        jump = _resolve(uri, config, [], earlier, jumps_left - 1)
     command = setting("proxycommand")
     identities = (_at_home(expand(file)) for file in settings["identityfile"])
     known_hosts = " ".join(settings["userknownhostsfile"] + settings["globalknownhostsfile"])
@@ -114,6 +113,10 @@ def _resolve(destination: str, options: Sequence[str], jumps_left: int) -> Hop:
         known_hosts=tuple(_at_home(file) for file in re.split(" (?=[/~])", known_hosts)),
         proxy_command=expand(command) if command else None,
         jump=jump,
+        destination=destination,
+        options=(*config, *login),
+        connect_timeout=int(setting("connecttimeout") or 0),
+        settings=names,
     )
 
 
@@ -124,7 +127,13 @@ def _login_options(spec: SshSpec) -> list[str]:
     ]
 
 
-def _config_options() -> list[str]:
+def _config_options(spec: SshSpec) -> list[str]:
+    if spec.ssh_config:
+        if not os.access(spec.ssh_config, os.R_OK):
+            raise DeviceFault(
+                "ssh-config", f"{spec.ssh_config} cannot be read. Correct `ssh_config`."
+            )
+        return ["-F", str(spec.ssh_config)]
     if Path.home() == _login_home():
         return []
     config = Path.home() / ".ssh/config"
@@ -132,7 +141,7 @@ def _config_options() -> list[str]:
 
 
 def _settings(destination: str, options: Sequence[str]) -> dict[str, list[str]]:
-    done = _ask(["ssh", "-G", *_config_options(), *options, "--", destination])
+    done = _ask(["ssh", "-G", *options, "--", destination])
     if done.returncode:
         raise DeviceFault(
             "ssh-config", f"ssh cannot work out how to reach {destination}: {done.stderr.strip()}"
