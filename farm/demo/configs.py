@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from farm.core.errors import RuntimeFault
+from farm.core.platforms import Platform
 from farm.demo.folder import LabFolder
 from farm.demo.targets import BUNDLE_PATH, DemoTarget
 from farm.models.runtimes import provide_runtime
@@ -132,6 +133,10 @@ def _render_skips(
 ) -> str:
     text = ""
     for target in targets:
+        if target.platform is Platform.LINUX_ARMV7:  # Its Python takes apt, and the demo does not.
+            text += f"  - when: {{target: {target.name}, kind: model}}\n"
+            text += "    skip: delete this override to run models here, with Debian's Python\n"
+            continue
         lacking = ", ".join(each for each in versions if not _has_runtime(target, each, progress))
         if lacking:
             text += f"  - when: {{target: {target.name}, tflite: [{lacking}], kind: model}}\n"

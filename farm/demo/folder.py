@@ -10,11 +10,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
+from msgspec import Struct
 
 from farm.core.errors import UsageError
 
-_PRIVATE = ".farm-demo"
-"""The folder that marks a lab as the demo's, and holds its records."""
+
+class LabKind(Struct, frozen=True):
+    command: str
+    """The one that makes it."""
+    private: str
+    """The folder that marks a lab as that command's, and holds its records."""
+
+
+EXAMPLE_LAB = LabKind("farm demo", ".farm-demo")
+ARMNN_LAB = LabKind("farm demo --armnn", ".farm-demo-armnn")
 
 
 def fingerprint(*paths: Path) -> str:
@@ -28,10 +37,10 @@ def fingerprint(*paths: Path) -> str:
 
 
 class LabFolder:
-    def __init__(self, root: Path, progress: Callable[[str], None]) -> None:
+    def __init__(self, root: Path, progress: Callable[[str], None], kind: LabKind) -> None:
         self.root = root
         self._progress = progress
-        self._ledger = root / _PRIVATE / "written.json"
+        self._ledger = root / kind.private / "written.json"
         self._ledger_lock = threading.Lock()
         self._written = self._read_ledger()
 
@@ -85,17 +94,30 @@ class LabFolder:
 
 
 @contextmanager
-def open_lab_folder(root: Path, progress: Callable[[str], None]) -> Iterator[LabFolder]:
-    """Take a new or empty folder, or an earlier lab. Another demo in the same one waits."""
-    private = root / _PRIVATE
+def open_lab_folder(
+    root: Path, progress: Callable[[str], None], kind: LabKind = EXAMPLE_LAB
+) -> Iterator[LabFolder]:
+    """Take a new or empty folder, or an earlier lab of this kind. Another demo in it waits."""
+    private = root / kind.private
     try:
         if root.exists() and any(root.iterdir()) and not private.is_dir():
             raise UsageError(
-                f"{root} holds files that `farm demo` did not make. Name a new or empty folder."
+                f"{root} holds files that `{kind.command}` did not make. "
+                "Name a new or empty folder."
             )
         private.mkdir(parents=True, exist_ok=True)
         lock = FileLock(private / "lock").acquire()
     except OSError as error:
         raise UsageError(f"cannot make a lab in {root}: {error.strerror}") from error
     with lock:
-        yield LabFolder(root, progress)
+        yield LabFolder(root, progress, kind)
+
+
+def one_at_a_time(progress: Callable[[str], None]) -> Callable[[str], None]:
+    lock = threading.Lock()
+
+    def tell(message: str) -> None:
+        with lock:
+            progress(message)
+
+    return tell

@@ -1,6 +1,5 @@
 """Making the example lab: its source, recordings, bundles, models and configs."""
 
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from farm.config import load_config
 from farm.core.errors import RuntimeFault
 from farm.core.selection import Selection
 from farm.demo.configs import write_configs
-from farm.demo.folder import LabFolder, fingerprint, open_lab_folder
+from farm.demo.folder import LabFolder, fingerprint, one_at_a_time, open_lab_folder
 from farm.demo.targets import DemoTarget, find_targets
 from farm.demo.toolchains import doctest_header
 from farm.engine.plan import select_cells
@@ -29,7 +28,7 @@ def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
     `progress` hears of each slow step, from one thread at a time. Raises UsageError for a folder
     that holds something else, and RuntimeFault where a download or a build fails.
     """
-    progress = _one_at_a_time(progress)
+    progress = one_at_a_time(progress)
     with open_lab_folder(folder.absolute(), progress) as lab:
         runtimes = _provide_runtimes(progress)
         versions = [runtime.tflite for runtime in runtimes]
@@ -41,16 +40,6 @@ def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
         write_configs(lab, targets, versions, progress)
         _build_bundles(lab.root / "farm.yaml", targets, progress)
         return lab.root / "farm.yaml"
-
-
-def _one_at_a_time(progress: Callable[[str], None]) -> Callable[[str], None]:
-    lock = threading.Lock()
-
-    def tell(message: str) -> None:
-        with lock:
-            progress(message)
-
-    return tell
 
 
 def _provide_runtimes(progress: Callable[[str], None]) -> list[Runtime]:

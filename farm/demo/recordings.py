@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from farm.demo.cases import MODELS, sample
 from farm.models.builder import Operator, Quantization, Tensor, build_model
 from farm.models.runtimes import Runtime
-from farm.models.runtimes.tools import run_tool
+from farm.tools import run_tool
 
 _SCRIPT = Path(__file__).with_name("run_models.py")
 _DEADLINE = 300
