@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab import Adbd, Dropbear, Local, Machine, Server, Sshd, Unavailable
+from tests.lab.boards import Arm64Board, ArmhfBoard
 from tests.lab.docker import Docker, NoEngine
 from tests.project import Project
 
@@ -89,6 +90,18 @@ def docker() -> Iterator[Docker]:
             pytest.skip(str(reason))
         cleanup.enter_context(pytest.MonkeyPatch.context()).setenv("DOCKER_HOST", engine.address)
         yield engine
+
+
+@pytest.fixture(scope="session")
+def arm64_board() -> Iterator[Arm64Board]:
+    with Arm64Board() as board:
+        yield board
+
+
+@pytest.fixture(scope="session")
+def armhf_board() -> Iterator[ArmhfBoard]:
+    with ArmhfBoard() as board:
+        yield board
 
 
 @pytest.fixture(scope="session", params=["local", "sshd", "dropbear", "adbd"])
