@@ -129,6 +129,7 @@ class FarmFile(TargetsFile):
     tflite: Versions
     timeout: Duration = 120.0
     retries: Retries = 0
+    backend_subcases: bool = True
     reconnect: Budget = DEFAULT_RECONNECT
     keep: KeepSection = KeepSection()
     include: ManyOrBlank[PathPattern] = ()
