@@ -83,7 +83,7 @@ class Nights:
         return {change.case.name: change.turn.value for change in changes}
 
     def history(self, pattern="Add", where=EVERYTHING):
-        return histories(self.store.past_of_cases([pattern], where))
+        return histories(self.store.past_of_cases([pattern], where), where)
 
 
 def open_nights(folder):

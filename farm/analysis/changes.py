@@ -71,7 +71,7 @@ def change_without_result(
     cell: Cell, case: Case, now: Visit, sightings: Sequence[Sighting], binary_ran: bool
 ) -> Change | None:
     """For a case that was there before."""
-    if not sightings or not now.selects(case):
+    if not sightings or not now.selects(cell, case):
         return None
     before = sightings[0]
     if case.kind is Kind.PROCESS:
@@ -96,7 +96,7 @@ def _first_verdict(
     if any(each.outcome is Outcome.SKIPPED for each in sightings):
         return Turn.UNCOMPARED, "was skipped"
     planned = {each.visit.run for each in sightings}
-    without = (each for each in visits if each.run not in planned and each.selects(now.case))
+    without = (v for v in visits if v.run not in planned and v.selects(now.cell, now.case))
     witnesses = [each for each in without if each.names_failures]
     if now.case.kind is not Kind.PROCESS and any(each.names_all for each in witnesses):
         return Turn.REGRESSED if run.is_failed_by(now) else Turn.NEW, "a new case"

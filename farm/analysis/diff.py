@@ -9,8 +9,8 @@ from farm.analysis.causes import Causes
 from farm.analysis.changes import Change, Turn, change_in, change_without_result
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.history import with_clean_exits
-from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Past, Sighting, reaches, visit_of
+from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.history import Past, Sighting, reaches, sightings_of, visit_of
 from farm.core.results import Outcome
 from farm.core.runs import CellRecord, Run
 
@@ -43,9 +43,15 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
             records.setdefault(cell, CellRecord(cell, listed=False, unnamed={}))
     changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
     sources: Counter[str] = Counter()
+    # A case that has moved into `common`, or out of it, is not missing.
+    in_common = {(r.cell, r.case) for r in run.results if r.cell.backend == COMMON}
+    anywhere = {(r.cell.with_backend(COMMON), r.case) for r in run.results if r.case.binary}
     for cell, record in records.items():
-        for change in _changes(run, record, pasts.get(cell, Past()), sources):
-            changes[change.turn].append(change)
+        elsewhere = anywhere if cell.backend == COMMON else in_common
+        for change in _changes(run, record, pasts, sources):
+            gone = change.now is None and change.case.kind is Kind.TEST
+            if not (gone and (cell.with_backend(COMMON), change.case) in elsewhere):
+                changes[change.turn].append(change)
     regressions = [change.now for change in changes[Turn.REGRESSED] if change.now]
     return Diff(
         run=run,
@@ -56,10 +62,16 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     )
 
 
-def _changes(run: Run, record: CellRecord, past: Past, sources: Counter[str]) -> Iterator[Change]:
-    visit = visit_of(run, record)
+def _changes(
+    run: Run, record: CellRecord, pasts: Mapping[Cell, Past], sources: Counter[str]
+) -> Iterator[Change]:
+    visit, past = visit_of(run, record), pasts.get(record.cell, Past())
+
+    def sightings_for(case: Case) -> Sequence[Sighting]:
+        return with_clean_exits(case, sightings_of(pasts, record.cell, case), past.visits)
+
     for result in record.results:
-        sightings = _sightings(result.case, past)
+        sightings = sightings_for(result.case)
         if result.case.kind is Kind.PROCESS and not any(s.outcome.is_verdict for s in sightings):
             sightings = [Sighting(v, Outcome.PASSED) for v in past.visits if v.clears(visit)]
         if result.outcome.is_verdict and sightings and sightings[0].outcome.is_verdict:
@@ -69,13 +81,9 @@ def _changes(run: Run, record: CellRecord, past: Past, sources: Counter[str]) ->
     present = {result.case for result in record.results}
     ran = {result.case.binary for result in record.results if result.outcome.is_verdict}
     for case in (case for case in past.cases if case not in present):
-        sightings = _sightings(case, past)
+        sightings = sightings_for(case)
         if change := change_without_result(record.cell, case, visit, sightings, case.binary in ran):
             yield change
-
-
-def _sightings(case: Case, past: Past) -> Sequence[Sighting]:
-    return with_clean_exits(case, past.cases.get(case, ()), past.visits)
 
 
 def _as_past(run: Run) -> dict[Cell, Past]:

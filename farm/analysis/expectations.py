@@ -6,6 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis.history import needed_retry
+from farm.core.backends import has_left_common
+from farm.core.cells import COMMON, Cell
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
 from farm.core.selection import matches
@@ -18,8 +20,10 @@ class Stale(Struct, frozen=True):
 
 
 def with_expectation(result: Result, expectations: Sequence[Expectation]) -> Result:
-    about = [each for each in expectations if each.reaches(result.cell) and each.names(result.case)]
+    about = [each for each in expectations if _is_about(each, result)]
     if result.outcome is Outcome.PASSED:
+        # An entry for `common` never said which of a case's backends it fails on.
+        about = [each for each in about if each.reaches(result.cell)]
         # A pass on a retry began with the failure that was expected.
         if not about or needed_retry(result.flags):
             return result
@@ -32,13 +36,27 @@ def stale_expectations(run: Run) -> list[Stale]:
     """Those that excused nothing, though all that they could concern in this run has run."""
     stale = []
     for expectation in run.terms.expectations:
-        records = [record for record in run.cells if expectation.reaches(record.cell)]
+        records = [record for record in run.cells if _may_concern(expectation, record.cell)]
+        named = [r for record in records for r in record.results if _is_about(expectation, r)]
+        cells = {result.cell for result in named}
+        records = [r for r in records if expectation.reaches(r.cell) or r.cell in cells]
         if any(record.partial or record.status.is_unfinished for record in records):
             continue
-        named = [r for record in records for r in record.results if expectation.names(r.case)]
         if why := _why_stale(expectation, named, run):
             stale.append(Stale(expectation, why))
     return stale
+
+
+def _may_concern(expectation: Expectation, cell: Cell) -> bool:
+    return expectation.reaches(cell) or expectation.reaches(cell.with_backend(COMMON))
+
+
+def _is_about(expectation: Expectation, result: Result) -> bool:
+    """An entry for `common` follows a case that has moved out of there."""
+    cell, case = result.cell, result.case
+    if not (expectation.names(case) and _may_concern(expectation, cell)):
+        return False
+    return expectation.reaches(cell) or has_left_common(cell, case)
 
 
 def _why_stale(expectation: Expectation, named: Sequence[Result], run: Run) -> str | None:
@@ -49,7 +67,7 @@ def _why_stale(expectation: Expectation, named: Sequence[Result], run: Run) -> s
         return None
     if any(result.outcome.is_failure for result in ran):
         return "its cases now fail in another way"
-    if all(Flag.UNEXPECTED_PASS in result.flags for result in ran):
+    if not any(needed_retry(result.flags) for result in ran):
         return "its cases passed" + " in this selection" * (not run.selection.is_everything)
     return None
 

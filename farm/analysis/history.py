@@ -5,9 +5,10 @@ from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
-from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Past, Sighting, Visit
+from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.history import Past, Sighting, Visit, reaches, sightings_of
 from farm.core.results import Flag, Outcome
+from farm.core.selection import EVERYTHING, Selection
 
 FLAKINESS_WINDOW = 30
 
@@ -38,13 +39,14 @@ class History(Struct, frozen=True):
     flakiness: Flakiness
 
 
-def histories(pasts: Mapping[Cell, Past]) -> list[History]:
+def histories(pasts: Mapping[Cell, Past], where: Selection = EVERYTHING) -> list[History]:
     """A case's cells stay together. Failing cases come first, and then flaky ones."""
     by_case: dict[Case, list[History]] = {}
     for cell, past in pasts.items():
-        for case, sightings in past.cases.items():
-            history = _history(cell, case, with_clean_exits(case, sightings, past.visits))
-            by_case.setdefault(case, []).append(history)
+        for case in past.cases:
+            sightings = with_clean_exits(case, sightings_of(pasts, cell, case), past.visits)
+            if reaches(where, cell) and not _goes_on_elsewhere(pasts, cell, case):
+                by_case.setdefault(case, []).append(_history(cell, case, sightings))
 
     def urgency(cells: Sequence[History]) -> tuple[bool, bool, str]:
         failing = any(each.failures for each in cells)
@@ -73,6 +75,16 @@ def with_clean_exits(
 
 def needed_retry(flags: Sequence[Flag]) -> bool:
     return Flag.FLAKY in flags or Flag.ORDER_DEPENDENT in flags
+
+
+def _goes_on_elsewhere(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> bool:
+    """Whether all of its time in `common` is told as the start of a backend's history."""
+    latest = pasts[cell].cases[case][:1]
+    return cell.backend == COMMON and any(
+        other != cell and case in past.cases and latest[0] in sightings_of(pasts, other, case)
+        for other, past in pasts.items()
+        if latest and other.with_backend(COMMON) == cell
+    )
 
 
 def _history(cell: Cell, case: Case, sightings: Sequence[Sighting]) -> History:

@@ -164,6 +164,9 @@ _IN_THE_DELEGATE = (
             r"(?:free|munmap_chunk)\(\): invalid",
             r"malloc\(\): (?:corrupted|memory corruption)",
             r"corrupted (?:size vs\. prev_size|double-linked list)",
+            # Android's allocator starts a line so for a lack of memory too.
+            r"Scudo ERROR: (?:corrupted chunk|invalid chunk state|misaligned pointer|race on chunk"
+            r"|invalid sized delete|allocation type mismatch)",
         ),
     ),
 )
@@ -229,6 +232,9 @@ HARMLESS = (
     r"Couldn't find any (?:of the following )?OpenCL",
     r"Timed out waiting on profiling service activation",
     r"WARNING: linker:",
+    r"ERROR: ld\.so: object .{0,300} cannot be preloaded",
+    r"no version information available",
+    r"warning: setlocale: ",
     r"Exception ignored in: .{0,200}Delegate\.__del__.*(?:\n(?:Traceback| ).*)*(?:\n\w+Error)?",
 )
 """The lines that hold these are dropped. Each starts with plain words, which are quick to find."""

@@ -3,8 +3,9 @@
 import re
 
 from farm.analysis.operators import lacked_backend, was_bypassed
+from farm.core.backends import has_left_common
 from farm.core.results import Flag
-from farm.core.runs import CellRecord
+from farm.core.runs import ENDED_EARLY, CellRecord
 
 _BYPASS = "XNNPACK took the graph first. Build TFLite with -DTFLITE_ENABLE_XNNPACK=OFF."
 
@@ -27,6 +28,15 @@ def cell_warnings(record: CellRecord) -> list[str]:
         warnings.append(f"{bypassed} of its passes bypassed the delegate: {_BYPASS}")
     elif was_bypassed(record.loose_output):
         warnings.append(f"Its passes may have bypassed the delegate: {_BYPASS}")
+    early = sum(map(int, record.observed_by_binary(ENDED_EARLY).values()))
+    # Where backends are suites, these are only some of `common`'s own cases.
+    if early and (
+        early > len(record.results) or any(has_left_common(r.cell, r.case) for r in record.results)
+    ):
+        warnings.append(
+            f"{early} more of the binary's cases failed before entering any backend: they may be "
+            f"{backend}'s too. `--backend common` reports them."
+        )
     return warnings
 
 

@@ -33,7 +33,7 @@ def history(
 
     where = Selection(targets, tflite, backends)
     with Store(runs_dir()) as store:
-        found = histories(store.past_of_cases([each.strip() for each in patterns], where))
+        found = histories(store.past_of_cases([each.strip() for each in patterns], where), where)
     if not found:
         raise UsageError(
             f"No case with a stored verdict matches {' or '.join(map(repr, patterns))}"

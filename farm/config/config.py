@@ -29,6 +29,7 @@ class Config(Struct, frozen=True, kw_only=True):
     terms: Terms
     keep_bundle_days: int
     keep_run_days: int
+    backend_subcases: bool = True
 
     @property
     def known_backends(self) -> tuple[str, ...]:

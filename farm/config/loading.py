@@ -66,6 +66,7 @@ def load_config(path: Path) -> Config:
         terms=_terms(lab, top),
         keep_bundle_days=lab.keep.bundle_days,
         keep_run_days=lab.keep.run_days,
+        backend_subcases=lab.backend_subcases,
     )
 
 

@@ -13,6 +13,15 @@ class CasesPlanned(Struct, frozen=True):
 
     cell: Cell
     cases: tuple[Case, ...]
+    provisional: bool = False
+    """Set where they may turn out to have backends as subcases, and so belong to other cells."""
+
+
+class CaseMoved(Struct, frozen=True):
+    """A provisional case leaves this cell, with any result that it had there."""
+
+    cell: Cell
+    case: Case
 
 
 class CellListed(Struct, frozen=True):
@@ -57,6 +66,7 @@ class IncidentNoted(Struct, frozen=True):
 
 Event = (
     CasesPlanned
+    | CaseMoved
     | CellListed
     | CellObserved
     | DeviceBusy

@@ -6,7 +6,8 @@ from datetime import datetime
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from farm.core.cells import Case, Cell, Kind
+from farm.core.backends import has_left_common
+from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection, matches
@@ -68,12 +69,14 @@ class Visit(Struct, frozen=True):
         whole = self.names_all and self.some_ran and not self.some_not_run
         return whole and self.has_tests_of(crash)
 
-    def selects(self, case: Case) -> bool:
+    def selects(self, cell: Cell, case: Case) -> bool:
         if self.selection.picked:
             return False
         if case.kind is Kind.PROCESS:
             return self.selection.wants_tests
-        return self.selection.includes(case) and not (self.imported and case.kind is Kind.MODEL)
+        if self.imported and case.kind is Kind.MODEL:
+            return False
+        return self.selection.includes_in(cell, case)
 
     def has_tests_of(self, other: "Visit") -> bool:
         """Whether it selects every test that `other` does."""
@@ -119,6 +122,16 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
         some_ran=any(result.outcome.is_verdict for result in record.results),
         some_not_run=any(result.outcome is Outcome.NOT_RUN for result in record.results),
     )
+
+
+def sightings_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence[Sighting]:
+    """With those in `common` from before it moved out of there."""
+    own = pasts.get(cell, Past()).cases.get(case, ())
+    earlier = pasts.get(cell.with_backend(COMMON), Past()).cases.get(case, ())
+    if not (earlier and has_left_common(cell, case)):
+        return own
+    since = next((each.visit.started for each in reversed(own) if each.outcome.is_verdict), None)
+    return [*own, *(each for each in earlier if since is None or each.visit.started < since)]
 
 
 def reaches(selection: Selection, cell: Cell) -> bool:

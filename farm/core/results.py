@@ -56,6 +56,17 @@ class Attempt(Struct, frozen=True):
     seconds: float
 
 
+class Subcases(Struct, frozen=True):
+    """What one execution did about the subcases that are named after backends."""
+
+    entered: bool = False
+    refused: bool = False
+    """Arm NN was given no backend, outside any such subcase."""
+    refused_in: str | None = None
+    """The case's own subcase that this happened in."""
+    failed_checks: bool = False
+
+
 class Verdict(Struct, frozen=True):
     """What one execution showed, as the code that watched it saw it."""
 
@@ -66,6 +77,7 @@ class Verdict(Struct, frozen=True):
     blame: Blame | None = None
     flags: tuple[Flag, ...] = ()
     details: Mapping[str, Any] = {}
+    subcases: Subcases = Subcases()
 
 
 class Result(Struct, frozen=True):
@@ -105,12 +117,13 @@ _PROBLEM_BLAMES = {
     Blame.BUNDLE: (
         *("bundle-", "cannot-start", "no-runner", "wrong-cpu", "glibc-too-old"),
         *("missing-", "library-shadowed", "backend-missing", "build-failed"),
+        *("runner-too-old", "settings-ignored"),
     ),
-    Blame.TFLITE: ("no-runtime", "runner-cannot-start"),
+    Blame.TFLITE: ("no-runtime", "runner-cannot-start", "opaque-unsupported"),
     Blame.TEST: ("model-invalid",),
     Blame.DEVICE: (
         *("unreachable", "unauthorized", "offline", "device-", "auth-failed", "host-key-"),
-        "login-",
+        *("login-", "runtime-misfit"),
         *("ssh-config", "disk-full", "tool-missing", "workdir-", "no-opencl"),
         *("no-engine", "image-missing", "container-failed"),
     ),

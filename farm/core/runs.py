@@ -12,6 +12,12 @@ from farm.core.results import Outcome, Problem, Result
 from farm.core.selection import Selection
 from farm.core.terms import NO_TERMS, Terms
 
+# Keys of `observed`. Each goes on with the name of a binary.
+LEFT_OUT = "left out of "
+"""How many of its cases are for backends that the target lacks, as "12 for GpuAcc"."""
+ENDED_EARLY = "ended early in "
+"""How many cases failed before they entered any backend, where `common` was not selected."""
+
 
 class ExitStatus(IntEnum):
     OK = 0
@@ -55,6 +61,9 @@ class CellRecord(Struct, frozen=True):
     def unasked(self) -> bool:
         """Whether the config skips it, and its binary was not there to list its cases."""
         return "skipped" in self.observed
+
+    def observed_by_binary(self, start: str) -> dict[str, str]:
+        return {k.removeprefix(start): v for k, v in self.observed.items() if k.startswith(start)}
 
     @property
     def counts(self) -> Counter[Outcome]:

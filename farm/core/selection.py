@@ -7,7 +7,8 @@ from functools import cache
 
 from msgspec import Struct
 
-from farm.core.cells import Case, Kind
+from farm.core.backends import has_left_common
+from farm.core.cells import Case, Cell, Kind
 
 
 @cache
@@ -45,9 +46,20 @@ class Selection(Struct, frozen=True):
     def wants_models(self) -> bool:
         return bool(self.models) or not (self.suites or self.cases)
 
-    def includes(self, case: Case) -> bool:
+    def includes(self, case: Case, subcase: str | None = None) -> bool:
+        """As a backend's `subcase`, a test is also matched by `SUITE/BACKEND`."""
         if case.kind is Kind.MODEL:
             return self.wants_models and matches(self.models, case.name)
-        return (
-            self.wants_tests and matches(self.suites, case.suite) and matches(self.cases, case.name)
+        in_suite = matches(self.suites, case.suite) or (
+            subcase is not None and matches(self.suites, f"{case.suite}/{subcase}")
         )
+        return self.wants_tests and in_suite and matches(self.cases, case.name)
+
+    def includes_in(self, cell: Cell, case: Case) -> bool:
+        """For a case that is known to belong to this cell."""
+        return self.includes(case) or (
+            self.includes(case, cell.backend) and has_left_common(cell, case)
+        )
+
+
+EVERYTHING = Selection()

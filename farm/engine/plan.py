@@ -1,7 +1,7 @@
 """The cells and workloads that a config and a selection ask for. No device is touched."""
 
 import threading
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,8 @@ class Plan(Struct, frozen=True):
     picks: Callable[[Cell, Case], bool] = lambda cell, case: True
     """Narrows the selection to single cases."""
     resumes: Run | None = None
+    only_lists: bool = False
+    """Its cases are planned, and none runs."""
 
 
 def select_cells(
@@ -48,6 +50,15 @@ def select_cells(
         fallback = "No target has that combination of version and backend. See `farm targets`."
         raise UsageError(" ".join(_unmatched_globs(config, selection)) or fallback)
     return cells
+
+
+def with_backends(config: Config, cells: Iterable[Cell]) -> set[Cell]:
+    """Also the cells that a case of `common` may move to."""
+    every = set(cells)
+    targets = {target.name: target.backends for target in config.targets}
+    for cell in [each for each in every if each.backend == COMMON]:
+        every.update(map(cell.with_backend, targets.get(cell.target, ())))
+    return every
 
 
 def make_plan(

@@ -11,7 +11,7 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault, UsageError
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
-from farm.engine.plan import Plan, make_plan
+from farm.engine.plan import Plan, make_plan, with_backends
 from farm.engine.scheduling.ledger import is_due_a_retry
 
 _FAILED = "--failed "
@@ -25,6 +25,7 @@ def plan_failures(
     cells = {result.cell for result in run.results if run.is_failed_by(result)}
     if not cells:
         return None
+    cells = with_backends(config, cells)
     plan = make_plan(config, replace(selection, picked=(_FAILED + run.id,)), cells, unbuilt)
     return replace(plan, picks=_failures_of(run))
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.core.cells import Case, Cell
-from farm.core.events import CellListed, Event, Listener, ProblemFound
+from farm.core.cells import COMMON, Case, Cell
+from farm.core.events import CasesPlanned, CellListed, CellObserved, Event, Listener, ProblemFound
 from farm.core.results import Problem
 from farm.engine.controller import Controller
 from farm.engine.crews.station import DEFAULT_WAIT
 from farm.engine.plan import Plan
+from farm.store import Store
 
 
 class Survey(Struct):
@@ -18,6 +19,8 @@ class Survey(Struct):
     unlisted: list[Cell]
     """Cells that may have more."""
     problems: list[Problem] = []
+    provisional: set[tuple[Cell, Case]] = set()
+    """Shown once, though each may have several backends as subcases."""
 
 
 def survey(
@@ -25,19 +28,32 @@ def survey(
 ) -> Survey:
     """A binary lists its cases on a device, so this deploys."""
     found = Survey({cell: [] for cell in plan.cells}, list(plan.cells))
-
-    def note(cell: Cell, case: Case) -> bool:
-        found.cases[cell].append(case)
-        return False
+    bundles: dict[Cell, str] = {}
+    unplaced: dict[Cell, list[Case]] = {}
 
     def hear(event: Event) -> None:
-        if isinstance(event, CellListed):
-            found.unlisted.remove(event.cell)
-        elif isinstance(event, ProblemFound):
-            found.problems.append(event.problem)
+        match event:
+            case CasesPlanned(cell, cases, provisional):
+                (unplaced if provisional else found.cases).setdefault(cell, []).extend(cases)
+            case CellListed(cell):
+                found.unlisted.remove(cell)
+            case CellObserved(cell, bundle) if bundle:
+                bundles[cell] = bundle
+            case ProblemFound(problem):
+                found.problems.append(problem)
         listener(event)
 
-    Controller(replace(plan, picks=note), state_dir, wait=wait).run_unrecorded(hear)
+    Controller(replace(plan, only_lists=True), state_dir, wait=wait).run_unrecorded(hear)
+    with Store(state_dir) as store:
+        for cell, cases in unplaced.items():
+            known = store.placements(cell.with_backend(COMMON), bundles[cell])
+            for case in cases:
+                if case.id not in known:
+                    found.cases[cell].append(case)
+                    found.provisional.add((cell, case))
+                for home in map(cell.with_backend, known.get(case.id, ())):
+                    if home in found.cases and plan.selection.includes_in(home, case):
+                        found.cases[home].append(case)
     # Binaries and models become known in no set order.
     for cases in found.cases.values():
         cases.sort(key=lambda case: (not case.binary, case.binary))

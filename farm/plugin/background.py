@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from farm.core.cells import Case, Cell
+from farm.core.cells import COMMON, Case, Cell
 from farm.core.events import CaseFinished, Event
 from farm.core.results import Outcome, Result
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Controller, Plan
+from farm.engine.plan import with_backends
 from farm.engine.scheduling.ledger import is_due_a_retry
 from farm.plugin.exchange import Exchange
 
@@ -27,7 +28,10 @@ def name_of(cell: Cell, case: Case) -> str:
 
 
 class BackgroundRun:
-    def __init__(self, plan: Plan, state_dir: Path, exchange: Exchange) -> None:
+    def __init__(
+        self, plan: Plan, state_dir: Path, exchange: Exchange, provisional: Collection[Key]
+    ) -> None:
+        self._provisional = provisional
         self.run: Run | None = None
         self.posted: dict[Key, Result] = {}
         self._plan = plan
@@ -47,10 +51,25 @@ class BackgroundRun:
             self.run = self._controller.run(self._hear)
             for result in self.run.results:
                 self._post(result)
+            self._post_provisional(self.run)
         except Exception as error:
             failure = f"{type(error).__name__}: {error}"
         finally:
             self._exchange.put(ENDED, failure)
+
+    def _post_provisional(self, run: Run) -> None:
+        """An item for a case whose backends were not known shows the worst of their results."""
+        found: dict[Key, list[Result]] = {}
+        for result in run.results:
+            found.setdefault((result.cell.with_backend(COMMON), result.case), []).append(result)
+        unlisted = {each.cell.with_backend(COMMON) for each in run.cells if not each.listed}
+        for cell, case in self._provisional:
+            if case and (cell, case) in found and (cell, case) not in self.posted:
+                worst = max(found[cell, case], key=_gravity)
+                if cell in unlisted and not worst.is_unexpected_failure:
+                    worst = Result(cell, case, Outcome.NOT_RUN)
+                self.posted[cell, case] = worst
+                self._exchange.put(name_of(cell, case), (worst, run.problems))
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, CaseFinished):
@@ -67,9 +86,19 @@ class BackgroundRun:
             self._exchange.put(name_of(result.cell, result.case), (result, problems))
 
 
+def _gravity(result: Result) -> tuple[bool, ...]:
+    outcome = result.outcome
+    return (
+        result.is_unexpected_failure,
+        outcome is Outcome.NOT_RUN,
+        outcome.is_failure,
+        outcome.is_verdict,
+    )
+
+
 def narrowed(plan: Plan, keys: Collection[Key]) -> Plan:
     """To the items that pytest has selected."""
-    cells = {cell for cell, _ in keys}
+    cells = with_backends(plan.config, (cell for cell, _ in keys))
     return replace(
         plan,
         selection=replace(plan.selection, picked=("pytest",)),

@@ -115,7 +115,8 @@ class CaseItem(pytest.Item):
         if {Flag.EXPECTED, Flag.UNEXPECTED_PASS}.intersection(result.flags):
             self.add_marker(pytest.mark.xfail(reason=one_line(str(result.details.get("known")))))
         if result.outcome.is_failure:
-            pytest.fail(failure_text(result), pytrace=False)
+            backend = "" if result.cell == self.key[0] else f"on {result.cell.backend}: "
+            pytest.fail(backend + failure_text(result), pytrace=False)
         self.add_report_section("call", "output", printable(result.output))
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -177,17 +177,21 @@ class LabPlugin:
         plan, found = make_plan(self._lab, self._selection), self._survey()
         if len(keys) < sum(map(len, found.cases.values())) + len(found.unlisted):
             plan = narrowed(plan, keys)
-        self._background = BackgroundRun(plan, self._state_dir, self._exchange)
+        self._background = BackgroundRun(plan, self._state_dir, self._exchange, found.provisional)
 
     def _report_the_rest(self, session: pytest.Session) -> None:
         """Failures that no item has shown: a crash at exit, or a verdict that was taken back."""
         if not (self._background and self._background.run):
             return
         file = os.path.relpath(self._lab.path, session.config.rootpath)
-        selected = self._exchange.get("selected")
+        selected, provisional = self._exchange.get("selected"), self._survey().provisional
         for result in self._background.run.results:
             key = (result.cell, result.case)
             shown = self._background.posted[key] if key in selected else None
+            item = (result.cell.with_backend(COMMON), result.case)
+            stood_for = item != key and item in selected and item in provisional
+            if stood_for and self._background.posted[item].is_unexpected_failure:
+                continue
             if shown and shown.is_unexpected_failure:
                 continue
             changed = shown is not None and shown.outcome is not result.outcome

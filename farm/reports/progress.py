@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from farm.core.cells import Cell
-from farm.core.events import CaseFinished, CasesPlanned, CellListed, Event
+from farm.core.events import CaseFinished, CaseMoved, CasesPlanned, CellListed, Event
 from farm.core.results import Result
 from farm.reports.wording import Category, category_of
 
@@ -43,7 +43,9 @@ class Progress:
     def update(self, event: Event) -> Cell | None:
         """Take an event into account, and return the cell that it completes, if any."""
         match event:
-            case CasesPlanned(cell) | CellListed(cell) | CaseFinished(Result(cell)):
+            case (
+                CasesPlanned(cell) | CaseMoved(cell) | CellListed(cell) | CaseFinished(Result(cell))
+            ):
                 state = self._cells.get(cell) or self._cells.setdefault(cell, _CellProgress())
             case _:
                 return None
@@ -53,6 +55,8 @@ class Progress:
             case CasesPlanned(_, cases):
                 for case in cases:
                     self._plan(state, case.id)
+            case CaseMoved(_, case):
+                self._remove(state, case.id)
             case CellListed():
                 state.listed = True
             case CaseFinished(result):
@@ -64,6 +68,13 @@ class Progress:
         if case_id not in state.waiting and case_id not in state.finished:
             state.waiting.add(case_id)
             self.planned += 1
+
+    def _remove(self, state: _CellProgress, case_id: str) -> None:
+        if case_id in state.waiting or case_id in state.finished:
+            self.planned -= 1
+        state.waiting.discard(case_id)
+        if category := state.finished.pop(case_id, None):
+            self.counts[category] -= 1
 
     def _finish(self, state: _CellProgress, result: Result) -> None:
         case_id = result.case.id

@@ -3,8 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from farm.analysis.changes import verdicts_needed
-from farm.core.cells import Case, Cell, Kind
+from farm.core.backends import has_left_common
+from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import UsageError
 from farm.core.history import Past, Sighting, Visit, reaches, visit_of
 from farm.core.results import Result
@@ -42,7 +45,24 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
             if cases[key] not in found and (crashes := archive.verdicts(key, 1, skips=False)):
                 found[cases[key]] = crashes
         pasts[cell] = Past(list(archive.visits.values()), found)
+    for common, moved in _newcomers(run, pasts).items():
+        if common in cell_keys:
+            archive = CellArchive(database, cell_keys[common], run_key)
+            found = {r.case: _before(archive, keys[r.case.id], r, run.imported) for r in moved}
+            known = pasts.get(common, Past()).cases
+            pasts[common] = Past(list(archive.visits.values()), {**found, **known})
     return pasts
+
+
+def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]:
+    """By the `common` cell that they may come from, those with no verdict yet in their own."""
+    moved: dict[Cell, list[Result]] = {}
+    for result in run.results:
+        cell, case = result.cell, result.case
+        judged = any(each.outcome.is_verdict for each in pasts[cell].cases[case])
+        if not judged and has_left_common(cell, case):
+            moved.setdefault(cell.with_backend(COMMON), []).append(result)
+    return moved
 
 
 def past_of_cases(database: Database, globs: Sequence[str], where: Selection) -> dict[Cell, Past]:
@@ -52,6 +72,8 @@ def past_of_cases(database: Database, globs: Sequence[str], where: Selection) ->
         for key, case in cases.items()
         if any(matches(globs, name) for name in (case.name, case.suite, str(case)) if name)
     ]
+    if where.backends:  # A case may have begun in `common`.
+        where = replace(where, backends=(*where.backends, COMMON))
     cells = {key: cell for cell, key in _cell_keys(database).items() if reaches(where, cell)}
     verdicts = """SELECT cell_key, case_key FROM results
         WHERE case_key IN (SELECT value FROM json_each(?)) AND outcome != 'not_run'

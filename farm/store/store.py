@@ -19,6 +19,7 @@ from farm.store.errors import StoreError, explained
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_run
 from farm.store.pasts import past_of, past_of_cases
+from farm.store.placements import last_placements
 from farm.store.pruning import old_runs, remove_runs
 from farm.store.recorder import Clock, Recorder
 from farm.store.summaries import latest_summaries, trend_of
@@ -124,6 +125,13 @@ class Store:
         """The last ones begun, newest first."""
         with self._reading("A run") as database:
             return latest_summaries(database, limit, label)
+
+    def placements(self, common: Cell, bundle: str) -> Mapping[str, Sequence[str]]:
+        """By case id, its backends in the last run of this bundle that tried them all."""
+        if not self._file.exists():
+            return {}
+        with self._reading("A run") as database:
+            return last_placements(database, common, bundle)
 
     def trend(self, run: Run) -> Sequence[RunSummary]:
         """Up to 30 runs that can be compared with this one and end with it, oldest first."""

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from farm.core.cells import Case, Cell
 from farm.core.events import (
     CaseFinished,
+    CaseMoved,
     CasesPlanned,
     CellListed,
     CellObserved,
@@ -76,6 +77,14 @@ class Writer:
         match event:
             case CasesPlanned(cell, cases):
                 self._plan(cell, cases)
+            case CaseMoved(cell, case):
+                self._execute(
+                    """DELETE FROM results WHERE run_key = ? AND cell_key = ?
+                        AND case_key = (SELECT case_key FROM cases WHERE id = ?)""",
+                    self._run_key,
+                    self.cell_key(cell),
+                    case.id,
+                )
             case CellListed(cell):
                 self._execute(
                     "UPDATE run_cells SET listed = 1 WHERE run_key = ? AND cell_key = ?",

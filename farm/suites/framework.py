@@ -32,6 +32,16 @@ class Listing(Struct, frozen=True, dict=True):
         return {case: position for position, case in enumerate(self.runnable, start=1)}
 
 
+class SubcaseFilter(Struct, frozen=True):
+    """Which of the subcases that are named after backends a process may enter."""
+
+    allowed: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+
+
+NO_FILTER = SubcaseFilter()
+
+
 class Conclusion(Struct):
     """What is left to say when a process has ended. Other cases did not start."""
 
@@ -83,6 +93,10 @@ class Stream(Protocol):
     @property
     def inside_case(self) -> bool: ...
 
+    @property
+    def entered_backend(self) -> bool:
+        """Whether the current case has entered a subcase that its filter allows."""
+
     def wants_to_ask(self) -> bool:
         """The current step is overdue. True if a signal that can be answered should come first."""
 
@@ -106,7 +120,11 @@ class Framework(Protocol):
 
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None: ...
 
-    def stream(self, listing: Listing, cases: Sequence[Case]) -> Stream: ...
+    def stream(
+        self, listing: Listing, cases: Sequence[Case], subcases: SubcaseFilter = NO_FILTER
+    ) -> Stream: ...
 
-    def report(self, listing: Listing, case: Case, file: str) -> tuple[str, Report]:
+    def report(
+        self, listing: Listing, case: Case, file: str, subcases: SubcaseFilter = NO_FILTER
+    ) -> tuple[str, Report]:
         """The argument that sends the report to a file, and the reader of that."""

@@ -49,7 +49,11 @@ SAMPLES = {
     ],
     "weights-not-constant": ["TfLiteArmnnDelegate: Not constant allocation type: 3"],
     "gpu-fault": ["[ 812.1] mali ff9a0000.gpu: GPU Fault 0x00000088"],
-    "heap-corruption": ["double free or corruption (!prev)", "free(): invalid pointer"],
+    "heap-corruption": [
+        "double free or corruption (!prev)",
+        "free(): invalid pointer",
+        "Scudo ERROR: corrupted chunk header at address 0x7b6a4c1230",
+    ],
     "delegate-bypassed": ["ERROR: Operator DELEGATE [51] is not supported by armnn_delegate."],
     "tflite-wrong-values": [
         "a.hpp:1: ERROR: CHECK( expectedOutput[i] == armnnDelegateOutputData[i] ) is NOT correct!\n"
@@ -70,6 +74,7 @@ HARMLESS = """Can't load libOpenCL.so: libOpenCL.so: cannot open shared object f
 Can't load libGLES_mali.so: libGLES_mali.so: cannot open shared object file: No such file
 Can't load libmali.so: dlopen failed: library "libmali.so" not found
 Warning: Timed out waiting on profiling service activation for 3000 ms
+ERROR: ld.so: object 'libmem.so' cannot be preloaded (cannot open shared object file): ignored.
 WARNING: linker: /data/t: cannot locate symbol "x"
 Exception ignored in: <function Delegate.__del__ at 0x7f00>
 Traceback (most recent call last):

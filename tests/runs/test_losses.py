@@ -125,6 +125,16 @@ def test_a_case_that_takes_its_device_down_twice_is_blamed_and_no_other(project)
     assert len(run.report["incidents"]) == 2
 
 
+def test_a_device_that_the_last_case_took_down_is_recovered(project):
+    project.bundle("scripted")
+    request, power = project.folder / "request", project.folder / "power"
+    env = {"RUN_AT": "two", "RUN": f"sleep 0.3; : >{request}; exec sleep 300"}
+    with Sshd() as server, on_request(request, server.kill), on_request(power, server.start):
+        project.configure({"board": target(server, env=env, recover=": >power")})
+        assert project.run("--case", "two").result("two")["cause"] == "takes-device-down"
+        assert project.farm("doctor").status == 0
+
+
 def test_nor_is_a_case_of_another_target_in_the_same_workdir(project):
     project.bundle("scripted")
     request = project.folder / "request"

@@ -9,8 +9,8 @@ from farm.engine.crews.station import Station, Tenancy
 from farm.engine.host import run_on_host
 
 # A device that is starting up refuses logins for a while.
-_MAY_PASS = ("device-lost", "unreachable", "offline", "unauthorized", "auth-failed")
-_WANTS_RECOVERY = _MAY_PASS[:3]
+_WANTS_RECOVERY = ("device-lost", "unreachable", "offline")
+_MAY_PASS = (*_WANTS_RECOVERY, "unauthorized", "auth-failed", "login-no-shell")
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 15.0
 

@@ -44,6 +44,8 @@ class Crew:
 
     def _supply(self, workloads: Sequence[Workload], again: bool) -> None:
         """Later workloads are sent while earlier ones run."""
+        if not workloads:
+            self._connect(again)  # Only to bring it back.
         sound = filter(self._is_sound, workloads)
         if (first := next(sound, None)) and (station := self._connect(again)):
             with Shell(station.session) as shell, suppress(DeviceFault):

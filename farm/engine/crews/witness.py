@@ -57,6 +57,9 @@ class Witness:
     def started(self, case: Case) -> None:
         self._station.tell(f"{self._assignment.batch.cell.tflite}  {case.name}")
 
+    def entered_backend(self, case: Case) -> None:
+        self._assignment.entered.add(case)
+
     def finished(self, case: Case, verdict: Verdict) -> None:
         """Raises DeviceFault where it turns out that the device has gone."""
         session = self._station.session
@@ -79,6 +82,9 @@ class _Trial(Struct):
     verdicts: dict[Case, Verdict] = {}
 
     def started(self, case: Case) -> None:
+        pass
+
+    def entered_backend(self, case: Case) -> None:
         pass
 
     def finished(self, case: Case, verdict: Verdict) -> None:

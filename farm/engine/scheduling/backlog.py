@@ -55,7 +55,9 @@ class Backlog(Struct):
 
     def drop(self, cell: Cell) -> list[Case]:
         """Remove a cell's waiting cases, and give them."""
-        dropped = [each for each in self._waiting if each.batch.cell == cell]
+        dropped = [
+            each for each in self._waiting if each.batch.cell == cell and not each.batch.is_probe
+        ]
         for waiting in dropped:
             self._waiting.remove(waiting)
             self._seconds -= sum(seconds for seconds, _ in waiting.cases)

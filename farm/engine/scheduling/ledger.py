@@ -43,7 +43,7 @@ class Ledger(Struct):
         """Close an attempt, and keep it if another is due."""
         attempts = [*self._attempts.pop((cell, case), []), (device, verdict)]
         due = verdict.outcome.is_failure and case.kind is not Kind.PROCESS
-        if due and len(attempts) <= retries:
+        if due and verdict.cause != "takes-device-down" and len(attempts) <= retries:
             self._attempts[cell, case] = attempts
             return True
         return False

@@ -35,7 +35,7 @@ class Scheduler:
         self._changed = False
         for seat in list(self._seats):
             wanted = self._wanted_by(seat)
-            if not (wanted or seat.busy or seat.is_tidying):
+            if not (wanted or seat.busy or seat.is_tidying or seat.left_down):
                 seat.link = Link.ENDED
                 self._seats.remove(seat)
                 self._workers[seat.target.name] -= seat.target.slots
@@ -43,7 +43,7 @@ class Scheduler:
             elif seat.link is Link.UP:
                 yield from self._assignments(seat, [each for each in wanted if each in seat.ready])
             elif not (seat.busy or seat.supplying):
-                seat.link, seat.supplying = Link.UP, True
+                seat.link, seat.supplying, seat.left_down = Link.UP, True, False
                 seat.awaited, seat.ready = set(wanted), set()
                 yield Connect(seat, wanted, again=seat.losses > 0)
 
@@ -68,7 +68,8 @@ class Scheduler:
     def failed(self, seat: Seat, fault: Fault) -> None:
         """This device can run nothing more."""
         if self._hears(seat):
-            if not all(map(_is_skipped, self._wanted_by(seat))):
+            wanted = self._wanted_by(seat)
+            if not (wanted and all(map(_is_skipped, wanted))) and (wanted or seat.losses):
                 self._book.report(seat.target.name, None, fault, seat.name)
             seat.refused.update(self._workloads[seat.target.name])
 

@@ -35,6 +35,8 @@ class Seat(Struct, eq=False):
     losses: int = 0
     losses_in_a_row: int = 0
     """With no verdict between them."""
+    left_down: bool = False
+    """A case took it down, so it is to be recovered even if no work is left."""
 
     @property
     def name(self) -> str:
@@ -68,6 +70,8 @@ class Assignment(Struct, eq=False):
     culprits: set[Case]
     """Cases that are known to break later ones."""
     verdicts: dict[Case, Verdict] = {}
+    entered: set[Case] = set()
+    """Cases that were seen to enter the subcase of the batch's backend."""
 
     @property
     def slots(self) -> int:

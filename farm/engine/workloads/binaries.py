@@ -2,8 +2,9 @@
 
 import posixpath
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, cached_property
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -11,15 +12,18 @@ from msgspec.structs import replace
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
 from farm.config import CaseSettings, Config, Target
-from farm.core.cells import COMMON, Case, Cell, Kind, backend_of
+from farm.core.backends import unit_tests_backend_of
+from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, backend_of
 from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
+from farm.core.runs import LEFT_OUT
 from farm.core.selection import Selection
 from farm.engine.crews.station import Station
 from farm.engine.workloads.binary_runner import BinaryRunner
-from farm.engine.workloads.listings import Env, Listings, Memory, frameworks_of
+from farm.engine.workloads.listings import Env, Listings, Memory, frameworks_of, names_a_backend
 from farm.engine.workloads.program import Program
-from farm.engine.workloads.work import Contents, barred_backends
+from farm.engine.workloads.work import BackendSubcases, Candidate, Contents, barred_backends
+from farm.suites.doctest import Doctest
 from farm.targets.preflight import misfits, refuse_shadows
 from farm.targets.shell import Shell
 
@@ -54,7 +58,9 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
     def check(self) -> None:
         frameworks_of(self.bundle(), self.bundle().find_test(self.test))
 
-    def examine(self, shell: Shell) -> Sequence[Fault]:
+    def examine(
+        self, shell: Shell, progress: Callable[[str], None] = lambda step: None
+    ) -> Sequence[Fault]:
         bundle, env = self.bundle(), self._general_settings().env
         return misfits(shell, self.target, bundle, bundle.find_test(self.test), env)
 
@@ -88,7 +94,9 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
     def _contents(self, shell: Shell, listings: Listings, bundle: Bundle) -> Contents:
         """Whether a case exists, and is skipped, is for the listing under its own `env` to say."""
         general = self._general_settings().env
-        known = self._selected(listings.under(shell, general).cases, general)
+        listed = listings.under(shell, general).cases
+        subcases = self._subcases(shell, listings, bundle, listed)
+        known = self._selected(listed, general)
         cases: dict[Cell, list[Case]] = {cell: [] for cell in self.cells}
         settled: dict[Case, Verdict] = {}
         faults = []
@@ -105,18 +113,85 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
                 found = known if env == general else self._selected(listing.cases, general)
                 verdicts = {case: _MARKED for case in found if case not in listing.positions}
             for case, (cell, own_env) in found.items():
-                if own_env == env:
+                if own_env == env and case not in subcases.candidates:
                     cases[cell].append(case)
                     if case in verdicts:
                         settled[case] = verdicts[case]
-        return Contents(cases, settled, faults, bundle=bundle.hash, observed=provenance(bundle))
+        observed = provenance(bundle) | self._left_out(listed)
+        return Contents(cases, settled, faults, {}, bundle.hash, observed, subcases)
+
+    def _subcases(
+        self, shell: Shell, listings: Listings, bundle: Bundle, listed: Collection[Case]
+    ) -> BackendSubcases:
+        config = self.config
+        if not (config.backend_subcases and isinstance(listings.framework, Doctest)):
+            return BackendSubcases()
+        if not names_a_backend(bundle, bundle.find_test(self.test), config.known_backends, listed):
+            return BackendSubcases()
+
+        @cache
+        def unrunnable_under(env: Env) -> Callable[[Case], Verdict | None]:
+            try:
+                positions = listings.under(shell, env).positions
+            except BundleFault as fault:
+                verdict = Verdict(Outcome.NOT_RUN, 0, str(fault), fault.cause)
+                return lambda case: verdict
+            return lambda case: None if case in positions else _MARKED
+
+        nameless = (case for case in listed if self._backend_of(case) == COMMON)
+        candidates = {
+            case: candidate
+            for case in nameless
+            if (candidate := self._candidate(case, unrunnable_under))
+        }
+        return BackendSubcases(config.known_backends, candidates)
+
+    def _candidate(
+        self, case: Case, unrunnable_under: Callable[[Env], Callable[[Case], Verdict | None]]
+    ) -> Candidate | None:
+        common, config = self.cells[0].with_backend(COMMON), self.config
+        selected = [
+            cell.backend
+            for cell in self.cells
+            if self.selection.includes(case, None if cell == common else cell.backend)
+        ]
+        usual = config.settings(common, case)
+        # One that is skipped by name may do harm wherever it runs.
+        if not selected or (usual.skip and not self.skip_reason(common)):
+            return None
+        backends = (*self.target.backends, COMMON) if COMMON in selected else (*selected, COMMON)
+        withheld, like_common = {}, []
+        for backend in backends:
+            settings = config.settings(common.with_backend(backend), case)
+            if settings.skip:
+                withheld[backend] = Verdict(Outcome.SKIPPED, output=settings.skip)
+            elif verdict := unrunnable_under(settings.env)(case):
+                withheld[backend] = verdict
+            elif (settings.env, settings.timeout) == (usual.env, usual.timeout):
+                like_common.append(backend)
+        return Candidate(selected, withheld, like_common) if len(withheld) < len(backends) else None
+
+    def _backend_of(self, case: Case) -> str:
+        backend = backend_of(case, self.config.known_backends)
+        if backend == COMMON and not set(self.target.backends).isdisjoint(ARMNN_BACKENDS):
+            return unit_tests_backend_of(case)
+        return backend
+
+    def _left_out(self, listed: Iterable[Case]) -> dict[str, str]:
+        """Nobody would miss the cases that go by other words than their backend's name."""
+        worded = (case for case in listed if unit_tests_backend_of(case) != COMMON)
+        counts = Counter(self._backend_of(case) for case in worded if self.selection.includes(case))
+        lacked = [backend for backend in counts if backend not in (*self.target.backends, COMMON)]
+        text = ", ".join(f"{counts[backend]} for {backend}" for backend in sorted(lacked))
+        return {LEFT_OUT + self.name: text} if text else {}
 
     def _selected(self, listed: Iterable[Case], general: Env) -> dict[Case, tuple[Cell, Env]]:
         """With the `env` to list each under. One that the config skips needs none of its own."""
-        cells, known = {cell.backend: cell for cell in self.cells}, self.config.known_backends
+        cells = {cell.backend: cell for cell in self.cells}
         selected = {}
-        for case in filter(self.selection.includes, listed):
-            if cell := cells.get(backend_of(case, known)):
+        for case in listed:
+            cell = cells.get(self._backend_of(case))
+            if cell and self.selection.includes_in(cell, case):
                 settings = self.config.settings(cell, case)
                 selected[case] = (cell, general if settings.skip else settings.env)
         return selected

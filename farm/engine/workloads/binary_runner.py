@@ -43,6 +43,7 @@ class BinaryRunner(Struct, frozen=True):
                 f"{self.program.process.name} does not list {strangers[0]} on {shell.device.name}, "
                 "as it did on another device. Give devices that differ a target each.",
             )
+        observer = held = _HoldingBack(observer)
         left: Sequence[Case] = batch.cases
         while left:
             done, conclusion = self._run_together(shell, batch, left, observer)
@@ -60,11 +61,27 @@ class BinaryRunner(Struct, frozen=True):
                 ):
                     verdict = conclusion.unless_muted
                 observer.finished(case, verdict)
+            while held.verdicts:
+                case, refusal = held.verdicts.popitem()
+                held.observer.finished(case, self._run_past(shell, batch, case, refusal, held))
             done.update(in_doubt)
             left = [case for case in left if case not in done]
 
+    def _run_past(
+        self, shell: Shell, batch: Batch, case: Case, refusal: Verdict, observer: Observer
+    ) -> Verdict:
+        """Without those of its own subcases that are for other backends. Each would end it."""
+        verdict, excluded = refusal, batch.subcases.excluded
+        while excluded and (own := _refused_only_in(verdict)) and own not in excluded:
+            excluded = (*excluded, own)
+            narrower = replace(batch, subcases=replace(batch.subcases, excluded=excluded))
+            verdict = self._run_alone(shell, narrower, case, observer)
+        found_more = verdict.subcases.entered or verdict.outcome.is_failure
+        return verdict if found_more else refusal
+
     def _stream(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> Stream:
-        return self.listings.framework.stream(self.listings.under(shell, batch.env), cases)
+        listing = self.listings.under(shell, batch.env)
+        return self.listings.framework.stream(listing, cases, batch.subcases)
 
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
@@ -85,6 +102,8 @@ class BinaryRunner(Struct, frozen=True):
                 job.stop()
             elif stream.current and stream.current is not before:
                 observer.started(stream.current)
+            if stream.current and stream.entered_backend:
+                observer.entered_backend(stream.current)
 
         def limit() -> float:
             return batch.timeout if stream.step else max(batch.timeout, START_UP)
@@ -109,7 +128,7 @@ class BinaryRunner(Struct, frozen=True):
         observer.started(case)
         listing, seen = self.listings.under(shell, batch.env), self._stream(shell, batch, [case])
         file = f"{self.program.scratch}/report-{secrets.token_hex(8)}.xml"
-        to_file, report = self.listings.framework.report(listing, case, file)
+        to_file, report = self.listings.framework.report(listing, case, file, batch.subcases)
         printed = Capture()
 
         def consume(data: bytes) -> None:
@@ -150,10 +169,36 @@ class BinaryRunner(Struct, frozen=True):
             raise self.program.cannot_start(f"starting {case}", ending, printed.text)
         [(_, verdict)] = conclusion.verdicts
         if not verdict.outcome.is_failure and verdict.seconds > batch.timeout:
-            verdict = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
+            late = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
+            verdict = replace(late, subcases=verdict.subcases)
         if conclusion.process:
             observer.finished(self.program.process, _with_output(conclusion.process, output))
         return _with_output(verdict, output)
+
+
+class _HoldingBack(Struct):
+    """Passes on every verdict but those for `_run_past` to replace."""
+
+    observer: Observer
+    verdicts: dict[Case, Verdict] = {}
+
+    def started(self, case: Case) -> None:
+        self.observer.started(case)
+
+    def entered_backend(self, case: Case) -> None:
+        self.observer.entered_backend(case)
+
+    def finished(self, case: Case, verdict: Verdict) -> None:
+        self.verdicts.pop(case, None)
+        if _refused_only_in(verdict):
+            self.verdicts[case] = verdict
+        else:
+            self.observer.finished(case, verdict)
+
+
+def _refused_only_in(verdict: Verdict) -> str | None:
+    is_all = verdict.outcome is Outcome.FAILED and not verdict.subcases.failed_checks
+    return verdict.subcases.refused_in if is_all else None
 
 
 def _with_output(verdict: Verdict, printed: str) -> Verdict:

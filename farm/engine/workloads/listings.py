@@ -1,12 +1,13 @@
 """A binary's listings on one device. Its environment can change which cases it has and skips."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from farm.bundles import Bundle
+from farm.bundles import Bundle, File
 from farm.bundles.linkage import loaded_by
 from farm.bundles.marks import marks_in
 from farm.bundles.notes import read_notes, write_notes
+from farm.core.cells import Case
 from farm.core.errors import BundleFault
 from farm.core.output import Capture
 from farm.engine.workloads.program import START_UP, Program
@@ -24,9 +25,8 @@ _LONGEST_LISTING = 32_000_000
 
 def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
     """Those that a test binary may be using. Nothing else is ever started."""
-    with bundle.source_of(path).open("rb") as file:
-        if file.read(2) == b"#!":
-            return FRAMEWORKS
+    if _is_script(bundle, path):
+        return FRAMEWORKS
     marks = [mark for framework in FRAMEWORKS for mark in framework.marks]
     for each in loaded_by(bundle, path):
         if found := marks_in(bundle.content_of(each), marks):
@@ -36,6 +36,29 @@ def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
         f"{bundle.origin}: {path} is not a test binary: it uses neither doctest nor GoogleTest. "
         "Correct `bundle.tests`.",
     )
+
+
+def names_a_backend(
+    bundle: Bundle, path: str, backends: Sequence[str], cases: Collection[Case]
+) -> bool:
+    """Whether a doctest binary has a backend's name as a string, as a subcase's name would be."""
+    if _is_script(bundle, path):  # It may start any program of the bundle.
+        files = [e.content for e in bundle.entries if isinstance(e, File) and e.mode & 0o100]
+    else:
+        files = [bundle.content_of(each) for each in loaded_by(bundle, path)]
+    # A linker keeps a string inside a longer one that ends with it, unless that is a case's name.
+    names = [name for case in cases for name in (case.suite, case.name)]
+    marks = [
+        f"\0{backend}\0" if any(name.endswith(backend) for name in names) else f"{backend}\0"
+        for backend in backends
+    ]
+    tests = (content for content in files if marks_in(content, Doctest.marks))
+    return any(marks_in(content, [mark.encode() for mark in marks]) for content in tests)
+
+
+def _is_script(bundle: Bundle, path: str) -> bool:
+    with bundle.source_of(path).open("rb") as file:
+        return file.read(2) == b"#!"
 
 
 class Memory:

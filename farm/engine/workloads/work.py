@@ -11,6 +11,7 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import Fault
 from farm.core.results import Verdict
 from farm.engine.crews.station import Station
+from farm.suites.framework import NO_FILTER, SubcaseFilter
 from farm.targets.preflight import backend_faults
 from farm.targets.shell import Shell
 
@@ -24,6 +25,34 @@ class Batch(Struct, frozen=True):
     env: tuple[tuple[str, str], ...] = ()
     after: tuple[Case, ...] = ()
     """In a retry, the cases that ran before it in the process where it failed."""
+    subcases: SubcaseFilter = NO_FILTER
+    is_probe: bool = False
+    """Its cases belong to its cell only if they enter that backend's subcase."""
+
+
+class Candidate(Struct, frozen=True):
+    """A case whose name has no backend, in a binary that may have backends as subcases."""
+
+    selected: Sequence[str]
+    """The backends, and perhaps `common`, in which the selection has it."""
+    withheld: Mapping[str, Verdict]
+    """Those in which it is skipped, or cannot run."""
+    like_common: Sequence[str]
+    """Those in which it has the settings that it has in `common`."""
+
+
+class BackendSubcases(Struct, frozen=True):
+    """What a binary may have by way of subcases that are named after backends."""
+
+    backends: tuple[str, ...] = ()
+    """The names that such subcases could have."""
+    candidates: Mapping[Case, Candidate] = {}
+
+    def allowing(self, backends: Sequence[str]) -> SubcaseFilter:
+        if not self.backends:
+            return NO_FILTER
+        allowed = tuple(name for name in self.backends if name in backends)
+        return SubcaseFilter(allowed, tuple(name for name in self.backends if name not in backends))
 
 
 class Contents(Struct, frozen=True):
@@ -38,10 +67,14 @@ class Contents(Struct, frozen=True):
     """By backend, why none of its cases can run."""
     bundle: str | None = None
     observed: Mapping[str, str] = {}
+    subcases: BackendSubcases = BackendSubcases()
 
 
 class Observer(Protocol):
     def started(self, case: Case) -> None: ...
+
+    def entered_backend(self, case: Case) -> None:
+        """It has entered the subcase of the batch's backend."""
 
     def finished(self, case: Case, verdict: Verdict) -> None:
         """Replaces this batch's earlier verdict on the case. `not_run` withdraws it."""

@@ -10,7 +10,7 @@ from farm.analysis.groups import Group
 from farm.analysis.usability import Answer, Usability, answer_for
 from farm.analysis.versions import rows_of, versions_of
 from farm.core.results import Flag, Outcome
-from farm.core.runs import CellRecord, CellStatus, Run
+from farm.core.runs import LEFT_OUT, CellRecord, CellStatus, Run
 from farm.reports.outline.grids import NOTHING, Entry
 from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells
 
@@ -70,6 +70,8 @@ class Matrix(Struct, frozen=True):
     """What the less plain words in the cells mean."""
     warnings: Sequence[str]
     """Those of all the cells, each with its place."""
+    left_out: Sequence[str] = ()
+    """The cases for backends that a target lacks. They are among the `notes` too."""
 
 
 def matrix_of(run: Run) -> Matrix:
@@ -84,7 +86,13 @@ def matrix_of(run: Run) -> Matrix:
     shown = [cell for row in rows for cell in row.cells if cell]
     notes = [_FALLBACK_NOTE] * any(fallback_count(cell.record) for cell in shown)
     notes += [_PARTIAL_NOTE] * any(cell.record.partial for cell in shown)
-    return Matrix(versions, rows, notes, _warnings(shown))
+    left_out = [
+        f"Cases left out of {binary} on {record.cell.target}: {counts}."
+        for record in run.cells
+        for binary, counts in record.observed_by_binary(LEFT_OUT).items()
+    ]
+    left_out = list(dict.fromkeys(left_out))
+    return Matrix(versions, rows, [*notes, *left_out], _warnings(shown), left_out)
 
 
 def fallback_count(record: CellRecord) -> int:

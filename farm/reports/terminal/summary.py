@@ -35,6 +35,7 @@ def print_summary(outline: Outline, page: Page) -> None:
         page.line(f"The whole report: farm report {shlex.quote(outline.run.id)}", "dim")
         page.line()
     print_matrix(outline.matrix, page)
+    page.notes(outline.matrix.left_out)
     page.line(outline.closing.text, f"bold {STYLES[outline.closing.tone]}")
 
 

@@ -6,7 +6,7 @@ from farm.core.cells import Case
 from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, read_listing
 from farm.suites.doctest.selecting import select
 from farm.suites.doctest.stream import Stream
-from farm.suites.framework import Listing
+from farm.suites.framework import NO_FILTER, Listing, SubcaseFilter
 
 
 class Doctest:
@@ -17,8 +17,12 @@ class Doctest:
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
         return read_listing(binary, *outputs)
 
-    def stream(self, listing: Listing, cases: Sequence[Case]) -> Stream:
-        return Stream(select(listing, cases))
+    def stream(
+        self, listing: Listing, cases: Sequence[Case], subcases: SubcaseFilter = NO_FILTER
+    ) -> Stream:
+        return Stream(select(listing, cases), subcases)
 
-    def report(self, listing: Listing, case: Case, file: str) -> tuple[str, Stream]:
-        return f"--dt-out={file}", Stream(select(listing, [case]), trusted=True)
+    def report(
+        self, listing: Listing, case: Case, file: str, subcases: SubcaseFilter = NO_FILTER
+    ) -> tuple[str, Stream]:
+        return f"--dt-out={file}", Stream(select(listing, [case]), subcases, trusted=True)

@@ -1,21 +1,53 @@
 """One case's tags and output, and the verdict that they add up to."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from farm.core.backends import lacks_any_backend
 from farm.core.cells import Case
-from farm.core.output import Capture
-from farm.core.results import Outcome, Verdict
+from farm.core.output import Capture, Ending
+from farm.core.results import Outcome, Subcases, Verdict
 from farm.suites.doctest.tags import Tag
 from farm.suites.doctest.wording import in_words
+
+_DEEPEST_SUBCASE = 100
 
 
 class OpenCase(Struct):
     case: Case
     opening: Tag
+    backends: tuple[str, ...] = ()
+    """The backends' subcases that it may enter."""
     printed: Capture = field(default_factory=Capture)
     threw: bool = False
     crashed: bool = False
     closing: Tag | None = None
+    entered_backend: bool = False
+    _open_subcases: list[tuple[str, bool]] = []
+    """Each with whether it lies in a backend's subcase, or has entered one."""
+    _threw_with_backend: bool = False
+    _threw_in: str | None = None
+
+    def enter_subcase(self, name: str) -> None:
+        around = self._open_subcases
+        if name in self.backends:
+            self.entered_backend = True
+            around[:] = [(outer, True) for outer, _ in around]
+        has_backend = name in self.backends or any(outer in self.backends for outer, _ in around)
+        around.append((name, has_backend))
+        del around[:-_DEEPEST_SUBCASE]
+
+    def leave_subcase(self) -> None:
+        del self._open_subcases[-1:]
+
+    def note_exception(self, crash: bool) -> None:
+        """doctest reports one as it leaves a subcase, and again with its text outside them."""
+        if not self.threw and self._open_subcases:
+            self._threw_in, self._threw_with_backend = self._open_subcases[-1]
+        elif not self.threw:
+            self._threw_with_backend = self.entered_backend
+        self.crashed |= crash
+        self.threw = True
 
     @property
     def output(self) -> str:
@@ -29,7 +61,23 @@ class OpenCase(Struct):
             passed = self.closing.says("test_case_success")
         output = "\n".join(filter(None, [self.output, "" if passed else remark]))
         outcome = Outcome.PASSED if passed else Outcome.FAILED
-        return Verdict(outcome, self.closing.number("duration"), output)
+        return self._with_subcases(Verdict(outcome, self.closing.number("duration"), output))
+
+    def ended_by(self, ending: Ending) -> Verdict:
+        return self._with_subcases(ending.verdict(self.output))
+
+    def _with_subcases(self, verdict: Verdict) -> Verdict:
+        refused = (
+            self.threw
+            and not self._threw_with_backend
+            and lacks_any_backend(verdict.output, self.backends)
+        )
+        failed_checks = bool(self.closing and self.closing.number("failures"))
+        if not (refused or self.entered_backend):
+            return verdict
+        refused_in = self._threw_in if refused else None
+        subcases = Subcases(self.entered_backend, refused, refused_in, failed_checks)
+        return replace(verdict, subcases=subcases)
 
 
 def _judge(opening: Tag, closing: Tag, threw: bool) -> tuple[bool, str]:

@@ -56,6 +56,14 @@ def select(listing: Listing, wanted: Sequence[Case]) -> Invocation:
     return _range(listing, let_through, let_through.index(wanted[0]), wanted, tuple(filters))
 
 
+def excluding(subcases: Sequence[str]) -> tuple[str, ...]:
+    """The arguments that keep a process out of these subcases, at any depth."""
+    if not subcases:
+        return ()
+    patterns = (re.sub(r'[*,\\"]', "?", name) for name in subcases)
+    return ("--dt-case-sensitive", f"--dt-subcase-exclude={','.join(patterns)}")
+
+
 def _range(
     listing: Listing,
     candidates: Sequence[Case],

@@ -10,16 +10,19 @@ from farm.core.output import Capture, Ending
 from farm.core.results import Outcome, Verdict
 from farm.suites.doctest.cases import OpenCase
 from farm.suites.doctest.listing import place_of
-from farm.suites.doctest.selecting import Invocation
+from farm.suites.doctest.selecting import Invocation, excluding
 from farm.suites.doctest.tags import Scanner, Tag
 from farm.suites.doctest.wording import in_words
-from farm.suites.framework import Conclusion, Place
+from farm.suites.framework import NO_FILTER, Conclusion, Place, SubcaseFilter
 
 
 class Stream:
-    def __init__(self, invocation: Invocation, *, trusted: bool = False) -> None:
+    def __init__(
+        self, invocation: Invocation, subcases: SubcaseFilter = NO_FILTER, *, trusted: bool = False
+    ) -> None:
         """A `trusted` stream is a report from a file, and nothing in it is ever in doubt."""
-        self.arguments = invocation.arguments
+        self.arguments = (*invocation.arguments, *excluding(subcases.excluded))
+        self._backends = subcases.allowed
         self._cases = invocation.cases
         self._places = invocation.places
         self._first = invocation.first
@@ -63,6 +66,10 @@ class Stream:
     @property
     def inside_case(self) -> bool:
         return self._open is not None and self._open.closing is None
+
+    @property
+    def entered_backend(self) -> bool:
+        return self._open is not None and self._open.entered_backend
 
     @property
     def may_be_muted(self) -> bool:
@@ -122,7 +129,7 @@ class Stream:
                 return Conclusion(in_doubt=self._cases[: self._opened])
             if not ending.signal or ending.timeout is not None:
                 return Conclusion(in_doubt=(last.case,))
-        verdict = ending.verdict(last.output)
+        verdict = last.ended_by(ending)
         exited = not ending.signal and ending.timeout is None
         if not (self._trusted or last.crashed) and (exited or self.may_be_muted):
             return Conclusion(in_doubt=(last.case,), unless_muted=verdict)
@@ -131,7 +138,7 @@ class Stream:
     def _answered(self, last: OpenCase, ending: Ending | None, answer: list[Tag]) -> Conclusion:
         totals = [tag for tag in answer if tag.name == "OverallResultsTestCases"]
         if ending and answer[0].says("crash") and all(map(self._counts_up_to_here, totals)):
-            return Conclusion([(last.case, ending.verdict(last.output))])
+            return Conclusion([(last.case, last.ended_by(ending))])
         return Conclusion(in_doubt=(last.case,))
 
     def _counts_up_to_here(self, totals: Tag) -> bool:
@@ -154,7 +161,7 @@ class Stream:
         )
         between_cases = last is None or last.closing is not None
         if is_next and between_cases and not (self._totals or (last and last.crashed)):
-            self._open = OpenCase(self._cases[self._opened], tag)
+            self._open = OpenCase(self._cases[self._opened], tag, self._backends)
             self._opened += 1
             if last is None:
                 self._outside = Capture()
@@ -186,8 +193,11 @@ class Stream:
         if closes:
             case.closing = tag
         elif tag.name == "Exception":
-            case.crashed |= tag.says("crash")
-            case.threw = True
+            case.note_exception(tag.says("crash"))
+        elif tag.name == "SubCase":
+            case.enter_subcase(tag.attributes.get("name", ""))
+        elif tag.name == "/SubCase":
+            case.leave_subcase()
         elif tag.name == "OverallResultsTestCases" and case.closing is not None:
             self._totals = tag
 

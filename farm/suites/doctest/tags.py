@@ -14,10 +14,14 @@ _NAMES = (
     b"OverallResultsAsserts",
     b"OverallResultsTestCases",
     b"Exception",
+    b"SubCase",
 )
+_SUBCASE_END = b"</SubCase>"
 _OPENINGS = tuple(b"<" + name + b" " for name in _NAMES)
 # Only the suite of the cases that have none lacks attributes.
-_TAG = re.compile(rb'<(%b)((?: \w+="[^"<]*")+|(?<=TestSuite))(/?)>' % b"|".join(_NAMES))
+_TAG = re.compile(
+    rb'<(%b|/SubCase)((?: \w+="[^"<]*")+|(?<=TestSuite)|(?<=/SubCase))(/?)>' % b"|".join(_NAMES)
+)
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _ENTITIES = (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("&amp;", "&"))
 _LONGEST_TAG = 64_000
@@ -76,4 +80,4 @@ def unescape(text: str) -> str:
 def _may_start_a_tag(data: bytes) -> bool:
     if data.startswith(_OPENINGS):
         return len(data) < _LONGEST_TAG
-    return any(opening.startswith(data) for opening in _OPENINGS)
+    return any(opening.startswith(data) for opening in (*_OPENINGS, _SUBCASE_END))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from farm.core.cells import Case
-from farm.suites.framework import Listing
+from farm.suites.framework import NO_FILTER, Listing, SubcaseFilter
 from farm.suites.gtest.listing import read_listing
 from farm.suites.gtest.report import Report
 from farm.suites.gtest.stream import Stream
@@ -17,8 +17,12 @@ class GoogleTest:
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
         return read_listing(binary, outputs[0])
 
-    def stream(self, listing: Listing, cases: Sequence[Case]) -> Stream:
+    def stream(
+        self, listing: Listing, cases: Sequence[Case], subcases: SubcaseFilter = NO_FILTER
+    ) -> Stream:
         return Stream(cases)
 
-    def report(self, listing: Listing, case: Case, file: str) -> tuple[str, Report]:
+    def report(
+        self, listing: Listing, case: Case, file: str, subcases: SubcaseFilter = NO_FILTER
+    ) -> tuple[str, Report]:
         return f"--gtest_output=xml:{file}", Report(case)

@@ -34,6 +34,8 @@ class _OpenCase(Struct):
 
 
 class Stream:
+    entered_backend = False  # GoogleTest has no subcases.
+
     def __init__(self, wanted: Sequence[Case]) -> None:
         sizes = accumulate(len(_full_name(case)) + 1 for case in wanted)
         fitting = sum(1 for _ in takewhile(lambda size: size <= _MOST_FILTER_BYTES, sizes))

@@ -1,0 +1,100 @@
+"""Finding out which cells a case belongs to, where its backends may be subcases. No I/O.
+
+doctest cannot list subcases. So such a case is *probed* once for each backend, with the other
+backends' subcases shut out. It belongs to each backend that it enters, and else to `common`.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from farm.core.cells import COMMON, Case, Cell
+from farm.core.results import Outcome, Verdict
+
+_NO_BACKEND = Verdict(Outcome.SKIPPED, output="The target has none of the backends that it is for.")
+
+
+class Miss(Struct, frozen=True):
+    """A probe that entered no backend."""
+
+    device: str
+    verdict: Verdict
+    after: tuple[Case, ...] = ()
+
+    @property
+    def ended_early(self) -> bool:
+        """Whether it may have failed before it came to its backends."""
+        return self.verdict.outcome.is_failure and not self.verdict.subcases.refused
+
+
+class Placement(Struct):
+    """One case's probes. That for `common` shuts out every backend."""
+
+    common: Cell
+    wanted: Sequence[str]
+    """The backends in which it is to have a result, perhaps with `common`."""
+    spare: list[str]
+    """The target's other backends. They are probed only to learn whether it belongs to `common`."""
+    withheld: Mapping[str, Verdict]
+    """Backends that must not be probed, with the verdict that stands in."""
+    like_common: Sequence[str]
+    """Those whose settings are `common`'s, so that a miss can stand as the verdict there."""
+    due: set[str] = set()
+    entered: set[str] = set()
+    misses: dict[str, Miss] = {}
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether the probes so far are enough, though their processes may not have ended."""
+        return self.due <= {*self.entered, *self.misses} and self.next_probe() is None
+
+    def next_probe(self) -> str | None:
+        """What is still needed once those that are due are in."""
+        if COMMON in self.misses:
+            return None
+        wants_common = COMMON in self.wanted and COMMON not in self.withheld
+        if self.entered:
+            # A case may also fail just because it was given no backend. Then it will do so again.
+            return COMMON if wants_common and self._early_ending() else None
+        if COMMON in self.wanted and self.spare:
+            return self.spare[0]
+        unjudged = wants_common and not self._misses_like_common()
+        return COMMON if unjudged or not (self.misses or COMMON in self.withheld) else None
+
+    def stand_ins(self) -> dict[str, Verdict]:
+        """For a case that has backends, nobody knows whether it has those that were withheld."""
+        if not (self.entered or any(m.verdict.subcases.refused for m in self.misses.values())):
+            return {}
+        return {b: v for b, v in self.withheld.items() if b in self.wanted and b != COMMON}
+
+    def in_common(self) -> Miss | None:
+        """What `common` is to show for it."""
+        if COMMON not in self.wanted:
+            return None
+        if self.entered:
+            early, control = self._early_ending(), self.misses.get(COMMON)
+            if early and control and control.ended_early:
+                return None if control.verdict.outcome is early.verdict.outcome else early
+            return early
+        if COMMON in self.withheld:
+            return None if self.stand_ins() else Miss("", self.withheld[COMMON])
+        misses = self._misses_like_common()
+        for miss in misses:
+            if miss.ended_early or miss.verdict.subcases.failed_checks:
+                return miss
+        if any(miss.verdict.subcases.refused for miss in misses):
+            return None if self.stand_ins() else Miss("", _NO_BACKEND)
+        return misses[0]
+
+    def unreported_endings(self) -> list[str]:
+        """The backends whose probe ended early, where the selection leaves `common` out."""
+        if COMMON in self.wanted:
+            return []
+        return [b for b in self.wanted if b in self.misses and self.misses[b].ended_early]
+
+    def _early_ending(self) -> Miss | None:
+        probes = (miss for backend, miss in self.misses.items() if backend != COMMON)
+        return next((miss for miss in probes if miss.ended_early), None)
+
+    def _misses_like_common(self) -> list[Miss]:
+        return [self.misses[b] for b in (*self.like_common, COMMON) if b in self.misses]
