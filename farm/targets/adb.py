@@ -61,7 +61,7 @@ class AdbDevice:
         channel = self._host.open(timeout)
         try:
             # Without a terminal, the stream is safe for any bytes in both directions.
-            Job(channel, self._host.name).begin(f"exec {self._adb} shell -T sh 2>&1")
+            Job(channel, self._host.name).begin_first(f"exec {self._adb} shell -T sh 2>&1")
         except DeviceLost:
             channel.close()
             raise
@@ -90,7 +90,10 @@ class AdbDevice:
                 "tool-missing",
                 f"`adb` is not on the PATH{self._where}. Install Android's platform tools.",
             )
-        return "\n".join(line for line in done.text.splitlines() if not line.startswith("*"))
+        # First it may say that it has started its server, or replaced one of another version.
+        if complaint := re.search(r"^(adb|error): .*", done.text, re.MULTILINE | re.DOTALL):
+            return complaint[0]
+        return done.text.rpartition("\n")[2]
 
 
 def adb_command(spec: AdbSpec) -> list[str]:

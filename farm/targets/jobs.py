@@ -12,9 +12,13 @@ from typing import Literal
 
 from farm.core.device import Channel
 from farm.core.errors import DeviceLost
+from farm.targets.chatter import Chatter
+from farm.targets.greeting import PROBE, insist_on_sh
 
 PATIENCE = 20.0
 """Seconds that a healthy device may take over a step that needs no work."""
+
+_KEPT_BEFORE_START = 8000
 
 
 class Job:
@@ -24,7 +28,10 @@ class Job:
         self._nonce = secrets.token_hex(12)
         self._end = f"@{self._nonce}=".encode()
         self._unread = b""
+        self._undecided = b""
         self._stopped = False
+        self.chatter = Chatter()
+        """What `read` leaves out."""
         self.status: int | None = None
         """The exit status, once all output has been read. 128+N stands for signal N."""
 
@@ -32,28 +39,37 @@ class Job:
         # In two words, so that a test which lists processes does not print a marker.
         return f'echo "@""{self._nonce}{suffix}"'
 
+    def printed(self, suffix: str) -> bytes:
+        """What the command from `marker` prints."""
+        return f"@{self._nonce}{suffix}\n".encode()
+
     def begin(self, command: str) -> None:
         """Returns once the shell has read the whole command, so more input goes to the command."""
-        line = f"{{ {self.marker('+')}; {command}; }} 2>/dev/null\n"
-        self._channel.send(os.fsencode(line), PATIENCE)
-        deadline = time.monotonic() + PATIENCE
-        begun = f"@{self._nonce}+\n".encode()
-        try:
-            while begun not in self._unread:
-                self._unread = self._unread[-1000:] + self._receive(deadline)
-        except TimeoutError:
-            raise self.silence(PATIENCE) from None
-        self._unread = self._unread.partition(begun)[2]
+        self._send(self._line(command))
+        self._await("+")
+
+    def begin_first(self, command: str, *, probe: bool = False) -> Chatter:
+        """`begin` on a new channel. With `probe`, it gives the device's chatter."""
+        line = self._line(command, f"{self.marker('?')}; {PROBE}; " if probe else "")
+        self._send(insist_on_sh(self.marker("-"), self._nonce) + line)
+        before, mark = self._await("+", "-")
+        if mark == "-":
+            self._send(f"\n{self._nonce}\n{line}")
+            before, _ = self._await("+")
+        return Chatter.of(before.partition(self.printed("?"))[2])
 
     def read(self, timeout: float) -> bytes:
         """More output, or b"" once it has ended. Raises TimeoutError or DeviceLost."""
         deadline = time.monotonic() + timeout
         while self.status is None:
-            if output := self._take_output():
+            taken = self._take_output()
+            output, self._undecided = self.chatter.split(self._undecided + taken)
+            if output:
                 return output
-            if self.status is None:
+            if self.status is None and not taken:
                 self._unread += self._receive(deadline)
-        return b""
+        output, self._undecided = self._undecided, b""
+        return output
 
     def read_to_end(self, timeout: float) -> Iterator[bytes]:
         """Takes a silence of `timeout` seconds for a lost device."""
@@ -77,6 +93,26 @@ class Job:
             f"{self._device_name} has not answered for {seconds:g} s. "
             "Check its power and its link, and restart it if it is frozen."
         )
+
+    def _line(self, command: str, before: str = "") -> str:
+        return f"{{ {before}{self.marker('+')}; {command}; }} 2>/dev/null\n"
+
+    def _send(self, text: str) -> None:
+        self._channel.send(os.fsencode(text), PATIENCE)
+
+    def _await(self, *suffixes: str) -> tuple[bytes, str]:
+        """Read past a marker with one of these. Gives the last of what came before, and which."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            for suffix in suffixes:
+                before, found, after = self._unread.partition(self.printed(suffix))
+                if found:
+                    self._unread = after
+                    return before, suffix
+            try:
+                self._unread = self._unread[-_KEPT_BEFORE_START:] + self._receive(deadline)
+            except TimeoutError:
+                raise self.silence(PATIENCE) from None
 
     def _take_output(self) -> bytes:
         """What surely comes before the end marker, which may have arrived only in part."""

@@ -92,7 +92,9 @@ class Session:
         self._require_live()
         channel = _Fenced(self.device.open(timeout), self._require_lease)
         try:
-            channel.send(f"export {_MARK}={self._mark}\n".encode(), timeout)
+            # The second is for a tcsh that a login script has started, before it gives way to sh.
+            marking = f"export {_MARK}={self._mark} || setenv {_MARK} {self._mark}\n"
+            channel.send(marking.encode(), timeout)
         except DeviceLost:
             channel.close()
             raise

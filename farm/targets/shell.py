@@ -15,6 +15,8 @@ from msgspec import Struct
 
 from farm.core.device import FULL_PACKET, Channel, Device
 from farm.core.errors import DeviceLost
+from farm.targets.chatter import Chatter
+from farm.targets.greeting import SETSID
 from farm.targets.jobs import PATIENCE, Job
 
 SLOW_DISK = 300.0
@@ -26,6 +28,7 @@ _log = logging.getLogger(__name__)
 # `env` may hold a token.
 _EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
+_ERRORS = ":errors"
 _SEND_PIECE = 2 * FULL_PACKET
 # What a job may send to its whole group, as `kill 0` does.
 _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
@@ -64,10 +67,13 @@ signal KILL 0 9999999
 class Completed(Struct, frozen=True):
     status: int
     output: bytes
+    """Its standard output."""
+    errors: str = ""
+    """Its standard error if it failed, without the device's chatter."""
 
     @property
     def text(self) -> str:
-        return self.output.decode(errors="replace").strip()
+        return f"{self.output.decode(errors='replace')}{self.errors}".strip()
 
 
 class Shell:
@@ -75,15 +81,18 @@ class Shell:
 
     def __init__(self, device: Device) -> None:
         self.device = device
+        self.chatter = Chatter()
+        """Known once a script has run."""
         self._channel: Channel | None = None
         self._job: Job | None = None
+        self._greeted = False
 
     def run(self, script: str, timeout: float = 30) -> Completed:
         """Run one of farm's own scripts. `timeout` is the longest silence that it may keep."""
         self._show(script)
         job = self._new_job()
-        job.begin(f"{_subshell(script)} </dev/null; {job.marker()}")
-        return _complete(job, timeout)
+        self._begin(job, f"{_quietly(script, job)} </dev/null")
+        return self._complete(job, timeout)
 
     def feed(self, script: str, data: Iterable[bytes], timeout: float = 30) -> Completed:
         """Like `run`, with `data` as input. Ending that input takes a channel of its own."""
@@ -91,7 +100,7 @@ class Shell:
         with closing(self.device.open(PATIENCE)) as channel:
             job = Job(channel, self.device.name)
             # Reading off the rest keeps the shell from taking data for commands.
-            job.begin(f"{_subshell(script)}; {job.marker()}; exec cat >/dev/null")
+            job.begin_first(f"{_quietly(script, job)}; exec cat >/dev/null")
             early = bytearray()
             for piece in _pieces(data):
                 channel.send(piece, timeout)
@@ -102,7 +111,7 @@ class Shell:
                 if job.status is not None:
                     break
             channel.end_input()
-            return _complete(job, timeout, bytes(early))
+            return self._complete(job, timeout, bytes(early))
 
     def start(self, script: str) -> Job:
         """Start a program that is not to be trusted to end, in a session of its own.
@@ -119,13 +128,15 @@ class Shell:
             f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; exec 3<&-; wait"
         )
         # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.
-        job.begin(f"( exec 2>&1; exec setsid sh -c {shlex.quote(group)} ); {job.marker()}")
+        self._begin(job, f"( exec 2>&1; exec {SETSID} sh -c {shlex.quote(group)} ); {job.marker()}")
+        job.chatter = self.chatter
         return job
 
     def close(self) -> None:
         if self._channel is not None:
             self._channel.close()
         self._channel = self._job = None
+        self._greeted = False
 
     def __enter__(self) -> Self:
         return self
@@ -153,16 +164,29 @@ class Shell:
         self._job = Job(self._channel, self.device.name)
         return self._job
 
+    def _begin(self, job: Job, command: str) -> None:
+        if self._greeted:
+            job.begin(command)
+        else:
+            self._greeted = True
+            self.chatter = job.begin_first(command, probe=True)
 
-def _subshell(script: str) -> str:
-    # Merged inside, so that the outer shell's own "Segmentation fault" stays out of the output.
-    return f"( exec 2>&1; eval {shlex.quote(script)} )"
+    def _complete(self, job: Job, timeout: float, early: bytes = b"") -> Completed:
+        output = early + b"".join(job.read_to_end(timeout))
+        assert job.status is not None
+        output, _, errors = output.partition(job.printed(_ERRORS))
+        errors = self.chatter.removed_from(errors)
+        return Completed(job.status, output, errors.decode(errors="replace").strip())
 
 
-def _complete(job: Job, timeout: float, early: bytes = b"") -> Completed:
-    output = early + b"".join(job.read_to_end(timeout))
-    assert job.status is not None
-    return Completed(job.status, output)
+def _quietly(script: str, job: Job) -> str:
+    """Holds back standard error, where any program may warn of what is no concern of farm's."""
+    return (
+        f"{{ farm_script={shlex.quote(script)}\n"
+        'farm_said=$(exec 2>&1 >&3 3>&-; eval "$farm_script"); farm_status=$?\n'
+        f'[ $farm_status = 0 ] || {{ {job.marker(_ERRORS)}; echo "$farm_said"; }}\n'
+        f"{job.marker('=$farm_status')}; }} 3>&1"
+    )
 
 
 def _pieces(data: Iterable[bytes]) -> Iterator[bytes]:

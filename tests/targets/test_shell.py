@@ -14,10 +14,11 @@ from farm.targets.workdir import prepare_workdir
 NOISE = bytes(range(256)) + random.Random(0).randbytes(3_000_000) + b"\r\n~.\n@"
 
 
-def test_status_and_merged_output(shell):
-    for status in (0, 1, 127, 255):
-        done = shell.run(f"echo a; echo b >&2; printf c; exit {status}")
-        assert done == Completed(status, b"a\nb\nc")
+def test_errors_count_only_where_a_script_fails(shell):
+    script = "echo a; echo b >&2; printf c; exit"
+    assert shell.run(f"{script} 0") == Completed(0, b"a\nc")
+    for status in (1, 127, 255):
+        assert shell.run(f"{script} {status}") == Completed(status, b"a\nc", "b")
 
 
 def test_any_bytes_travel_both_ways_at_once(shell):
@@ -32,7 +33,7 @@ def test_a_syntax_error_costs_only_that_script(shell):
     for script in ("if", "echo 'open", ")", "echo $("):
         done = shell.run(script)
         assert done.status != 0
-        assert done.output
+        assert done.errors
     assert shell.run("echo fine").text == "fine"
 
 

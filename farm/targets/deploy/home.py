@@ -79,10 +79,8 @@ class Home(Struct, frozen=True):
     def _checked(self, completed: Completed) -> bytes:
         if completed.status == 0:
             return completed.output
-        said = completed.output.decode(errors="replace").strip()
-        lines = [line for line in said.splitlines() if not line.endswith("//")]
-        reason = lines[0][:300] if lines else f"exit status {completed.status}"
-        if _NO_SPACE.search(said):
+        reason = completed.errors.partition("\n")[0][:300] or f"exit status {completed.status}"
+        if _NO_SPACE.search(completed.errors):
             raise self._no_room("")
         if completed.status == NOT_FOUND:
             raise DeviceFault(
