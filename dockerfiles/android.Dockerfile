@@ -7,9 +7,11 @@ RUN apt-get update \
         g++ ca-certificates ccache cmake curl git make ninja-build patch python3 scons unzip xxd \
     && rm -rf /var/lib/apt/lists/*
 
+# Up to r22, the archive has the host's CPU in its name. Arm NN's guide uses r20b.
 ARG NDK=r26d
-RUN curl --fail --location --silent --show-error --output /tmp/ndk.zip \
-        "https://dl.google.com/android/repository/android-ndk-${NDK}-linux.zip" \
+RUN case "${NDK}" in r1[0-9]* | r2[0-2]*) host=linux-x86_64 ;; *) host=linux ;; esac \
+    && curl --fail --location --silent --show-error --output /tmp/ndk.zip \
+        "https://dl.google.com/android/repository/android-ndk-${NDK}-${host}.zip" \
     && unzip -q /tmp/ndk.zip -d /opt \
     && mv "/opt/android-ndk-${NDK}" /opt/ndk \
     && rm /tmp/ndk.zip
