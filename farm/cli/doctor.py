@@ -35,6 +35,8 @@ def doctor(**globs: tuple[str, ...]) -> int:
         verdict = ("PROBLEM  ", "yellow") if visit.problems else ("ok       ", "green")
         notes = f": {', '.join(visit.notes)}" if visit.notes else ""
         page.spans([verdict, (device_heading(visit.target.name, visit.spec.name) + notes, "")])
+        for remark in visit.remarks:
+            page.paragraph(remark)
         problems += visit.problems
     page.line()
     entries = entries_for(problems)

@@ -14,6 +14,7 @@ from farm.core.errors import DeviceFault, UsageError
 from farm.core.platforms import Platform, canonical_arch
 from farm.targets import connect
 from farm.targets.preflight.fit import has_opencl
+from farm.targets.preflight.system import BYTE_AT
 from farm.targets.shell import Shell
 
 _HEAD = """\
@@ -28,9 +29,8 @@ bundle:
 
 """
 # A 64-bit kernel may have a 32-bit system on it, so the shell's own ELF class counts too.
-_PROBE = """
-exec 2>/dev/null
-echo "$(getprop ro.product.cpu.abi)/$(uname -m)/$(od -An -tx1 -j4 -N1 "$(command -v sh)")"
+_PROBE = f"""{BYTE_AT}
+echo "$(getprop ro.product.cpu.abi)/$(uname -m)/$(byte_at 4 /proc/$$/exe)"
 """
 
 
@@ -83,7 +83,7 @@ def _probe(spec: DeviceSpec) -> tuple[Platform, list[str]]:
 def platform_from(name: str, answer: str) -> Platform:
     abi, machine, elf_class = (part.strip() for part in answer.split("/"))
     arch = canonical_arch(abi or machine)
-    if not abi and elf_class == "01":
+    if not abi and "001" in elf_class.split():
         arch = {"aarch64": "armv7", "x86_64": "x86"}.get(arch, arch)
     found = f"{'android' if abi else 'linux'}-{arch}"
     if found not in list(Platform):

@@ -19,7 +19,7 @@ from farm.targets import connect
 from farm.targets.deploy import root_of
 from farm.targets.leases import Lease
 from farm.targets.shell import Shell
-from farm.targets.workdir import free_bytes, prepare_workdir
+from farm.targets.workdir import Storage, prepare_workdir
 
 _AT_ONCE = 32
 
@@ -28,6 +28,8 @@ class Visit(Struct):
     target: Target
     spec: DeviceSpec
     notes: list[str] = []
+    remarks: list[str] = []
+    """Sentences on what is worth knowing, and keeps nothing from running."""
     problems: list[Problem] = []
 
     def found(self, fault: Fault, tflite: str | None = None) -> None:
@@ -73,9 +75,13 @@ def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
     spec = tenancy.placed(visit.spec)
     with closing(connect(spec)) as device, Shell(device) as shell:
         workdir = prepare_workdir(shell, spec)
-        free = free_bytes(shell, workdir)
+        storage = Storage.under(shell, workdir)
         visit.notes += [shell.run("uname -m").text, workdir]
-        visit.notes += [f"{free / 1e9:.1f} GB free"] if free is not None else []
+        if storage.free is not None:
+            visit.notes.append(f"{storage.free / 1e9:.1f} GB free")
+        for line in shell.chatter.lines:
+            said = line.decode(errors="replace").strip()
+            visit.remarks.append(f"Its programs all print this, and farm leaves it out: {said}")
         if holder := Lease(shell, workdir, tenancy.holder).holder():
             visit.notes.append(f"leased to {holder.description}")
         bundles: dict[str, Bundle] = {}
@@ -88,13 +94,27 @@ def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
                 faults += [barred[cell.backend] for cell in cells if cell.backend in barred]
             for fault in faults:
                 visit.found(fault, workload.tflite)
-        needed = _room_needed(shell, workdir, list(bundles.values()))
-        if free is not None and needed > free:
-            raise DeviceFault(
-                "disk-full",
-                f"The bundles need {needed / 1e6:.0f} MB in {workdir}, and {free / 1e6:.0f} are "
-                "free. Run `farm gc`, or set `workdir` to a larger file system.",
-            )
+        _check_room(visit, workdir, storage, _room_needed(shell, workdir, list(bundles.values())))
+
+
+def _check_room(visit: Visit, workdir: str, storage: Storage, needed: int) -> None:
+    if storage.in_ram:
+        visit.remarks.append(_remark_on_ram(needed, storage.free_memory))
+    if storage.room is not None and needed > storage.room:
+        raise DeviceFault(
+            "disk-full",
+            f"The bundles need {needed / 1e6:.0f} MB in {workdir}, and {storage.room / 1e6:.0f} "
+            "are free. Run `farm gc`, or set `workdir` to a larger file system.",
+        )
+
+
+def _remark_on_ram(needed: int, free_memory: int | None) -> str:
+    memory = "it" if free_memory is None else f"the {free_memory / 1e6:,.0f} MB that are available"
+    share = f"will take {needed / 1e6:,.0f} MB" if needed else "need no more"
+    return (
+        f"The workdir is in RAM. The bundles {share} of {memory}, and are sent again after each "
+        "restart. Set `workdir` to a folder on a disk to leave that memory to the tests."
+    )
 
 
 def _passes_check(workload: Workload, visit: Visit) -> bool:

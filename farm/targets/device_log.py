@@ -11,25 +11,30 @@ from farm.targets.shell import Shell
 
 _LINES = 30
 _LIMIT = 10.0
+_FROM_LOGCAT = "//logcat//"
 _SCRIPT = f"""
-grep '^oom_kill ' /proc/vmstat 2>/dev/null
-{{ dmesg || logcat -d -t {_LINES}; }} 2>/dev/null | tail -n {_LINES} | cut -c 1-300
+exec 2>/dev/null
+grep '^oom_kill ' /proc/vmstat
+{{ dmesg || {{ logcat -d -t {_LINES}; echo; echo {_FROM_LOGCAT}; }}; }} |
+  tail -n {_LINES + 2} | cut -c 1-300
 """
 _OOM_COUNT = re.compile(r"\Aoom_kill (\d+)\n?")
-_OOM_LINE = re.compile(r"[Oo]ut of memory: Kill|oom-kill:|lowmemorykiller: Kill|lmkd *: Kill")
+# Not Android's low-memory killer: it ends apps all day, which says nothing about a test.
+_OOM_LINE = re.compile(r"[Oo]ut of memory: Kill|oom-kill:")
 
 
 class News(Struct, frozen=True):
     tail: list[str]
     """Of dmesg, or of logcat where dmesg is closed to this user."""
     fresh: list[str]
-    """Those of its lines that were not there at the last look."""
+    """The kernel's lines since the last look. Never logcat's, which any app may write."""
     out_of_memory: bool
 
 
 class _Reading(Struct, frozen=True):
     tail: list[str]
     oom_kills: int
+    from_kernel: bool
 
 
 class DeviceLog:
@@ -52,7 +57,7 @@ class DeviceLog:
             self._last = now
         if not (before and now):
             return News(now.tail if now else [], [], False)
-        fresh = [line for line in now.tail if line not in before.tail]
+        fresh = [line for line in now.tail if now.from_kernel and line not in before.tail]
         killed = now.oom_kills > before.oom_kills or any(map(_OOM_LINE.search, fresh))
         return News(now.tail, fresh, killed)
 
@@ -67,4 +72,7 @@ class DeviceLog:
         text = output.decode(errors="replace").strip()
         # Every user may read the kernel's count, though not always its log.
         counted = _OOM_COUNT.match(text)
-        return _Reading(_OOM_COUNT.sub("", text).splitlines(), int(counted[1]) if counted else 0)
+        lines = _OOM_COUNT.sub("", text).removesuffix(_FROM_LOGCAT).strip().splitlines()
+        return _Reading(
+            lines[-_LINES:], int(counted[1]) if counted else 0, not text.endswith(_FROM_LOGCAT)
+        )

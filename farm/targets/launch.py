@@ -3,17 +3,23 @@
 import posixpath
 import shlex
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
 
 from farm.core.output import Ending
+from farm.core.platforms import Platform
 from farm.targets.jobs import PATIENCE, Job
 
 Environment = Iterable[tuple[str, str]]
 
 _TIME_TO_ANSWER = 0.5
+
+
+def driver_folder(platform: Platform) -> str:
+    """Where Android keeps Mali's OpenCL, and where its linker does not look."""
+    return "/vendor/lib/egl" if platform.arch == "armv7" else "/vendor/lib64/egl"
 
 
 class Site(Struct, frozen=True):
@@ -22,6 +28,8 @@ class Site(Struct, frozen=True):
     root: str
     library_dirs: tuple[str, ...]
     launcher: tuple[str, ...]
+    drivers: str | None = None
+    """A `driver_folder`. It is searched last, and only if the device has Mali's library there."""
 
     def path(self, relative: str) -> str:
         return posixpath.normpath(posixpath.join(self.root, relative))
@@ -41,12 +49,20 @@ class Site(Struct, frozen=True):
                 f"cd {shlex.quote(folder)} || exit 126",
                 "ulimit -c 0",
                 *(f"export {name}={value}" for name, value in variables.items()),
+                *self._adding_drivers(),
                 f"exec {shlex.join([*map(self.expand, self.launcher), *command])}",
             ]
         )
 
     def expand(self, text: str) -> str:
         return text.replace("{bundle}", self.root)
+
+    def _adding_drivers(self) -> Iterator[str]:
+        if self.drivers:
+            yield (
+                f"[ ! -e {self.drivers}/libGLES_mali.so ] || "
+                f'export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{self.drivers}"'
+            )
 
 
 def watch(

@@ -1,7 +1,11 @@
-"""The one folder on a device that farm writes in."""
+"""The one folder on a device that farm writes in, and the room that it has."""
 
 import os
+import re
 import shlex
+from pathlib import PurePosixPath
+
+from msgspec import Struct
 
 from farm.bundles.linkage import UNSEARCHABLE
 from farm.config import AdbSpec, DeviceSpec
@@ -10,6 +14,14 @@ from farm.targets.shell import Shell
 
 _NO_SETSID = 9
 _NO_EXEC = 8
+
+# Buildroot has no `stat`, and `df` knows only what /proc/mounts lists.
+_ROOM = "stat -f -c 'blocks %S %b %a' . || df -Pk ."
+_BY_STAT = re.compile(r"^blocks (\d+) (\d+) (\d+)$", re.MULTILINE)
+_BY_DF = re.compile(r" (\d+) +\d+ +(\d+) +(?:\d+%|-) /")
+_MOUNT = re.compile(r"^\S+ (/\S*) (\S+) \S+ \d+ \d+$", re.MULTILINE)
+_MEMORY = re.compile(r"^MemAvailable: +(\d+) kB$", re.MULTILINE)
+_IN_RAM = ("tmpfs", "ramfs", "rootfs", "devtmpfs")
 
 
 def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
@@ -23,13 +35,13 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
         # Anyone may make a folder there, and farm runs the programs that it finds in this one.
         check = '{ [ -O . ] || { echo "$PWD belongs to another user"; false; }; }'
     done = shell.run(
-        f"command -v setsid >/dev/null || exit {_NO_SETSID}\n"
+        f"type setsid >/dev/null || exit {_NO_SETSID}\n"
         f'd={folder}; mkdir -p "$d" && cd "$d" && {check} && mkdir -p tmp || exit 1\n'
         # An empty file needs no room, and a shell takes it for a script. Each shell has its own,
         # since a file cannot run while another has it open for writing.
         "probe=./.farm-runs-$$; ( : >$probe && chmod +x $probe ) 2>/dev/null && "
         f"{{ $probe || {{ rm -f $probe; exit {_NO_EXEC}; }}; }}; rm -f $probe\n"
-        "echo // && pwd"
+        "pwd"
     )
     name = shell.device.name
     if done.status == _NO_SETSID:
@@ -48,7 +60,7 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
             f"Cannot make the workdir on {name}: {done.text}. "
             "Set `workdir` to a folder that this user may write in.",
         )
-    path = os.fsdecode(done.output.rpartition(b"//\n")[2].removesuffix(b"\n"))
+    path = os.fsdecode(done.output.removesuffix(b"\n"))
     if found := UNSEARCHABLE.search(path):
         raise DeviceFault(
             "workdir-unusable",
@@ -58,10 +70,43 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
     return path
 
 
-def free_bytes(shell: Shell, workdir: str) -> int | None:
+class Storage(Struct, frozen=True):
+    free: int | None
+    """Bytes, or None where the device cannot say."""
+    in_ram: bool
+    free_memory: int | None
+    """The bytes of RAM that programs can still have."""
+
+    @property
+    def room(self) -> int | None:
+        """A tmpfs may promise more than the memory has."""
+        limits = (self.free, self.free_memory if self.in_ram else None)
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    @classmethod
+    def under(cls, shell: Shell, folder: str) -> "Storage":
+        answer = shell.run(
+            f"cd {shlex.quote(folder)} || exit\npwd -P; {_ROOM}; cat /proc/mounts /proc/meminfo"
+        ).text
+        real_folder = PurePosixPath(answer.partition("\n")[0])
+        # Of two mounts at one place, the later hides the earlier.
+        kinds = {place.replace(r"\040", " "): kind for place, kind in _MOUNT.findall(answer)}
+        above = map(str, (real_folder, *real_folder.parents))
+        kind = next((kinds[place] for place in above if place in kinds), None)
+        memory = _MEMORY.search(answer)
+        return cls(_free_in(answer), kind in _IN_RAM, int(memory[1]) * 1024 if memory else None)
+
+
+def free_bytes(shell: Shell, folder: str) -> int | None:
     """None where the device cannot say."""
-    done = shell.run(f"stat -f -c '%a %S %b' {shlex.quote(workdir)}")
-    match done.text.split():
-        case free, block, total if not done.status and total != "0":
-            return int(free) * int(block)
-    return None
+    return _free_in(shell.run(f"cd {shlex.quote(folder)} || exit\n{_ROOM}").text)
+
+
+def _free_in(answer: str) -> int | None:
+    if found := _BY_STAT.search(answer):
+        block, total, free = map(int, found.groups())
+    elif found := _BY_DF.search(answer):
+        block, total, free = 1024, int(found[1]), int(found[2])
+    else:
+        return None
+    return free * block if total else None  # ramfs has no size.

@@ -107,12 +107,13 @@ def test_init_probes_each_device_and_overwrites_nothing(project, sshd, adbd, mon
 
 
 def test_the_platform_is_that_of_the_system_and_not_of_the_kernel():
-    assert platform_from("pi", "/aarch64/ 02") == "linux-aarch64"
-    assert platform_from("pi", "/aarch64/ 01") == "linux-armv7"
+    assert platform_from("pi", "/aarch64/ 002") == "linux-aarch64"
+    assert platform_from("pi", "/aarch64/ 001") == "linux-armv7"
+    assert platform_from("yocto", "/aarch64/0000000 002\n0000001") == "linux-aarch64"
     assert platform_from("phone", "armeabi-v7a/armv8l/") == "android-armv7"
-    assert platform_from("phone", "arm64-v8a/aarch64/ 02") == "android-aarch64"
+    assert platform_from("phone", "arm64-v8a/aarch64/ 002") == "android-aarch64"
     with pytest.raises(DeviceFault, match="linux-riscv64"):
-        platform_from("board", "/riscv64/ 02")
+        platform_from("board", "/riscv64/ 002")
 
 
 def test_completion_knows_the_targets(project):

@@ -10,6 +10,21 @@ from farm.bundles.content import PIECE
 from farm.core.errors import BundleFault, DeviceFault
 from farm.targets.deploy import deploy
 from tests.bundles.trees import ODD_NAMES, arm_build, snapshot, write_tree
+from tests.lab.quirks import Android7, Buildroot
+
+WITH_FEWER_TOOLS = pytest.mark.parametrize("machine", ["buildroot", "android_7"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def buildroot():
+    with Buildroot() as board:
+        yield board
+
+
+@pytest.fixture(scope="session")
+def android_7():
+    with Android7() as phone:
+        yield phone
 
 
 @pytest.fixture(autouse=True)
@@ -133,7 +148,7 @@ def test_a_donor_that_changes_during_the_copy(deployed, machine, shell, build, t
     before = machine.host_path(donor).stat()
 
     def write_meanwhile(script):
-        if "cp -p" not in script:
+        if "copy_to" not in script:
             return script
         # As cp meets it: the old mtime, then the new bytes, and the new mtime only afterwards.
         machine.host_path(donor).write_text("#!UNIT TESTS")
@@ -223,12 +238,12 @@ def small_disk(machine, shell, workdir):
     assert machine.name != "local", "only the lab's servers have mounts of their own"
     mounted = shell.run(f"mount -t tmpfs -o size=3m small {quote(workdir)}")
     if mounted.status != 0:
-        pytest.skip(f"mounting needs root: {mounted.output!r}")
+        pytest.skip(f"mounting needs root: {mounted.text}")
     yield workdir
     shell.run(f"umount {quote(workdir)}")
 
 
-@pytest.mark.parametrize("machine", ["sshd", "dropbear", "adbd"], indirect=True)
+@pytest.mark.parametrize("machine", ["sshd", "dropbear", "adbd", "buildroot"], indirect=True)
 @pytest.mark.parametrize("content", ["a", "b"], ids=["copying", "sending"])
 def test_a_full_disk_is_named_and_given_back(shell, small_disk, tmp_path, content):
     fits = load_bundle(write_tree(tmp_path / "fits", {"lib": "a" * 2 * PIECE}))
@@ -236,6 +251,7 @@ def test_a_full_disk_is_named_and_given_back(shell, small_disk, tmp_path, conten
     deploy(shell, small_disk, fits)
     with pytest.raises(DeviceFault, match="no room") as caught:
         deploy(shell, small_disk, more)
+    assert "it needs 2 MB, and 1 are free" in str(caught.value)
     assert caught.value.cause == "disk-full"
     assert shell.run(f"ls {quote(small_disk)}/bundles").output.split() == [fits.hash.encode()]
     assert deploy(shell, small_disk, fits).files_sent == 0
@@ -253,3 +269,23 @@ def test_a_slow_link_gets_a_compressed_stream(deployed, shell, build, monkeypatc
 
     deployed(build, through=Meddler(shell, filter_data=count))
     assert sum(fed) < 2_000_000
+
+
+@WITH_FEWER_TOOLS
+def test_fewer_tools_send_no_more(deployed, machine, shell, tmp_path, monkeypatch):
+    monkeypatch.setattr("farm.targets.deploy.compressing._SLOW", float("inf"))
+    tree = {"weights": "0123456789" * 1_000_000}
+    for name in ["plain", *ODD_NAMES]:
+        tree |= {f"{name}/{name}": name, f"twins/{name}.2": name, f"links/{name}": f"-> {name}"}
+    first = write_tree(tmp_path / "first", tree)
+    (first / "plain/plain").chmod(0o750)
+    assert deployed(first).files_sent == 2 + len(ODD_NAMES)
+    assert deployed(write_tree(tmp_path / "second", tree | {"new": "new"})).files_sent == 1
+
+    watched = Meddler(shell)
+    root = deployed(first, watched).root
+    assert len(watched.scripts) == 1
+    damage = "echo PLAI >twins/plain.2; chmod 4750 plain/plain; mkfifo pipe; : >'weights\nx'"
+    assert shell.run(f"set -e; cd {quote(root)}; {damage}").status == 0
+    assert deployed(first).files_sent == 0
+    assert machine.host_path(f"{root}/plain/plain").stat().st_mode == 0o100750

@@ -59,5 +59,5 @@ def _probe(shell: Shell) -> bool:
         started = time.monotonic()
         yield noise
 
-    done = shell.feed("cat >/dev/null; command -v zcat", data())
+    done = shell.feed("cat >/dev/null; type zcat", data())
     return not done.status and time.monotonic() - started > _PROBE / _SLOW

@@ -14,6 +14,18 @@ from farm.targets.deploy.home import Home, batches
 from farm.targets.deploy.image import MANIFEST, Item, parse_manifests
 from farm.targets.deploy.survey import look_up
 
+# The `cp -p` of Android 7 and 8 loses times. Comparing them takes no process.
+_COPY = """
+copy_to() {
+  to=$1; shift
+  cp -p "$@" "$to" || :
+  for donor do
+    if [ -d "$to" ]; then new=$to/${donor##*/}; else new=$to; fi
+    if [ "$new" -nt "$donor" ] || [ "$new" -ot "$donor" ]; then touch -c -r "$donor" "$new" || :; fi
+  done
+}
+"""
+
 
 class Copy(NamedTuple):
     donor: str
@@ -35,7 +47,9 @@ def plan_copies(home: Home, missing: Iterable[Item]) -> dict[str, Copy]:
 
 def copy(home: Home, copies: Collection[Copy]) -> None:
     """Leaves failed copies, and the donors' modes, for the next survey to find."""
-    home.change(f"cp -p {arguments} 2>/dev/null || :" for arguments in _cp_arguments(copies))
+    if not copies:
+        return
+    home.change([_COPY, *_copy_commands(copies)])
 
     # A test may have written to a donor meanwhile, and cp gives the mtime from before that.
     found = look_up(home, {donor for donor, _ in copies})
@@ -69,7 +83,7 @@ def _is_readable(mode: int) -> bool:
     return bool(mode & 0o400)
 
 
-def _cp_arguments(copies: Iterable[Copy]) -> Iterator[str]:
+def _copy_commands(copies: Iterable[Copy]) -> Iterator[str]:
     """Files that keep their names share a process with the others of their folder."""
     by_folder = defaultdict(list)
     for donor, file in copies:
@@ -77,7 +91,7 @@ def _cp_arguments(copies: Iterable[Copy]) -> Iterator[str]:
         if posixpath.basename(donor) == name:
             by_folder[folder].append(donor)
         else:
-            yield f"{quote(donor)} {quote(file.path)}"
+            yield f"copy_to {quote(file.path)} {quote(donor)}"
     for folder, donors in by_folder.items():
         for batch in batches(donors):
-            yield f"{batch} {quote(folder)}"
+            yield f"copy_to {quote(folder)} {batch}"

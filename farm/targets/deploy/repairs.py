@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from farm.bundles import Link
+from farm.targets.deploy.describing import Found
 from farm.targets.deploy.home import batches
 from farm.targets.deploy.image import Item
-from farm.targets.deploy.survey import Found
 
 
 class Repairs(Struct):

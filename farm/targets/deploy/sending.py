@@ -13,6 +13,9 @@ from farm.targets.tar_stream import Member, header_for, tar_stream
 Progress = Callable[[int, int], None]
 """Takes the bytes of content sent so far, and the bytes to send."""
 
+# Without that variable, some releases of busybox leave out a link that has `..` in it.
+_SET_UP = "umask 0; export EXTRACT_UNSAFE_SYMLINKS=1"
+
 
 def send(home: Home, items: Sequence[Item], progress: Progress) -> None:
     """Raises BundleFault if a host file has changed. The device then has no whole copy of it."""
@@ -29,9 +32,9 @@ def send(home: Home, items: Sequence[Item], progress: Progress) -> None:
 
     try:
         if compressing.pays(home.shell, items):
-            home.feed("umask 0; zcat | tar -xof -", compressing.gzipped(stream()))
+            home.feed(f"{_SET_UP}; zcat | tar -xof -", compressing.gzipped(stream()))
         else:
-            home.feed("umask 0; tar -xof -", stream())
+            home.feed(f"{_SET_UP}; tar -xof -", stream())
     finally:
         if faults:
             raise faults[0]

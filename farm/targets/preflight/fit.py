@@ -17,13 +17,14 @@ from farm.targets.preflight.system import System, find_libraries, versions_lacki
 from farm.targets.shell import Shell
 
 # The words of a launcher that leaves loading to the device. Any other may bring its own loader.
-_PLAIN_WORD = re.compile(
-    r"(.*/)?(taskset|nice|ionice|chrt|timeout|stdbuf|numactl|env|time)|-[\w=,-]*|\d[\w,.-]*"
-)
+_PLAIN_TOOL = re.compile(r"(.*/)?(taskset|nice|ionice|chrt|timeout|stdbuf|numactl|env|time)")
+_PLAIN_WORD = re.compile(rf"{_PLAIN_TOOL.pattern}|-[\w=,-]*|\d[\w,.-]*")
 _VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d+(?:\.\d+)*)")
 _OPENCL = ("libOpenCL.so", "libGLES_mali.so", "libmali.so", "libOpenCL-pixel.so")
 _IN_MUSL = ("libc.so",)
 """Its loader is that library too, and needs no file of the name."""
+_BIONIC_LOADER = "/system/bin/linker"
+"""It ignores DT_RPATH."""
 _BUILD_FLAGS = {"CpuRef": "ARMNNREF", "CpuAcc": "ARMCOMPUTENEON", "GpuAcc": "ARMCOMPUTECL"}
 
 
@@ -45,10 +46,10 @@ def misfits(
         return [BundleFault("wrong-cpu", f"{message} Correct `bundle.path` or `platform`.")]
 
     loader = files[program].interpreter
-    launcher = [word for word in target.launcher[:1] if _is_the_device_s(word, env)]
-    system = System.of(shell, cpu, [*launcher, *filter(None, [loader])])
-    if launcher and launcher[0] in system.absent:
-        message = f"{device} has no `{launcher[0]}`. Install it there, or correct `launcher`."
+    tools = [word for word in _launcher_tools(target) if _is_the_device_s(word, env)]
+    system = System.of(shell, cpu, [*tools, *filter(None, [loader])])
+    if lacking := next((tool for tool in tools if tool in system.absent), None):
+        message = f"{device} has no `{lacking}`. Install it there, or correct `launcher`."
         return [BundleFault("tool-missing", message)]
     if _brings_a_loader(target) or not files[program].cpu:
         return []
@@ -68,7 +69,10 @@ def misfits(
     if loader and "ld-musl" in loader:
         brought = (*brought, *_IN_MUSL)
     folders = _own_folders(env)
-    folders += (f for elf in files.values() for f in (*elf.rpath, *elf.runpath) if f[:1] == "/")
+    is_bionic = target.platform.os == "android" or (loader or "").startswith(_BIONIC_LOADER)
+    for elf in files.values():
+        built_in = elf.runpath if is_bionic else (*elf.rpath, *elf.runpath)
+        folders += (folder for folder in built_in if folder.startswith("/"))
     if loader:  # One in an unusual folder, such as a toolchain's, has its own libc beside it.
         folders.append(posixpath.dirname(loader))
     return list(_library_faults(shell, bundle, files, cpu, folders, brought))
@@ -108,6 +112,13 @@ def has_opencl(shell: Shell, cpu: str, env: Environment) -> bool:
 
 def _brings_a_loader(target: Target) -> bool:
     return not all(map(_PLAIN_WORD.fullmatch, target.launcher))
+
+
+def _launcher_tools(target: Target) -> Sequence[str]:
+    """The words of the launcher that surely name programs."""
+    if _brings_a_loader(target):
+        return target.launcher[:1]
+    return list(filter(_PLAIN_TOOL.fullmatch, target.launcher))
 
 
 def _is_the_device_s(command: str, env: Environment) -> bool:

@@ -15,9 +15,14 @@ _FOLDERS = """
     /usr/lib64 /lib32 /usr/lib32 /usr/local/lib /system/lib* /vendor/lib* /vendor/lib*/egl
     /system/vendor/lib* /system/vendor/lib*/egl /apex/*/lib* /apex/*/lib*/bionic
 """
-_ELF_MACHINES = {"x86_64": "3e", "aarch64": "b7", "armv7": "28"}
+_ELF_MACHINES = {"x86_64": "076", "aarch64": "267", "armv7": "050"}
 _BINFMT_NAMES = {"x86_64": "x86_64", "aarch64": "aarch64", "armv7": "arm"}
 _VERSION = re.compile(rb"\0([A-Z]+_\d[\d.]*)(?=\0)")
+
+BYTE_AT = """
+byte_at() { od -An -b -j"$1" -N1 "$2" || dd if="$2" bs=1 skip="$1" count=1 | od -b; }
+"""
+"""It prints a file's byte in octal, after a space. Yocto's `od` cannot pick one."""
 
 # Prints where a library for the CPU in $machine is. ld.so.cache names those in unusual folders.
 _FIND = """
@@ -29,7 +34,7 @@ find_library() {
 }
 fits() {
   [ -f "$1" ] || return
-  case $(od -An -tx1 -j18 -N1 "$1") in "" | *$machine) echo "$1" ;; *) false ;; esac
+  case $(byte_at 18 "$1") in "" | *" $machine"*) echo "$1" ;; *) false ;; esac
 }
 """
 
@@ -45,7 +50,7 @@ class System(Struct, frozen=True):
     def of(cls, shell: Shell, cpu: str, programs: Iterable[str]) -> "System":
         lines = shell.run(
             f'uname -m; [ ! -e /proc/sys/fs/binfmt_misc/qemu-{_BINFMT_NAMES[cpu]} ]; echo "$?"\n'
-            f'for p in {join(programs)}; do [ -e "$p" ] || command -v "$p" >/dev/null ||\n'
+            f'for p in {join(programs)}; do [ -e "$p" ] || type "$p" >/dev/null ||\n'
             'echo "$p"; done'
         ).text.splitlines()
         return cls(canonical_arch(lines[0]), lines[1] != "0", lines[2:])
@@ -64,7 +69,7 @@ def find_libraries(
     lines = shell.run(
         f"exec 2>/dev/null; machine={_ELF_MACHINES[cpu]}\n"
         f"folders=$(echo {' '.join(_FOLDERS.split())})\n"
-        f"{_FIND}\n"
+        f"{BYTE_AT}{_FIND}\n"
         f"for name in {join(names)}; do\n"
         f'echo "=$(case $name in /*) fits "$name" ;; *) {tries} || find_library "$name" ;; esac)"\n'
         "done"
