@@ -17,6 +17,11 @@ _OPENSSH_HELPERS = "usr/lib/openssh"
 class SshServer(Server):
     """Lets in one user with one key. That user has this process's uid and an empty home."""
 
+    def __init__(self, *, pkcs8: bool = False, password: str = "*") -> None:
+        """Only `ssh` can read a `pkcs8` key. `password` is the account's field in /etc/passwd."""
+        self._key_options = ("-t", "ecdsa", "-m", "PKCS8") if pkcs8 else ()
+        self._password = password
+
     @property
     def home(self) -> Path:
         return self.folder / "home"
@@ -56,15 +61,15 @@ class SshServer(Server):
         (self.home / ".ssh").mkdir(mode=0o700)
         authorized_keys = self.home / ".ssh/authorized_keys"
         authorized_keys.touch(mode=0o600)
-        authorized_keys.write_text(_new_key(self.identity_file))
+        authorized_keys.write_text(new_key(self.identity_file, *self._key_options))
         (self.folder / "passwd").write_text(
-            f"{USER}:*:{os.getuid()}:{os.getgid()}::{self.home}:{shell}\n"
+            f"{USER}:{self._password}:{os.getuid()}:{os.getgid()}::{self.home}:{shell}\n"
             "sshd:*:65534:65534::/run/sshd:/bin/false\n"
         )
         (self.folder / "shells").write_text(f"{shell}\n")
-        return [
-            ["mount", "--bind", self.folder / name, f"/etc/{name}"] for name in ("passwd", "shells")
-        ]
+        (self.folder / "shadow").touch()
+        files = ("passwd", "shadow", "shells")
+        return [["mount", "--bind", self.folder / name, f"/etc/{name}"] for name in files]
 
     def _trust(self, public_key: str) -> None:
         kind, key, *_ = public_key.split()
@@ -74,10 +79,17 @@ class SshServer(Server):
 class Sshd(SshServer):
     """OpenSSH with SFTP and /bin/sh. It forwards to loopback ports, so it can be a jump host."""
 
+    def restart_with(self, *lines: str) -> None:
+        """These lines of sshd_config beat those that it has."""
+        self.kill()
+        config = self.folder / "sshd_config"
+        config.write_text("\n".join([*lines, config.read_text()]))
+        self.start()
+
     def _prepare(self, cleanup: ExitStack) -> Command:
         root = debian.unpacked("openssh-server")
         host_key = self.folder / "host_key"
-        self._trust(_new_key(host_key))
+        self._trust(new_key(host_key))
         options = {
             "ListenAddress": f"{LOOPBACK}:{self.port}",
             "HostKey": host_key,
@@ -118,7 +130,8 @@ class Dropbear(SshServer):
         self._trust(report[report.index("ssh-ed25519 ") :])
 
         server = [root / "usr/sbin/dropbear", "-F", "-E", "-r", host_key]
-        server += ["-s", "-j", "-k"]  # No passwords, and no forwarding in either direction.
+        server += ["-s" if self._password else "-B"]  # No passwords, or else the empty one.
+        server += ["-j", "-k"]  # No forwarding in either direction.
         server += ["-P", self.folder / "pid", "-p", f"{LOOPBACK}:{self.port}"]
         return with_private_mounts(mounts, [*with_libraries, *server])
 
@@ -139,7 +152,8 @@ def _with_libraries(root: Path) -> Command:
     return ["env", f"LD_LIBRARY_PATH={debian.library_path(root)}"]
 
 
-def _new_key(private: Path) -> str:
-    """Write a key pair, and give its public half."""
-    run(program("ssh-keygen", "openssh-client"), "-q", "-t", "ed25519", "-N", "", "-f", private)
+def new_key(private: Path, *options: str) -> str:
+    """Write a key pair, and give its public half. `options` are ssh-keygen's."""
+    keygen = program("ssh-keygen", "openssh-client")
+    run(keygen, "-q", "-t", "ed25519", "-N", "", *options, "-f", private)
     return private.with_suffix(".pub").read_text()

@@ -2,14 +2,25 @@
 
 import itertools
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from farm.core.errors import DeviceFault, DeviceLost
 from farm.targets.shell import Shell
+from tests.lab import Adbd, Dropbear, Sshd
 from tests.targets.drivers import device_of
 
 BREAKAGES = ["freeze", "cut", "kill"]
+
+
+@pytest.fixture(
+    params=[Sshd, partial(Sshd, pkcs8=True), Dropbear, Adbd],
+    ids=["sshd", "by_host_ssh", "dropbear", "adbd"],
+)
+def own_machine(request):
+    with request.param() as server:
+        yield server
 
 
 @pytest.fixture

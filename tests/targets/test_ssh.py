@@ -80,10 +80,20 @@ def test_proxy_command(config, sshd, home):
 
 
 def test_a_proxy_command_that_fails(config, sshd):
-    config.write_text(host("board", sshd, "ProxyCommand false"))
+    config.write_text(host("board", sshd, "ProxyCommand sh -c 'echo no pow\\er >&2'"))
     cause, message = fault(BOARD)
     assert cause == "unreachable"
-    assert "ProxyCommand" in message
+    assert "ProxyCommand" in message and "no power" in message
+
+
+def test_a_target_s_own_ssh_config_can_give_a_slow_proxy_time(config, sshd, home):
+    config.write_text("Nonsense yes\n")
+    spec = replace(BOARD, ssh_config=home / "own config")
+    assert fault(spec)[0] == "ssh-config"
+    slow = "ProxyCommand sh -c 'sleep 3; exec busybox nc %h %p'"
+    spec.ssh_config.write_text(host("board", sshd, slow, "ConnectTimeout 60"))
+    with closing(connect(spec)) as device:
+        device.open(2.5)
 
 
 @pytest.mark.parametrize("line", ["Nonsense yes", "ProxyJump gate"])
@@ -175,12 +185,10 @@ def test_a_server_that_is_frozen_at_connect():
     assert "no SSH server answered" in message
 
 
-def test_a_server_that_allows_few_sessions():
-    with Sshd() as server, ExitStack() as stack:
-        server.kill()
-        with (server.folder / "sshd_config").open("a") as settings:
-            settings.write("MaxSessions 2\n")
-        server.start()
+@pytest.mark.parametrize("pkcs8", [False, True])
+def test_a_server_that_allows_few_sessions(pkcs8):
+    with Sshd(pkcs8=pkcs8) as server, ExitStack() as stack:
+        server.restart_with("MaxSessions 2")
         device = stack.enter_context(closing(connect(spec_of(server))))
         jobs = [stack.enter_context(Shell(device)).start("sleep 300") for _ in range(5)]
         for job in jobs:

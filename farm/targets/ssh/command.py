@@ -9,7 +9,7 @@ from farm.targets.ssh.route import Hop
 
 # The first value of an option wins, so these beat ssh_config.
 _ALWAYS = (
-    *("BatchMode=yes", "LogLevel=ERROR", "RemoteCommand=none", "PermitLocalCommand=no"),
+    *("BatchMode=yes", "RemoteCommand=none", "PermitLocalCommand=no"),
     # The host's key must be known, and known_hosts is never written.
     *("StrictHostKeyChecking=yes", "NoHostAuthenticationForLocalhost=no", "VerifyHostKeyDNS=no"),
     *("UpdateHostKeys=no", "CheckHostIP=no", f"GlobalKnownHostsFile={os.devnull}"),
@@ -18,13 +18,14 @@ _ALWAYS = (
 _WHERE_KNOWN = {"forkafterauthentication": "no", "stdinnull": "no", "sessiontype": "default"}
 # A connection that the user shares may never have had its key checked.
 _UNSHARED = "-oControlPath=none"
-_NO_FORWARDING = ("-a", "-x", "-oClearAllForwardings=yes", "-oTunnel=no")
+# It takes INFO for ssh to say that it shares no algorithm with a server.
+_UNATTENDED = ("-oLogLevel=INFO", "-a", "-x", "-oClearAllForwardings=yes", "-oTunnel=no")
 
 
 def master_command(hop: Hop, socket: Path, timeout: float) -> list[str]:
     """Logs in, and then listens on `socket`. farm's own heartbeat watches the link."""
     options = ["-N", "-oControlMaster=yes", "-oControlPersist=no", "-oServerAliveInterval=0"]
-    return _ssh(hop, timeout, *options, *_NO_FORWARDING, "-S", _literal(str(socket)))
+    return _ssh(hop, timeout, *options, *_UNATTENDED, "-S", _literal(str(socket)))
 
 
 def session_command(socket: Path, *command: str) -> list[str]:
@@ -36,7 +37,8 @@ def session_command(socket: Path, *command: str) -> list[str]:
 
 def interactive_command(hop: Hop, terminal: str, script: str) -> list[str]:
     """For a person, who keeps what ssh_config forwards. `terminal` is -t or -T."""
-    return [*_ssh(hop, 20, terminal, _UNSHARED, "-oServerAliveInterval=10"), script]
+    options = [terminal, _UNSHARED, "-oLogLevel=ERROR", "-oServerAliveInterval=10"]
+    return [*_ssh(hop, 20, *options), script]
 
 
 def environment() -> dict[str, str]:
@@ -55,9 +57,10 @@ def _ssh(hop: Hop, timeout: float, *flags: str) -> list[str]:
     ]
     if hop.jump:
         # ProxyJump would pass none of these options on.
-        forward = ("-W", f"[{hop.host}]:{hop.port}", _UNSHARED, *_NO_FORWARDING)
+        forward = ("-W", f"[{hop.host}]:{hop.port}", _UNSHARED, *_UNATTENDED)
         options.append(f"ProxyCommand={_literal(shlex.join(_ssh(hop.jump, timeout, *forward)))}")
-    return ["ssh", *hop.options, *flags, *(f"-o{each}" for each in options), "--", hop.destination]
+    settings = [f"-o{each}" for each in options]
+    return ["ssh", *hop.config, *hop.login, *flags, *settings, "--", hop.destination]
 
 
 def _quoted(file: Path) -> str:

@@ -1,6 +1,7 @@
 """Shells on a board, spread over as few logins as its server allows."""
 
 import threading
+import time
 from collections import defaultdict
 
 from farm.config import SshSpec
@@ -14,6 +15,7 @@ from farm.targets.ssh.route import Hop, find_route
 # sshd allows ten, and counts one that is still closing.
 _CHANNELS_PER_LINK = 8
 _PING_SECONDS = 5.0
+_PAUSES_AFTER_HANG_UP = (0.25, 0.5, 1.0)
 
 # Servers drop a handshake when too many are under way: dropbear at five, and sshd, which is what
 # a jump host runs, at ten.
@@ -60,8 +62,7 @@ class SshDevice:
 
     def _open_on_new_link(self, timeout: float) -> ShellChannel:
         hop = find_route(self._spec)
-        with _board_handshakes[" ".join(map(str, hop.hops))], _entry_handshakes[str(hop.hops[0])]:
-            link = _log_in(self.name, hop, timeout)
+        link = _log_in(self.name, hop, timeout)
         self._links[link] = []  # Already, so that `close` can end the wait for its shell.
         try:
             return self._add_channel(link, timeout)
@@ -83,6 +84,17 @@ class SshDevice:
 
 
 def _log_in(device_name: str, hop: Hop, timeout: float) -> Link:
+    with _board_handshakes[" ".join(map(str, hop.hops))], _entry_handshakes[str(hop.hops[0])]:
+        # The server also counts other programs' handshakes, and those that have just failed.
+        for pause in _PAUSES_AFTER_HANG_UP:
+            try:
+                return _by_fabric_or_ssh(device_name, hop, timeout)
+            except faults.HungUp:
+                time.sleep(pause)
+        return _by_fabric_or_ssh(device_name, hop, timeout)
+
+
+def _by_fabric_or_ssh(device_name: str, hop: Hop, timeout: float) -> Link:
     if hop in _beyond_fabric:
         return OpenSshLink(device_name, hop, timeout)
     try:
@@ -99,6 +111,8 @@ def _log_in(device_name: str, hop: Hop, timeout: float) -> Link:
 
 def _more_telling(fabric_fault: DeviceFault, ssh_fault: DeviceFault) -> DeviceFault:
     """ssh gets at least as far, but it shows no fingerprint of a key that it does not know."""
+    if isinstance(ssh_fault, faults.HungUp):
+        return ssh_fault
     doubts_key = fabric_fault.cause.startswith("host-key-")
     if doubts_key and ssh_fault.cause in (fabric_fault.cause, "unreachable"):
         return fabric_fault

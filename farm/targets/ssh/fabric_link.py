@@ -26,7 +26,6 @@ _TIMED_OUT = ("banner", "No existing session", "Negotiation failed")
 _LARGEST_PACKET = 128 * 1024
 _OPEN_RETRIES = 8
 _DIALLING_SETTINGS = {"bindaddress", "bindinterface"}
-"""With these, ssh may reach a host that fabric does not."""
 
 # Or paramiko prints a traceback for each fault that farm reports in words.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -61,7 +60,7 @@ class FabricLink:
         try:
             channel = self._open_channel(timeout)
         except paramiko.ChannelException as refusal:
-            raise NoShell(f'The server refused a session, saying "{refusal.text}".') from refusal
+            raise NoShell.refused(refusal.text) from refusal
         except LINK_ERRORS as error:
             how = f"The session did not start ({str(error).rstrip('.') or 'no answer'})."
             raise NoShell(how, timed_out="Timeout" in how) from error
@@ -125,12 +124,19 @@ class FabricLink:
         except DeviceFault:
             raise
         except Exception as error:  # A key that paramiko cannot parse raises errors of any type.
-            fault = faults.unreachable(hop, _reason(error))
-            unanswered = time.monotonic() >= end or not self._transports
-            if unanswered and not hop.settings & _DIALLING_SETTINGS:
-                raise fault from error  # Nothing would answer ssh either.
-            raise BeyondFabric(faults.login_refused(hop) if check.passed else fault) from error
+            raise self._failure(hop, error, check.passed, time.monotonic() >= end) from error
         return connection
+
+    def _failure(self, hop: Hop, error: Exception, key_passed: bool, late: bool) -> DeviceFault:
+        unreachable = faults.unreachable(hop, _reason(error))
+        if late or not self._transports:
+            # Nothing would answer ssh either, unless it dials in another way.
+            return BeyondFabric(unreachable) if hop.settings & _DIALLING_SETTINGS else unreachable
+        if key_passed:
+            return BeyondFabric(faults.login_refused(hop))
+        if not self._proxy and not self._transports[-1].remote_version:
+            return faults.HungUp(hop)
+        return BeyondFabric(unreachable)
 
     def _new_transport(self, sock: Any, keys: list[HostKey]) -> paramiko.Transport:
         if is_tcp := getattr(sock, "family", None) in (socket.AF_INET, socket.AF_INET6):

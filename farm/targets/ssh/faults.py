@@ -11,6 +11,17 @@ from farm.targets.ssh.route import Hop
 
 # What the ssh behind a jump host adds when the one to the jump host has failed.
 _ECHOES = re.compile(r"^(kex_exchange_identification|Connection closed by UNKNOWN|@).*$", re.M)
+# The rest is the server's banner.
+_ABOUT_KEYS = re.compile(
+    r"^(?:Load key|sign_and_send|.*Permission denied \(|.*Too many auth).*", re.M
+)
+
+
+class HungUp(DeviceFault):
+    """The server ended the connection before a word, as it does when too many are logging in."""
+
+    def __init__(self, hop: Hop) -> None:
+        super().__init__("unreachable", str(unreachable(hop, "it closed the connection at once")))
 
 
 def unreachable(hop: Hop, reason: str) -> DeviceFault:
@@ -65,6 +76,15 @@ def key_revoked(hop: Hop, offered: str, where: Path | str) -> DeviceFault:
     )
 
 
+def no_common_algorithm(hop: Hop, ssh_said: str) -> DeviceFault:
+    return DeviceFault(
+        "ssh-config",
+        f'{hop} and `ssh` have no algorithm in common: "{ssh_said}". Allow one of those for this '
+        "host in ~/.ssh/config. An old dropbear needs `HostKeyAlgorithms +ssh-rsa` and "
+        "`PubkeyAcceptedKeyTypes +ssh-rsa`.",
+    )
+
+
 def runs_nothing(hop: Hop, failure: NoShell) -> DeviceFault:
     return DeviceFault(
         "login-no-shell",
@@ -102,22 +122,19 @@ def from_ssh(route: Hop, log: str) -> DeviceFault:
         hop = hop_named("known for {hop.known_as} and")
         return key_unknown(hop, one_line(kind[1] or kind[0]) if kind else said)
     if "Unable to negotiate" in log:
-        return DeviceFault(
-            "ssh-config",
-            f'{route} and `ssh` have no algorithm in common: "{said}". Allow one of those for this '
-            "host in ~/.ssh/config. An old dropbear needs `HostKeyAlgorithms +ssh-rsa` and "
-            "`PubkeyAcceptedKeyTypes +ssh-rsa`.",
-        )
+        return no_common_algorithm(route, said)
     if re.search(r"Permission denied \(|Too many authentication failures", log):
-        return login_refused(hop_named("{hop.user}@{hop.host}: Permission"), said)
+        hop = hop_named("{hop.user}@{hop.host}: Permission")
+        return login_refused(hop, one_line(" ".join(_ABOUT_KEYS.findall(log))))
+    if not route.proxy_command and not route.jump and "kex_exchange_identification" in log:
+        return HungUp(route)
     return unreachable(route, said or "`ssh` ended without a word")
 
 
 def _login_command(hop: Hop) -> str:
-    words = ["ssh", "-o", f"UserKnownHostsFile={hop.known_hosts[0]}"]
+    words = ["ssh", *hop.config, "-o", f"UserKnownHostsFile={hop.known_hosts[0]}"]
     if hop.jump:
         words += ["-J", f"{hop.jump.user}@{hop.jump}"]
-    if hop.destination != hop.host and not hop.destination.startswith("ssh://"):
-        # By its alias, or the settings that it needs would not apply.
-        return shlex.join([*words, "-p", str(hop.port), f"{hop.user}@{hop.destination}"])
-    return shlex.join([*words, "-p", str(hop.port), f"{hop.user}@{hop.host}"])
+    # By its alias, or the settings that it needs would not apply.
+    name = hop.host if hop.destination.startswith("ssh://") else hop.destination
+    return shlex.join([*words, "-p", str(hop.port), f"{hop.user}@{name}"])

@@ -18,6 +18,10 @@ class NoShell(Exception):
         super().__init__(how)
         self.timed_out = timed_out
 
+    @classmethod
+    def refused(cls, words: str) -> "NoShell":
+        return cls(f'The server refused a session, saying "{one_line(words)}".')
+
 
 class ShellChannel(Channel, Protocol):
     @property

@@ -1,6 +1,7 @@
 """A login by the host's own `ssh`: one master process, and one more `ssh` for each shell."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -63,8 +64,11 @@ class OpenSshLink:
         try:
             return self._start_shell(timeout)
         except NoShell as failure:
-            if failure.timed_out or not self._has_worked:
+            if failure.timed_out:
                 raise
+            if not self._has_worked:
+                refusal = re.search(r"channel \d+: open failed: (.*)", self._read_log())
+                raise (NoShell.refused(refusal[1]) if refusal else failure) from None
         # dropbear fails a channel that is opened just as another one's process dies.
         return self._start_shell(timeout)
 
@@ -90,10 +94,15 @@ class OpenSshLink:
         end = time.monotonic() + timeout
         while not self._socket.exists():
             if self.closed:
-                raise faults.from_ssh(hop, (self._folder / "log").read_text(errors="replace"))
+                raise faults.from_ssh(hop, self._read_log())
             if time.monotonic() > end:
                 raise faults.unreachable(hop, "no SSH server answered in time")
             time.sleep(0.01)
+
+    def _read_log(self) -> str:
+        with suppress(FileNotFoundError):
+            return (self._folder / "log").read_text(errors="replace")
+        return ""
 
     def _ask_master(self, timeout: float, *request: str) -> int:
         return subprocess.call(

@@ -32,8 +32,9 @@ class Hop(Struct, frozen=True):
     proxy_command: str | None
     jump: "Hop | None"
     destination: str
-    options: tuple[str, ...]
-    """What goes with `destination` for ssh to find the same settings."""
+    config: tuple[str, ...]
+    login: tuple[str, ...]
+    """With `destination` and `config`, the options with which ssh finds the same settings."""
     connect_timeout: int
     """ssh_config's, or 0. It can only lengthen farm's own."""
     settings: frozenset[str]
@@ -114,7 +115,8 @@ def _resolve(
         proxy_command=expand(command) if command else None,
         jump=jump,
         destination=destination,
-        options=(*config, *login),
+        config=tuple(config),
+        login=tuple(login),
         connect_timeout=int(setting("connecttimeout") or 0),
         settings=names,
     )
