@@ -62,7 +62,10 @@ def qemu_command(spec: BoardSpec) -> list[str]:
         *("-machine", machine, "-cpu", spec.cpu or usual_cpu),
         *("-smp", str(spec.cores), "-m", str(spec.megabytes)),
         *("-kernel", KERNEL, "-initrd", INITRAMFS),
-        *("-append", f"console=ttyAMA0 quiet panic={panic}"),
+        *("-accel", "tcg,tb-size=256"),  # In MB. Translated code would grow to 1 GB.
+        # qemu translates a page again for each address that it is mapped at. Without norandmaps
+        # every start is slow, and overwriting such a page, as a reboot does, takes minutes.
+        *("-append", f"console=ttyAMA0 quiet norandmaps panic={panic}"),
         *("-serial", "stdio", "-qmp", f"unix:{_MONITOR},server=on,wait=off"),
         *("-netdev", network, "-device", "virtio-net-device,netdev=net"),
         *("-drive", f"if=none,id=disk,file={DISK},format=raw"),

@@ -15,7 +15,8 @@ from farm.debian import Apt, Progress, link_to_usr, unpack
 
 _KERNELS = {"arm64": "linux-image-cloud-arm64", "armhf": "linux-image-armmp"}
 _MODULES = ("virtio_mmio", "virtio_net", "virtio_blk", "virtio_rng", "crc32c_generic", "ext4")
-_BASE_PACKAGES = ("busybox", "dropbear-bin", "libstdc++6")
+# Emulating the dynamic loader would take most of the time of each shell command.
+_BASE_PACKAGES = ("busybox-static", "dropbear-bin", "libstdc++6")
 _UNNEEDED = ("usr/share/doc", "usr/share/man", "usr/share/locale", "usr/lib/*/gconv")
 
 _INIT = f"""\
