@@ -17,7 +17,7 @@ from farm.core.events import DeviceBusy, Listener
 from farm.targets import housekeeping
 from farm.targets.deploy import deploy, root_of
 from farm.targets.device_log import DeviceLog
-from farm.targets.launch import Site
+from farm.targets.launch import Site, driver_folder
 from farm.targets.leases import Holder
 from farm.targets.session import Session
 from farm.targets.shell import Shell
@@ -121,7 +121,8 @@ class Station:
                     self._remove_unused(shell, days=0)
                     self._deploy(shell, bundle, label)
                 self._depot.deployed.add(bundle.hash)
-        return Site(root_of(workdir, bundle), bundle.library_dirs, self.target.launcher)
+        drivers = driver_folder(self.target.platform)
+        return Site(root_of(workdir, bundle), bundle.library_dirs, self.target.launcher, drivers)
 
     def tidy(self, shell: Shell, days: int, *, dry_run: bool = False) -> list[str]:
         """Remove the bundles that no run has wanted for `days`, and give their hashes."""
