@@ -35,10 +35,17 @@ def misfits(
     program: str,
     env: Environment,
     brought: Collection[str] = (),
+    *,
+    opens: Sequence[str] = (),
 ) -> list[BundleFault]:
-    """Why a program or library of the bundle cannot load. Its host process has those `brought`."""
+    """Why a program or library of the bundle cannot load.
+
+    Its host process has the libraries `brought`, and it surely `opens` these others of the bundle.
+    """
     device, cpu = shell.device.name, target.platform.arch
     files, env = loaded_by(bundle, program), tuple(env)
+    for library in opens:
+        files |= loaded_by(bundle, library)
     if foreign := next((path for path, elf in files.items() if elf.cpu not in ("", cpu)), None):
         message = (
             f"{foreign} is built for {files[foreign].cpu}, and {target.name} is {target.platform}."
