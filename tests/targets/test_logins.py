@@ -19,7 +19,7 @@ from tests.lab.host import run
 from tests.lab.ssh import USER, new_key
 from tests.project import eventually, target
 from tests.targets.drivers import spec_of
-from tests.targets.test_ssh import BOARD, fault, host, login_home
+from tests.targets.test_ssh import BOARD, fault, host, login_home, untrusted_entries
 
 pytestmark = pytest.mark.usefixtures("home")
 both_routes = pytest.mark.parametrize("pkcs8", [False, True], ids=["paramiko", "ssh"])
@@ -132,15 +132,7 @@ def test_a_server_with_only_ssh_rsa(server, config, home):
 
 
 @pytest.mark.parametrize("doubted", ["board", "gate"])
-@pytest.mark.parametrize(
-    ("entries", "cause", "remedy"),
-    [
-        ("", "host-key-unknown", "accept the key"),
-        ("{name} {other}", "host-key-changed", "ssh-keygen -R"),
-        ("{name} {key}\n@revoked * {key}", "host-key-changed", "revoked"),
-    ],
-    ids=["unknown", "changed", "revoked"],
-)
+@untrusted_entries
 def test_ssh_checks_keys_whatever_its_config_says(
     config, gate, by_host_ssh, doubted, entries, cause, remedy
 ):
@@ -201,8 +193,8 @@ def test_nothing_prompts(server, home, monkeypatch, capfd, wanted):
     if wanted == "passphrase":
         run("ssh-keygen", "-p", "-a1", "-N", "secret", "-f", server.identity_file)
     else:
-        server.restart_with("UsePAM yes", "PermitRootLogin yes")
-        server.restart_with("AuthenticationMethods publickey,keyboard-interactive")
+        methods = "AuthenticationMethods publickey,keyboard-interactive"
+        server.restart_with("UsePAM yes", "PermitRootLogin yes", methods)
     askpass = home / "askpass"
     askpass.write_text("#!/bin/sh\necho secret\n")
     askpass.chmod(0o755)

@@ -20,6 +20,15 @@ from tests.targets.drivers import spec_of
 BOARD = SshSpec(name="board", host="board")
 
 pytestmark = pytest.mark.usefixtures("home")
+untrusted_entries = pytest.mark.parametrize(
+    ("entries", "cause", "remedy"),
+    [
+        ("", "host-key-unknown", "accept the key"),
+        ("{name} {other}", "host-key-changed", "ssh-keygen -R"),
+        ("{name} {key}\n@revoked * {key}", "host-key-changed", "revoked"),
+    ],
+    ids=["unknown", "changed", "revoked"],
+)
 
 
 def login_home(spec):
@@ -126,15 +135,7 @@ def test_hashed_known_hosts(known_hosts, sshd):
 
 
 @pytest.mark.parametrize("doubted", ["board", "gate"])
-@pytest.mark.parametrize(
-    ("entries", "cause", "remedy"),
-    [
-        ("", "host-key-unknown", "accept the key"),
-        ("{name} {other}", "host-key-changed", "ssh-keygen -R"),
-        ("{name} {key}\n@revoked * {key}", "host-key-changed", "revoked"),
-    ],
-    ids=["unknown", "changed", "revoked"],
-)
+@untrusted_entries
 def test_an_untrusted_key(config, known_hosts, sshd, dropbear, doubted, entries, cause, remedy):
     config.write_text(host("board", dropbear, "ProxyJump gate") + host("gate", sshd))
     bad, good = (dropbear, sshd) if doubted == "board" else (sshd, dropbear)

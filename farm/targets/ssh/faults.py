@@ -3,18 +3,17 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from farm.core.errors import DeviceFault
 from farm.targets.ssh.link import NoShell, one_line
 from farm.targets.ssh.route import Hop
 
-# What the ssh behind a jump host adds when the one to the jump host has failed.
-_ECHOES = re.compile(r"^(kex_exchange_identification|Connection closed by UNKNOWN|@).*$", re.M)
-# The rest is the server's banner.
-_ABOUT_KEYS = re.compile(
-    r"^(?:Load key|sign_and_send|.*Permission denied \(|.*Too many auth).*", re.M
-)
+# The frame of a warning, and what ssh adds when its proxy or jump host has failed.
+_NOISE = re.compile(r"@|kex_exchange_identification|Connection closed by UNKNOWN|stdio forwarding")
+# The other lines are the server's banner.
+_ABOUT_KEYS = re.compile(r"^Load key|^sign_and_send|Permission denied \(|Too many authentication")
 
 
 class HungUp(DeviceFault):
@@ -96,7 +95,8 @@ def runs_nothing(hop: Hop, failure: NoShell) -> DeviceFault:
 
 def from_ssh(route: Hop, log: str) -> DeviceFault:
     """The fault that the error messages of `ssh` describe. It may be a jump host's."""
-    said = one_line(_ECHOES.sub("", log)) or one_line(log)
+    lines = [line for line in log.splitlines() if line and not _NOISE.match(line)]
+    said = _joined(lines) or "the connection closed without a word"
 
     def hop_named(*names: str) -> Hop:
         """`names` are formats for the ways in which ssh names a hop."""
@@ -125,10 +125,14 @@ def from_ssh(route: Hop, log: str) -> DeviceFault:
         return no_common_algorithm(route, said)
     if re.search(r"Permission denied \(|Too many authentication failures", log):
         hop = hop_named("{hop.user}@{hop.host}: Permission")
-        return login_refused(hop, one_line(" ".join(_ABOUT_KEYS.findall(log))))
+        return login_refused(hop, _joined(filter(_ABOUT_KEYS.search, lines)))
     if not route.proxy_command and not route.jump and "kex_exchange_identification" in log:
         return HungUp(route)
-    return unreachable(route, said or "`ssh` ended without a word")
+    return unreachable(route, said)
+
+
+def _joined(lines: Iterable[str]) -> str:
+    return one_line("; ".join(line.rstrip(". ") for line in lines))
 
 
 def _login_command(hop: Hop) -> str:
