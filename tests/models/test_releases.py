@@ -14,6 +14,7 @@ X86, ARM = Platform.LINUX_X86_64, Platform.LINUX_AARCH64
         ("2.14", ARM, "3.9", ["tflite-runtime==2.14.*", "tensorflow-cpu-aws==2.14.*"]),
         ("2.15", X86, "3.11", ["tensorflow-cpu==2.15.*"]),
         ("2.16", ARM, "3.11", ["tensorflow==2.16.*"]),
+        ("2.15", Platform.LINUX_ARMV7, "3.9", ["tflite-runtime==2.15.*"]),
         ("litert", ARM, "3.11", ["ai-edge-litert"]),
         ("litert-2.1", X86, "3.11", ["ai-edge-litert==2.1.*"]),
     ],

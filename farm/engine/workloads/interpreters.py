@@ -1,69 +1,211 @@
-"""Putting on a device what runs models there: a TFLite, a runner for it, and the models."""
+"""What runs models on a device: a TFLite and a runner for it, from one of three sources."""
 
 import hashlib
-from collections.abc import Sequence
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from shlex import quote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.bundles import Bundle, bundle_of
-from farm.config import CaseSettings
-from farm.core.errors import RuntimeFault
+from farm.config import CaseSettings, Target
+from farm.core.errors import Fault, RuntimeFault
 from farm.engine.crews.station import Station
 from farm.models.bundle import ModelBundle
+from farm.models.running import opaque
 from farm.models.running.executor import PYTHON_RUNNER, runtime_version
 from farm.models.running.native_runner import (
     RUNNER_NAME,
+    build_by_hand,
     find_tflite_library,
     provide_native_runner,
 )
-from farm.models.runtimes import provide_runtime
+from farm.models.runtimes import Runtime, provide_runtime
+from farm.models.runtimes.providing import release_to_provide
 from farm.targets.launch import Site
+from farm.targets.preflight import misfits
 from farm.targets.shell import Shell
+
+Progress = Callable[[str], None]
+
+_CXX_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1")
+OF_THE_TARGET = ("wrong-cpu", "tool-missing")
+"""Misfits that a wrong `platform` or `launcher` gives any program."""
 
 
 class Interpreter(Struct, frozen=True):
+    """A runner that has started on a device."""
+
+    site: Site
     command: Sequence[str]
     version: str
     """As the runtime itself reports it."""
 
 
-def install_interpreter(
-    station: Station,
-    shell: Shell,
-    site: Site,
-    bundle: Bundle | None,
-    tflite: str,
-    settings: CaseSettings,
-) -> Interpreter:
-    """The user's Python if there is one, else the bundle's own TFLite, else one from farm."""
+class InterpreterSource(ABC):
+    def __init__(self, target: Target, tflite: str, settings: CaseSettings) -> None:
+        self.target = target
+        self.tflite = tflite
+        self.settings = settings
 
-    def push(source: Path, label: str = "the model runner") -> str:
-        return _push(station, shell, source, label)
+    @abstractmethod
+    def check(self, opaque_delegate: str | None) -> None:
+        """Raise the Fault that takes neither a device nor the network to find."""
 
-    platform = station.target.platform
+    @abstractmethod
+    def examine(self, shell: Shell, progress: Progress) -> Sequence[Fault]:
+        """Why it cannot start on this device, as far as that shows before anything is sent."""
+
+    @abstractmethod
+    def libraries(self) -> Collection[str]:
+        """The names of those that a delegate may find in its process, and the device may lack."""
+
+    @abstractmethod
+    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+        """How to start the runner. `site` is the bundle's."""
+
+    def install(self, station: Station, shell: Shell, site: Site) -> Interpreter:
+        site, command = self.deploy(station, shell, site)
+        version = runtime_version(shell, site, command, self.settings.env, self.settings.timeout)
+        return Interpreter(site, command, version)
+
+
+def choose_interpreter(
+    target: Target, tflite: str, settings: CaseSettings, bundle: Bundle | None
+) -> InterpreterSource:
     if settings.runtime:
-        command = [site.expand(settings.runtime), push(PYTHON_RUNNER)]
-    elif bundle and (library := find_tflite_library(bundle)):
-        if bundle.holds(RUNNER_NAME):
-            runner = site.path(bundle.find_test(RUNNER_NAME))
+        return NamedPython(target, tflite, settings, settings.runtime)
+    if bundle and (library := find_tflite_library(bundle)):
+        return BundledTflite(target, tflite, settings, bundle, library)
+    return ProvidedPython(target, tflite, settings, bundle)
+
+
+class NamedPython(InterpreterSource):
+    """The one that `runtime` names."""
+
+    def __init__(self, target: Target, tflite: str, settings: CaseSettings, python: str) -> None:
+        super().__init__(target, tflite, settings)
+        self.python = python
+
+    def check(self, opaque_delegate: str | None) -> None:
+        if opaque_delegate:
+            raise opaque.not_in_python(opaque_delegate)
+
+    def examine(self, shell: Shell, progress: Progress) -> Sequence[Fault]:
+        is_the_device_s = self.python.startswith("/") and not self.target.launcher
+        if is_the_device_s and shell.run(f"[ -x {quote(self.python)} ]").status:
+            message = f"{shell.device.name} has no program {self.python}. Correct `runtime`."
+            return [RuntimeFault("runner-cannot-start", message)]
+        return []
+
+    def libraries(self) -> Collection[str]:
+        return _CXX_LIBRARIES  # As a conda environment has.
+
+    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+        return site, [site.expand(self.python), _push(station, shell, PYTHON_RUNNER)]
+
+
+class BundledTflite(InterpreterSource):
+    """The bundle's own TFLite library, in the C runner."""
+
+    def __init__(
+        self, target: Target, tflite: str, settings: CaseSettings, bundle: Bundle, library: str
+    ) -> None:
+        super().__init__(target, tflite, settings)
+        self.bundle = bundle
+        self.library = library
+        self.own_runner = bundle.find_test(RUNNER_NAME) if bundle.holds(RUNNER_NAME) else None
+
+    def check(self, opaque_delegate: str | None) -> None:
+        if opaque_delegate:
+            opaque.check_bundle(self.bundle, opaque_delegate, self.library, self.own_runner)
+        if not self.own_runner:
+            provide_native_runner(self.target.platform)
+
+    def examine(self, shell: Shell, progress: Progress) -> Sequence[Fault]:
+        target, env = self.target, self.settings.env
+        if self.own_runner:
+            return misfits(shell, target, self.bundle, self.own_runner, env, opens=[self.library])
+        if faults := misfits(shell, target, self.bundle, self.library, env):
+            return faults
+        runner = bundle_of({RUNNER_NAME: provide_native_runner(target.platform)})
+        found = misfits(shell, target, runner, RUNNER_NAME, env, _names_in(self.bundle))
+        remedy = f"Build it with the device's own toolchain, {build_by_hand('$CC')}"
+        return _restated(found, "no-runner", "the model runner that farm builds", remedy)
+
+    def libraries(self) -> Collection[str]:
+        return ()
+
+    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+        if self.own_runner:
+            runner = site.path(self.own_runner)
         else:
-            runner = push(provide_native_runner(platform))
-        command = [runner, site.path(library)]
-    else:
-        try:
-            runtime = provide_runtime(tflite, platform, station.tell)
-        except RuntimeFault as fault:
-            message = str(fault).replace("target: NAME", f"target: {station.target.name}")
-            raise RuntimeFault(fault.cause, message) from fault
-        python = runtime.command(
-            python=PurePosixPath(push(runtime.python, "Python")),
-            packages=PurePosixPath(push(runtime.packages, f"TFLite {tflite}")),
+            runner = _push(station, shell, provide_native_runner(self.target.platform))
+        return site, [runner, site.path(self.library)]
+
+
+class ProvidedPython(InterpreterSource):
+    """A runtime that farm puts together on the host."""
+
+    def __init__(
+        self, target: Target, tflite: str, settings: CaseSettings, bundle: Bundle | None
+    ) -> None:
+        super().__init__(target, tflite, settings)
+        self.bundle = bundle
+
+    def check(self, opaque_delegate: str | None) -> None:
+        if opaque_delegate:
+            raise opaque.not_in_python(opaque_delegate)
+        with self._naming_the_target():
+            release_to_provide(self.tflite, self.target.platform)
+
+    def examine(self, shell: Shell, progress: Progress) -> Sequence[Fault]:
+        runtime = self._provide(progress)
+        files, python, extensions = runtime.binaries()
+        env, brought = self.settings.env, _names_in(self.bundle)
+        found = misfits(shell, self.target, files, python, env, brought, opens=extensions)
+        remedy = (
+            "It is made for glibc, and for no other C library such as musl. Name a Python of the "
+            "device's as `runtime`, or put a libtensorflowlite_c.so built for it in the bundle."
+        )
+        if all(fault.cause != "missing-loader" for fault in found):
+            remedy = (
+                "Use another version, name a Python of the device's as `runtime`, or put what is "
+                "missing, or a libtensorflowlite_c.so built for the device, in the bundle."
+            )
+        return _restated(found, "runtime-misfit", f"farm's TFLite {self.tflite}", remedy)
+
+    def libraries(self) -> Collection[str]:
+        return self._provide(lambda message: None).libraries()
+
+    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+        runtime = self._provide(station.tell)
+        python = PurePosixPath(_push(station, shell, runtime.python, "Python"))
+        command = runtime.command(
+            python=python,
+            packages=PurePosixPath(
+                _push(station, shell, runtime.packages, f"TFLite {self.tflite}")
+            ),
             bytecode=PurePosixPath(station.session.workdir, "bytecode"),
         )
-        command = [*python, push(PYTHON_RUNNER)]
-    version = runtime_version(shell, site, command, settings.env, settings.timeout)
-    return Interpreter(command, version)
+        folders = (*site.library_dirs, *(str(python / each) for each in runtime.library_dirs))
+        return replace(site, library_dirs=folders), [*command, _push(station, shell, PYTHON_RUNNER)]
+
+    def _provide(self, progress: Progress) -> Runtime:
+        with self._naming_the_target():
+            return provide_runtime(self.tflite, self.target.platform, progress)
+
+    @contextmanager
+    def _naming_the_target(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeFault as fault:
+            message = str(fault).replace("target: NAME", f"target: {self.target.name}")
+            raise RuntimeFault(fault.cause, message) from fault
 
 
 def deploy_model(station: Station, shell: Shell, model: ModelBundle) -> dict[str, str]:
@@ -75,7 +217,19 @@ def deploy_model(station: Station, shell: Shell, model: ModelBundle) -> dict[str
     return {digest: station.deploy(shell, files, model.name).path("model.tflite")}
 
 
-def _push(station: Station, shell: Shell, source: Path, label: str) -> str:
+def _push(station: Station, shell: Shell, source: Path, label: str = "the model runner") -> str:
     """Each as a bundle of its own, so that what versions share is on the device once."""
     name = source.name if source.is_file() else "folder"
     return station.deploy(shell, bundle_of({name: source}), label).path(name)
+
+
+def _names_in(bundle: Bundle | None) -> list[str]:
+    return [posixpath.basename(path) for path in bundle.libraries] if bundle else []
+
+
+def _restated(found: Sequence[Fault], cause: str, what: str, remedy: str) -> Sequence[Fault]:
+    """Misfits of farm's own files as one fault. Their remedies are for the author of a bundle."""
+    if not found or found[0].cause in OF_THE_TARGET:
+        return found
+    facts = " ".join(str(fault).partition(". ")[0] + "." for fault in found)
+    return [RuntimeFault(cause, f"{what} cannot load: {facts} {remedy}")]

@@ -9,24 +9,29 @@ from msgspec.structs import replace
 
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
-from farm.config import CaseSettings, Config, ModelSource, Target
+from farm.config import Config, ModelSource, Target
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.errors import BundleFault, Fault
+from farm.core.errors import BundleFault, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
 from farm.engine.crews.station import Station
-from farm.engine.workloads.interpreters import Interpreter, deploy_model, install_interpreter
+from farm.engine.workloads.interpreters import (
+    OF_THE_TARGET,
+    Interpreter,
+    InterpreterSource,
+    Progress,
+    choose_interpreter,
+    deploy_model,
+)
 from farm.engine.workloads.work import Batch, Contents, Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.graph import InvalidModel
 from farm.models.judging import judge
+from farm.models.running import opaque
 from farm.models.running.executor import DeviceExecutor
 from farm.targets.launch import Site
 from farm.targets.preflight import misfits
 from farm.targets.shell import Shell
-
-_WITH_PYTHON = ("libstdc++.so.6", "libgcc_s.so.1")
-"""The runtime that farm brings has its own."""
 
 
 class Shelf:
@@ -93,13 +98,25 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         return reasons[0] if all(reasons) else None
 
     def check(self) -> None:
-        self._delegate_library()
+        opaque_delegate = self.opaque_delegate
+        for source in self._sources.values():
+            source.check(opaque_delegate)
 
-    def examine(self, shell: Shell) -> Sequence[Fault]:
+    def examine(self, shell: Shell, progress: Progress = lambda message: None) -> Sequence[Fault]:
+        """Fetches the runtime that farm is to bring, since only its files tell what it needs."""
+        sources = self._sources.values()
+        try:
+            faults = [fault for source in sources for fault in source.examine(shell, progress)]
+        except RuntimeFault as fault:
+            return [fault]
         library = self._delegate_library()
         if not (library and self.bundle):
-            return []
-        return misfits(shell, self.target, self.bundle(), library, self.target.env, _WITH_PYTHON)
+            return faults
+        brought = [name for source in sources for name in source.libraries()]
+        its_own = misfits(shell, self.target, self.bundle(), library, self.target.env, brought)
+        if any(fault.cause in OF_THE_TARGET for fault in its_own):
+            return its_own
+        return [*its_own, *faults]
 
     def install(self, station: Station, shell: Shell) -> "ModelRunner":
         bundle = self.bundle() if self.bundle else None
@@ -107,8 +124,8 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         if bundle:
             site = station.deploy(shell, bundle, self.tflite)
         interpreters = {
-            runtime: install_interpreter(station, shell, site, bundle, self.tflite, settings)
-            for runtime, settings in self._runtimes().items()
+            runtime: source.install(station, shell, site)
+            for runtime, source in self._sources.items()
         }
         on_device: dict[str, str] = {}
         for case, model in self.shelf.models.items():
@@ -124,16 +141,46 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
             | (provenance(bundle) if bundle else {}),
         )
         delegate = site.path(library) if library else self.config.delegate
-        return ModelRunner(self, station, site, delegate, interpreters, on_device, contents)
+        runner = ModelRunner(self, station, delegate, interpreters, on_device, contents)
+        barred = {**self._settings_faults(shell, runner), **contents.barred}
+        return replace(runner, contents=replace(contents, barred=barred))
 
-    def _runtimes(self) -> dict[str | None, CaseSettings]:
-        """Each `runtime` that a model is to run on, with the most patient settings that name it."""
+    @cached_property
+    def opaque_delegate(self) -> str | None:
+        """The delegate's path in the bundle, if it is of that kind."""
+        library = self._delegate_library()
+        if library and self.bundle and opaque.is_opaque(self.bundle(), library):
+            return library
+        return None
+
+    def _settings_faults(self, shell: Shell, runner: "ModelRunner") -> dict[str, Fault]:
+        """By backend, why an opaque delegate would not do as it is told there."""
+        wanted = [(cell, case) for case in self.shelf.models for cell in self._cells_for(case)]
+        if not (self.opaque_delegate and self.bundle and wanted):
+            return {}
+        bundle, delegate = self.bundle(), self.opaque_delegate
+        heeds = opaque.heeds_settings(runner.executor(shell, *wanted[0]), delegate)
+        faults = {}
+        for cell, case in wanted:
+            options = runner.options(cell, case)
+            if fault := opaque.settings_fault(bundle, delegate, heeds, cell.backend, options):
+                faults[cell.backend] = fault
+        return faults
+
+    @cached_property
+    def _sources(self) -> dict[str | None, InterpreterSource]:
+        """By each `runtime` that a model is to run on, with the longest `timeout` that it has."""
         wanted = (
             self.config.settings(cell, case)
             for case in self.shelf.models
             for cell in self._cells_for(case)
         )
-        return {each.runtime: each for each in sorted(wanted, key=lambda each: each.timeout)}
+        by_runtime = {each.runtime: each for each in sorted(wanted, key=lambda each: each.timeout)}
+        bundle = self.bundle() if self.bundle else None
+        return {
+            runtime: choose_interpreter(self.target, self.tflite, settings, bundle)
+            for runtime, settings in by_runtime.items()
+        }
 
     def _cells_for(self, case: Case) -> list[Cell]:
         return [cell for cell in self.cells if not self.config.settings(cell, case).skip]
@@ -153,7 +200,6 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
 class ModelRunner(Struct, frozen=True):
     workload: ModelWorkload
     station: Station
-    site: Site
     delegate: str
     interpreters: Mapping[str | None, Interpreter]
     on_device: Mapping[str, str]
@@ -178,16 +224,18 @@ class ModelRunner(Struct, frozen=True):
         settings = self.workload.config.settings(cell, case)
         # Arm NN drops some options that come before `backends`.
         backend = [] if cell.backend == COMMON else [("backends", cell.backend)]
+        interpreter = self.interpreters[settings.runtime]
         return DeviceExecutor(
             shell,
-            self.site,
-            self.interpreters[settings.runtime].command,
+            interpreter.site,
+            interpreter.command,
             self.station.session.scratch,
             self.delegate,
             [*backend, *self.options(cell, case)],
             settings.env,
             settings.timeout,
             self.on_device,
+            opaque=bool(self.workload.opaque_delegate),
         )
 
     def options(self, cell: Cell, case: Case) -> tuple[tuple[str, str], ...]:

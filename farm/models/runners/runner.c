@@ -114,6 +114,7 @@ static void close_trial(Trial *trial) {
     if (trial->plugin.delegate) trial->plugin.destroy(trial->plugin.delegate);
     if (trial->lender) TfLite.InterpreterDelete(trial->lender);
     if (trial->model) TfLite.ModelDelete(trial->model);
+    free(trial->plugin.settings);
     free(trial->observer.kernels);
     free(trial->lent.kernels);
     send_message("done", NULL);

@@ -52,6 +52,20 @@ struct Delegate {
     void *later_fields[8]; /* TFLite reads this structure, so what it has added must be null. */
 };
 
+/* TfLiteOpaqueDelegatePlugin. An opaque delegate is a Delegate too, made by TFLite itself. */
+typedef struct {
+    Delegate *(*create)(const void *settings);
+    void (*destroy)(Delegate *);
+} OpaquePlugin;
+
+/* TfLiteStableDelegate */
+typedef struct {
+    const char *abi_version;
+    const char *name;
+    const char *version;
+    const OpaquePlugin *plugin;
+} StableDelegate;
+
 typedef void Reporter(void *, const char *, va_list);
 typedef const Kernel *FindBuiltin(void *, int code, int version);
 typedef const Kernel *FindCustom(void *, const char *name, int version);

@@ -12,6 +12,7 @@ from farm.core.errors import DeviceLost, RuntimeFault
 from farm.core.output import Ending, it_printed
 from farm.models.execution import Execution, Trial
 from farm.models.running.protocol import Report, Transcript
+from farm.models.running.tflite_settings import encode_settings
 from farm.models.running.trial_folder import TrialFolder
 from farm.targets.launch import Site, watch
 from farm.targets.shell import Shell
@@ -43,13 +44,18 @@ class DeviceExecutor(Struct, frozen=True):
     """Seconds for one invocation, with the loading before a trial's first."""
     on_device: Mapping[str, str]
     """Where models are already, by their SHA-256."""
+    opaque: bool = False
+    """Whether the delegate takes its options as a flatbuffer."""
 
     def reference(self, trials: Sequence[Trial]) -> Generator[Execution]:
         return self._run(trials, ["none", "0"])
 
     def delegated(self, trials: Sequence[Trial]) -> Generator[Execution]:
-        options = [word for key, value in self.options for word in (key, self.site.expand(value))]
-        return self._run(trials, [self.delegate, str(len(self.options)), *options])
+        options = [(key, self.site.expand(value)) for key, value in self.options]
+        if self.opaque:
+            options = [("tflite-settings", encode_settings(options).hex())]
+        words = [word for option in options for word in option]
+        return self._run(trials, [self.delegate, str(len(options)), *words])
 
     def _run(self, trials: Sequence[Trial], setup: Sequence[str]) -> Generator[Execution]:
         for start in range(0, len(trials), _TRIALS_AT_ONCE):

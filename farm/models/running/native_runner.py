@@ -86,8 +86,13 @@ def _no_compiler(platform: Platform) -> str:
 
 
 def _by_hand(platform: Platform) -> str:
-    command = shlex.join(build_command(platform.compilers().c, RUNNER_NAME))
-    return f"Or build it yourself, and put {RUNNER_NAME} at the top of the bundle:\n  {command}"
+    return f"Or build it yourself, {build_by_hand(platform.compilers().c)}"
+
+
+def build_by_hand(compiler: str) -> str:
+    """The end of a sentence that tells the user to build the runner."""
+    arguments = shlex.join(build_arguments(SOURCE, RUNNER_NAME))
+    return f"and put {RUNNER_NAME} at the top of the bundle:\n  {compiler} {arguments}"
 
 
 def source_digest() -> str:

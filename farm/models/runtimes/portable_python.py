@@ -1,4 +1,4 @@
-"""A Python that runs from any folder and needs only glibc, cut down to what a runner uses."""
+"""A Python that runs from any folder and needs little but glibc, cut down to what a runner uses."""
 
 import os
 import shutil
@@ -10,7 +10,9 @@ from farm.bundles.cache import cached_folder
 from farm.core.platforms import Platform, canonical_arch
 from farm.models.runtimes.bytecode import replace_sources_with_bytecode
 from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
+from farm.models.runtimes.debian_python import install_debian_python
 from farm.models.runtimes.linking import libraries_needed
+from farm.models.runtimes.wheels import prune_wheels
 
 EXECUTABLE = "bin/python"
 CACHE = "runtimes-2"
@@ -22,6 +24,7 @@ _UNUSED = shutil.ignore_patterns(
     *("idlelib", "tkinter", "turtle*", "_tkinter.*", "curses", "_curses*", "readline.*"),
     # OpenSSL, SQLite and their like are most of the weight. hashlib has its own fallbacks.
     *("_ssl.*", "_hashlib.*", "sqlite3", "_sqlite3.*", "nis.*", "_crypt.*", "_codecs_*"),
+    *("_dbm.*", "sitecustomize.py"),  # Debian's, of which the second is a link into /etc.
 )
 
 
@@ -30,15 +33,13 @@ def provide_python(version: str, platform: Platform, progress: Callable[[str], N
 
     def fill(folder: Path) -> None:
         progress(f"Fetching Python {version} for {platform}")
-        with TemporaryDirectory(dir=folder) as whole:
-            install_conda_packages(
-                [f"python {version}.*", "libstdcxx"],
-                platform,
-                Path(whole),
-                # Python finds its library beside itself. A fixed prefix makes every copy equal.
-                final_prefix=Path("/nonexistent"),
-            )
-            _copy_essentials(Path(whole), version, folder)
+        with TemporaryDirectory(dir=folder) as scratch:
+            if platform in SUBDIRS:
+                _take_from_conda(version, platform, Path(scratch), folder)
+            else:
+                prefix = install_debian_python(version, Path(scratch), progress)
+                prune_wheels(prefix / f"lib/python{version}")
+                _copy_essentials(prefix, version, folder)
         if platform is _conda_host():
             replace_sources_with_bytecode(folder, folder / EXECUTABLE)
         else:
@@ -60,7 +61,19 @@ def _conda_host() -> Platform | None:
     return Platform(name) if name in SUBDIRS and has_glibc else None
 
 
-def _copy_essentials(whole: Path, version: str, folder: Path) -> None:
+def _take_from_conda(version: str, platform: Platform, whole: Path, folder: Path) -> None:
+    install_conda_packages(
+        [f"python {version}.*", "libstdcxx"],
+        platform,
+        whole,
+        # Python finds its library beside itself. A fixed prefix makes every copy equal.
+        final_prefix=Path("/nonexistent"),
+    )
+    # The wheels expect a C++ library from the system, and a bare board may have none.
+    _copy_essentials(whole, version, folder, whole / "lib/libstdc++.so.6")
+
+
+def _copy_essentials(whole: Path, version: str, folder: Path, *libraries: Path) -> None:
     executable = folder / EXECUTABLE
     executable.parent.mkdir()
     shutil.copy(whole / f"bin/python{version}", executable)
@@ -68,8 +81,6 @@ def _copy_essentials(whole: Path, version: str, folder: Path) -> None:
     stdlib = f"lib/python{version}"
     shutil.copytree(whole / stdlib, folder / stdlib, ignore=_UNUSED)
 
-    # The wheels expect a C++ library from the system, and a bare board may have none.
-    cxx_library = whole / "lib/libstdc++.so.6"
-    binaries = [executable, cxx_library, *(folder / stdlib).rglob("*.so")]
-    for library in {cxx_library, *libraries_needed(binaries, whole.glob("lib/*.so*"))}:
+    binaries = [executable, *libraries, *(folder / stdlib).rglob("*.so")]
+    for library in {*libraries, *libraries_needed(binaries, whole.glob("lib/*.so*"))}:
         shutil.copy(library, folder / "lib")

@@ -30,7 +30,8 @@ class Wheel(Struct, frozen=True):
 
 class Release(Struct, frozen=True):
     python: str
-    numpy: str
+    numpy: str | None
+    """None where the Python has it already."""
     package: str
     """The package that holds the `interpreter` module."""
     wheels: tuple[Wheel, ...]
@@ -38,6 +39,17 @@ class Release(Struct, frozen=True):
 
 
 def find_release(tflite: str, platform: Platform) -> Release:
+    release = _find_release(tflite, platform)
+    if platform is Platform.LINUX_ARMV7:
+        # It has one Python, and TensorFlow itself is not published for it.
+        wheel = release.wheels[0]
+        if wheel.is_whole_tensorflow:
+            wheel = Wheel("tflite-runtime", tflite)
+        return Release("3.9", None, release.package, (wheel,))
+    return release
+
+
+def _find_release(tflite: str, platform: Platform) -> Release:
     if label := _LITERT_LABEL.fullmatch(tflite):
         return Release("3.11", "numpy", "ai_edge_litert", (Wheel("ai-edge-litert", label[1]),))
     if not (label := _TFLITE_LABEL.fullmatch(tflite)):

@@ -1,5 +1,6 @@
 """Unpacking wheels for another Python and another CPU, with uv."""
 
+import os
 import re
 import shutil
 import sys
@@ -33,13 +34,18 @@ def install_wheels(
     from uv import find_uv_bin
 
     wanted = f"{' '.join(requirements)} for {platform}"
+    if platform is Platform.LINUX_ARMV7:
+        # uv has no name for it, but goes by the platform that the host's Python reports.
+        choice, env = [], {**os.environ, "_PYTHON_HOST_PLATFORM": "linux-armv7l"}
+    else:
+        choice, env = [f"--python-platform={platform.arch}-{_MANYLINUX}"], None
     # A cache of its own, since TensorFlow would leave a gigabyte in the user's.
     with TemporaryDirectory(dir=folder) as cache:
         command = [
             *(find_uv_bin(), "pip", "install", "--quiet", "--color=never", "--only-binary=:all:"),
             *(f"--target={folder}", f"--cache-dir={cache}", "--link-mode=hardlink"),
             *(f"--python={sys.executable}", "--no-python-downloads", f"--python-version={python}"),
-            f"--python-platform={platform.arch}-{_MANYLINUX}",
+            *choice,
             *([] if dependencies else ["--no-deps"]),
             *requirements,
         ]
@@ -50,6 +56,7 @@ def install_wheels(
                 cause="download-failed",
                 timeout=_DEADLINE,
                 cwd=folder,  # Away from the settings of whatever project the user is in.
+                env=env,
             )
         except ToolFailed as error:
             said = " ".join(error.output.split())
