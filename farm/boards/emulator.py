@@ -40,7 +40,8 @@ def provide_tools(progress: Progress = no_progress) -> Path:
 def make_disk(file: Path) -> None:
     """An empty file system. It takes room on the host only as it fills."""
     root = provide_tools()
-    options = ["-q", "-F", "-t", "ext4", "-E", "lazy_itable_init=0"]
+    file.unlink(missing_ok=True)
+    options = ["-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1"]
     run_tool(
         [*_tool("sbin/mke2fs"), *options, file, "4G"],
         purpose="make the board's disk",
