@@ -84,6 +84,7 @@ class Login(Sshd):
     """
 
     def __init__(self, shell: str = "bash", bashrc: str = "") -> None:
+        super().__init__()
         self._shell, self._bashrc = shell, bashrc
 
     def __getitem__(self, shell: str) -> Path:

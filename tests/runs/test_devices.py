@@ -138,6 +138,12 @@ def needing(project, library, folder, *flags):
     shutil.copy(program, project.bundle("scripted") / "delegate/DelegateUnitTests")
 
 
+def test_mali_s_library_is_found_where_android_keeps_it(project, phone):
+    needing(project, "libGLES_mali.so", phone.host_path("/vendor/lib64/egl"))
+    project.configure({"phone": target(phone)})
+    assert project.farm("exec", "phone", "--", "DelegateUnitTests").stdout.startswith("started")
+
+
 @pytest.mark.parametrize(("tags", "status"), [("enable", 0), ("disable", 3)])
 def test_bionic_honours_a_runpath_and_ignores_an_rpath(project, phone, tags, status):
     flag = f"-Wl,--{tags}-new-dtags,-rpath,/data/own"
