@@ -3,6 +3,7 @@
 
   demo [ARGS]   run `farm demo`
   test [ARGS]   run pytest with xdist
+  armnn [ARGS]  test the whole of Arm NN's DelegateUnitTests, and GpuAcc on software OpenCL
   lint          run ruff, mypy and import-linter
   pin [ARGS]    rewrite constraints.txt; with --upgrade, to the newest versions
 
@@ -56,6 +57,11 @@ def test(arguments):
     os.chdir(ROOT)
     workers = (os.cpu_count() or 1) + 2  # Many tests wait for a download or a deadline.
     become(PYTHON, "-m", "pytest", "-n", str(workers), *arguments)
+
+
+def armnn(arguments):
+    # In one process, as the tests share one build and one board.
+    test(["-n0", "tests/armnn/whole_binary.py", *arguments])
 
 
 def lint(arguments):
@@ -165,7 +171,7 @@ def say(message):
 
 
 def main(name="", *arguments):
-    commands = {command.__name__: command for command in (demo, test, lint, pin)}
+    commands = {command.__name__: command for command in (demo, test, armnn, lint, pin)}
     if name in ("-h", "--help"):
         print(__doc__)
     elif name not in commands:

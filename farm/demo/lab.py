@@ -19,7 +19,7 @@ VERSIONS = ("2.5", "2.7", "2.9")
 
 _HERE = Path(__file__).parent
 _RECORDER = [_HERE / name for name in ("cases.py", "recordings.py", "run_models.py")]
-_MODELLER = [_HERE / name for name in ("cases.py", "networks.py")]
+MODEL_SOURCES = [_HERE / name for name in ("cases.py", "networks.py")]
 
 
 def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
@@ -36,7 +36,7 @@ def create_lab(folder: Path, progress: Callable[[str], None]) -> Path:
         _copy_example(lab, progress)
         for runtime in runtimes:
             _record(lab, runtime, progress)
-        lab.make("models", fingerprint(*_MODELLER), _write_models)
+        lab.make("models", fingerprint(*MODEL_SOURCES), _write_models)
         write_configs(lab, targets, versions, progress)
         _build_bundles(lab.root / "farm.yaml", targets, progress)
         return lab.root / "farm.yaml"

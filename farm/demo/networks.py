@@ -1,4 +1,4 @@
-"""The lab's models, which run through the example delegate on each device."""
+"""The labs' models, which run through the delegate on each device."""
 
 from pathlib import Path
 
@@ -10,7 +10,15 @@ _FROM_CASES = {"gelu": "Gelu_Fp32", "prelu": "Prelu_Fp32_ConstAlpha", "prod": "P
 
 def write_models(folder: Path) -> None:
     graphs = {name: [MODELS[case]] for name, case in _FROM_CASES.items()}
-    for name, operators in (graphs | {"classifier": _classifier()}).items():
+    _write(folder, graphs | {"classifier": _classifier()})
+
+
+def write_armnn_models(folder: Path) -> None:
+    _write(folder, {"classifier": _classifier(), "boxes": _boxes()})
+
+
+def _write(folder: Path, graphs: dict[str, list[Operator]]) -> None:
+    for name, operators in graphs.items():
         (folder / f"{name}.tflite").write_bytes(build_model(operators))
 
 
@@ -31,6 +39,23 @@ def _classifier() -> list[Operator]:
         Operator("TANH", [hidden], squashed),
         Operator("FULLY_CONNECTED", [squashed, *_weights(10, 18)], scores, "FullyConnectedOptions"),
         Operator("SOFTMAX", [scores], Tensor((1, 10)), "SoftmaxOptions", {"beta": 1.0}),
+    ]
+
+
+def _boxes() -> list[Operator]:
+    """A detector's head, which keeps `[..., 0:4]` of six numbers for each of eight boxes.
+
+    TFLite ignores what the slice says of the ellipsis's axis. Arm NN 23.08 ignores the ellipsis,
+    so it obeys that stride of -1, and gives the boxes in reverse order.
+    """
+    features, raw, sliced = Tensor((8, 12)), Tensor((8, 6)), Tensor((8, 4))
+    begin, end, strides = (constant(each, "int32") for each in ([0, 0], [0, 4], [-1, 1]))
+    masks = {"ellipsisMask": 0b01, "beginMask": 0b01, "endMask": 0b01}
+    slicing = [raw, begin, end, strides]
+    return [
+        Operator("FULLY_CONNECTED", [features, *_weights(6, 12)], raw, "FullyConnectedOptions"),
+        Operator("STRIDED_SLICE", slicing, sliced, "StridedSliceOptions", masks),
+        Operator("LOGISTIC", [sliced], Tensor((8, 4))),
     ]
 
 

@@ -144,8 +144,8 @@ class ArmnnBuild:
 
             def fill(folder: Path) -> None:
                 self._progress(f"Compiling {what}, {number} of {len(files)}: {Path(file).name}")
-                arguments = ["-include", prelude(), "-c", file, "-o", folder / name]
-                self._run(f"compile {file}", *command, *arguments)
+                purpose = f"compile {file}"
+                self._run(purpose, *command, "-include", prelude(), "-c", file, "-o", folder / name)
 
             inputs = [*recipe, file, fingerprint(self._source / file)]
             return self._cached("objects", inputs, fill) / name
@@ -184,8 +184,8 @@ class ArmnnBuild:
 
         def fill(folder: Path) -> None:
             self._progress(f"Linking {name}")
-            arguments = [*flags, *inputs, *libraries, "-o", folder / name]
-            self._run(f"link {name}", self._compiler, *arguments)
+            purpose = f"link {name}"
+            self._run(purpose, self._compiler, *flags, *inputs, *libraries, "-o", folder / name)
 
         # An input's folder is named after its own hash.
         return self._cached("programs", [*flags, *(p.parent.name for p in inputs)], fill) / name
