@@ -53,7 +53,7 @@ def musl():
 @pytest.mark.parametrize(
     ("platform", "tflite", "words"),
     [
-        ("linux-armv7", "2.5", "PyPI has 2.7 to 2.14"),
+        ("linux-armv7", "2.5", "2.7 to 2.12, and 2.14"),
         ("android-aarch64", "2.9", "Put libtensorflowlite_c.so in the bundle"),
         (NATIVE, "nightly", "names no published TFLite"),
     ],

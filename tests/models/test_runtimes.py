@@ -67,7 +67,7 @@ def test_versions_share_a_python_and_are_fetched_once():
     ("label", "platform", "advice"),
     [
         ("2.5", Platform.LINUX_AARCH64, "no wheel of tflite-runtime==2.5"),
-        ("2.5", Platform.LINUX_ARMV7, "PyPI has 2.7 to 2.14"),
+        ("2.5", Platform.LINUX_ARMV7, "2.7 to 2.12, and 2.14"),
         ("2.9", Platform.ANDROID_AARCH64, "skip: no TFLite 2.9 for android-aarch64"),
         ("own", Platform.ANDROID_ARMV7, "Put libtensorflowlite_c.so in the bundle"),
         ("../nightly", Platform.LINUX_X86_64, "Use a label such as"),

@@ -2,7 +2,6 @@
 #ifndef FARM_DELEGATES_H
 #define FARM_DELEGATES_H
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,17 +32,18 @@ static bool create_xnnpack(Plugin *plugin) {
     return plugin->delegate || failed("XNNPACK cannot start on this processor");
 }
 
-static bool create_opaque(Plugin *plugin, const StableDelegate *stable, const Request *request) {
+static bool create_opaque(Plugin *plugin, void *library, const char *hex) {
+    const StableDelegate *stable = dlsym(library, "TFL_TheStableDelegate");
+    if (!stable) return failed("%s", dlerror());
     if (strncmp(stable->abi_version, "1.", 2))
         return failed("the delegate has version %s of TFLite's stable ABI, and the runner knows 1",
                       stable->abi_version);
-    bool has_settings = request->option_count == 1 && !strcmp(request->keys[0], "tflite-settings");
-    size_t size = has_settings ? strlen(request->values[0]) / 2 : 0;
+    size_t size = strlen(hex) / 2;
     uint32_t root;
-    if (size < sizeof root) return failed("an opaque delegate takes one option, tflite-settings");
+    if (size < sizeof root) return failed("tflite-settings is no flatbuffer");
     if (!(plugin->settings = calloc(size, 1))) return failed("no memory for the settings");
     for (size_t at = 0; at < size; at++) {
-        char digits[] = {request->values[0][2 * at], request->values[0][2 * at + 1], 0};
+        char digits[] = {hex[2 * at], hex[2 * at + 1], 0};
         plugin->settings[at] = (unsigned char)strtoul(digits, NULL, 16);
     }
     /* It takes the root table, whose offset a flatbuffer begins with. */
@@ -58,9 +58,8 @@ static bool create_external(Plugin *plugin, const Request *request) {
     /* It stays loaded: a delegate may leave threads behind. */
     void *library = dlopen(request->name, RTLD_NOW);
     if (!library) return failed("%s", dlerror());
-    const StableDelegate *stable = dlsym(library, "TFL_TheStableDelegate");
-    if (stable && !dlsym(library, "tflite_plugin_create_delegate"))
-        return create_opaque(plugin, stable, request);
+    if (request->option_count == 1 && !strcmp(request->keys[0], "tflite-settings"))
+        return create_opaque(plugin, library, request->values[0]);
     if (!LOOK_UP(create, library, "tflite_plugin_create_delegate") ||
         !LOOK_UP(plugin->destroy, library, "tflite_plugin_destroy_delegate"))
         return failed("%s", dlerror());

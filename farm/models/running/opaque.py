@@ -58,11 +58,14 @@ def heeds_settings(executor: DeviceExecutor, delegate: str) -> bool:
     model = build_model([Operator("RELU", [Tensor((1,))], Tensor((1,)))])
     misled = replace(executor, options=[("backends", _NO_BACKEND)])
     [run] = misled.delegated([Trial(model, [np.zeros(1, np.float32)])])
-    if not run.failure or run.failure.stage not in (Stage.LOAD, Stage.CREATE):
+    if not run.failure:
         return False
     said = f"{run.failure.reason}\n{run.printed}"
-    if _NO_BACKEND in said or "No known backend" in said:
+    # Arm NN names the backend in a line that TFLite's log level can hide.
+    if _NO_BACKEND in said or ("No known backend" in said and "unknown backend" not in said):
         return True
+    if run.failure.stage not in (Stage.LOAD, Stage.CREATE):
+        return False
     if _CLASSIC_ENTRY in said:
         raise _runner_too_old(delegate)
     raise BundleFault(

@@ -8,8 +8,7 @@ from farm.core.errors import RuntimeFault
 from farm.debian import Apt, unpack
 from farm.tools import ToolFailed
 
-# The last Debian whose Python most wheels of tflite-runtime are built for.
-_SUITE = "bullseye"
+_SUITES = {"3.9": "bullseye", "3.11": "bookworm"}
 # These stay the device's. An old C++ library from here would hide the one that a delegate needs.
 _OF_THE_SYSTEM = ("libc6_", "libgcc-s1_", "libstdc++6_")
 
@@ -17,14 +16,12 @@ _OF_THE_SYSTEM = ("libc6_", "libgcc-s1_", "libstdc++6_")
 def install_debian_python(version: str, root: Path, progress: Callable[[str], None]) -> Path:
     """Unpack it below `root`, and give its prefix, in whose `lib` every library then is."""
     try:
-        with Apt(_SUITE, "armhf", progress) as apt:
+        with Apt(_SUITES[version], "armhf", progress) as apt:
             archives = apt.download_closure([f"python{version}", "python3-numpy"])
             unpack((each for each in archives if not each.name.startswith(_OF_THE_SYSTEM)), root)
     except RuntimeFault as fault:
         cause = "download-failed" if isinstance(fault, ToolFailed) else "no-runtime"
-        raise RuntimeFault(
-            cause, f"Python for linux-armv7 comes from Debian 11: {fault}"
-        ) from fault
+        raise RuntimeFault(cause, f"Python for linux-armv7 comes from Debian: {fault}") from fault
 
     libraries = root / "usr/lib"
     (libraries / "python3/dist-packages/numpy").rename(libraries / f"python{version}/numpy")

@@ -96,7 +96,7 @@ def provide_runtime(tflite: str, platform: Platform, progress: Callable[[str], N
         tried = " or ".join(wheel.requirement for wheel in release.wheels)
         why = f"there is no wheel of {tried}"
         if platform is Platform.LINUX_ARMV7:
-            why += f" for Python {release.python}, for which PyPI has 2.7 to 2.14"
+            why += f" for Python {release.python}. PyPI's that fit are 2.7 to 2.12, and 2.14"
         raise _no_runtime(tflite, platform, why)
 
     packages = cached_folder(f"{CACHE}/{platform}/tflite-{tflite}", fill)

@@ -39,19 +39,10 @@ class Release(Struct, frozen=True):
 
 
 def find_release(tflite: str, platform: Platform) -> Release:
-    release = _find_release(tflite, platform)
-    if platform is Platform.LINUX_ARMV7:
-        # It has one Python, and TensorFlow itself is not published for it.
-        wheel = release.wheels[0]
-        if wheel.is_whole_tensorflow:
-            wheel = Wheel("tflite-runtime", tflite)
-        return Release("3.9", None, release.package, (wheel,))
-    return release
-
-
-def _find_release(tflite: str, platform: Platform) -> Release:
+    is_armv7 = platform is Platform.LINUX_ARMV7
     if label := _LITERT_LABEL.fullmatch(tflite):
-        return Release("3.11", "numpy", "ai_edge_litert", (Wheel("ai-edge-litert", label[1]),))
+        numpy = None if is_armv7 else "numpy"
+        return Release("3.11", numpy, "ai_edge_litert", (Wheel("ai-edge-litert", label[1]),))
     if not (label := _TFLITE_LABEL.fullmatch(tflite)):
         raise RuntimeFault(
             "no-runtime",
@@ -59,6 +50,10 @@ def _find_release(tflite: str, platform: Platform) -> Release:
             "Use a label such as 2.9, 2.9.1, litert or litert-2.1.",
         )
     series = (int(label[1]), int(label[2]))
+    if is_armv7:
+        # From 2.13 the wheels need a later NumPy than comes with Debian's Python 3.9.
+        python = "3.9" if series < (2, 13) else "3.11"
+        return Release(python, None, "tflite_runtime", (Wheel("tflite-runtime", tflite),))
     wheels = [Wheel(_tensorflow_project(series, platform), tflite)]
     if series <= _LAST_TFLITE_RUNTIME:
         wheels.insert(0, Wheel("tflite-runtime", tflite))
