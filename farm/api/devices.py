@@ -8,7 +8,7 @@ from pathlib import Path
 from shlex import quote
 
 from farm.core.errors import UsageError
-from farm.engine.workbench import Workbench
+from farm.engine.deployed_device import DeployedDevice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +22,15 @@ class Completed:
 class Device:
     """A leased device with one cell's bundle on it. Paths there start from `bundle`."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self.name: str = bench.station.name
-        self.target: str = bench.cell.target
-        self.tflite: str = bench.cell.tflite
-        self.backend: str = bench.cell.backend
-        self.platform: str = bench.station.target.platform.value
-        self.bundle: str = bench.site.root
-        self.scratch: str = bench.station.session.scratch
+    def __init__(self, deployed: DeployedDevice) -> None:
+        self._deployed = deployed
+        self.name: str = deployed.device.name
+        self.target: str = deployed.cell.target
+        self.tflite: str = deployed.cell.tflite
+        self.backend: str = deployed.cell.backend
+        self.platform: str = deployed.device.target.platform.value
+        self.bundle: str = deployed.site.root
+        self.scratch: str = deployed.device.session.scratch
 
     def run(
         self,
@@ -42,7 +42,7 @@ class Device:
         """Text is a shell command. Raises TimeoutError after `timeout`, or else the config's."""
         output = bytearray()
         words = ["sh", "-c", command] if isinstance(command, str) else command
-        ending = self._bench.run(words, output.extend, timeout, env or {})
+        ending = self._deployed.run(words, output.extend, timeout, env or {})
         text = output.decode(errors="replace")
         if ending.timeout is not None:
             raise TimeoutError(f"{command!r} {ending} on {self.name}. It printed: {text[-2000:]}")
@@ -53,15 +53,17 @@ class Device:
         source = Path(fspath(file))
         path = quote(there := posixpath.join(self.scratch, source.name))
         script = f"cat >{path} && chmod {source.stat().st_mode & 0o777:o} {path}"
-        if (done := self._bench.shell.feed(script, [source.read_bytes()])).status:
+        if (done := self._deployed.shell.feed(script, [source.read_bytes()])).status:
             raise UsageError(f"Cannot write {there} on {self.name}: {done.text}")
         return there
 
     def pull(self, path: str) -> bytes:
         """The content of a file there."""
-        if (done := self._bench.shell.run(f"cat {quote(self._bench.site.path(path))}")).status:
+        if (
+            done := self._deployed.shell.run(f"cat {quote(self._deployed.site.path(path))}")
+        ).status:
             raise UsageError(f"Cannot read {path} on {self.name}: {done.text[-300:]}")
         return done.output
 
     def __repr__(self) -> str:
-        return f"<farm.Device {self.name}: {self._bench.cell}>"
+        return f"<farm.Device {self.name}: {self._deployed.cell}>"

@@ -11,7 +11,8 @@ from farm import config as configs
 from farm.api.results import Run
 from farm.core.errors import UsageError
 from farm.core.selection import Selection
-from farm.engine import Controller, make_plan
+from farm.engine import make_plan, make_request
+from farm.runs.recording import RecordedRun
 from farm.store import Store
 
 AnyPath = str | PathLike[str]
@@ -50,10 +51,11 @@ def run(
 ) -> Run:
     """As `farm run`, but it prints nothing. Failures and problems are in the Run, not raised."""
     selection = Selection(*map(_globs, (target, tflite, backend, suite, case, model)))
-    plan = replace(make_plan(config._lab, selection), label=label)
-    for warning in plan.warnings:
+    request = make_request(config._lab, selection)
+    for warning in make_plan(request).warnings:
         warnings.warn(warning, stacklevel=2)
-    return Run(Controller(plan, configs.find_state(_path(state), lambda: config.path)).run())
+    state_dir = configs.find_state(_path(state), lambda: config.path)
+    return Run(RecordedRun(replace(request, state_dir=state_dir), label).run())
 
 
 def load_run(

@@ -10,8 +10,8 @@ from farm.build.toolchains import Folders, Toolchain
 from farm.core.errors import BundleFault
 from farm.models.running import native_runner
 from farm.models.running.native_runner import RUNNER_NAME
-from farm.targets.launch import watch
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 
 _LINES_SHOWN = 30
 _CCACHE = """

@@ -49,7 +49,7 @@ def build_for(
 ) -> "list[Built]":
     from farm.build import build_all, plan_builds
     from farm.cli.terminal import tell
-    from farm.engine.plan import select_cells
+    from farm.engine.planning import select_cells
 
     def show(data: bytes) -> None:
         if show_output:

@@ -35,17 +35,21 @@ rpi4 is an emulated board. It starts when a command needs it, and turns itself o
 )
 def demo(folder: Path, armnn: bool) -> int:
     """Make an example lab in DIR (farm-demo), and run it. It needs no root and no hardware."""
-    from farm.cli.running import run_plan
+    from msgspec.structs import replace
+
+    from farm.cli.running import run_in_terminal
     from farm.cli.terminal import tell
     from farm.config import load_config
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
     from farm.demo import create_lab
     from farm.demo.armnn.lab import create_armnn_lab
-    from farm.engine import make_plan
+    from farm.engine import make_request
 
     create, afterword = (create_armnn_lab, _AFTER_ARMNN) if armnn else (create_lab, _AFTER_EXAMPLE)
     config = load_config(create(folder, tell))
-    run = run_plan(make_plan(config, Selection()), config.path.parent / ".farm", {})
+    run = run_in_terminal(
+        replace(make_request(config, Selection()), state_dir=config.path.parent / ".farm"), {}
+    )
     tell(afterword.format(folder=shlex.quote(str(folder))))
     return ExitStatus.OK if run.exit_code is ExitStatus.FAILURES else run.exit_code

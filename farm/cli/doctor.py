@@ -19,19 +19,21 @@ def doctor(**globs: tuple[str, ...]) -> int:
     from farm.cli.terminal import stdout_page, warn
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
-    from farm.engine import make_plan
-    from farm.engine.crews.station import Tenancy
+    from farm.engine import make_plan, make_request
+    from farm.engine.leasing import RunContext
     from farm.engine.upkeep import examine_lab
     from farm.reports.outline.causes import entries_for
     from farm.reports.terminal.parts import print_problem
     from farm.reports.wording import device_heading, plural
     from farm.targets.leases import Holder
 
-    plan = make_plan(chosen_config(), Selection(**globs))
+    plan = make_plan(make_request(chosen_config(), Selection(**globs)))
     for warning in plan.warnings:
         warn(warning)
     page, problems = stdout_page(), []
-    for visit in examine_lab(plan, Tenancy(plan.config, state_dir(), Holder.here("farm doctor"))):
+    for visit in examine_lab(
+        plan, RunContext(plan.request.config, state_dir(), Holder.here("farm doctor"))
+    ):
         verdict = ("PROBLEM  ", "yellow") if visit.problems else ("ok       ", "green")
         notes = f": {', '.join(visit.notes)}" if visit.notes else ""
         page.spans([verdict, (device_heading(visit.target.name, visit.spec.name) + notes, "")])

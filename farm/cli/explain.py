@@ -16,8 +16,8 @@ def explain(log: Path) -> None:
     """Print the causes in any log, and store nothing. A LOG of - is standard input."""
     from farm.analysis import explanation
     from farm.cli.terminal import stdout
-    from farm.engine.importing import read_log
     from farm.reports.explanation import print_explanation
+    from farm.runs.importing import read_log
 
     config = optional_config()
     own = config.terms.causes if config else ()

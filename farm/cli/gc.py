@@ -21,7 +21,7 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     """
     from farm.cli.terminal import stdout_page
     from farm.core.runs import ExitStatus
-    from farm.engine.crews.station import Tenancy
+    from farm.engine.leasing import RunContext
     from farm.engine.upkeep import clear_lab
     from farm.reports.wording import device_heading, plural
     from farm.store import Store
@@ -37,9 +37,9 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     page.line(f"the store: {verb} {plural(len(runs), 'run')}")
 
     status = ExitStatus.OK
-    tenancy = Tenancy(config, state_dir(), Holder.here("farm gc"), wait=0)
+    context = RunContext(config, state_dir(), Holder.here("farm gc"), wait=0)
     days = config.keep_bundle_days if bundle_days is None else bundle_days
-    for visit in clear_lab(targets, tenancy, days, dry_run):
+    for visit in clear_lab(targets, context, days, dry_run):
         device = device_heading(visit.target.name, visit.spec.name)
         for problem in visit.problems:
             page.line(f"{device}: {problem.cause}: {problem.message}", "yellow")

@@ -53,8 +53,8 @@ def import_(
     from farm.cli.terminal import stdout, warn
     from farm.core.cells import ARMNN_BACKENDS, COMMON
     from farm.core.terms import NO_TERMS
-    from farm.engine.importing import import_logs
     from farm.reports.terminal import print_report
+    from farm.runs.importing import import_logs
 
     config = optional_config()
     known = config.known_backends if config else ARMNN_BACKENDS

@@ -3,7 +3,7 @@
 import json
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from farm.cli.options import format_option, place_options, selection_options, wait_option
 from farm.cli.places import chosen_config, state_dir
@@ -22,13 +22,13 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
     from farm.cli.terminal import notices, stdout_page, tell, warn, write_text
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
-    from farm.engine import make_plan
-    from farm.engine.survey import survey
+    from farm.engine import make_plan, make_request
+    from farm.runs.survey import survey
 
-    plan = make_plan(chosen_config(), Selection(**globs))
-    for warning in plan.warnings:
+    request = make_request(chosen_config(), Selection(**globs))
+    for warning in make_plan(request).warnings:
         warn(warning)
-    found = survey(plan, state_dir(), notices(), wait)
+    found = survey(replace(request, state_dir=state_dir(), wait=wait), notices())
     pairs = [(cell, case) for cell, cases in found.cases.items() for case in cases]
     if format == "json":
         cases = [asdict(cell) | asdict(case) for cell, case in pairs]

@@ -32,7 +32,7 @@ def repro(model: str, output: Path, anonymous: bool, **globs: tuple[str, ...]) -
     """
     from farm.cli.terminal import check_writable, stdout_page, tell
     from farm.core.selection import Selection
-    from farm.engine import make_plan
+    from farm.engine import make_plan, make_request
     from farm.engine.repro import write_reproducer
     from farm.store import Store
 
@@ -40,7 +40,7 @@ def repro(model: str, output: Path, anonymous: bool, **globs: tuple[str, ...]) -
         raise UsageError(f"{output} is not empty. Choose another folder with -o.")
     check_writable(output / "model.yaml")
     selection = Selection(models=(model,), **globs)
-    plan = make_plan(chosen_config(), selection)
+    plan = make_plan(make_request(chosen_config(), selection))
     suspects = set()
     with Store(state_dir()) as store, suppress(UsageError):
         failures = (result for result in store.load().results if result.outcome.is_failure)

@@ -1,6 +1,5 @@
 """`farm run`."""
 
-from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -20,12 +19,12 @@ from farm.cli.options import (
     wait_option,
 )
 from farm.cli.places import chosen_config, state_dir
-from farm.core.errors import UsageError
+from farm.core.errors import Fault, UsageError
 from farm.core.results import Flag
 
 if TYPE_CHECKING:
     from farm.core.selection import Selection
-    from farm.engine import Plan
+    from farm.engine import Request
 
 
 @click.command()
@@ -86,11 +85,12 @@ def run(
       0  everything ran and nothing failed    2  wrong usage or config, or nothing selected
       1  something failed                     3  something did not run
     """
-    from farm.cli.running import call_on_regression, print_plan, run_plan
+    from farm.cli.running import call_on_regression, print_plan, run_in_terminal
     from farm.cli.terminal import tell, warn
     from farm.core.selection import Selection
+    from farm.engine import make_plan
 
-    end = monotonic() + (deadline or inf)
+    started = monotonic()
     selection = Selection(**globs)
     if no_docker and not build:
         raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
@@ -99,44 +99,68 @@ def run(
             raise UsageError(
                 "--resume takes the bundles, selection, label and --fail-on from its run."
             )
-        plan = _rest_of(resume)
-    elif chosen := _new_plan(selection, failed, build and not dry_run, no_docker, deadline):
-        plan = replace(chosen, label=label, terms=replace(chosen.terms, fail_on=fail_on))
+        request = _rest_of(resume)
+    elif chosen := _new_request(selection, failed, fail_on):
+        request = chosen
     else:
         tell(f"Nothing failed in run {failed}, apart from any known failures.")
         return 0
-    for warning in plan.warnings:
+    if build and not dry_run:
+        request = _built(request, no_docker, deadline)
+    plan = make_plan(request)
+    for warning in plan.warnings if resume is None else ():
         warn(warning)
     if dry_run:
         print_plan(plan)
         return 0
     reports = {"json": json, "junit": junit, "html": html, "markdown": markdown}
     files = {format: file for format, file in reports.items() if file}
-    done = run_plan(plan, state_dir(), files, wait=wait, deadline=end - monotonic())
+    left = None if deadline is None else deadline - (monotonic() - started)
+    request = replace(request, state_dir=state_dir(), wait=wait, deadline=left)
+    done = run_in_terminal(request, files, label)
     if on_regression:
         call_on_regression(on_regression, done, state_dir())
     return done.exit_code
 
 
-def _new_plan(
-    selection: "Selection", failed: str | None, build: bool, no_docker: bool, deadline: float | None
-) -> "Plan | None":
-    from farm.engine import make_plan
-    from farm.engine.reruns import plan_failures
+def _new_request(
+    selection: "Selection", failed: str | None, fail_on: tuple[Flag, ...]
+) -> "Request | None":
+    from farm.cli.terminal import warn
+    from farm.core.runs import ExitStatus
+    from farm.engine import make_request
+    from farm.runs.reruns import request_failures
     from farm.store import Store
 
     config = chosen_config()
-    builds = build_for(config, selection, no_docker, deadline=deadline) if build else []
-    unbuilt = {each.job.path: each.fault for each in builds if each.fault}
+    config = replace(config, terms=replace(config.terms, fail_on=fail_on))
     if failed is None:
-        return make_plan(config, selection, unbuilt=unbuilt)
+        return make_request(config, selection)
     with Store(state_dir()) as store:
-        return plan_failures(config, selection, store.load(failed), unbuilt)
+        earlier = store.load(failed)
+    request = request_failures(config, selection, earlier)
+    if earlier.exit_code not in (ExitStatus.OK, ExitStatus.FAILURES):
+        message = (
+            f"Run {earlier.id} is incomplete, and --failed leaves out what did not run in it. "
+            f"`farm run --resume {earlier.id}` runs that."
+        )
+        if not request:
+            raise Fault("incomplete", f"Nothing is known to have failed. {message}")
+        warn(message)
+    return request
 
 
-def _rest_of(name: str) -> "Plan":
-    from farm.engine.reruns import plan_rest
+def _built(request: "Request", no_docker: bool, deadline: float | None) -> "Request":
+    from farm.engine.request import FailedBuild
+
+    builds = build_for(request.config, request.selection, no_docker, deadline=deadline)
+    failed = [FailedBuild(b.job.path, b.fault.cause, str(b.fault)) for b in builds if b.fault]
+    return replace(request, failed_builds=tuple(failed))
+
+
+def _rest_of(name: str) -> "Request":
+    from farm.runs.reruns import request_rest
     from farm.store import Store
 
     with Store(state_dir()) as store:
-        return plan_rest(chosen_config(), store.load(name), store.load)
+        return request_rest(chosen_config(), store.load(name), store.load)

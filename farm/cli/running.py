@@ -1,4 +1,4 @@
-"""A plan in a terminal: shown, or run with live progress and stopped by a signal."""
+"""A request in a terminal: shown, or run with live progress and stopped by a signal."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -11,24 +11,25 @@ from farm.cli.watching import show_ending, watching
 from farm.core.errors import Fault, UsageError
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
-from farm.engine import Controller, Plan
+from farm.engine import Plan, Request
 from farm.reports import render
+from farm.runs.recording import RecordedRun
 from farm.store import Store
 
 
-def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: float) -> Run:
-    """`files` gives the reports to write, by format. `times` are a Controller's."""
+def run_in_terminal(request: Request, files: Mapping[str, Path], label: str | None = None) -> Run:
+    """`files` gives the reports to write, by format."""
     if len({file.absolute() for file in files.values()}) < len(files):
         raise UsageError("Two reports have the same file. Give each its own.")
     for file in files.values():
         check_writable(file)
-    controller = Controller(plan, state_dir, **times)
-    stopping = on_signals(lambda got: controller.stop(ExitStatus(128 + got)), SIGINT, SIGTERM)
-    with stopping, watching(plan.cells) as display:
-        run = controller.run(display)
+    recorded = RecordedRun(request, label)
+    stopping = on_signals(lambda got: recorded.stop(ExitStatus(128 + got)), SIGINT, SIGTERM)
+    with stopping, watching(request.cells) as display:
+        run = recorded.run(display)
     try:
         for format, file in files.items():
-            trend = _trend(run, state_dir) if format == "html" else ()
+            trend = _trend(run, request.state_dir) if format == "html" else ()
             write_text(render(run, format, trend), file)
     finally:
         show_ending(run)
@@ -37,7 +38,7 @@ def run_plan(plan: Plan, state_dir: Path, files: Mapping[str, Path], **times: fl
 
 def call_on_regression(command: str, run: Run, state_dir: Path) -> None:
     from farm.analysis.diff import diff_runs
-    from farm.engine.host import run_on_host
+    from farm.engine.host import HostCommand
     from farm.reports.diff import render_markdown
     from farm.reports.markdown import summary
 
@@ -45,7 +46,7 @@ def call_on_regression(command: str, run: Run, state_dir: Path) -> None:
         diff = diff_runs(run, store.past_of(run))
     if diff.regressed and run.stopped_with is None:
         text = f"{summary(run)}\n{render_markdown(diff)}"
-        if trouble := run_on_host(command, Path(), {"FARM_RUN": run.id}, text):
+        if trouble := HostCommand(command, Path(), {"FARM_RUN": run.id}).run(text):
             warn(f"The --on-regression command {trouble}")
 
 
@@ -69,4 +70,6 @@ def print_plan(plan: Plan) -> None:
                 workload.check()
             except Fault as fault:
                 page.line(f"    {fault.cause}: {fault}", "yellow")
-    page.line(f"{len(plan.cells)} cells. A binary lists its cases on the device, when it runs.")
+    page.line(
+        f"{len(plan.request.cells)} cells. A binary lists its cases on the device, when it runs."
+    )

@@ -16,7 +16,7 @@ from farm.cli.signals import unwinding_on_sigterm
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from farm.engine.workbench import Workbench
+    from farm.engine.deployed_device import DeployedDevice
 
 _TIMED_OUT = 124
 
@@ -56,8 +56,8 @@ def exec_(command: tuple[str, ...], timeout: float, **place: Any) -> int:
     """
     from farm.cli.terminal import tell, write_bytes
 
-    with _workbench("farm exec", **place) as bench:
-        ending = bench.run(command, write_bytes, timeout, {})
+    with _deployed_device("farm exec", **place) as deployed:
+        ending = deployed.run(command, write_bytes, timeout, {})
     if ending.signal:
         tell(f"{command[0]} {ending}.")
     return ending.status if ending.timeout is None else _TIMED_OUT
@@ -72,12 +72,14 @@ def shell(**place: Any) -> int:
     from farm.cli.terminal import tell
     from farm.targets.terminals import terminal_command
 
-    with _workbench("farm shell", **place) as bench:
-        tell(f"{bench.station.name}, TFLite {bench.cell.tflite}, in {bench.site.root}")
-        if launcher := [*map(bench.site.expand, bench.site.launcher)]:
+    with _deployed_device("farm shell", **place) as deployed:
+        tell(f"{deployed.device.name}, TFLite {deployed.cell.tflite}, in {deployed.site.root}")
+        if launcher := [*map(deployed.site.expand, deployed.site.launcher)]:
             tell(f"A run starts its programs with: {join(launcher)}")
-        script = bench.script(["sh"], {})
-        command = terminal_command(bench.station.session, bench.shell, script, sys.stdin.isatty())
+        script = deployed.script(["sh"], {})
+        command = terminal_command(
+            deployed.device.session, deployed.shell, script, sys.stdin.isatty()
+        )
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell.
         try:
             return subprocess.call(command)
@@ -86,18 +88,18 @@ def shell(**place: Any) -> int:
 
 
 @contextmanager
-def _workbench(
+def _deployed_device(
     purpose: str,
     target: str,
     tflite: str | None,
     backend: str | None,
     device: str | None,
     wait: float,
-) -> Iterator["Workbench"]:
+) -> Iterator["DeployedDevice"]:
     from farm.cli.terminal import notices
     from farm.core.cells import COMMON, Cell
-    from farm.engine.crews.station import Tenancy
-    from farm.engine.workbench import workbench
+    from farm.engine.deployed_device import deployed_device
+    from farm.engine.leasing import RunContext
     from farm.targets.leases import Holder
 
     config = chosen_config()
@@ -109,9 +111,9 @@ def _workbench(
         _one("backend", backend or COMMON, [*chosen.backends, COMMON]),
     )
     spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
-    tenancy = Tenancy(config, state_dir(), Holder.here(purpose), wait, notices())
-    with unwinding_on_sigterm(), workbench(tenancy, cell, spec) as bench:
-        yield bench
+    context = RunContext(config, state_dir(), Holder.here(purpose), wait)
+    with unwinding_on_sigterm(), deployed_device(context, cell, spec, notices()) as deployed:
+        yield deployed
 
 
 def _one(what: str, wanted: str, names: list[str]) -> str:

@@ -9,7 +9,7 @@ from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
 from farm.config.tolerances import Tolerance
-from farm.core.cells import ARMNN_BACKENDS, Case, Cell, Kind
+from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind
 from farm.core.terms import Terms
 
 
@@ -35,6 +35,15 @@ class Config(Struct, frozen=True, kw_only=True):
     def known_backends(self) -> tuple[str, ...]:
         listed = (backend for target in self.targets for backend in target.backends)
         return tuple(dict.fromkeys([*ARMNN_BACKENDS, *listed]))
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [
+            Cell(target.name, tflite, backend)
+            for target in self.targets
+            for tflite in target.tflite
+            for backend in (*target.backends, COMMON)
+        ]
 
     def target(self, name: str) -> Target:
         for target in self.targets:
@@ -64,9 +73,8 @@ class Config(Struct, frozen=True, kw_only=True):
         """Why every case of a kind is skipped in a cell, where that is sure without a listing."""
         reason: str | None = None
         for override in self.overrides:
-            changes = dict(override.changes)
-            if "skip" in changes and override.when.reaches(cell, kind):
-                brings_some_back = changes["skip"] is None
+            if "skip" in override.changed and override.when.reaches(cell, kind):
+                brings_some_back = override.values.skip is None
                 if override.when.takes_any_name or brings_some_back:
-                    reason = changes["skip"]
+                    reason = override.values.skip
         return reason

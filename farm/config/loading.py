@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from farm.config.config import Config
 from farm.config.document import Place, open_document
 from farm.config.models import find_models
-from farm.config.overrides import Override
+from farm.config.overrides import CaseSettings, Override, Scope
 from farm.config.paths import absolute, matching
 from farm.config.reading import suggest, validate
 from farm.config.schema import FarmFile, OverrideSection, TargetsFile
@@ -121,9 +123,11 @@ def _check_targets(overrides: Sequence[OverrideSection], names: list[str], place
 
 def _override(section: OverrideSection) -> Override:
     changed = sorted(section.model_fields_set - {"when", "env", "delegate_options"})
-    return Override(
-        when=section.when,
-        changes=tuple((key, getattr(section, key)) for key in changed),
+    values = CaseSettings(
+        timeout=0.0,
+        retries=0,
         env=tuple(section.env.items()),
         delegate_options=tuple(section.delegate_options.items()),
     )
+    values = replace(values, **{key: getattr(section, key) for key in changed})
+    return Override(Scope(**dict(section.when)), tuple(changed), values)

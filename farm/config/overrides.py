@@ -1,6 +1,6 @@
 """Which cases an override concerns, and what it changes for them."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,6 +31,17 @@ class When(Section):
     kind: Annotated[Globs, AfterValidator(_known_kinds)] = ()
     suite: Globs = ()
     name: Globs = ()
+
+
+class Scope(Struct, frozen=True):
+    """A `When` as plain data."""
+
+    target: tuple[str, ...] = ()
+    tflite: tuple[str, ...] = ()
+    backend: tuple[str, ...] = ()
+    kind: tuple[str, ...] = ()
+    suite: tuple[str, ...] = ()
+    name: tuple[str, ...] = ()
 
     def matches(self, cell: Cell, case: Case) -> bool:
         return (
@@ -71,15 +82,13 @@ class CaseSettings(Struct, frozen=True):
 
 
 class Override(Struct, frozen=True):
-    when: When
-    changes: tuple[tuple[str, Any], ...]
-    """The fields of CaseSettings that it replaces."""
-    env: tuple[tuple[str, str], ...]
-    """The variables that it adds or replaces."""
-    delegate_options: tuple[tuple[str, str], ...]
-    """Likewise."""
+    when: Scope
+    changed: tuple[str, ...]
+    """The fields of `values` that replace a case's. Its `env` and options are always added."""
+    values: CaseSettings
 
     def apply(self, settings: CaseSettings) -> CaseSettings:
-        env = tuple(sorted(dict(settings.env + self.env).items()))
-        options = tuple(dict(settings.delegate_options + self.delegate_options).items())
-        return replace(settings, env=env, delegate_options=options, **dict(self.changes))
+        env = tuple(sorted(dict(settings.env + self.values.env).items()))
+        options = tuple(dict(settings.delegate_options + self.values.delegate_options).items())
+        changes = {key: getattr(self.values, key) for key in self.changed}
+        return replace(settings, env=env, delegate_options=options, **changes)

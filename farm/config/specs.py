@@ -20,7 +20,7 @@ class Transport(StrEnum):
     DOCKER = "docker"
 
 
-class _Spec(Struct, frozen=True, kw_only=True):
+class _Spec(Struct, frozen=True, kw_only=True, tag=True):
     name: str
     workdir: str | None = None
     """Absolute, or on another machine below the login's home. None leaves it to the transport."""

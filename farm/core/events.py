@@ -8,7 +8,11 @@ from farm.core.cells import Case, Cell
 from farm.core.results import Problem, Result
 
 
-class CasesPlanned(Struct, frozen=True):
+class _Event(Struct, frozen=True, tag=True, tag_field="event"):
+    """In JSON, each has its class's name under `event`."""
+
+
+class CasesPlanned(_Event, frozen=True):
     """These cases join a cell, in order. Each is `not_run` until it has a result."""
 
     cell: Cell
@@ -17,20 +21,20 @@ class CasesPlanned(Struct, frozen=True):
     """Set where they may turn out to have backends as subcases, and so belong to other cells."""
 
 
-class CaseMoved(Struct, frozen=True):
-    """A provisional case leaves this cell, with any result that it had there."""
+class CaseRemoved(_Event, frozen=True):
+    """A case leaves this cell, with any result: it was provisional, or a `process` that is well."""
 
     cell: Cell
     case: Case
 
 
-class CellListed(Struct, frozen=True):
+class CellListed(_Event, frozen=True):
     """Every case of this cell has been planned. A cell without this event is never complete."""
 
     cell: Cell
 
 
-class CellObserved(Struct, frozen=True):
+class CellObserved(_Event, frozen=True):
     """What a cell is being tested with. Later events add to earlier ones."""
 
     cell: Cell
@@ -38,7 +42,7 @@ class CellObserved(Struct, frozen=True):
     observed: Mapping[str, str] = {}
 
 
-class DeviceBusy(Struct, frozen=True):
+class DeviceBusy(_Event, frozen=True):
     """What a device is doing now, for the live display: "sending 2.7", or a case's name."""
 
     target: str
@@ -48,30 +52,41 @@ class DeviceBusy(Struct, frozen=True):
     """Worth a line in a log too, as waiting for another controller is."""
 
 
-class CaseFinished(Struct, frozen=True):
+class CaseFinished(_Event, frozen=True):
     """A case's result. It replaces any earlier one, and a `process` result needs no planning."""
 
     result: Result
 
 
-class ProblemFound(Struct, frozen=True):
+class ProblemFound(_Event, frozen=True):
     problem: Problem
 
 
-class IncidentNoted(Struct, frozen=True):
+class IncidentNoted(_Event, frozen=True):
     """Trouble that the run goes on from, such as a link that dropped."""
 
     problem: Problem
 
 
+class ModelsRead(_Event, frozen=True):
+    fingerprint: str
+    """The delegate and a hash of the models, by which a resumed run knows them again."""
+
+
+class Heartbeat(_Event, frozen=True):
+    """It comes many times a second, so that a listener can act when nothing else happens."""
+
+
 Event = (
     CasesPlanned
-    | CaseMoved
+    | CaseRemoved
     | CellListed
     | CellObserved
     | DeviceBusy
     | CaseFinished
     | ProblemFound
     | IncidentNoted
+    | ModelsRead
+    | Heartbeat
 )
 Listener = Callable[[Event], None]

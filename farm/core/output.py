@@ -49,6 +49,8 @@ class Ending(Struct, frozen=True):
     """Since the last step that it was seen to take."""
     timeout: float | None = None
     """Set where farm killed it for taking longer than this."""
+    in_doubt: bool = False
+    """Whether some of its time may have gone to a frozen device, a slow link or a paused farm."""
 
     @property
     def signal(self) -> str | None:

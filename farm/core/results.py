@@ -7,6 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from farm.core.cells import Case, Cell
+from farm.core.errors import Fault
+
+EXIT_UNSEEN = "exit-unseen"
+"""The cause of a `process` result that is `not_run`. Its details have the ids of its `cases`."""
 
 
 class Outcome(StrEnum):
@@ -78,6 +82,11 @@ class Verdict(Struct, frozen=True):
     flags: tuple[Flag, ...] = ()
     details: Mapping[str, Any] = {}
     subcases: Subcases = Subcases()
+
+    @classmethod
+    def kept_by(cls, fault: Fault) -> "Verdict":
+        """On a case that this fault keeps from running."""
+        return cls(Outcome.NOT_RUN, 0, str(fault), fault.cause, blame_for(fault.cause))
 
 
 class Result(Struct, frozen=True):

@@ -51,6 +51,8 @@ class CellRecord(Struct, frozen=True):
     """Set in a partial cell: the cases that an imported log counts and does not name."""
     loose_output: str = ""
     """Lines of an imported log that belong to no named case, each once."""
+    unseen_exits: Sequence[Result] = ()
+    """`process` results that are `not_run`. They are no news while some case is `not_run` too."""
 
     @property
     def partial(self) -> bool:

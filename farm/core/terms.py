@@ -52,6 +52,8 @@ class Terms(Struct, frozen=True):
     expectations: tuple[Expectation, ...] = ()
     fail_on: tuple[Flag, ...] = ()
     """A result with one of these flags fails the run."""
+    binaries: tuple[tuple[str, str], ...] = ()
+    """Each target with each test binary that it owes results for, which a resumed run must have."""
 
 
 NO_TERMS = Terms()

@@ -12,7 +12,7 @@ from farm.demo.configs import write_configs
 from farm.demo.folder import LabFolder, fingerprint, one_at_a_time, open_lab_folder
 from farm.demo.targets import DemoTarget, find_targets
 from farm.demo.toolchains import doctest_header
-from farm.engine.plan import select_cells
+from farm.engine.planning import select_cells
 from farm.models.runtimes import Runtime, provide_runtime
 
 VERSIONS = ("2.5", "2.7", "2.9")

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from farm.core.cells import Case, Cell
 from farm.core.errors import DeviceFault, Fault, UsageError
-from farm.core.events import DeviceBusy, Event, Listener
-from farm.engine.crews.station import Station, Tenancy
-from farm.engine.plan import Plan
+from farm.engine.leasing import LeasedDevice, RunContext, Teller
+from farm.engine.planning import Plan
 from farm.engine.workloads.models import ModelWorkload
 from farm.models.bundle import write_model_bundle
 from farm.models.repro.reproducer import reproduce
@@ -34,16 +33,16 @@ def write_reproducer(
         (workload, cell)
         for workload in workloads
         for cell in workload.cells
-        if not plan.config.settings(cell, case).skip
+        if not plan.request.config.settings(cell, case).skip
     ]
-    tenancy = Tenancy(plan.config, state_dir, Holder.here("farm repro"), emit=_telling(progress))
+    context = RunContext(plan.request.config, state_dir, Holder.here("farm repro"))
     reasons, faulted = [], False
     for workload, cell in sorted(places, key=lambda place: place[1] not in suspects):
         progress(f"Trying {case.name} on {cell}")
-        for device in workload.target.devices:
-            station = Station(tenancy, workload.target, device)
+        for spec in workload.target.devices:
+            device = LeasedDevice(context, workload.target, spec, _telling(progress))
             try:
-                return _write(workload, cell, case, station, folder, anonymous)
+                return _write(workload, cell, case, device, folder, anonymous)
             except (UsageError, Fault) as error:
                 reasons.append(f"  {cell}: {error}")
                 faulted |= isinstance(error, Fault)
@@ -54,38 +53,45 @@ def write_reproducer(
 
 
 def _the_model(workload: ModelWorkload) -> Case:
-    case, *others = workload.shelf.cases
+    case, *others = workload.selected.cases
     if others:
         raise UsageError(f"That selects several {workload}. Name one.")
-    if fault := workload.shelf.refused.get(case):
+    if fault := workload.selected.refused.get(case):
         raise UsageError(str(fault))
     return case
 
 
-def _telling(progress: Callable[[str], None]) -> Listener:
-    def tell(event: Event) -> None:
-        if isinstance(event, DeviceBusy) and not event.activity.startswith("sending"):
-            progress(f"  {event.activity}")
+def _telling(progress: Callable[[str], None]) -> Teller:
+    def tell(activity: str, notable: bool) -> None:
+        if not activity.startswith("sending"):
+            progress(f"  {activity}")
 
     return tell
 
 
 def _write(
-    workload: ModelWorkload, cell: Cell, case: Case, station: Station, folder: Path, anonymous: bool
+    workload: ModelWorkload,
+    cell: Cell,
+    case: Case,
+    device: LeasedDevice,
+    folder: Path,
+    anonymous: bool,
 ) -> str:
     target, settings = workload.target, workload.config.settings(cell, case)
-    with closing(station), Shell(station.session) as shell:
+    with closing(device), Shell(device.session) as shell:
         workload.check()
-        station.begin()
-        runner = workload.install(station, shell)
+        device.begin()
+        runner = workload.install(device, shell)
+        if fault := runner.contents.barred.get(cell.backend):
+            raise fault
         found = reproduce(
-            workload.shelf.models[case],
+            workload.selected.models[case],
             runner.executor(shell, cell, case),
             delegate=workload.config.delegate,
             tolerance=settings.tolerance,
             budget=max(settings.locate, _LEAST_BUDGET),
             anonymous=anonymous,
-            progress=station.tell,
+            progress=device.tell,
         )
     version = runner.interpreters[settings.runtime].version
     runtime = version if version.startswith("LiteRT") else f"TFLite {version}"

@@ -12,9 +12,9 @@ from farm.bundles import Bundle, File
 from farm.config import DeviceSpec, Target
 from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
-from farm.engine.crews.station import Station, Tenancy
-from farm.engine.plan import Plan
-from farm.engine.workloads.work import Workload, barred_backends
+from farm.engine.leasing import LeasedDevice, RunContext
+from farm.engine.planning import Plan
+from farm.engine.workloads.roles import Workload, barred_backends
 from farm.targets import connect
 from farm.targets.deploy import root_of
 from farm.targets.leases import Lease
@@ -38,20 +38,23 @@ class Visit(Struct):
             self.problems.append(problem)
 
 
-def examine_lab(plan: Plan, tenancy: Tenancy) -> Iterator[Visit]:
+def examine_lab(plan: Plan, context: RunContext) -> Iterator[Visit]:
     """It takes no lease and sends nothing, so it can be done while a run goes on."""
-    targets = [plan.config.target(name) for name in dict.fromkeys(c.target for c in plan.cells)]
-    return _visit_all(targets, partial(_examine, plan, tenancy))
+    targets = [
+        plan.request.config.target(name)
+        for name in dict.fromkeys(c.target for c in plan.request.cells)
+    ]
+    return _visit_all(targets, partial(_examine, plan, context))
 
 
 def clear_lab(
-    targets: Sequence[Target], tenancy: Tenancy, days: int, dry_run: bool
+    targets: Sequence[Target], context: RunContext, days: int, dry_run: bool
 ) -> Iterator[Visit]:
     def clear(visit: Visit) -> None:
-        station = Station(tenancy, visit.target, visit.spec)
-        with closing(station), Shell(station.session) as shell:
-            station.begin()
-            visit.notes += station.tidy(shell, days, dry_run=dry_run)
+        device = LeasedDevice(context, visit.target, visit.spec)
+        with closing(device), Shell(device.session) as shell:
+            device.begin()
+            visit.notes += device.tidy(shell, days, dry_run=dry_run)
 
     return _visit_all(targets, clear)
 
@@ -69,10 +72,10 @@ def _visit_all(targets: Sequence[Target], task: Callable[[Visit], None]) -> Iter
         yield from pool.map(attempt, visits)
 
 
-def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
+def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
     wanted = (each for each in plan.workloads if each.target is visit.target)
     sound = [each for each in wanted if _passes_check(each, visit)]
-    spec = tenancy.placed(visit.spec)
+    spec = context.placed(visit.spec)
     with closing(connect(spec)) as device, Shell(device) as shell:
         workdir = prepare_workdir(shell, spec)
         storage = Storage.under(shell, workdir)
@@ -82,14 +85,14 @@ def _examine(plan: Plan, tenancy: Tenancy, visit: Visit) -> None:
         for line in shell.chatter.lines:
             said = line.decode(errors="replace").strip()
             visit.remarks.append(f"Its programs all print this, and farm leaves it out: {said}")
-        if holder := Lease(shell, workdir, tenancy.holder).holder():
+        if holder := Lease(shell, workdir, context.holder).holder():
             visit.notes.append(f"leased to {holder.description}")
         bundles: dict[str, Bundle] = {}
         for workload in sound:
             faults = list(workload.examine(shell)) if visit.target.preflight else []
             if workload.bundle:
                 bundles.setdefault(workload.bundle().hash, workload.bundle())
-                barred = barred_backends(shell, plan.config, workload)
+                barred = barred_backends(shell, plan.request.config, workload)
                 cells = (cell for cell in workload.cells if not workload.skip_reason(cell))
                 faults += [barred[cell.backend] for cell in cells if cell.backend in barred]
             for fault in faults:

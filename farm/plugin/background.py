@@ -3,7 +3,6 @@
 import hashlib
 import threading
 from collections.abc import Collection
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,10 +10,12 @@ from farm.core.cells import COMMON, Case, Cell
 from farm.core.events import CaseFinished, Event
 from farm.core.results import Outcome, Result
 from farm.core.runs import ExitStatus, Run
-from farm.engine import Controller, Plan
-from farm.engine.plan import with_backends
-from farm.engine.scheduling.ledger import is_due_a_retry
+from farm.engine import Request
+from farm.engine.planning import with_backends
+from farm.engine.request import Pick
+from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.plugin.exchange import Exchange
+from farm.runs.recording import RecordedRun
 
 ENDED = "ended"
 """Posted last, with the error that ended the run, or None."""
@@ -28,27 +29,25 @@ def name_of(cell: Cell, case: Case) -> str:
 
 
 class BackgroundRun:
-    def __init__(
-        self, plan: Plan, state_dir: Path, exchange: Exchange, provisional: Collection[Key]
-    ) -> None:
+    def __init__(self, request: Request, exchange: Exchange, provisional: Collection[Key]) -> None:
         self._provisional = provisional
         self.run: Run | None = None
         self.posted: dict[Key, Result] = {}
-        self._plan = plan
+        self._config = request.config
         self._exchange = exchange
-        self._controller = Controller(plan, state_dir)
+        self._recorded = RecordedRun(request)
         self._thread = threading.Thread(target=self._drive, name="farm")
         self._thread.start()
 
     def finish(self, stopped_with: ExitStatus | None) -> None:
         if stopped_with is not None:
-            self._controller.stop(stopped_with)
+            self._recorded.stop(stopped_with)
         self._thread.join()
 
     def _drive(self) -> None:
         failure = None
         try:
-            self.run = self._controller.run(self._hear)
+            self.run = self._recorded.run(self._hear)
             for result in self.run.results:
                 self._post(result)
             self._post_provisional(self.run)
@@ -74,9 +73,7 @@ class BackgroundRun:
     def _hear(self, event: Event) -> None:
         if isinstance(event, CaseFinished):
             result = event.result
-            if result.outcome is not Outcome.NOT_RUN and not is_due_a_retry(
-                result, self._plan.config
-            ):
+            if result.outcome is not Outcome.NOT_RUN and not is_due_a_retry(result, self._config):
                 self._post(result)
 
     def _post(self, result: Result) -> None:
@@ -96,13 +93,12 @@ def _gravity(result: Result) -> tuple[bool, ...]:
     )
 
 
-def narrowed(plan: Plan, keys: Collection[Key]) -> Plan:
+def narrowed(request: Request, keys: Collection[Key]) -> Request:
     """To the items that pytest has selected."""
-    cells = with_backends(plan.config, (cell for cell, _ in keys))
+    cells = with_backends(request.config, (cell for cell, _ in keys))
     return replace(
-        plan,
-        selection=replace(plan.selection, picked=("pytest",)),
-        cells=[cell for cell in plan.cells if cell in cells],
-        workloads=[each for each in plan.workloads if not cells.isdisjoint(each.cells)],
-        picks=lambda cell, case: (cell, case) in keys,
+        request,
+        selection=replace(request.selection, picked=("pytest",)),
+        cells=tuple(cell for cell in request.cells if cell in cells),
+        picks=tuple(Pick(cell, case) for cell, case in keys if case),
     )

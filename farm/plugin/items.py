@@ -10,11 +10,11 @@ import pytest
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import FarmError
 from farm.core.results import Flag, Outcome, Problem, Result
-from farm.engine.survey import Survey
 from farm.plugin.background import ENDED, Key, name_of
 from farm.plugin.exchange import Exchange
 from farm.reports.text import one_line, printable
 from farm.reports.wording import blame_note, how_it_ended
+from farm.runs.survey import Survey
 
 Tree = dict[str, "Tree | Key"]
 

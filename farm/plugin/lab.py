@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec.structs import replace
 
 from farm.api import Device
 from farm.config import find_config, find_state, load_config
@@ -22,17 +23,17 @@ from farm.core.errors import FarmError
 from farm.core.results import Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
-from farm.engine import make_plan
-from farm.engine.crews.station import Tenancy
-from farm.engine.plan import select_cells
-from farm.engine.survey import Survey, survey
-from farm.engine.workbench import workbench
+from farm.engine import Request, make_request
+from farm.engine.deployed_device import deployed_device
+from farm.engine.leasing import RunContext
+from farm.engine.planning import select_cells
 from farm.plugin.background import ENDED, BackgroundRun, Key, narrowed
 from farm.plugin.exchange import Exchange
 from farm.plugin.items import CaseItem, LabFile, failure_text, names_of
 from farm.reports.outline.overview import closing_of
 from farm.reports.text import one_line
 from farm.reports.wording import problem_heading
+from farm.runs.survey import Survey, survey
 from farm.targets.leases import Holder
 
 
@@ -143,15 +144,15 @@ class LabPlugin:
         self._exchange.wait_for(ENDED)  # Until then the run has the leases.
         devices = self._lab.target(cell.target).devices
         number = int(self._worker.get("workerid", "gw0").removeprefix("gw"))
-        tenancy = Tenancy(self._lab, self._state_dir, Holder.here("pytest"))
+        context = RunContext(self._lab, self._state_dir, Holder.here("pytest"))
         with ExitStack() as stack:
             try:
-                bench = stack.enter_context(
-                    workbench(tenancy, cell, devices[number % len(devices)])
+                deployed = stack.enter_context(
+                    deployed_device(context, cell, devices[number % len(devices)])
                 )
             except FarmError as error:
                 raise pytest.fail.Exception(one_line(str(error)), pytrace=False) from None
-            yield Device(bench)
+            yield Device(deployed)
 
     def _collector(self, parent: pytest.Collector) -> LabFile:
         path = self._lab.path
@@ -162,9 +163,10 @@ class LabPlugin:
         )
 
     def _survey(self) -> Survey:
-        return self._exchange.once(
-            "survey", lambda: survey(make_plan(self._lab, self._selection), self._state_dir)
-        )
+        return self._exchange.once("survey", lambda: survey(self._request()))
+
+    def _request(self) -> Request:
+        return replace(make_request(self._lab, self._selection), state_dir=self._state_dir)
 
     def _start(self) -> None:
         if self._started:
@@ -174,10 +176,10 @@ class LabPlugin:
         if not keys or self._runs_nothing:
             self._exchange.put(ENDED, None)
             return
-        plan, found = make_plan(self._lab, self._selection), self._survey()
+        request, found = self._request(), self._survey()
         if len(keys) < sum(map(len, found.cases.values())) + len(found.unlisted):
-            plan = narrowed(plan, keys)
-        self._background = BackgroundRun(plan, self._state_dir, self._exchange, found.provisional)
+            request = narrowed(request, keys)
+        self._background = BackgroundRun(request, self._exchange, found.provisional)
 
     def _report_the_rest(self, session: pytest.Session) -> None:
         """Failures that no item has shown: a crash at exit, or a verdict that was taken back."""

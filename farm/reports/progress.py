@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from farm.core.cells import Cell
-from farm.core.events import CaseFinished, CaseMoved, CasesPlanned, CellListed, Event
+from farm.core.events import CaseFinished, CaseRemoved, CasesPlanned, CellListed, Event
 from farm.core.results import Result
 from farm.reports.wording import Category, category_of
 
@@ -44,7 +44,10 @@ class Progress:
         """Take an event into account, and return the cell that it completes, if any."""
         match event:
             case (
-                CasesPlanned(cell) | CaseMoved(cell) | CellListed(cell) | CaseFinished(Result(cell))
+                CasesPlanned(cell)
+                | CaseRemoved(cell)
+                | CellListed(cell)
+                | CaseFinished(Result(cell))
             ):
                 state = self._cells.get(cell) or self._cells.setdefault(cell, _CellProgress())
             case _:
@@ -55,7 +58,7 @@ class Progress:
             case CasesPlanned(_, cases):
                 for case in cases:
                     self._plan(state, case.id)
-            case CaseMoved(_, case):
+            case CaseRemoved(_, case):
                 self._remove(state, case.id)
             case CellListed():
                 state.listed = True

@@ -8,7 +8,7 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
-from farm.core.results import Attempt, Flag, Outcome, Problem, Result, blame_for
+from farm.core.results import EXIT_UNSEEN, Attempt, Flag, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
 from farm.store.database import Database
@@ -16,7 +16,10 @@ from farm.store.terms import BLAMES, FLAGS, load_terms
 
 INTERRUPTED = "interrupted"
 """The cause of a case that did not run, where no problem accounts for it."""
-_NARROW = ("model-invalid", "backend-missing", "no-opencl")
+_NARROW = (
+    *("model-invalid", "backend-missing", "no-opencl"),
+    *("case-gone", "lost-in-case", "device-stalls", EXIT_UNSEEN),
+)
 """The cases that these problems hold up carry their cause themselves."""
 
 
@@ -91,10 +94,19 @@ def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tup
         cell = Cell(target, tflite, backend)
         results = _results(database, run_key, cell_key, cell, _why_not_run(cell, problems))
         counts = load_unnamed(unnamed)
-        records.append(
-            CellRecord(cell, bool(listed), results, bundle, json.loads(observed), counts, loose)
+        record = CellRecord(
+            cell, bool(listed), results, bundle, json.loads(observed), counts, loose
         )
+        records.append(_with_exits_apart(record))
     return tuple(records)
+
+
+def _with_exits_apart(record: CellRecord) -> CellRecord:
+    exits = [each for each in record.results if each.cause == EXIT_UNSEEN]
+    if not exits or record.counts[Outcome.NOT_RUN] == len(exits):
+        return record
+    others = tuple(each for each in record.results if each.cause != EXIT_UNSEEN)
+    return replace(record, results=others, unseen_exits=exits)
 
 
 def _why_not_run(cell: Cell, problems: Sequence[Problem]) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import RunSummary, Tally
-from farm.core.results import Flag, Outcome, Result
+from farm.core.results import EXIT_UNSEEN, Flag, Outcome, Result
 from farm.core.runs import CellRecord, Run
 from farm.store.database import Database
 from farm.store.loading import load_flags, load_header, load_selection, load_unnamed
@@ -83,6 +83,13 @@ def _summary(database: Database, run_id: str) -> RunSummary:
             counts[_counted_as(result.outcome, Flag.EXPECTED in result.flags)] += count
         for outcome, count in (unnamed or {}).items():
             counts[_counted_as(outcome, expected=False)] += count
+        if counts["not_run"] > 1:  # As in a loaded run, where unseen exits stand apart.
+            [[exits]] = database.execute(
+                """SELECT count(*) FROM results
+                WHERE run_key = ? AND cell_key = ? AND outcome = 'not_run' AND cause = ?""",
+                *(run_key, cell_key, EXIT_UNSEEN),
+            )
+            counts["not_run"] = counts["not_run"] - exits or exits
         tallies[cell] = Tally(**counts)
         results = [each for each, _ in sorts]
         samples.append(CellRecord(cell, bool(listed), results, None, json.loads(observed), unnamed))

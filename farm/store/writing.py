@@ -10,13 +10,15 @@ from msgspec.structs import asdict
 from farm.core.cells import Case, Cell
 from farm.core.events import (
     CaseFinished,
-    CaseMoved,
+    CaseRemoved,
     CasesPlanned,
     CellListed,
     CellObserved,
     DeviceBusy,
     Event,
+    Heartbeat,
     IncidentNoted,
+    ModelsRead,
     ProblemFound,
 )
 from farm.core.results import Problem, Result
@@ -77,7 +79,7 @@ class Writer:
         match event:
             case CasesPlanned(cell, cases):
                 self._plan(cell, cases)
-            case CaseMoved(cell, case):
+            case CaseRemoved(cell, case):
                 self._execute(
                     """DELETE FROM results WHERE run_key = ? AND cell_key = ?
                         AND case_key = (SELECT case_key FROM cases WHERE id = ?)""",
@@ -105,7 +107,10 @@ class Writer:
                 self._write_result(result)
             case ProblemFound(problem) | IncidentNoted(problem):
                 self._write_problem(problem, overcome=isinstance(event, IncidentNoted))
-            case DeviceBusy():
+            case ModelsRead(fingerprint):
+                update = "UPDATE runs SET models = ? WHERE run_key = ?"
+                self._execute(update, fingerprint, self._run_key)
+            case DeviceBusy() | Heartbeat():
                 pass
             case _:
                 assert_never(event)

@@ -24,8 +24,6 @@ class Listing(Struct, frozen=True, dict=True):
     cases: Mapping[Case, Place]
     runnable: tuple[Case, ...]
     """Those that the binary does not skip, in the order that it runs them."""
-    is_fixed: bool = False
-    """Whether nothing in it can depend on the device."""
 
     @cached_property
     def positions(self) -> dict[Case, int]:
@@ -92,6 +90,10 @@ class Stream(Protocol):
 
     @property
     def inside_case(self) -> bool: ...
+
+    @property
+    def is_exiting(self) -> bool:
+        """Whether the last case has run to its end, and only the process's exit is left."""
 
     @property
     def entered_backend(self) -> bool:

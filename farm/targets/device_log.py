@@ -6,8 +6,8 @@ import threading
 from msgspec import Struct
 
 from farm.core.device import Device
-from farm.targets.launch import watch
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 
 _LINES = 30
 _LIMIT = 10.0

@@ -18,6 +18,9 @@ from farm.targets.greeting import PROBE, insist_on_sh
 PATIENCE = 20.0
 """Seconds that a healthy device may take over a step that needs no work."""
 
+ANSWER = "here"
+"""What stands in an end marker for the status, to answer a ping."""
+
 _KEPT_BEFORE_START = 8000
 
 
@@ -32,6 +35,9 @@ class Job:
         self._stopped = False
         self.chatter = Chatter()
         """What `read` leaves out."""
+        self.round_trip = 0.0
+        """The seconds that it took to begin."""
+        self.pings_unanswered = 0
         self.status: int | None = None
         """The exit status, once all output has been read. 128+N stands for signal N."""
 
@@ -61,13 +67,26 @@ class Job:
     def read(self, timeout: float) -> bytes:
         """More output, or b"" once it has ended. Raises TimeoutError or DeviceLost."""
         deadline = time.monotonic() + timeout
+        while (output := self.poll(deadline - time.monotonic())) is None:
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+        return output
+
+    def poll(self, timeout: float) -> bytes | None:
+        """Like `read`, but gives None when the time is up, or as soon as a ping is answered."""
+        deadline, pings = time.monotonic() + timeout, self.pings_unanswered
         while self.status is None:
             taken = self._take_output()
             output, self._undecided = self.chatter.split(self._undecided + taken)
             if output:
                 return output
+            if self.pings_unanswered < pings:
+                return None
             if self.status is None and not taken:
-                self._unread += self._receive(deadline)
+                try:
+                    self._unread += self._receive(deadline)
+                except TimeoutError:
+                    return None
         output, self._undecided = self._undecided, b""
         return output
 
@@ -83,6 +102,11 @@ class Job:
         if not self._stopped:
             self._stopped = True
             self._channel.send(b"#KILL\n" if self.status is None else b"#ended\n", PATIENCE)
+
+    def ping(self) -> None:
+        """Have a job from `Shell.start` answer, behind the output that it has written so far."""
+        self.pings_unanswered += 1
+        self._channel.send(b"#ping\n", PATIENCE)
 
     def signal(self, name: Literal["TERM", "INT"]) -> None:
         """Signal every process of a job from `Shell.start`."""
@@ -102,12 +126,13 @@ class Job:
 
     def _await(self, *suffixes: str) -> tuple[bytes, str]:
         """Read past a marker with one of these. Gives the last of what came before, and which."""
-        deadline = time.monotonic() + PATIENCE
+        asked = time.monotonic()
+        deadline = asked + PATIENCE
         while True:
             for suffix in suffixes:
                 before, found, after = self._unread.partition(self.printed(suffix))
                 if found:
-                    self._unread = after
+                    self._unread, self.round_trip = after, time.monotonic() - asked
                     return before, suffix
             try:
                 self._unread = self._unread[-_KEPT_BEFORE_START:] + self._receive(deadline)
@@ -118,8 +143,10 @@ class Job:
         """What surely comes before the end marker, which may have arrived only in part."""
         cut = self._unread.find(self._end)
         if cut == 0:
-            status, whole, _ = self._unread[len(self._end) :].partition(b"\n")
-            if whole:
+            status, whole, rest = self._unread[len(self._end) :].partition(b"\n")
+            if whole and status == ANSWER.encode():
+                self._unread, self.pings_unanswered = rest, self.pings_unanswered - 1
+            elif whole:
                 self.status = int(status)
         elif cut < 0:
             cut = self._unread.rfind(b"@", -len(self._end))

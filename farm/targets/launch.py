@@ -1,20 +1,14 @@
-"""Starting a deployed program, and watching it against a time limit."""
+"""Starting a deployed program."""
 
 import posixpath
 import shlex
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from farm.core.output import Ending
 from farm.core.platforms import Platform
-from farm.targets.jobs import PATIENCE, Job
 
 Environment = Iterable[tuple[str, str]]
-
-_TIME_TO_ANSWER = 0.5
 
 
 def driver_folder(platform: Platform) -> str:
@@ -65,53 +59,8 @@ class Site(Struct, frozen=True):
             )
 
 
-def watch(
-    job: Job,
-    consume: Callable[[bytes], object],
-    limit: Callable[[], float],
-    step: Callable[[], int] = lambda: 0,
-    ask_first: Callable[[], bool] = lambda: False,
-) -> Ending | None:
-    """Pass on a job's output to its end, and kill it if one step outlasts `limit()` seconds.
-
-    None means that it was killed just as it went on to another step, which is not to blame.
-    If `ask_first()` says so when the time is up, it gets signals that it can answer before that.
-    """
-    current, since = step(), time.monotonic()
-    try:
-        while data := job.read(_time_left(since + limit())):
-            consume(data)
-            if step() != current:
-                current, since = step(), time.monotonic()
-    except TimeoutError:
-        seconds, timeout = time.monotonic() - since, limit()
-        if asked := ask_first():
-            _ask_to_end(job, consume)
-        job.stop()
-        for data in job.read_to_end(PATIENCE):
-            consume(data)
-        assert job.status is not None
-        if step() != current:
-            return None
-        killed = Ending(job.status, seconds, timeout)
-        return killed if asked or killed.signal == "SIGKILL" else Ending(job.status, seconds)
-    job.stop()  # For the children that it left.
-    assert job.status is not None
-    return Ending(job.status, time.monotonic() - since)
-
-
-def _ask_to_end(job: Job, consume: Callable[[bytes], object]) -> None:
-    for name in ("TERM", "INT"):
-        job.signal(name)
-        deadline = time.monotonic() + _TIME_TO_ANSWER
-        with suppress(TimeoutError):
-            while data := job.read(_time_left(deadline)):
-                consume(data)
-            return
-
-
-def _time_left(deadline: float) -> float:
-    """Raises TimeoutError itself, since reading never times out on a case that keeps printing."""
-    if (left := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    return left
+def with_output_cut(script: str) -> str:
+    """Keeps the head and the tail of its output, which together fit in a pipe."""
+    run = f"{{ ( {script}\n) 2>&1 3>&- 4>&-; echo $? >&3; }}"
+    cut = "{ dd bs=1 count=32000; tail -c 33000; } >&4"  # The head passes as it comes.
+    return f"exec 4>&1 2>/dev/null; exit $( {{ {run} | {cut} 3>&-; }} 3>&1 )"

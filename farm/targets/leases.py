@@ -67,6 +67,8 @@ class Lease:
     def __init__(self, shell: Shell, workdir: str, holder: Holder) -> None:
         self.identity = ""
         """The same for all of a holder's connections that reach one folder, by whatever route."""
+        self.boot_id: str | None = None
+        """The machine's. It is read with the lease, which saves a round trip."""
         self._shell = shell
         self._folder = quote(f"{workdir}/leases")
         self._holder = holder
@@ -120,9 +122,12 @@ class Lease:
             f"mkdir -p {self._folder} && cd {self._folder} || exit 1\n"
             'n=0; for f in [0-9]*; do [ -L "$f" ] && [ "$f" -gt "$n" ] && n=$f; done\n'
             'beat=$(readlink "beat.$n"); [ -d "/proc/${beat%% *}" ]; lives=$?\n'
-            'printf "%s\\n" "$n" "$lives" "$beat" "$(readlink "$n")" "=$(readlink "who.$n")"'
+            "boot=; read -r boot </proc/sys/kernel/random/boot_id\n"
+            'printf "%s\\n" "$n" "$boot" "$lives" "$beat" '
+            '"$(readlink "$n")" "=$(readlink "who.$n")"'
         )
-        number, lives, beat, identity, who = done.text.split("\n", 4)
+        number, boot_id, lives, beat, identity, who = done.text.split("\n", 5)
+        self.boot_id = boot_id or None
         return _Sighting(int(number), identity, who.removeprefix("="), beat, lives == "0")
 
     def _take(self, number: int) -> bool:

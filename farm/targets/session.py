@@ -17,7 +17,6 @@ from farm.targets.workdir import prepare_workdir
 
 _MARK = "FARM_LEASE"
 """In the environment of every process that farm starts, so that strays can be found."""
-_STALL = 1.5
 _FAREWELL = 3.0
 
 # busybox's grep reads a line only up to a NUL. A shell drops NULs, but costs a process a file.
@@ -41,6 +40,8 @@ class Session:
         self.name = spec.name
         self.workdir = ""
         self.identity = ""
+        self.boot_id: str | None = None
+        """The kernel makes a new one at each start."""
         self.loss: DeviceFault | None = None
         self.spec = spec
         self._holder = holder
@@ -52,7 +53,7 @@ class Session:
         self._control_lock = threading.RLock()
         self._lease: Lease | None = None
         self._over = threading.Event()
-        self._renewed = self._stalled = float("-inf")
+        self._renewed = float("-inf")
 
     def begin(self, wait: float, waiting: Callable[[str], None], *, again: bool) -> None:
         """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault."""
@@ -70,7 +71,7 @@ class Session:
                 self._sweep(dead.token)
             if again:  # A frozen link can leave the last session's processes running.
                 self._sweep(self._mark)
-            self._lease, self.identity = lease, lease.identity
+            self._lease, self.identity, self.boot_id = lease, lease.identity, lease.boot_id
         threading.Thread(target=self._keep_watch, name=f"{self.name} lease", daemon=True).start()
 
     @property
@@ -111,12 +112,6 @@ class Session:
             except DeviceFault as fault:
                 raise self.lose(fault) from None
             self._renewed = asked
-            if time.monotonic() - asked > _STALL:
-                self._stalled = time.monotonic()
-
-    def stalled_within(self, seconds: float) -> bool:
-        """Whether the device or its link has stood still in the last `seconds`."""
-        return self._stalled > time.monotonic() - seconds
 
     def ask(self, script: str, timeout: float) -> Completed:
         """Run a short script from any thread, even one whose own shell is busy."""

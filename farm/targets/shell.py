@@ -17,7 +17,7 @@ from farm.core.device import FULL_PACKET, Channel, Device
 from farm.core.errors import DeviceLost
 from farm.targets.chatter import Chatter
 from farm.targets.greeting import SETSID
-from farm.targets.jobs import PATIENCE, Job
+from farm.targets.jobs import ANSWER, PATIENCE, Job
 
 SLOW_DISK = 300.0
 """Seconds of silence to allow for work on large files, which is slow on an SD card."""
@@ -52,6 +52,7 @@ signal() {
 }
 while read -r line <&3; do
   case $line in
+    "#ping") answer ;;
     "#ended")
       for pause in : '(:)' 'sleep 0.005' 'sleep 0.01'; do
         eval "$pause"; [ -L /proc/$$/fd/3 ] || kill -KILL 0
@@ -124,7 +125,7 @@ class Shell:
         program = f"( trap - {_GROUP_SIGNALS}; exec 2>&1; eval {shlex.quote(script)} )"
         group = (
             f"trap '' {_GROUP_SIGNALS}; exec 3<&0 2>/dev/null\n"
-            f"( {_WARDEN} ) >/dev/null &\n"
+            f"( answer() {{ {job.marker(f'={ANSWER}')}; }}; {_WARDEN} ) &\n"
             f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; exec 3<&-; wait"
         )
         # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.

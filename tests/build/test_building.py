@@ -13,7 +13,7 @@ import pytest
 from farm.cli import main
 from farm.config import load_config
 from farm.core.errors import UsageError
-from farm.engine.reruns import plan_rest
+from farm.runs.reruns import request_rest
 from farm.store import Store
 from tests.lab.host import program
 from tests.project import NATIVE, eventually, target
@@ -201,9 +201,9 @@ def test_a_resumed_run_does_not_test_the_bundle_from_before_a_failed_build(lab):
     config = load_config(lab.folder / "farm.yaml")
     with Store(lab.folder / ".farm") as store:
         with pytest.raises(UsageError, match="farm build"):
-            plan_rest(config, store.load(), store.load)
+            request_rest(config, store.load(), store.load)
         lab.output.touch()
-        assert plan_rest(config, store.load(), store.load).workloads
+        assert request_rest(config, store.load(), store.load).workloads
 
 
 def test_a_run_s_deadline_holds_for_its_builds(lab):

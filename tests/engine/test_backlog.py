@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.engine.scheduling.backlog import Backlog
-from farm.engine.workloads.work import Batch
+from farm.engine.work import Batch
 from tests.builders import CELL, a_case
 
 
 def batches(seconds, workers):
     cases = [a_case(f"Case{number}") for number in range(len(seconds))]
     known = {case.id: each for case, each in zip(cases, seconds, strict=True) if each is not None}
-    backlog = Backlog({CELL: known})
+    backlog = Backlog({CELL: known}, is_shared=workers > 1)
     backlog.add(Batch(CELL, tuple(cases), 1))
     taken = []
     while backlog.has_batches:

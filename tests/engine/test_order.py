@@ -5,7 +5,7 @@ from itertools import cycle
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.engine.crews.order import find_culprit
+from farm.engine.workers.culprits import find_culprit
 from tests.builders import a_case
 
 CASES = [a_case(f"Case{number}") for number in range(200)]

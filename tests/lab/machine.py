@@ -99,6 +99,11 @@ class Server(Machine):
             self._daemon.kill()
             self._daemon = None
 
+    def restart(self) -> None:
+        """An SSH server comes back with another boot id, as a machine would."""
+        self.kill()
+        self.start()
+
     def freeze(self) -> None:
         """Stop answering, with every connection left open. Commands keep running."""
         keeper.send(signal.SIGSTOP, [self.daemon.pid])  # First, so that it forks no more.

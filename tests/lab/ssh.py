@@ -69,7 +69,11 @@ class SshServer(Server):
         (self.folder / "shells").write_text(f"{shell}\n")
         (self.folder / "shadow").touch()
         files = ("passwd", "shadow", "shells")
-        return [["mount", "--bind", self.folder / name, f"/etc/{name}"] for name in files]
+        return [
+            *(["mount", "--bind", self.folder / name, f"/etc/{name}"] for name in files),
+            ["sh", "-c", f"cat /proc/sys/kernel/random/uuid >{self.folder}/boot_id"],
+            ["mount", "--bind", self.folder / "boot_id", "/proc/sys/kernel/random/boot_id"],
+        ]
 
     def _trust(self, public_key: str) -> None:
         kind, key, *_ = public_key.split()

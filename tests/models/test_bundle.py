@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 from farm.config import ModelSource, Tolerance
 from farm.config.tolerances import PRESETS
 from farm.core.errors import UsageError
-from farm.engine.workloads.models import Shelf
+from farm.engine.workloads.models import SelectedModels
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.bundle import load_model, write_model_bundle
 from farm.models.bundle.manifest import InputSection, Manifest, OutputSection
@@ -239,5 +239,5 @@ def test_the_hash_by_which_a_stored_run_knows_its_models_stays_the_same(tmp_path
     (tmp_path / "net.tflite").write_bytes(build_model([relu]))
     keys = "tolerance: {atol: 0.5}\ndelegate_options: {a: b}\nmin_delegated: 50%\n"
     (tmp_path / "model.yaml").write_text(keys)
-    shelf = Shelf([ModelSource(name="net", path=tmp_path)])
-    assert shelf.hash == "89c4d0892783f67592f687fceb2cd445"
+    selected = SelectedModels([ModelSource(name="net", path=tmp_path)])
+    assert selected.hash == "89c4d0892783f67592f687fceb2cd445"

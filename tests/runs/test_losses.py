@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from farm.config import load_config
 from farm.core.selection import Selection
-from farm.engine import Controller, make_plan
-from farm.engine.host import run_on_host
+from farm.engine import make_request
+from farm.engine.host import HostCommand
+from farm.runs.recording import RecordedRun
 from tests.lab import Sshd
 from tests.project import eventually, target
 from tests.runs.hanging import is_gone, start_hanging
@@ -59,9 +61,10 @@ def test_a_frozen_link_is_noticed_and_what_it_left_running_is_killed(project, mo
         pid = project.folder / "pid"
         script = f"[ -e {pid} ] || {{ echo $PPID >{pid}; : >{pid}.now; exec sleep 300; }}"
         project.configure({"board": target(server, env={"RUN_AT": "four", "RUN": script})})
-        plan = make_plan(load_config(project.folder / "farm.yaml"), Selection(backends=("CpuRef",)))
+        config = load_config(project.folder / "farm.yaml")
+        request = make_request(config, Selection(backends=("CpuRef",)))
         with on_request(project.folder / "pid.now", server.freeze_connections):
-            run = Controller(plan, project.folder / ".farm").run()
+            run = RecordedRun(replace(request, state_dir=project.folder / ".farm")).run()
         assert is_gone(Path("/proc", pid.read_text().strip()))
     assert (run.exit_code, len(run.results), len(run.incidents)) == (0, 4, 1)
 
@@ -87,7 +90,10 @@ def test_a_recover_command_that_fails_is_quoted(project):
 
 
 def test_a_command_that_cannot_start_is_no_fault_of_farm_s(tmp_path):
-    assert run_on_host(":", tmp_path / "gone", {}) == "could not start: No such file or directory"
+    assert (
+        HostCommand(":", tmp_path / "gone", {}).run()
+        == "could not start: No such file or directory"
+    )
 
 
 def test_a_sibling_takes_over_without_waiting_for_the_lost_one(project, sshd):
@@ -116,8 +122,8 @@ def test_a_sibling_takes_over_without_waiting_for_the_lost_one(project, sshd):
 def test_a_case_that_takes_its_device_down_twice_is_blamed_and_no_other(project):
     project.bundle("scripted")
     request = project.folder / "request"
-    env = {"RUN_AT": "two", "RUN": f": >{request}; exec sleep 300", "NAP_MS": 100}
-    with Sshd() as server, on_request(request, server.cut):
+    env = {"RUN_AT": "two", "RUN": f": >{request}; exec sleep 300", "NAP_MS": 300}
+    with Sshd() as server, on_request(request, server.restart):
         project.configure({"board": target(server, env=env, slots=2)}, retries=2)
         run = project.run("--backend", "CpuRef")
     assert (run.status, run.outcomes) == (1, ALL_PASSED | {"two": "crashed"})
@@ -130,20 +136,29 @@ def test_a_device_that_the_last_case_took_down_is_recovered(project):
     request, power = project.folder / "request", project.folder / "power"
     env = {"RUN_AT": "two", "RUN": f"sleep 0.3; : >{request}; exec sleep 300"}
     with Sshd() as server, on_request(request, server.kill), on_request(power, server.start):
-        project.configure({"board": target(server, env=env, recover=": >power")})
+        project.configure({"board": target(server, env=env, recover=": >power")}, reconnect="4s")
         assert project.run("--case", "two").result("two")["cause"] == "takes-device-down"
         assert project.farm("doctor").status == 0
 
 
-def test_nor_is_a_case_of_another_target_in_the_same_workdir(project):
+def test_a_case_is_not_blamed_where_only_the_link_drops(project):
+    project.bundle("scripted")
+    request = project.folder / "request"
+    env = {"RUN_AT": "two", "RUN": f"sleep 0.2; : >{request}; exec sleep 300"}
+    with Sshd() as server, on_request(request, server.cut):
+        project.configure({"board": target(server, env=env)})
+        run = project.run("--backend", "CpuRef")
+    assert (run.status, run.outcomes) == (3, ALL_PASSED | {"two": "not_run"})
+    assert (run.result("two")["cause"], run.result("two")["blame"]) == ("lost-in-case", None)
+
+
+def test_nor_is_a_case_of_another_target_on_the_same_machine(project):
     project.bundle("scripted")
     request = project.folder / "request"
     scripts = {"guilty": f"sleep 0.4; : >{request}; exec sleep 300", "innocent": "sleep 1"}
-    with Sshd() as server, on_request(request, server.cut):
-        keys = target(server)
-        project.configure(
-            {name: keys | {"env": {"RUN_AT": "two", "RUN": run}} for name, run in scripts.items()}
-        )
+    with Sshd() as server, on_request(request, server.restart):
+        envs = {name: {"RUN_AT": "two", "RUN": run} for name, run in scripts.items()}
+        project.configure({name: target(server, env=env) for name, env in envs.items()})
         run = project.run("--case", "two")
     outcomes = {each["target"]: each["outcome"] for each in run.results}
     assert outcomes == {"guilty": "crashed", "innocent": "passed"}

@@ -116,17 +116,15 @@ def test_a_mistake_in_the_config_names_its_line(project):
     assert "farm.yaml:2" in finished.stderr and "Traceback" not in finished.stderr
 
 
-def test_a_binary_is_listed_again_only_when_its_bundle_has_changed(project):
-    bundle, log = project.bundle("scripted"), project.folder / "calls"
-    project.configure(
-        {"desk": target(launcher=["sh", "-c", f'echo "$*" >>{log}; exec "$@"', "sh"])}
-    )
-    listings = []
-    for content in ("old", "old", "new"):
-        (bundle / "data").write_text(content)
-        assert len(project.run().results) == 6
-        listings.append(log.read_text().count("--dt-list-test-cases"))
-    assert listings == [2, 2, 4]
+def test_cases_that_depend_on_the_device_are_found_in_every_run(project):
+    project.bundle("scripted")
+    hidden = project.folder / "hidden"
+    script = f'exec "$@" --dt-test-case-exclude=$(cat {hidden})'
+    project.configure({"desk": target(launcher=["sh", "-c", script, "sh"], env={"FAIL_AT": "two"})})
+    hidden.write_text("two")
+    assert project.run().status == 0
+    hidden.write_text("none")
+    assert project.run().outcomes["two"] == "failed"
 
 
 def test_the_next_version_is_installed_while_the_current_one_runs(project):

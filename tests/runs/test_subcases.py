@@ -123,7 +123,7 @@ def test_a_crash_at_exit_is_the_backend_s_that_was_entered(lab):
 def test_a_backend_that_takes_the_device_down_costs_the_others_nothing(lab):
     request = lab.folder / "request"
     env = {"FAULTS": "add/CpuAcc=run", "RUN": f"sleep 0.3; : >{request}; exec sleep 300"}
-    with Sshd() as server, on_request(request, server.cut):
+    with Sshd() as server, on_request(request, server.restart):
         lab.configure({"board": target(server, env=env)})
         found = verdicts(lab.run())
     assert found == SOUND | {("CpuAcc", "add"): "crashed"}

@@ -1,17 +1,16 @@
-"""The cases of one workload that have yet to run, and cutting them into batches. No I/O."""
+"""The cases of one workload that have yet to run, and cutting them into batches."""
 
 from collections import deque
 from collections.abc import Mapping
+from heapq import heapify, heappop, heappush
+from itertools import count
 from statistics import median
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.core.cells import Case, Cell
-from farm.engine.workloads.work import Batch
-
-Durations = Mapping[Cell, Mapping[str, float]]
-"""By case id, the seconds that each took in an earlier run."""
+from farm.core.cells import Cell
+from farm.engine.work import Batch
 
 _LEAST_SECONDS = 0.001
 _UNKNOWN_SECONDS = 1.0
@@ -19,67 +18,66 @@ _UNKNOWN_SECONDS = 1.0
 
 class _Waiting(Struct, eq=False):
     batch: Batch
-    cases: deque[tuple[float, int]]
-    """The seconds and the position in `batch` of those that are left, the longest first."""
+    cases: list[tuple[float, int]]
+    """The seconds and the position in `batch` of those that are left, the longest last."""
 
 
-class Backlog(Struct):
-    durations: Durations
-    running: int = 0
-    """Batches that are out, and may bring cases back."""
-    suspects: deque[Batch] = field(default_factory=deque)
-    """Each is one case that may have brought a device down, and is to have one to itself."""
-    culprits: set[Case] = set()
-    _waiting: deque[_Waiting] = field(default_factory=deque)
-    _seconds: float = 0.0
+class Backlog:
+    def __init__(self, durations: Mapping[Cell, Mapping[str, float]], is_shared: bool) -> None:
+        """Where several workers share it, the longest cases go first. Else all keep their order."""
+        self.suspects: deque[Batch] = deque()
+        """Each is one case that may have brought a machine down, and is to have one to itself."""
+        self._durations = durations
+        self._is_shared = is_shared
+        self._heap: list[tuple[int, int, _Waiting]] = []
+        self._arrivals = count()
+        self._seconds = 0.0
 
     @property
     def has_batches(self) -> bool:
-        return bool(self._waiting)
-
-    @property
-    def is_done(self) -> bool:
-        return not (self._waiting or self.suspects or self.running)
+        return bool(self._heap)
 
     def add(self, batch: Batch) -> None:
         """It may be split, but is never joined to another, so a retry keeps its own process."""
         if not batch.cases:
             return
-        known = self.durations.get(batch.cell, {})
+        known = self._durations.get(batch.cell, {})
         times = [known.get(case.id) for case in batch.cases]
         usual = median([each for each in times if each is not None] or [_UNKNOWN_SECONDS])
         seconds = [max(usual if each is None else each, _LEAST_SECONDS) for each in times]
-        longest_first = sorted(zip(seconds, range(len(seconds)), strict=True), key=_rank)
-        self._waiting.append(_Waiting(batch, deque(longest_first)))
+        cases = sorted(zip(seconds, range(len(seconds)), strict=True), key=_rank, reverse=True)
+        self._push(next(self._arrivals), _Waiting(batch, cases))
         self._seconds += sum(seconds)
 
-    def drop(self, cell: Cell) -> list[Case]:
-        """Remove a cell's waiting cases, and give them."""
-        dropped = [
-            each for each in self._waiting if each.batch.cell == cell and not each.batch.is_probe
-        ]
-        for waiting in dropped:
-            self._waiting.remove(waiting)
-            self._seconds -= sum(seconds for seconds, _ in waiting.cases)
-        return [each.batch.cases[position] for each in dropped for _, position in each.cases]
+    def drop(self, cell: Cell) -> list[Batch]:
+        """Remove what is waiting in a cell, and give it."""
+        dropped = [waiting for _, _, waiting in self._heap if waiting.batch.cell == cell]
+        self._heap = [entry for entry in self._heap if entry[2].batch.cell != cell]
+        heapify(self._heap)
+        return [self._cut(waiting, float("inf")) for waiting in dropped]
 
     def take(self, workers: int) -> Batch:
         """Half of a fair share: few processes at first, and small ones that end together.
 
         This run's timing has no say, since the cases that share a process can decide a verdict.
         """
-        share = self._seconds / (2 * workers) if workers > 1 else float("inf")
-        waiting = self._waiting[0]
-        if workers > 1:
-            waiting = min(self._waiting, key=lambda each: _rank(each.cases[0])[0])
+        _, arrival, waiting = heappop(self._heap)
+        batch = self._cut(waiting, self._seconds / (2 * workers) if workers > 1 else float("inf"))
+        if waiting.cases:
+            self._push(arrival, waiting)
+        return batch
+
+    def _push(self, arrival: int, waiting: _Waiting) -> None:
+        urgency = _rank(waiting.cases[-1])[0] if self._is_shared else 0
+        heappush(self._heap, (urgency, arrival, waiting))
+
+    def _cut(self, waiting: _Waiting, share: float) -> Batch:
         taken: list[int] = []
         seconds = 0.0
         while waiting.cases and (not taken or seconds < share):
-            duration, position = waiting.cases.popleft()
+            duration, position = waiting.cases.pop()
             taken.append(position)
             seconds += duration
-        if not waiting.cases:
-            self._waiting.remove(waiting)
         self._seconds -= seconds
         return replace(waiting.batch, cases=tuple(waiting.batch.cases[at] for at in sorted(taken)))
 

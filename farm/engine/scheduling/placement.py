@@ -1,4 +1,4 @@
-"""Finding out which cells a case belongs to, where its backends may be subcases. No I/O.
+"""Which cells one case belongs to, where its backends may be subcases.
 
 doctest cannot list subcases. So such a case is *probed* once for each backend, with the other
 backends' subcases shut out. It belongs to each backend that it enters, and else to `common`.
@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from farm.core.cells import COMMON, Case, Cell
+from farm.core.cells import COMMON, Cell
 from farm.core.results import Outcome, Verdict
+from farm.engine.work import Predecessors
 
 _NO_BACKEND = Verdict(Outcome.SKIPPED, output="The target has none of the backends that it is for.")
 
@@ -19,7 +20,7 @@ class Miss(Struct, frozen=True):
 
     device: str
     verdict: Verdict
-    after: tuple[Case, ...] = ()
+    after: Predecessors = Predecessors()
 
     @property
     def ended_early(self) -> bool:
@@ -42,6 +43,8 @@ class Placement(Struct):
     due: set[str] = set()
     entered: set[str] = set()
     misses: dict[str, Miss] = {}
+    shown: Verdict | None = None
+    """What `common` has been given so far."""
 
     @property
     def is_learned(self) -> bool:
@@ -78,6 +81,9 @@ class Placement(Struct):
             return early
         if COMMON in self.withheld:
             return None if self.stand_ins() else Miss("", self.withheld[COMMON])
+        for miss in self.misses.values():
+            if miss.verdict.outcome is Outcome.NOT_RUN:
+                return miss
         misses = self._misses_like_common()
         for miss in misses:
             if miss.ended_early or miss.verdict.subcases.failed_checks:

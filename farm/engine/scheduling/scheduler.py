@@ -1,136 +1,258 @@
-"""Which device does what next. No I/O, and one thread owns it."""
+"""Which device does what next."""
 
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import assert_never
 
-from farm.core.cells import Case
-from farm.core.errors import DeviceFault, DeviceLost, Fault
-from farm.core.events import IncidentNoted, Listener
-from farm.core.results import Problem, Verdict
-from farm.engine.plan import Plan
-from farm.engine.scheduling.backlog import Durations
-from farm.engine.scheduling.casebook import Casebook
-from farm.engine.scheduling.seats import Assignment, Connect, Link, Order, Release, Seat
-from farm.engine.workloads.work import Batch, Contents, Workload
+from farm.core.errors import DeviceLost, Fault
+from farm.core.events import CellListed, CellObserved, DeviceBusy, IncidentNoted, Listener
+from farm.core.results import EXIT_UNSEEN, Outcome, Problem, Verdict
+from farm.engine.messages import (
+    Activity,
+    Assignment,
+    BatchEnded,
+    BatchMessage,
+    CaseJudged,
+    Connect,
+    Connected,
+    DeviceFailed,
+    DeviceMessage,
+    Installed,
+    InstallingEnded,
+    LinkLost,
+    Machine,
+    Message,
+    Order,
+    ProcessExiting,
+    Refused,
+    Release,
+)
+from farm.engine.request import Request
+from farm.engine.scheduling.attempts import result_of
+from farm.engine.scheduling.backlog import Backlog
+from farm.engine.scheduling.case_tracker import CaseTracker
+from farm.engine.scheduling.device_state import Connection, DeviceState
+from farm.engine.scheduling.publisher import Publisher
+from farm.engine.scheduling.running_batch import RunningBatch
+from farm.engine.work import Batch, WorkloadInfo
+
+_GONE = Fault(
+    "case-gone",
+    "Cases that were to run are not there: the binary or the config has changed since they were "
+    "chosen. Start a new run.",
+)
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, durations: Durations, emit: Listener) -> None:
-        self._emit = emit
-        self._book = Casebook(plan, durations, emit)
-        self._workloads: dict[str, list[Workload]] = {}
-        for workload in plan.workloads:
-            self._workloads.setdefault(workload.target.name, []).append(workload)
-        targets = [plan.config.target(name) for name in self._workloads]
-        self._seats = [Seat(target, spec) for target in targets for spec in target.devices]
-        self._workers = {target.name: target.slots * len(target.devices) for target in targets}
+    """Messages go in through `handle`, and orders come out of `orders`. One thread owns it."""
+
+    def __init__(self, request: Request, workloads: Sequence[WorkloadInfo], emit: Listener) -> None:
+        self._publisher = publisher = Publisher(request, emit)
+        targets = {info.target.name: info.target for info in workloads}
+        specs = [(target, spec) for target in targets.values() for spec in target.devices]
+        self._devices = [DeviceState(n, target, spec) for n, (target, spec) in enumerate(specs)]
+        self._active = list(self._devices)
+        self._slots = Counter(
+            {name: each.slots * len(each.devices) for name, each in targets.items()}
+        )
+        self._running: dict[int, RunningBatch] = {}
+        self._alone: list[RunningBatch] = []
+        self._assignments = count()
         self._changed = True
+
+        durations = {each.cell: each.seconds for each in request.durations}
+        earlier = {
+            (result.cell, result.case): result
+            for result in request.earlier
+            if result.outcome is not Outcome.NOT_RUN or result.cause == EXIT_UNSEEN
+        }
+        self._trackers: list[CaseTracker] = []
+        self._workloads_of: dict[str, list[int]] = {name: [] for name in targets}
+        for number, info in enumerate(workloads):
+            backlog = Backlog(durations, is_shared=self._slots[info.target.name] > 1)
+            self._trackers.append(CaseTracker(request, info, backlog, earlier, publisher))
+            self._workloads_of[info.target.name].append(number)
+            publisher.await_listing(info.cells)
+        for cell in filter(publisher.is_listed, request.cells):
+            emit(CellListed(cell))
+        for tracker in self._trackers:
+            if tracker.info.foreknown:
+                tracker.plan(tracker.info.foreknown)
 
     @property
     def done(self) -> bool:
-        return not self._seats
+        return not self._active
 
     def orders(self) -> Iterator[Order]:
-        if not self._changed:
-            return
-        self._changed = False
-        for seat in list(self._seats):
-            wanted = self._wanted_by(seat)
-            if not (wanted or seat.busy or seat.is_tidying or seat.left_down):
-                seat.link = Link.ENDED
-                self._seats.remove(seat)
-                self._workers[seat.target.name] -= seat.target.slots
-                yield Release(seat)
-            elif seat.link is Link.UP:
-                yield from self._assignments(seat, [each for each in wanted if each in seat.ready])
-            elif not (seat.busy or seat.supplying):
-                seat.link, seat.supplying, seat.left_down = Link.UP, True, False
-                seat.awaited, seat.ready = set(wanted), set()
-                yield Connect(seat, wanted, again=seat.losses > 0)
+        while self._changed:
+            self._changed = False
+            yield from self._orders_for(list(self._active))
 
-    def installed(self, seat: Seat, workload: Workload, contents: Contents) -> None:
-        if self._hears(seat):
-            seat.awaited.discard(workload)
-            seat.ready.add(workload)
-            self._book.found(workload, contents)
+    def _orders_for(self, devices: list[DeviceState]) -> Iterator[Order]:
+        for device in devices:
+            wanted = self._wanted_by(device)
+            if not (wanted or device.busy or device.is_tidying):
+                yield self._release(device)
+            elif device.connection is Connection.UP:
+                yield from self._assign(device, [each for each in wanted if each in device.ready])
+            elif not (device.busy or device.installing):
+                yield self._connect(device, wanted)
 
-    def refused(self, seat: Seat, workload: Workload, fault: Fault) -> None:
-        """This device cannot run this workload. Another may."""
-        if self._hears(seat):
-            seat.awaited.discard(workload)
-            seat.refused.add(workload)
-            if not _is_skipped(workload):
-                self._book.report(seat.target.name, workload.tflite, fault, seat.name)
+    def handle(self, message: Message) -> None:
+        if isinstance(message, BatchMessage):
+            self._about_batch(self._running[message.assignment], message)
+        elif self._devices[message.device].connection is not Connection.RELEASED:
+            self._about_device(self._devices[message.device], message)
 
-    def supplied(self, seat: Seat) -> None:
-        if self._hears(seat):
-            seat.supplying = False
-
-    def failed(self, seat: Seat, fault: Fault) -> None:
-        """This device can run nothing more."""
-        if self._hears(seat):
-            wanted = self._wanted_by(seat)
-            if not (wanted and all(map(_is_skipped, wanted))) and (wanted or seat.losses):
-                self._book.report(seat.target.name, None, fault, seat.name)
-            seat.refused.update(self._workloads[seat.target.name])
-
-    def lost(self, seat: Seat, fault: DeviceFault) -> None:
-        if not self._hears(seat):
-            return
-        seat.link = Link.DOWN
-        seat.losses += 1
-        seat.losses_in_a_row += 1
-        incident = Problem(seat.target.name, None, "device-lost", str(fault), seat.name)
-        self._emit(IncidentNoted(incident))
-        if seat.keeps_failing:
-            message = f"{seat.name} was lost {seat.losses} times, and is set aside for this run."
-            self.failed(seat, DeviceLost(f"{message} {fault}"))
-
-    def finished(self, assignment: Assignment, case: Case, verdict: Verdict) -> None:
-        if assignment.seat.link is Link.UP:
-            assignment.seat.losses_in_a_row = 0
-        self._book.finished(assignment, case, verdict)
-
-    def ended(self, assignment: Assignment, took_down: bool) -> None:
-        self._changed = True
-        assignment.seat.busy -= assignment.slots
-        self._book.backlogs[assignment.workload].running -= 1
-        self._book.ended(assignment, took_down)
+    def tick(self) -> None:
+        """Some time has passed. What is under way may be all that a resumed run hears of it."""
+        for running in self._running.values():
+            if running.exiting:
+                self._trackers[running.workload].lingers_in_exit(running)
 
     def conclude(self, cut_short_by: Fault | None = None) -> None:
-        self._book.conclude()
-        for seat in self._seats:
-            if cut_short_by and self._wanted_by(seat):
-                self._book.report(seat.target.name, None, cut_short_by)
+        publisher = self._publisher
+        for tracker in self._trackers:
+            # A cell that the config skips is not let down by a bundle or a device that is missing.
+            for cell, reason in tracker.info.skipped.items() if not tracker.contents else ():
+                publisher.emit(CellObserved(cell, None, {"skipped": reason}))
+                publisher.listed(cell)
+        for pick in publisher.picks.missing:
+            if publisher.is_listed(pick.cell):
+                publisher.finished(result_of(pick.cell, pick.case, Verdict.kept_by(_GONE)))
+                publisher.problem(pick.cell.target, pick.cell.tflite, _GONE)
+        for device in self._active:
+            if cut_short_by and self._wanted_by(device):
+                publisher.problem(device.target.name, None, cut_short_by)
 
-    def _hears(self, seat: Seat) -> bool:
+    def _about_device(self, device: DeviceState, message: DeviceMessage) -> None:
+        match message:
+            case Activity(_, text, notable):
+                self._publisher.emit(DeviceBusy(device.target.name, device.name, text, notable))
+                return
+            case Connected(_, machine):
+                self._connected(device, machine)
+            case Installed(_, workload, contents):
+                device.awaited.discard(workload)
+                device.ready.add(workload)
+                self._trackers[workload].installed(contents)
+            case Refused(_, workload, fault):
+                device.awaited.discard(workload)
+                device.refused.add(workload)
+                info = self._trackers[workload].info
+                if not info.is_skipped:
+                    self._publisher.problem(device.target.name, info.tflite, fault, device.name)
+            case InstallingEnded():
+                device.installing = False
+            case LinkLost(_, fault):
+                self._lost(device, fault)
+            case DeviceFailed(_, fault):
+                self._set_aside(device, fault)
+            case _:
+                assert_never(message)
         self._changed = True
-        return seat.link is not Link.ENDED
 
-    def _wanted_by(self, seat: Seat) -> list[Workload]:
+    def _about_batch(self, running: RunningBatch, message: BatchMessage) -> None:
+        device, tracker = running.device, self._trackers[running.workload]
+        match message:
+            case CaseJudged(_, case, verdict, culprit):
+                if device.connection is Connection.UP:
+                    device.losses_in_a_row = 0
+                running.exiting = ()
+                if culprit:
+                    tracker.culprits |= {culprit}
+                tracker.judged(running, case, verdict)
+            case ProcessExiting(_, cases):
+                running.exiting = cases
+            case BatchEnded(number):
+                del self._running[number]
+                self._alone = [each for each in self._alone if each is not running]
+                device.busy -= running.slots
+                tracker.ended(running, message)
+                self._changed = True
+            case _:
+                assert_never(message)
+
+    def _connected(self, device: DeviceState, machine: Machine) -> None:
+        device.connection, device.machine, device.may_have_strays = Connection.UP, machine, False
+        self._answer_for(device, machine)
+        for running in self._alone:
+            running.is_disturbed |= running.device.shares_machine_with(device)
+
+    def _lost(self, device: DeviceState, fault: Fault) -> None:
+        device.connection, device.may_have_strays = Connection.DOWN, True
+        device.losses += 1
+        device.losses_in_a_row += 1
+        incident = Problem(device.target.name, None, "device-lost", str(fault), device.name)
+        self._publisher.emit(IncidentNoted(incident))
+        if device.keeps_failing:
+            message = (
+                f"{device.name} was lost {device.losses} times, and is set aside for this run."
+            )
+            self._set_aside(device, DeviceLost(f"{message} {fault}"))
+
+    def _set_aside(self, device: DeviceState, fault: Fault) -> None:
+        if not all(self._trackers[each].info.is_skipped for each in self._wanted_by(device)):
+            self._publisher.problem(device.target.name, None, fault, device.name)
+        device.refused.update(self._workloads_of[device.target.name])
+
+    def _answer_for(self, device: DeviceState, machine: Machine | None) -> None:
+        for workload in self._workloads_of[device.target.name]:
+            self._trackers[workload].heard_from(device, machine)
+
+    def _wanted_by(self, device: DeviceState) -> list[int]:
         return [
             workload
-            for workload in self._workloads[seat.target.name]
-            if workload not in seat.refused and not self._book.is_done(workload)
+            for workload in self._workloads_of[device.target.name]
+            if workload not in device.refused and not self._trackers[workload].is_done
         ]
 
-    def _assignments(self, seat: Seat, ready: list[Workload]) -> Iterator[Assignment]:
-        backlogs = self._book.backlogs
+    def _connect(self, device: DeviceState, wanted: list[int]) -> Connect:
+        device.connection, device.installing = Connection.OPENING, True
+        device.awaited, device.ready = set(wanted), set()
+        in_question = any(self._trackers[each].suspects.awaits_answer for each in wanted)
+        again = device.losses > 0
+        return Connect(device.number, device.target, device.spec, tuple(wanted), again, in_question)
+
+    def _release(self, device: DeviceState) -> Release:
+        device.connection = Connection.RELEASED
+        self._active.remove(device)
+        self._slots[device.target.name] -= device.target.slots
+        self._answer_for(device, None)
+        self._changed = True  # Others may have been waiting for it.
+        return Release(device.number)
+
+    def _assign(self, device: DeviceState, ready: list[int]) -> Iterator[Assignment]:
+        if any(each.device.shares_machine_with(device) for each in self._alone):
+            return
         for workload in ready:
-            while seat.busy < seat.target.slots and backlogs[workload].has_batches:
-                batch = backlogs[workload].take(self._workers[seat.target.name])
-                yield self._assign(seat, workload, batch, alone=False)
-        # Last, so that a case which does bring the device down holds up no other.
+            backlog = self._trackers[workload].backlog
+            while device.busy < device.target.slots and backlog.has_batches:
+                batch = backlog.take(self._slots[device.target.name])
+                yield self._send_out(RunningBatch(device, workload, batch, alone=False))
+        # Last, so that a case which does bring the machine down holds up no other.
         for workload in ready:
-            if backlogs[workload].suspects and not (seat.busy or seat.supplying):
-                yield self._assign(seat, workload, backlogs[workload].suspects.popleft(), True)
+            suspects = self._trackers[workload].backlog.suspects
+            if suspects and not device.is_working:
+                yield from self._assign_alone(device, workload, suspects)
 
-    def _assign(self, seat: Seat, workload: Workload, batch: Batch, alone: bool) -> Assignment:
-        backlog = self._book.backlogs[workload]
-        assignment = Assignment(seat, workload, batch, alone, backlog.culprits)
-        backlog.running += 1
-        seat.busy += assignment.slots
-        return assignment
+    def _assign_alone(
+        self, device: DeviceState, workload: int, suspects: deque[Batch]
+    ) -> Iterator[Assignment]:
+        neighbours = list(filter(device.shares_machine_with, self._devices))
+        if any(each.is_working for each in neighbours):
+            return
+        strays = any(each.may_have_strays for each in neighbours)
+        self._alone.append(RunningBatch(device, workload, suspects.popleft(), True, strays))
+        yield self._send_out(self._alone[-1])
 
-
-def _is_skipped(workload: Workload) -> bool:
-    return all(map(workload.skip_reason, workload.cells))
+    def _send_out(self, running: RunningBatch) -> Assignment:
+        number, device = next(self._assignments), running.device
+        tracker = self._trackers[running.workload]
+        self._running[number] = running
+        tracker.batches_out += 1
+        device.busy += running.slots
+        return Assignment(
+            device.number, number, running.workload, running.batch, running.alone, tracker.culprits
+        )

@@ -4,7 +4,7 @@ import posixpath
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -18,11 +18,18 @@ from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
 from farm.core.runs import LEFT_OUT
 from farm.core.selection import Selection
-from farm.engine.crews.station import Station
+from farm.engine.leasing import LeasedDevice
+from farm.engine.work import BackendSubcases, Candidate, Contents
 from farm.engine.workloads.binary_runner import BinaryRunner
-from farm.engine.workloads.listings import Env, Listings, Memory, frameworks_of, names_a_backend
+from farm.engine.workloads.listings import (
+    Env,
+    ListingReader,
+    Listings,
+    frameworks_of,
+    names_a_backend,
+)
 from farm.engine.workloads.program import Program
-from farm.engine.workloads.work import BackendSubcases, Candidate, Contents, barred_backends
+from farm.engine.workloads.roles import barred_backends
 from farm.suites.doctest import Doctest
 from farm.targets.preflight import misfits, refuse_shadows
 from farm.targets.shell import Shell
@@ -42,8 +49,9 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
     """What results call it."""
     bundle: Callable[[], Bundle]
     _sorting: threading.Lock = field(default_factory=threading.Lock)
-    _sorted: list[Contents] = []
-    """The first device's cases are those of all, and sorting them into cells is slow."""
+    _sorted: dict[int, Contents] = {}
+    """By the identity of a listing. Devices mostly have the same, and sorting its cases is slow."""
+    _reader: ListingReader = field(default_factory=ListingReader)
 
     def __str__(self) -> str:
         return self.test
@@ -64,27 +72,22 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
         bundle, env = self.bundle(), self._general_settings().env
         return misfits(shell, self.target, bundle, bundle.find_test(self.test), env)
 
-    def install(self, station: Station, shell: Shell) -> BinaryRunner:
+    def install(self, device: LeasedDevice, shell: Shell) -> BinaryRunner:
         bundle = self.bundle()
         path = bundle.find_test(self.test)
-        site = station.deploy(shell, bundle, self.tflite)
+        site = device.deploy(shell, bundle, self.tflite)
         if self.target.platform.os != "android":  # Its loader ignores DT_RPATH.
             refuse_shadows(shell, site.root, bundle, path)
         process = Case.named(Kind.PROCESS, self.name, binary=self.name)
-        program = Program(process, site, site.path(path), station.session.scratch)
+        program = Program(process, site, site.path(path), device.session.scratch)
         timeout = self._general_settings().timeout
-        listings = Listings(program, bundle, path, timeout, self._memory)
+        listings = Listings(program, bundle, path, timeout, self._reader)
+        listing = listings.under(shell, self._general_settings().env)
         with self._sorting:
-            if not self._sorted:
-                self._sorted.append(self._contents(shell, listings, bundle))
-        listings.under(shell, self._general_settings().env)
+            if id(listing) not in self._sorted:
+                self._sorted[id(listing)] = self._contents(shell, listings, bundle)
         barred = barred_backends(shell, self.config, self)
-        return BinaryRunner(program, listings, replace(self._sorted[0], barred=barred))
-
-    @cached_property
-    def _memory(self) -> Memory:
-        target = self.target
-        return Memory(repr((target.devices, target.launcher, self.tflite, self.test, self.name)))
+        return BinaryRunner(program, listings, replace(self._sorted[id(listing)], barred=barred))
 
     def _general_settings(self) -> CaseSettings:
         """Those of a case that no override singles out, for the first listing."""

@@ -5,19 +5,21 @@ import shlex
 import signal
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from farm.core.cells import Case
 from farm.core.errors import BundleFault, DeviceFault
 from farm.core.output import KEPT_BYTES, Capture, Ending
 from farm.core.results import Outcome, Verdict
+from farm.engine.work import Batch, Contents
 from farm.engine.workloads.listings import Listings
 from farm.engine.workloads.program import START_UP, Program
-from farm.engine.workloads.work import Batch, Contents, Observer
+from farm.engine.workloads.roles import Observer
 from farm.suites.framework import Conclusion, Stream
-from farm.targets.launch import watch
+from farm.targets.launch import with_output_cut
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 from farm.targets.workdir import free_bytes
 
 _WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it did not run again.")
@@ -29,13 +31,6 @@ class BinaryRunner(Struct, frozen=True):
     contents: Contents
 
     def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
-        try:
-            self._run(shell, batch, observer)
-        except BundleFault:
-            self.listings.memory.forget(batch.env)
-            raise
-
-    def _run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
         listing = self.listings.under(shell, batch.env)
         if strangers := [case for case in batch.cases if case not in listing.positions]:
             raise BundleFault(
@@ -43,29 +38,35 @@ class BinaryRunner(Struct, frozen=True):
                 f"{self.program.process.name} does not list {strangers[0]} on {shell.device.name}, "
                 "as it did on another device. Give devices that differ a target each.",
             )
-        observer = held = _HoldingBack(observer)
         left: Sequence[Case] = batch.cases
         while left:
-            done, conclusion = self._run_together(shell, batch, left, observer)
-            # If nothing started, then alone it either will or says why not.
-            in_doubt = conclusion.in_doubt or (() if done else left[:1])
-            for case in done.intersection(in_doubt):
-                observer.finished(case, _WITHDRAWN)
-            for case in in_doubt:
-                verdict = self._run_alone(shell, batch, case, observer)
-                ran_to_its_end = not verdict.outcome.ends_its_process
-                if (
-                    conclusion.unless_muted
-                    and ran_to_its_end
-                    and not self._mutes(shell, batch, case)
-                ):
-                    verdict = conclusion.unless_muted
-                observer.finished(case, verdict)
-            while held.verdicts:
-                case, refusal = held.verdicts.popitem()
-                held.observer.finished(case, self._run_past(shell, batch, case, refusal, held))
-            done.update(in_doubt)
+            done = self._run_some(shell, batch, left, observer)
             left = [case for case in left if case not in done]
+
+    def _run_some(
+        self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
+    ) -> set[Case]:
+        """One process, and then each case that it leaves in doubt. Gives those that it settled."""
+        process = self._run_together(shell, batch, cases, observer)
+        conclusion, done = process.conclusion, set(process.verdicts)
+        # If nothing started, then alone it either will or says why not.
+        in_doubt = conclusion.in_doubt or (() if done else cases[:1])
+        for case in done.intersection(in_doubt):
+            observer.finished(case, _WITHDRAWN)
+        if process.exit_seen:
+            observer.exit_seen(done)
+        for case in dict.fromkeys([*filter(process.is_held_back, process.verdicts), *in_doubt]):
+            verdict = None if case in in_doubt else process.verdicts[case]
+            if verdict is None or case in process.mistimed:
+                verdict = self._run_alone(shell, batch, case, observer, case in process.mistimed)
+            if case in in_doubt and conclusion.unless_muted and not process.mistimed:
+                ran_to_its_end = not verdict.outcome.ends_its_process
+                if ran_to_its_end and not self._mutes(shell, batch, case):
+                    verdict = conclusion.unless_muted
+            observer.finished(case, self._run_past(shell, batch, case, verdict, observer))
+            # A crash takes the exit away from the cases before it too.
+            observer.exit_seen(done | {case} if verdict.outcome.ends_its_process else [case])
+        return done.union(in_doubt)
 
     def _run_past(
         self, shell: Shell, batch: Batch, case: Case, refusal: Verdict, observer: Observer
@@ -76,7 +77,7 @@ class BinaryRunner(Struct, frozen=True):
             excluded = (*excluded, own)
             narrower = replace(batch, subcases=replace(batch.subcases, excluded=excluded))
             verdict = self._run_alone(shell, narrower, case, observer)
-        found_more = verdict.subcases.entered or verdict.outcome.is_failure
+        found_more = verdict.subcases.entered or verdict.outcome is not Outcome.PASSED
         return verdict if found_more else refusal
 
     def _stream(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> Stream:
@@ -85,17 +86,20 @@ class BinaryRunner(Struct, frozen=True):
 
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
-    ) -> tuple[set[Case], Conclusion]:
-        """One process. Gives the cases that it finished, and how it ended."""
-        stream = self._stream(shell, batch, cases)
-        done: set[Case] = set()
+    ) -> "_Process":
+        stream, process = self._stream(shell, batch, cases), _Process()
+        announced_exit = False
 
         def report(verdicts: Sequence[tuple[Case, Verdict]]) -> None:
             for case, verdict in verdicts:
-                done.add(case)
-                observer.finished(case, verdict)
+                process.verdicts[case] = verdict
+                if _overran(verdict, batch):
+                    process.mistimed.add(case)
+                if not process.is_held_back(case):
+                    observer.finished(case, verdict)
 
         def consume(data: bytes) -> None:
+            nonlocal announced_exit
             before = stream.current
             report(stream.feed(data))
             if stream.confused:
@@ -104,17 +108,24 @@ class BinaryRunner(Struct, frozen=True):
                 observer.started(stream.current)
             if stream.current and stream.entered_backend:
                 observer.entered_backend(stream.current)
+            if stream.is_exiting and not announced_exit:
+                announced_exit = True
+                observer.exiting(list(process.verdicts))
 
         def limit() -> float:
             return batch.timeout if stream.step else max(batch.timeout, START_UP)
 
         job = shell.start(self.program.script(stream.arguments, batch.env))
         ending = watch(job, consume, limit, lambda: stream.step, stream.wants_to_ask)
-        conclusion = stream.finish(ending)
+        conclusion = process.conclusion = stream.finish(ending)
+        killed_in_doubt = bool(ending and ending.timeout is not None and ending.in_doubt)
+        if killed_in_doubt and stream.current and not stream.is_exiting:
+            process.mistimed.add(stream.current)
         report(conclusion.verdicts)
-        if conclusion.process:
+        if conclusion.process and not killed_in_doubt:
             observer.finished(self.program.process, conclusion.process)
-        return done, conclusion
+        process.exit_seen = ending is not None and not (killed_in_doubt or conclusion.in_doubt)
+        return process
 
     def _mutes(self, shell: Shell, batch: Batch, case: Case) -> bool:
         """Whether a case that can run to its end cuts off a report on standard output."""
@@ -123,25 +134,33 @@ class BinaryRunner(Struct, frozen=True):
         watch(job, stream.feed, lambda: batch.timeout + START_UP)
         return stream.inside_case
 
-    def _run_alone(self, shell: Shell, batch: Batch, case: Case, observer: Observer) -> Verdict:
-        """With the report in a file, apart from what the case prints."""
-        observer.started(case)
+    def _run_alone(
+        self, shell: Shell, batch: Batch, case: Case, observer: Observer, cut_output: bool = False
+    ) -> Verdict:
+        """With the report in a file, apart from what the case prints.
+
+        With `cut_output` the device drops the middle of that, so the link cannot hold the case up.
+        """
         listing, seen = self.listings.under(shell, batch.env), self._stream(shell, batch, [case])
         file = f"{self.program.scratch}/report-{secrets.token_hex(8)}.xml"
         to_file, report = self.listings.framework.report(listing, case, file, batch.subcases)
         printed = Capture()
 
         def consume(data: bytes) -> None:
+            before = seen.current
             printed.add(data)
             seen.feed(data)
+            if seen.current and not before:
+                observer.started(case)
 
         def limit() -> float:
             """Where its opening cannot be seen from here, loading has to be allowed for."""
             return batch.timeout if seen.current else batch.timeout + START_UP
 
-        job = shell.start(self.program.script([*seen.arguments, to_file], batch.env))
+        script = self.program.script([*seen.arguments, to_file], batch.env)
+        job = shell.start(with_output_cut(script) if cut_output else script)
         ending = watch(job, consume, limit, lambda: bool(seen.current))
-        ending = ending or Ending(128 + signal.SIGKILL, timeout=batch.timeout)
+        ending = ending or Ending(128 + signal.SIGKILL, timeout=batch.timeout, in_doubt=True)
         if ending.timeout is not None:
             ending = replace(ending, timeout=batch.timeout)
         seen.finish(ending)
@@ -151,6 +170,9 @@ class BinaryRunner(Struct, frozen=True):
         for data in fetching.read_to_end(30):
             report.feed(data)
         conclusion = report.finish(ending)
+        late = ending.timeout is not None or any(_overran(v, batch) for _, v in conclusion.verdicts)
+        if late and ending.in_doubt:
+            return _WITHDRAWN if cut_output else self._run_alone(shell, batch, case, observer, True)
         if not report.is_whole and free_bytes(shell, self.program.scratch) == 0:
             raise DeviceFault(
                 "disk-full",
@@ -168,32 +190,31 @@ class BinaryRunner(Struct, frozen=True):
         if not conclusion.verdicts:
             raise self.program.cannot_start(f"starting {case}", ending, printed.text)
         [(_, verdict)] = conclusion.verdicts
-        if not verdict.outcome.is_failure and verdict.seconds > batch.timeout:
-            late = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
-            verdict = replace(late, subcases=verdict.subcases)
+        if _overran(verdict, batch):
+            timed_out = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
+            verdict = replace(timed_out, subcases=verdict.subcases)
         if conclusion.process:
             observer.finished(self.program.process, _with_output(conclusion.process, output))
         return _with_output(verdict, output)
 
 
-class _HoldingBack(Struct):
-    """Passes on every verdict but those for `_run_past` to replace."""
+class _Process(Struct):
+    """What one process has shown."""
 
-    observer: Observer
     verdicts: dict[Case, Verdict] = {}
+    mistimed: set[Case] = set()
+    """Cases that seem to have outlasted their limit, though the time may not have been theirs."""
+    conclusion: Conclusion = field(default_factory=Conclusion)
+    exit_seen: bool = False
 
-    def started(self, case: Case) -> None:
-        self.observer.started(case)
+    def is_held_back(self, case: Case) -> bool:
+        """Whether its verdict has to wait for another run."""
+        return case in self.mistimed or _refused_only_in(self.verdicts[case]) is not None
 
-    def entered_backend(self, case: Case) -> None:
-        self.observer.entered_backend(case)
 
-    def finished(self, case: Case, verdict: Verdict) -> None:
-        self.verdicts.pop(case, None)
-        if _refused_only_in(verdict):
-            self.verdicts[case] = verdict
-        else:
-            self.observer.finished(case, verdict)
+def _overran(verdict: Verdict, batch: Batch) -> bool:
+    """By the test framework's own clock, which also runs while the case cannot."""
+    return not verdict.outcome.is_failure and verdict.seconds > batch.timeout
 
 
 def _refused_only_in(verdict: Verdict) -> str | None:

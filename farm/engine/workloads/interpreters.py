@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from farm.bundles import Bundle, bundle_of
 from farm.config import CaseSettings, Target
 from farm.core.errors import Fault, RuntimeFault
-from farm.engine.crews.station import Station
+from farm.engine.leasing import LeasedDevice
 from farm.models.bundle import ModelBundle
 from farm.models.running import opaque
 from farm.models.running.executor import PYTHON_RUNNER, runtime_version
@@ -65,11 +65,11 @@ class InterpreterSource(ABC):
         """The names of those that a delegate may find in its process, and the device may lack."""
 
     @abstractmethod
-    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+    def deploy(self, device: LeasedDevice, shell: Shell, site: Site) -> tuple[Site, list[str]]:
         """How to start the runner. `site` is the bundle's."""
 
-    def install(self, station: Station, shell: Shell, site: Site) -> Interpreter:
-        site, command = self.deploy(station, shell, site)
+    def install(self, device: LeasedDevice, shell: Shell, site: Site) -> Interpreter:
+        site, command = self.deploy(device, shell, site)
         version = runtime_version(shell, site, command, self.settings.env, self.settings.timeout)
         return Interpreter(site, command, version)
 
@@ -105,8 +105,8 @@ class NamedPython(InterpreterSource):
     def libraries(self) -> Collection[str]:
         return _CXX_LIBRARIES  # As a conda environment has.
 
-    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
-        return site, [site.expand(self.python), _push(station, shell, PYTHON_RUNNER)]
+    def deploy(self, device: LeasedDevice, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+        return site, [site.expand(self.python), _push(device, shell, PYTHON_RUNNER)]
 
 
 class BundledTflite(InterpreterSource):
@@ -140,11 +140,11 @@ class BundledTflite(InterpreterSource):
     def libraries(self) -> Collection[str]:
         return ()
 
-    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+    def deploy(self, device: LeasedDevice, shell: Shell, site: Site) -> tuple[Site, list[str]]:
         if self.own_runner:
             runner = site.path(self.own_runner)
         else:
-            runner = _push(station, shell, provide_native_runner(self.target.platform))
+            runner = _push(device, shell, provide_native_runner(self.target.platform))
         return site, [runner, site.path(self.library)]
 
 
@@ -182,18 +182,16 @@ class ProvidedPython(InterpreterSource):
     def libraries(self) -> Collection[str]:
         return self._provide(lambda message: None).libraries()
 
-    def deploy(self, station: Station, shell: Shell, site: Site) -> tuple[Site, list[str]]:
-        runtime = self._provide(station.tell)
-        python = PurePosixPath(_push(station, shell, runtime.python, "Python"))
+    def deploy(self, device: LeasedDevice, shell: Shell, site: Site) -> tuple[Site, list[str]]:
+        runtime = self._provide(device.tell)
+        python = PurePosixPath(_push(device, shell, runtime.python, "Python"))
         command = runtime.command(
             python=python,
-            packages=PurePosixPath(
-                _push(station, shell, runtime.packages, f"TFLite {self.tflite}")
-            ),
-            bytecode=PurePosixPath(station.session.workdir, "bytecode"),
+            packages=PurePosixPath(_push(device, shell, runtime.packages, f"TFLite {self.tflite}")),
+            bytecode=PurePosixPath(device.session.workdir, "bytecode"),
         )
         folders = (*site.library_dirs, *(str(python / each) for each in runtime.library_dirs))
-        return replace(site, library_dirs=folders), [*command, _push(station, shell, PYTHON_RUNNER)]
+        return replace(site, library_dirs=folders), [*command, _push(device, shell, PYTHON_RUNNER)]
 
     def _provide(self, progress: Progress) -> Runtime:
         with self._naming_the_target():
@@ -208,19 +206,19 @@ class ProvidedPython(InterpreterSource):
             raise RuntimeFault(fault.cause, message) from fault
 
 
-def deploy_model(station: Station, shell: Shell, model: ModelBundle) -> dict[str, str]:
+def deploy_model(device: LeasedDevice, shell: Shell, model: ModelBundle) -> dict[str, str]:
     """Its digest and its path there, or nothing where what runs is not the file as it stands."""
     digest = hashlib.sha256(model.graph.data).hexdigest()
     files = bundle_of({"model.tflite": model.file})
     if files.digest_of("model.tflite") != digest:
         return {}
-    return {digest: station.deploy(shell, files, model.name).path("model.tflite")}
+    return {digest: device.deploy(shell, files, model.name).path("model.tflite")}
 
 
-def _push(station: Station, shell: Shell, source: Path, label: str = "the model runner") -> str:
+def _push(device: LeasedDevice, shell: Shell, source: Path, label: str = "the model runner") -> str:
     """Each as a bundle of its own, so that what versions share is on the device once."""
     name = source.name if source.is_file() else "folder"
-    return station.deploy(shell, bundle_of({name: source}), label).path(name)
+    return device.deploy(shell, bundle_of({name: source}), label).path(name)
 
 
 def _names_in(bundle: Bundle | None) -> list[str]:

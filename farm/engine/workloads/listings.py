@@ -1,12 +1,15 @@
-"""A binary's listings on one device. Its environment can change which cases it has and skips."""
+"""A binary's listings on one device.
+
+None is kept for another run or device: a binary may make its cases from whatever it finds there.
+"""
 
 import hashlib
+import threading
 from collections.abc import Collection, Sequence
 
 from farm.bundles import Bundle, File
 from farm.bundles.linkage import loaded_by
 from farm.bundles.marks import marks_in
-from farm.bundles.notes import read_notes, write_notes
 from farm.core.cells import Case
 from farm.core.errors import BundleFault
 from farm.core.output import Capture
@@ -14,8 +17,8 @@ from farm.engine.workloads.program import START_UP, Program
 from farm.suites.doctest import Doctest
 from farm.suites.framework import Framework, Listing
 from farm.suites.gtest import GoogleTest
-from farm.targets.launch import watch
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 
 Env = tuple[tuple[str, str], ...]
 
@@ -61,48 +64,31 @@ def _is_script(bundle: Bundle, path: str) -> bool:
         return file.read(2) == b"#!"
 
 
-class Memory:
-    """A binary's fixed listings. A target's devices share them, and they last between runs."""
+class ListingReader:
+    """Reads each listing once, however many of a target's devices print the same."""
 
-    def __init__(self, slot: str) -> None:
-        """`slot` names the target, version and binary. It holds one bundle's at a time."""
-        self._slot = slot
-        self._listings: dict[Env, tuple[Framework, Listing]] = {}
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._read: dict[tuple[Framework, bytes], Listing | None] = {}
 
-    def recall(self, bundle: Bundle, binary: str, env: Env) -> tuple[Framework, Listing] | None:
-        if env not in self._listings:
-            match read_notes(self._key(env)):
-                case {"bundle": bundle.hash, "framework": int(number), "outputs": list(texts)}:
-                    framework, outputs = FRAMEWORKS[number], [t.encode("latin-1") for t in texts]
-                    if listing := framework.read_listing(binary, outputs):
-                        self._listings[env] = framework, listing
-        return self._listings.get(env)
-
-    def keep(
-        self, bundle: Bundle, env: Env, framework: Framework, listing: Listing, outputs: list[bytes]
-    ) -> None:
-        self._listings[env] = framework, listing
-        texts = [output.decode("latin-1") for output in outputs]
-        notes = {"bundle": bundle.hash, "framework": FRAMEWORKS.index(framework), "outputs": texts}
-        write_notes(self._key(env), notes)
-
-    def forget(self, env: Env) -> None:
-        """So that the next run asks the binary again."""
-        write_notes(self._key(env), {})
-
-    def _key(self, env: Env) -> str:
-        return f"listings/{hashlib.sha256(repr((self._slot, env)).encode()).hexdigest()}"
+    def read(self, framework: Framework, binary: str, outputs: Sequence[bytes]) -> Listing | None:
+        # doctest's first lines name the binary's path, which differs between devices.
+        cases = (output.partition(b"<Options ")[2] or output for output in outputs)
+        key = framework, hashlib.sha256(b"\0".join(cases)).digest()
+        with self._lock:
+            if key not in self._read:
+                self._read[key] = framework.read_listing(binary, outputs)
+            return self._read[key]
 
 
 class Listings:
     def __init__(
-        self, program: Program, bundle: Bundle, path: str, timeout: float, memory: Memory
+        self, program: Program, bundle: Bundle, path: str, timeout: float, reader: ListingReader
     ) -> None:
         self._program = program
         self._candidates = frameworks_of(bundle, path)
-        self._bundle = bundle
         self._limit = max(timeout, START_UP)
-        self.memory = memory
+        self._reader = reader
         self._known: dict[Env, Listing] = {}
 
     @property
@@ -112,14 +98,8 @@ class Listings:
 
     def under(self, shell: Shell, env: Env) -> Listing:
         if env not in self._known:
-            self._known[env] = self._recall(env) or self._list(shell, env)
+            self._known[env] = self._list(shell, env)
         return self._known[env]
-
-    def _recall(self, env: Env) -> Listing | None:
-        if not (found := self.memory.recall(self._bundle, self._program.process.name, env)):
-            return None
-        self._candidates = [found[0]]
-        return found[1]
 
     def _list(self, shell: Shell, env: Env) -> Listing:
         faults = []
@@ -140,10 +120,8 @@ class Listings:
             if framework.listing_end and framework.listing_end not in output:
                 raise fault
             outputs.append(output)
-        if not (listing := framework.read_listing(self._program.process.name, outputs)):
+        if not (listing := self._reader.read(framework, self._program.process.name, outputs)):
             raise fault
-        if listing.is_fixed:
-            self.memory.keep(self._bundle, env, framework, listing, outputs)
         return listing
 
     def _ask(

@@ -14,7 +14,8 @@ from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
-from farm.engine.crews.station import Station
+from farm.engine.leasing import LeasedDevice
+from farm.engine.work import Batch, Contents
 from farm.engine.workloads.interpreters import (
     OF_THE_TARGET,
     Interpreter,
@@ -23,7 +24,7 @@ from farm.engine.workloads.interpreters import (
     choose_interpreter,
     deploy_model,
 )
-from farm.engine.workloads.work import Batch, Contents, Observer, barred_backends
+from farm.engine.workloads.roles import Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.graph import InvalidModel
 from farm.models.judging import judge
@@ -34,18 +35,29 @@ from farm.targets.preflight import misfits
 from farm.targets.shell import Shell
 
 
-class Shelf:
-    """The selected models, each read once a run."""
+class SelectedModels:
+    """The selected models, each read once, when it is first needed."""
 
     def __init__(self, sources: Sequence[ModelSource]) -> None:
         self.cases = {Case.named(Kind.MODEL, source.name): source for source in sources}
-        self.models: dict[Case, ModelBundle] = {}
-        self.refused: dict[Case, InvalidModel] = {}
+
+    @cached_property
+    def models(self) -> dict[Case, ModelBundle]:
+        return {case: each for case, each in self._read.items() if isinstance(each, ModelBundle)}
+
+    @cached_property
+    def refused(self) -> dict[Case, InvalidModel]:
+        return {case: each for case, each in self._read.items() if isinstance(each, InvalidModel)}
+
+    @cached_property
+    def _read(self) -> dict[Case, ModelBundle | InvalidModel]:
+        read: dict[Case, ModelBundle | InvalidModel] = {}
         for case, source in self.cases.items():
             try:
-                self.models[case] = load_model(source)
+                read[case] = load_model(source)
             except InvalidModel as fault:
-                self.refused[case] = fault
+                read[case] = fault
+        return read
 
     @property
     def hash(self) -> str:
@@ -75,17 +87,17 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
     target: Target
     tflite: str
     cells: Sequence[Cell]
-    shelf: Shelf
+    selected: SelectedModels
     bundle: Callable[[], Bundle] | None
 
     def __str__(self) -> str:
-        return f"models ({', '.join(case.name for case in self.shelf.cases)})"
+        return f"models ({', '.join(case.name for case in self.selected.cases)})"
 
     @cached_property
     def foreknown(self) -> Contents:
-        refused = self.shelf.refused
+        refused = self.selected.refused
         return Contents(
-            cases=dict.fromkeys(self.cells, tuple(self.shelf.cases)),
+            cases=dict.fromkeys(self.cells, tuple(self.selected.cases)),
             settled={
                 case: Verdict(Outcome.NOT_RUN, 0, str(fault), fault.cause, Blame.TEST)
                 for case, fault in refused.items()
@@ -94,7 +106,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         )
 
     def skip_reason(self, cell: Cell) -> str | None:
-        reasons = [self.config.settings(cell, case).skip for case in self.shelf.cases]
+        reasons = [self.config.settings(cell, case).skip for case in self.selected.cases]
         return reasons[0] if all(reasons) else None
 
     def check(self) -> None:
@@ -118,19 +130,19 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
             return its_own
         return [*its_own, *faults]
 
-    def install(self, station: Station, shell: Shell) -> "ModelRunner":
+    def install(self, device: LeasedDevice, shell: Shell) -> "ModelRunner":
         bundle = self.bundle() if self.bundle else None
-        site = Site(station.session.workdir, (), self.target.launcher)
+        site = Site(device.session.workdir, (), self.target.launcher)
         if bundle:
-            site = station.deploy(shell, bundle, self.tflite)
+            site = device.deploy(shell, bundle, self.tflite)
         interpreters = {
-            runtime: source.install(station, shell, site)
+            runtime: source.install(device, shell, site)
             for runtime, source in self._sources.items()
         }
         on_device: dict[str, str] = {}
-        for case, model in self.shelf.models.items():
+        for case, model in self.selected.models.items():
             if self._cells_for(case):
-                on_device |= deploy_model(station, shell, model)
+                on_device |= deploy_model(device, shell, model)
         library = self._delegate_library()
         versions = ", ".join(dict.fromkeys(each.version for each in interpreters.values()))
         contents = replace(
@@ -141,7 +153,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
             | (provenance(bundle) if bundle else {}),
         )
         delegate = site.path(library) if library else self.config.delegate
-        runner = ModelRunner(self, station, delegate, interpreters, on_device, contents)
+        runner = ModelRunner(self, device, delegate, interpreters, on_device, contents)
         barred = {**self._settings_faults(shell, runner), **contents.barred}
         return replace(runner, contents=replace(contents, barred=barred))
 
@@ -155,7 +167,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
 
     def _settings_faults(self, shell: Shell, runner: "ModelRunner") -> dict[str, Fault]:
         """By backend, why an opaque delegate would not do as it is told there."""
-        wanted = [(cell, case) for case in self.shelf.models for cell in self._cells_for(case)]
+        wanted = [(cell, case) for case in self.selected.models for cell in self._cells_for(case)]
         if not (self.opaque_delegate and self.bundle and wanted):
             return {}
         bundle, delegate = self.bundle(), self.opaque_delegate
@@ -172,7 +184,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         """By each `runtime` that a model is to run on, with the longest `timeout` that it has."""
         wanted = (
             self.config.settings(cell, case)
-            for case in self.shelf.models
+            for case in self.selected.models
             for cell in self._cells_for(case)
         )
         by_runtime = {each.runtime: each for each in sorted(wanted, key=lambda each: each.timeout)}
@@ -199,7 +211,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
 
 class ModelRunner(Struct, frozen=True):
     workload: ModelWorkload
-    station: Station
+    device: LeasedDevice
     delegate: str
     interpreters: Mapping[str | None, Interpreter]
     on_device: Mapping[str, str]
@@ -211,7 +223,7 @@ class ModelRunner(Struct, frozen=True):
             observer.started(case)
             settings = config.settings(batch.cell, case)
             verdict = judge(
-                self.workload.shelf.models[case],
+                self.workload.selected.models[case],
                 self.executor(shell, batch.cell, case),
                 delegate=config.delegate,
                 tolerance=settings.tolerance,
@@ -229,7 +241,7 @@ class ModelRunner(Struct, frozen=True):
             shell,
             interpreter.site,
             interpreter.command,
-            self.station.session.scratch,
+            self.device.session.scratch,
             self.delegate,
             [*backend, *self.options(cell, case)],
             settings.env,
@@ -241,8 +253,8 @@ class ModelRunner(Struct, frozen=True):
     def options(self, cell: Cell, case: Case) -> tuple[tuple[str, str], ...]:
         """A model's own options win over the config's."""
         configured = self.workload.config.settings(cell, case).delegate_options
-        own = self.workload.shelf.models[case].delegate_options
+        own = self.workload.selected.models[case].delegate_options
         return tuple((dict(configured) | dict(own)).items())
 
     def _progress(self, case: Case) -> Callable[[str], None]:
-        return lambda step: self.station.tell(f"{self.workload.tflite}  {case.name}: {step}")
+        return lambda step: self.device.tell(f"{self.workload.tflite}  {case.name}: {step}")

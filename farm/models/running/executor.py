@@ -14,8 +14,9 @@ from farm.models.execution import Execution, Trial
 from farm.models.running.protocol import Report, Transcript
 from farm.models.running.tflite_settings import encode_settings
 from farm.models.running.trial_folder import TrialFolder
-from farm.targets.launch import Site, watch
+from farm.targets.launch import Site
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 
 PYTHON_RUNNER = Path(__file__).parents[1] / "runners/runner.py"
 

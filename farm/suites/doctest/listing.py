@@ -32,8 +32,7 @@ def read_listing(binary: str, listed: bytes, listed_with_skipped: bytes) -> List
         )
         repeats[suite, name] += 1
     places = {case: place for (place, _), case in cases.items()}
-    # Only `skip()` takes an expression, which might ask the device.
-    return Listing(places, tuple(cases[entry] for entry in runnable), len(cases) == len(runnable))
+    return Listing(places, tuple(cases[entry] for entry in runnable))
 
 
 def _places(output: bytes) -> list[tuple[Place, int]] | None:

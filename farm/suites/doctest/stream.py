@@ -68,6 +68,10 @@ class Stream:
         return self._open is not None and self._open.closing is None
 
     @property
+    def is_exiting(self) -> bool:
+        return self._totals is not None and not (self._open and self._open.crashed)
+
+    @property
     def entered_backend(self) -> bool:
         return self._open is not None and self._open.entered_backend
 

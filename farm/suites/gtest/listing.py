@@ -19,5 +19,4 @@ def read_listing(binary: str, output: bytes) -> Listing | None:
         for name in _NAME.findall(lines)
     }
     enabled = (case for case in cases if not any(map(_DISABLED.search, (case.suite, case.name))))
-    # Parameters may be made from what the device has.
-    return Listing(cases, tuple(enabled), b"# GetParam()" not in output) if cases else None
+    return Listing(cases, tuple(enabled)) if cases else None

@@ -74,6 +74,10 @@ class Stream:
     def inside_case(self) -> bool:
         return self._open is not None and self._open.closing is None
 
+    @property
+    def is_exiting(self) -> bool:
+        return self._opened == len(self._cases) and not self.inside_case
+
     def wants_to_ask(self) -> bool:
         return False
 

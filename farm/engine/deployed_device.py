@@ -12,16 +12,18 @@ from farm.bundles import Bundle, load_bundle
 from farm.config import CaseSettings, DeviceSpec
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import UsageError
+from farm.core.events import Listener
 from farm.core.output import Ending
-from farm.engine.crews.connecting import Connector
-from farm.engine.crews.station import Station, Tenancy
-from farm.targets.launch import Site, watch
+from farm.engine.connecting import Connector
+from farm.engine.leasing import LeasedDevice, RunContext, telling
+from farm.targets.launch import Site
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 
 
-class Workbench(Struct, frozen=True):
+class DeployedDevice(Struct, frozen=True):
     cell: Cell
-    station: Station
+    device: LeasedDevice
     shell: Shell
     site: Site
     bundle: Bundle | None
@@ -52,24 +54,26 @@ class Workbench(Struct, frozen=True):
         ending = watch(self.shell.start(self.script(command, env)), consume, lambda: limit)
         assert ending is not None
         if ending.status == 128 + signal.SIGKILL:
-            self.station.session.confirm()
+            self.device.session.confirm()
         return ending
 
 
 @contextmanager
-def workbench(tenancy: Tenancy, cell: Cell, spec: DeviceSpec) -> Iterator[Workbench]:
-    config = tenancy.config
+def deployed_device(
+    context: RunContext, cell: Cell, spec: DeviceSpec, listener: Listener = lambda event: None
+) -> Iterator[DeployedDevice]:
+    config = context.config
     target = config.target(cell.target)
     path = target.bundle.path_for(target.platform, cell.tflite) if target.bundle else None
     bundle = load_bundle(path) if path else None
     settings = config.settings(cell, Case.named(Kind.TEST, ""))
-    connector = Connector(tenancy, target, spec)
+    connector = Connector(context, target, spec, telling(listener, target, spec))
     try:
-        station = connector.connect(again=False)
-        with Shell(station.session) as shell:
-            site = Site(station.session.scratch, (), target.launcher)
+        device = connector.connect(again=False)
+        with Shell(device.session) as shell:
+            site = Site(device.session.scratch, (), target.launcher)
             if bundle:
-                site = station.deploy(shell, bundle, cell.tflite)
-            yield Workbench(cell, station, shell, site, bundle, settings)
+                site = device.deploy(shell, bundle, cell.tflite)
+            yield DeployedDevice(cell, device, shell, site, bundle, settings)
     finally:
         connector.hang_up()

@@ -1,21 +1,22 @@
-"""Each case's attempts, and the one result that is drawn from them. No I/O."""
+"""Each case's attempts, and the one result that is drawn from them."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.config import Config
 from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Attempt, Flag, Outcome, Result, Verdict
+from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
 
 
-class Ledger(Struct):
+class Attempts:
     """Holds a case only while more attempts may come, so memory does not grow with a run."""
 
-    _attempts: dict[tuple[Cell, Case], list[tuple[str, Verdict]]] = {}
+    def __init__(self) -> None:
+        self._failures: dict[tuple[Cell, Case], list[tuple[str, Verdict]]] = {}
 
     def result(self, cell: Cell, case: Case, device: str, verdict: Verdict) -> Result:
         """The result, if this verdict were to follow the attempts that have been kept."""
-        attempts = self._attempts.get((cell, case), [])
+        attempts = self._failures.get((cell, case), [])
         if verdict.outcome is not Outcome.NOT_RUN:
             attempts = [*attempts, (device, verdict)]
         if attempts:
@@ -32,29 +33,24 @@ class Ledger(Struct):
 
     def remember(self, result: Result) -> None:
         """A failure from before the run was resumed, which is due another attempt."""
-        self._attempts[result.cell, result.case] = [
-            (each.device, Verdict(each.outcome, each.seconds, result.output))
+        verdict = Verdict(result.outcome, 0, result.output, details=result.details)
+        self._failures[result.cell, result.case] = [
+            (each.device, replace(verdict, outcome=each.outcome, seconds=each.seconds))
             for each in result.attempts
         ]
 
-    def wants_retry(
-        self, cell: Cell, case: Case, device: str, verdict: Verdict, retries: int
-    ) -> bool:
-        """Close an attempt, and keep it if another is due."""
-        attempts = [*self._attempts.pop((cell, case), []), (device, verdict)]
-        due = verdict.outcome.is_failure and case.kind is not Kind.PROCESS
-        if due and verdict.cause != "takes-device-down" and len(attempts) <= retries:
-            self._attempts[cell, case] = attempts
-            return True
-        return False
+    def keep(self, cell: Cell, case: Case, device: str, verdict: Verdict) -> None:
+        self._failures.setdefault((cell, case), []).append((device, verdict))
+
+    def forget(self, cell: Cell, case: Case) -> None:
+        self._failures.pop((cell, case), None)
 
 
 def is_due_a_retry(result: Result, config: Config) -> bool:
-    """For a stored result, whose run may have ended between two attempts."""
     return (
         result.outcome.is_failure
         and result.case.kind is not Kind.PROCESS
-        and result.cause != "takes-device-down"
+        and result.cause != TAKES_DEVICE_DOWN
         and len(result.attempts) <= config.settings(result.cell, result.case).retries
     )
 

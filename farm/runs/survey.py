@@ -1,16 +1,12 @@
 """Finding out the cases of a plan, without running or storing any."""
 
-from pathlib import Path
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.core.cells import COMMON, Case, Cell
 from farm.core.events import CasesPlanned, CellListed, CellObserved, Event, Listener, ProblemFound
 from farm.core.results import Problem
-from farm.engine.controller import Controller
-from farm.engine.crews.station import DEFAULT_WAIT
-from farm.engine.plan import Plan
+from farm.engine import Request, execute
 from farm.store import Store
 
 
@@ -23,11 +19,9 @@ class Survey(Struct):
     """Shown once, though each may have several backends as subcases."""
 
 
-def survey(
-    plan: Plan, state_dir: Path, listener: Listener = lambda event: None, wait: float = DEFAULT_WAIT
-) -> Survey:
+def survey(request: Request, listener: Listener = lambda event: None) -> Survey:
     """A binary lists its cases on a device, so this deploys."""
-    found = Survey({cell: [] for cell in plan.cells}, list(plan.cells))
+    found = Survey({cell: [] for cell in request.cells}, list(request.cells))
     bundles: dict[Cell, str] = {}
     unplaced: dict[Cell, list[Case]] = {}
 
@@ -43,8 +37,8 @@ def survey(
                 found.problems.append(problem)
         listener(event)
 
-    Controller(replace(plan, only_lists=True), state_dir, wait=wait).run_unrecorded(hear)
-    with Store(state_dir) as store:
+    execute(replace(request, only_lists=True), hear)
+    with Store(request.state_dir) as store:
         for cell, cases in unplaced.items():
             known = store.placements(cell.with_backend(COMMON), bundles[cell])
             for case in cases:
@@ -52,7 +46,7 @@ def survey(
                     found.cases[cell].append(case)
                     found.provisional.add((cell, case))
                 for home in map(cell.with_backend, known.get(case.id, ())):
-                    if home in found.cases and plan.selection.includes_in(home, case):
+                    if home in found.cases and request.selection.includes_in(home, case):
                         found.cases[home].append(case)
     # Binaries and models become known in no set order.
     for cases in found.cases.values():

@@ -1,1 +1,0 @@
-"""Working one device: connecting, holding it, and watching its batches."""

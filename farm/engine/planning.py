@@ -1,0 +1,136 @@
+"""The cells and workloads that a config and a selection ask for. No device is touched."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from farm.bundles import Bundle, load_bundle
+from farm.config import Config
+from farm.core.cells import COMMON, Cell
+from farm.core.errors import Fault, UsageError
+from farm.core.history import reaches
+from farm.core.selection import Selection, matches
+from farm.engine.request import FailedBuild, Request
+from farm.engine.workloads.binaries import BinaryWorkload, binary_names
+from farm.engine.workloads.roles import Workload
+
+if TYPE_CHECKING:
+    from farm.engine.workloads.models import SelectedModels
+
+
+class Plan(Struct, frozen=True, dict=True):
+    """A request's workloads on this host. Their files are read when they are first needed."""
+
+    request: Request
+    workloads: Sequence[Workload]
+    selected: "SelectedModels | None"
+
+    @cached_property
+    def models(self) -> str | None:
+        """The delegate, and a hash of the selected models."""
+        return f"{self.request.config.delegate} {self.selected.hash}" if self.selected else None
+
+    @property
+    def warnings(self) -> list[str]:
+        request = self.request
+        warnings = list(_unmatched_globs(request.config, request.selection))
+        busy = {workload.target.name for workload in self.workloads}
+        if idle := {cell.target for cell in request.cells} - busy:
+            remedy = "Set `bundle` and its `tests`, or `models`."
+            if request.selection.models:
+                remedy = "Models run on a target's `backends`, or on common with xnnpack and none."
+            warnings.append(f"Nothing to run on {', '.join(sorted(idle))}. {remedy}")
+        return warnings
+
+
+def select_cells(config: Config, selection: Selection) -> list[Cell]:
+    """Raises UsageError if there are none."""
+    cells = [cell for cell in config.cells if reaches(selection, cell)]
+    if not cells:
+        fallback = "No target has that combination of version and backend. See `farm targets`."
+        raise UsageError(" ".join(_unmatched_globs(config, selection)) or fallback)
+    return cells
+
+
+def with_backends(config: Config, cells: Iterable[Cell]) -> set[Cell]:
+    """Also the cells that a case of `common` may move to."""
+    cells = set(cells)
+    return cells | {cell for cell in config.cells if cell.with_backend(COMMON) in cells}
+
+
+def make_request(config: Config, selection: Selection) -> Request:
+    """Raises UsageError if there is nothing to run."""
+    cells = tuple(select_cells(config, selection))
+    plan = make_plan(Request(config=config, selection=selection, cells=cells))
+    if not plan.workloads:
+        raise UsageError(plan.warnings[0])
+    return plan.request
+
+
+def make_plan(request: Request) -> Plan:
+    selected = _selected_models(request.config, request.selection)
+    return Plan(request, list(_workloads(request, selected)), selected)
+
+
+def _selected_models(config: Config, selection: Selection) -> "SelectedModels | None":
+    sources = [each for each in config.models if matches(selection.models, each.name)]
+    if not (sources and selection.wants_models):
+        return None
+    # NumPy and TFLite's schema are slow to import.
+    from farm.engine.workloads.models import SelectedModels
+
+    return SelectedModels(sources)
+
+
+def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[Workload]:
+    config, selection = request.config, request.selection
+    columns: dict[Cell, list[Cell]] = {}
+    for cell in filter(set(config.cells).__contains__, request.cells):
+        columns.setdefault(cell.with_backend(COMMON), []).append(cell)
+    failed_builds = {each.path: each for each in request.failed_builds}
+    loaders: dict[Path, _BundleLoader] = {}
+    for column, cells in columns.items():
+        target, tflite, bundle = config.target(column.target), column.tflite, None
+        if target.bundle:
+            path = target.bundle.path_for(target.platform, tflite)
+            bundle = loaders.setdefault(path, _BundleLoader(path, failed_builds.get(path)))
+            tests = binary_names(target.bundle.tests) if selection.wants_tests else {}
+            for test, binary in tests.items():
+                yield BinaryWorkload(config, selection, target, tflite, cells, test, binary, bundle)
+        if selected:
+            yield from selected.workloads(config, target, cells, bundle)
+
+
+def _unmatched_globs(config: Config, selection: Selection) -> Iterator[str]:
+    cells = config.cells
+    for what, globs, names in (
+        ("target", selection.targets, [cell.target for cell in cells]),
+        ("TFLite version", selection.tflite, [cell.tflite for cell in cells]),
+        ("backend", selection.backends, [cell.backend for cell in cells]),
+        ("model", selection.models, [model.name for model in config.models]),
+    ):
+        for glob in globs:
+            if not any(matches([glob], name) for name in names):
+                there_are = ", ".join(dict.fromkeys(names)) or "none"
+                yield f"No {what} matches {glob!r}. There are: {there_are}."
+
+
+class _BundleLoader:
+    """Reads a bundle once a run, so that every device tests the same one."""
+
+    def __init__(self, path: Path, failed_build: FailedBuild | None) -> None:
+        self._path = path
+        self._failed_build = failed_build
+        self._lock = threading.Lock()
+        self._bundle: Bundle | None = None
+
+    def __call__(self) -> Bundle:
+        if self._failed_build:
+            raise Fault(self._failed_build.cause, self._failed_build.message)
+        with self._lock:
+            self._bundle = self._bundle or load_bundle(self._path)
+            return self._bundle

@@ -1,0 +1,61 @@
+"""A device as the scheduler knows it."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from farm.config import DeviceSpec, Target
+from farm.engine.messages import Machine
+
+_MOST_LOSSES = 20
+_MOST_LOSSES_IN_A_ROW = 5
+
+
+class Connection(Enum):
+    DOWN = auto()
+    """Not yet made, or lost."""
+    OPENING = auto()
+    UP = auto()
+    RELEASED = auto()
+
+
+class DeviceState(Struct, eq=False):
+    number: int
+    target: Target
+    spec: DeviceSpec
+    connection: Connection = Connection.DOWN
+    machine: Machine | None = None
+    """As of its last connection."""
+    busy: int = 0
+    """Slots that are taken."""
+    installing: bool = False
+    awaited: set[int] = set()
+    """Like `ready` and `refused`, it holds the numbers of workloads."""
+    ready: set[int] = set()
+    refused: set[int] = set()
+    losses: int = 0
+    losses_in_a_row: int = 0
+    """With no verdict between them."""
+    may_have_strays: bool = False
+    """It was lost, and nobody has yet ended what it was running."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self.losses >= _MOST_LOSSES or self.losses_in_a_row >= _MOST_LOSSES_IN_A_ROW
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self.busy) or (self.connection is Connection.UP and self.installing)
+
+    @property
+    def is_tidying(self) -> bool:
+        return self.connection is Connection.UP and self.installing and not self.awaited
+
+    def shares_machine_with(self, other: "DeviceState") -> bool:
+        if other is self or not (self.machine and other.machine):
+            return False
+        return self.machine.is_same_as(other.machine)

@@ -1,0 +1,55 @@
+"""The scheduler's way out: what it has learned, as the run's events."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from farm.analysis.diagnosis import diagnose
+from farm.core.cells import Case, Cell
+from farm.core.errors import Fault
+from farm.core.events import CaseFinished, CasesPlanned, CellListed, Listener, ProblemFound
+from farm.core.results import Problem, Result
+from farm.engine.request import Request
+from farm.engine.scheduling.picks import Picks
+
+
+class Publisher:
+    def __init__(self, request: Request, emit: Listener) -> None:
+        self.emit = emit
+        self.picks = Picks(request)
+        self._terms = request.config.terms
+        self._unlisted: Counter[Cell] = Counter()
+        self._problems: set[Problem] = set()
+
+    def await_listing(self, cells: Iterable[Cell]) -> None:
+        """Each of these may still gain cases, until a `listed` for it follows."""
+        self._unlisted.update(cells)
+
+    def listed(self, cell: Cell) -> None:
+        self._unlisted[cell] -= 1
+        if not self._unlisted[cell]:
+            self.emit(CellListed(cell))
+
+    def is_listed(self, cell: Cell) -> bool:
+        return not self._unlisted[cell]
+
+    def planned(self, cell: Cell, cases: Sequence[Case], *, provisional: bool = False) -> None:
+        self.picks.found(cell, cases)
+        self.emit(CasesPlanned(cell, tuple(cases), provisional))
+
+    def finished(self, result: Result) -> Result:
+        """Gives it with its cause and its flags."""
+        self.picks.found(result.cell, [result.case])
+        result = diagnose(result, self._terms)
+        self.emit(CaseFinished(result))
+        return result
+
+    def problem(
+        self, target: str, tflite: str | None, fault: Fault, device: str | None = None
+    ) -> None:
+        """Once, however many devices have it."""
+        problem = Problem(target, tflite, fault.cause, str(fault))
+        if problem not in self._problems:
+            self._problems.add(problem)
+            self.emit(ProblemFound(replace(problem, device=device)))

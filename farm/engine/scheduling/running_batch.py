@@ -1,0 +1,49 @@
+"""A batch that is out with a worker."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.results import Outcome, Result, Verdict
+from farm.engine.scheduling.device_state import DeviceState
+from farm.engine.work import Batch, Predecessors
+
+
+class RunningBatch(Struct, eq=False):
+    device: DeviceState
+    workload: int
+    batch: Batch
+    alone: bool
+    is_disturbed: bool = False
+    """It was to be alone, and something else may have run on its machine after all."""
+    verdicts: dict[Case, Verdict] = {}
+    results: dict[Case, Result] = {}
+    """What each verdict adds up to, with the case's earlier attempts."""
+    exiting: tuple[Case, ...] = ()
+    """The cases of a process that has only its exit left."""
+    lingered: dict[Cell, set[Case]] = {}
+    """Cases whose exit took long enough to be recorded as owed."""
+
+    @property
+    def slots(self) -> int:
+        return self.device.target.slots if self.alone else 1
+
+    @property
+    def undone(self) -> list[Case]:
+        return [case for case in self.batch.cases if not self._is_judged(case)]
+
+    def judged(self) -> Iterator[tuple[Case, Verdict, Predecessors]]:
+        """Each case that has a verdict, with those that shared its process before it."""
+        processes: list[list[Case]] = [[]]
+        for case in filter(self._is_judged, self.batch.cases):
+            processes[-1].append(case)
+            if self.verdicts[case].outcome.ends_its_process or case.kind is not Kind.TEST:
+                processes.append([])
+        for process in map(tuple, processes):
+            for position, case in enumerate(process):
+                after = Predecessors(process, position) if position else self.batch.after
+                yield case, self.verdicts[case], after
+
+    def _is_judged(self, case: Case) -> bool:
+        return case in self.verdicts and self.verdicts[case].outcome is not Outcome.NOT_RUN

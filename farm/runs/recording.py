@@ -1,0 +1,64 @@
+"""Carrying out a request, and storing what it finds."""
+
+from msgspec.structs import replace
+
+from farm.core.errors import Fault
+from farm.core.events import Event, Heartbeat, Listener
+from farm.core.runs import ExitStatus, Run
+from farm.engine import Request, Stop, execute
+from farm.engine.request import Durations
+from farm.runs.reruns import binaries_of
+from farm.store import Recorder, Store, StoreError
+
+
+class RecordedRun:
+    """A request that has a `run_id` goes on with that stored run."""
+
+    def __init__(self, request: Request, label: str | None = None) -> None:
+        self._request = request
+        self._label = label
+        self._stop = Stop()
+        self._stopped_with: ExitStatus | None = None
+
+    def stop(self, status: ExitStatus) -> None:
+        """End it early, keeping what has finished. Safe in a signal handler, or any thread."""
+        self._stopped_with = status
+        self._stop.set()
+
+    def run(self, listener: Listener = lambda event: None) -> Run:
+        request = self._request
+        with Store(request.state_dir) as store:
+            store.prune(request.config.keep_run_days)
+            if request.run_id:
+                recorder = store.resume(request.run_id)
+            else:
+                terms = replace(request.config.terms, binaries=binaries_of(request))
+                recorder = store.begin(request.selection, request.cells, terms, self._label)
+            try:
+                durations = [Durations(*each) for each in store.durations(request.cells).items()]
+                request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
+                self._execute(request, recorder, listener)
+            except KeyboardInterrupt:
+                recorder.finish(ExitStatus.SIGINT)
+                raise
+            except StoreError as error:
+                error.exit_status = ExitStatus.INCOMPLETE
+                raise
+            except Exception:
+                recorder.finish(ExitStatus.INTERNAL_ERROR)
+                raise
+            recorder.finish(self._stopped_with)
+            return store.load(recorder.run_id)
+
+    def _execute(self, request: Request, recorder: Recorder, listener: Listener) -> None:
+        def emit(event: Event) -> None:
+            if isinstance(event, Heartbeat):
+                recorder.flush()
+            else:
+                recorder(event)
+                listener(event)
+            if recorder.trouble:
+                message = f"{recorder.trouble} Then {request.how_to_go_on}"
+                self._stop.set(Fault("store-full", message))
+
+        execute(request, emit, self._stop)
