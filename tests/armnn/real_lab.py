@@ -48,38 +48,35 @@ def qemu_target(root, backend: str) -> dict:
     }
 
 
-def verdicts(run: Finished) -> dict[tuple[str, str], str]:
-    """By suite and name."""
-    found = {(result["suite"], result["name"]): result["outcome"] for result in run.results}
-    assert len(found) == len(run.results)
-    return found
+def verdicts(run: Finished) -> list[tuple[str, str, str]]:
+    """Each suite, name and outcome. It is no dict, since Arm NN has cases of the same name."""
+    return sorted((result["suite"], result["name"], result["outcome"]) for result in run.results)
 
 
-def verdicts_alone(lab: Project, doctest_filter: str) -> dict[tuple[str, str], str]:
-    """Likewise, for each case that a filter selects, from a process of its own."""
+def verdicts_alone(lab: Project, doctest_filter: str) -> list[tuple[str, str, str]]:
+    """Likewise, for each case that the filter selects, from a process of its own."""
     archive = subprocess.check_output(["tar", "-cC", lab.folder / BUNDLE, "."])
     _on_board(lab, "mkdir -p /tmp/alone && tar -xC /tmp/alone", archive)
-    enter = "cd /tmp/alone && export LD_LIBRARY_PATH=$PWD"
-    listing = _on_board(
-        lab, f"{enter} && ./DelegateUnitTests -ltc -r=xml {shlex.quote(doctest_filter)}"
+    binary = (
+        f"LD_LIBRARY_PATH=/tmp/alone /tmp/alone/DelegateUnitTests {shlex.quote(doctest_filter)}"
     )
-    cases = [
-        (case.get("testsuite", ""), case.get("name"))
-        for case in ElementTree.fromstring(listing).iter("TestCase")
-    ]
-    script = [enter]
-    for suite, name in cases:
-        command = shlex.join(["./DelegateUnitTests", f"-ts={suite}", f"-tc={name}"])
-        script.append(f'{command} </dev/null 2>&1; echo "exit status $?"')
-    printed = _on_board(lab, "sh", "\n".join(script).encode())
-    outputs = re.findall(r"(.*?)exit status (\d+)\n", printed, re.DOTALL)
-    return {case: _verdict(*output) for case, output in zip(cases, outputs, strict=True)}
+    cases = ElementTree.fromstring(_on_board(lab, f"{binary} -ltc -r=xml")).findall("TestCase")
+    printed = _on_board(
+        lab,
+        f"for n in $(seq {len(cases)}); do"
+        f'  {binary} --first=$n --last=$n --duration 2>&1; echo "exit status $?"; done',
+    )
+    endings = re.findall(r"(.*?)exit status (\d+)\n", printed, re.DOTALL)
+    return sorted(
+        (case.get("testsuite", ""), case.get("name"), _outcome(case.get("name"), *ending))
+        for case, ending in zip(cases, endings, strict=True)
+    )
 
 
-def _verdict(output: str, status: str) -> str:
+def _outcome(name: str, output: str, status: str) -> str:
     if int(status) > 128:
         return "crashed"
-    assert re.search(r"test cases: +1 \|", output), output
+    assert re.findall(r"^[\d.]+ s: (.*)", output, re.MULTILINE) == [name], output
     return "passed" if status == "0" else "failed"
 
 
