@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from farm.boards import BoardSpec, create_board
+from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
 from farm.debian import Progress
 from farm.demo.armnn import packages
@@ -32,8 +33,12 @@ def create_armnn_lab(folder: Path, progress: Progress, only: Sequence[str] | Non
     """As `create_lab`. `only` keeps some of the tests' files, as for `ArmnnBuild.unit_tests`."""
     progress = one_at_a_time(progress)
     with open_lab_folder(folder.absolute(), progress, ARMNN_LAB) as lab:
-        # Every download comes first, so that none can fail after minutes of compiling.
+        # Whatever can be missing comes first, and not after minutes of compiling.
         build = ArmnnBuild(progress)
+        if not shutil.which("ssh"):
+            raise RuntimeFault(
+                "tool-missing", "the demo reaches its board with ssh. Install openssh-client."
+            )
         board = create_board(lab.root / "board", "rpi4", _BOARD, progress)
         for version in WHEELS:
             provide_runtime(version, _PLATFORM, progress)
