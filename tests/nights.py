@@ -5,11 +5,11 @@ from datetime import timedelta
 from farm.analysis.diff import diff_runs
 from farm.analysis.history import histories
 from farm.core.cells import Case, Kind
+from farm.core.criteria import NO_CRITERIA
 from farm.core.events import CaseFinished, CellListed, CellObserved
 from farm.core.results import Outcome
 from farm.core.runs import CellRecord
 from farm.core.selection import Selection
-from farm.core.terms import NO_TERMS
 from farm.store import Store
 from tests.builders import CELL, STARTED, a_result
 
@@ -51,12 +51,12 @@ class Nights:
         selection=EVERYTHING,
         listed=True,
         bundle="b1",
-        terms=NO_TERMS,
+        criteria=NO_CRITERIA,
         label=None,
         observed=None,
     ):
         cells = list(dict.fromkeys(result.cell for result in results)) or [CELL]
-        recorder = self.store.begin(selection, cells, terms, label)
+        recorder = self.store.begin(selection, cells, criteria, label)
         for cell in cells:
             recorder(CellObserved(cell, bundle, observed or {}))
             if listed:
@@ -69,7 +69,7 @@ class Nights:
 
     def log(self, *results, unnamed=None, name=None):
         record = CellRecord(CELL, True, results, unnamed=unnamed)
-        self.store.add_import(name, None, NO_TERMS, lambda _: ([record], []))
+        self.store.add_import(name, None, NO_CRITERIA, lambda _: ([record], []))
         self._count += 1
         return self.store.load()
 

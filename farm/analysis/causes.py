@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
 from farm.analysis.table import GENERAL, HARMLESS, HINTS, SPECIFIC
 from farm.core.cells import Kind
+from farm.core.criteria import Cause
 from farm.core.results import Outcome, Result
-from farm.core.terms import Cause
 
 BUILT_IN = (*SPECIFIC, *GENERAL, *ENDINGS, *MODELS)
 

@@ -120,7 +120,7 @@ def _pass(run: Run, now: Result, before: Sighting) -> Turn | None:
     if before.outcome.is_failure:
         return Turn.FLAKY if needed_retry(now.flags) else Turn.FIXED
     gained = set(now.flags) - set(before.flags) - {Flag.UNEXPECTED_PASS}
-    if gained.intersection(run.terms.fail_on):
+    if gained.intersection(run.criteria.fail_on):
         return Turn.REGRESSED
     if needed_retry(now.flags):
         return Turn.FLAKY

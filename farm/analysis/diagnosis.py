@@ -6,21 +6,21 @@ from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
 from farm.analysis.operators import lacked_backend, refused_operators, was_bypassed
 from farm.core.cells import Kind
+from farm.core.criteria import Criteria
 from farm.core.results import Flag, Outcome, Result
-from farm.core.terms import Terms
 
 _SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
 """Nothing that a case printed explains these better."""
 
 
-def diagnose(result: Result, terms: Terms) -> Result:
+def diagnose(result: Result, criteria: Criteria) -> Result:
     if not result.outcome.is_verdict:
         return result
     if result.outcome.is_failure and result.cause not in _SEEN_BY_FARM:
-        result = _with_cause(result, Causes(terms.causes))
+        result = _with_cause(result, Causes(criteria.causes))
     if result.case.kind is Kind.TEST:  # A model's are counted in its graph.
         result = _with_fallback(result)
-    return with_expectation(result, terms.expectations)
+    return with_expectation(result, criteria.expectations)
 
 
 def _with_cause(failure: Result, causes: Causes) -> Result:

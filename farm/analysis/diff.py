@@ -34,23 +34,23 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     """`baseline` is another run, or what `Store.past_of(run)` gives."""
     pasts = _as_past(baseline) if isinstance(baseline, Run) else baseline
     records = {record.cell: record for record in run.cells}
-    places = {(cell.target, cell.tflite) for cell in records}
+    places = {cell.common for cell in records}
     for cell in pasts:
         if not run.imported and reaches(run.selection, cell):
             records.setdefault(cell, CellRecord(cell, listed=True))
-        elif run.imported and (cell.target, cell.tflite) in places:
+        elif run.imported and cell.common in places:
             # A console log leaves no trace of a backend on which nothing failed.
             records.setdefault(cell, CellRecord(cell, listed=False, unnamed={}))
     changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
     sources: Counter[str] = Counter()
     # A case that has moved into `common`, or out of it, is not missing.
     in_common = {(r.cell, r.case) for r in run.results if r.cell.backend == COMMON}
-    anywhere = {(r.cell.with_backend(COMMON), r.case) for r in run.results if r.case.binary}
+    anywhere = {(r.cell.common, r.case) for r in run.results if r.case.binary}
     for cell, record in records.items():
         elsewhere = anywhere if cell.backend == COMMON else in_common
         for change in _changes(run, record, pasts, sources):
             gone = change.now is None and change.case.kind is Kind.TEST
-            if not (gone and (cell.with_backend(COMMON), change.case) in elsewhere):
+            if not (gone and (cell.common, change.case) in elsewhere):
                 changes[change.turn].append(change)
     regressions = [change.now for change in changes[Turn.REGRESSED] if change.now]
     return Diff(
@@ -58,7 +58,7 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
         against=baseline if isinstance(baseline, Run) else None,
         sources=dict(sources.most_common()),
         changes=changes,
-        causes=group_failures(regressions, Causes(run.terms.causes)),
+        causes=group_failures(regressions, Causes(run.criteria.causes)),
     )
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import Expectation
 from farm.core.results import Outcome, Result
 from farm.core.runs import Run
-from farm.core.terms import Expectation
 
 # A glob has no escape for `*`, and YAML has no use for a control character.
 _NOT_LITERAL = re.compile(r"[*\x00-\x1f\x7f-\x9f\ud800-\udfff]|^\s|\s$")
@@ -20,7 +20,7 @@ _NOT_LITERAL = re.compile(r"[*\x00-\x1f\x7f-\x9f\ud800-\udfff]|^\s|\s$")
 
 def draft_expectations(run: Run) -> Iterator[Expectation]:
     failures = [result for result in run.results if result.is_unexpected_failure]
-    for group in group_failures(failures, Causes(run.terms.causes)):
+    for group in group_failures(failures, Causes(run.criteria.causes)):
         by_kind: defaultdict[tuple[Outcome, Kind], list[Result]] = defaultdict(list)
         for result in group.results:
             by_kind[result.outcome, result.case.kind].append(result)
@@ -61,7 +61,7 @@ def _placed(entry: Expectation, results: Sequence[Result]) -> Iterator[Expectati
 
 def _blocks(cells: Sequence[Cell]) -> list[Sequence[Cell]]:
     """Lists of targets, versions and backends name every combination, so all must have failed."""
-    axes = zip(*((cell.target, cell.tflite, cell.backend) for cell in cells), strict=True)
+    axes = zip(*(cell.names.values() for cell in cells), strict=True)
     if len(list(product(*map(set, axes)))) == len(set(cells)):
         return [cells]
     rows: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)

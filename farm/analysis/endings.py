@@ -1,8 +1,8 @@
 """The causes that follow from how a case ended, and those that farm gives by itself."""
 
 from farm.core.cells import Kind
+from farm.core.criteria import Cause
 from farm.core.results import Blame, Outcome, Result
-from farm.core.terms import Cause
 
 _REPRO = "`farm repro` writes the smallest model that shows it, to debug or to send upstream."
 

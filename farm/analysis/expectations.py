@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from farm.analysis.history import needed_retry
 from farm.core.backends import has_left_common
-from farm.core.cells import COMMON, Cell
+from farm.core.cells import Cell
+from farm.core.criteria import Expectation
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
 from farm.core.selection import matches
-from farm.core.terms import Expectation
 
 
 class Stale(Struct, frozen=True):
@@ -35,7 +35,7 @@ def with_expectation(result: Result, expectations: Sequence[Expectation]) -> Res
 def stale_expectations(run: Run) -> list[Stale]:
     """Those that excused nothing, though all that they could concern in this run has run."""
     stale = []
-    for expectation in run.terms.expectations:
+    for expectation in run.criteria.expectations:
         records = [record for record in run.cells if _may_concern(expectation, record.cell)]
         named = [r for record in records for r in record.results if _is_about(expectation, r)]
         cells = {result.cell for result in named}
@@ -48,7 +48,7 @@ def stale_expectations(run: Run) -> list[Stale]:
 
 
 def _may_concern(expectation: Expectation, cell: Cell) -> bool:
-    return expectation.reaches(cell) or expectation.reaches(cell.with_backend(COMMON))
+    return expectation.reaches(cell) or expectation.reaches(cell.common)
 
 
 def _is_about(expectation: Expectation, result: Result) -> bool:

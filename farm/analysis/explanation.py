@@ -12,7 +12,7 @@ from farm.analysis.endings import cause_of_signal
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.logged import Origin, cells_of
 from farm.analysis.operators import refused_operators
-from farm.core.terms import Cause, Terms
+from farm.core.criteria import Cause, Criteria
 from farm.suites.logs import clean_lines, read_runs
 from farm.suites.logs.runs import signal_in
 
@@ -43,11 +43,11 @@ class Explanation(Struct):
 
 
 def explain(log: bytes, own: tuple[Cause, ...] = ()) -> Explanation:
-    causes, terms = Causes(own), Terms(causes=own)
+    causes, criteria = Causes(own), Criteria(causes=own)
     failures = [
-        diagnose(result, terms)
+        diagnose(result, criteria)
         for run in read_runs(clean_lines(log))
-        for record in cells_of(run, Origin("", "", terms=terms)).cells
+        for record in cells_of(run, Origin("", "", criteria=criteria)).cells
         for result in record.results
         if result.outcome.is_failure
     ]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from farm.analysis.causes import Causes, with_hints, without_harmless
+from farm.core.criteria import Cause
 from farm.core.results import Blame, Flag, Result
-from farm.core.terms import Cause
 
 _ASSERTION = re.compile(r"(?m)(?::\d+:|\(\d+\):) (?:(?:FATAL )?ERROR: |Failure\n)(.*)")
 _ERROR = re.compile(r"(?m)^(?:FATAL )?ERROR: (.*)")

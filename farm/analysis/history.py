@@ -83,7 +83,7 @@ def _goes_on_elsewhere(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> bo
     return cell.backend == COMMON and any(
         other != cell and case in past.cases and latest[0] in sightings_of(pasts, other, case)
         for other, past in pasts.items()
-        if latest and other.with_backend(COMMON) == cell
+        if latest and other.common == cell
     )
 
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 from farm.analysis.causes import Causes
 from farm.analysis.lead_in import with_lead_in
 from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, backend_of
+from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.results import Outcome, Problem, Result, Verdict
 from farm.core.runs import CellRecord
-from farm.core.terms import NO_TERMS, Terms
 from farm.suites.logs import LoggedRun
 
 _OUT_OF_STEP = (
@@ -28,7 +28,7 @@ class Origin(Struct, frozen=True):
     backend: str | None = None
     """For the passes of a console log that does not show whose they are."""
     known_backends: Sequence[str] = ARMNN_BACKENDS
-    terms: Terms = NO_TERMS
+    criteria: Criteria = NO_CRITERIA
 
     def cell(self, backend: str) -> Cell:
         return Cell(self.target, self.tflite, backend)
@@ -80,7 +80,7 @@ def cells_of(run: LoggedRun, origin: Origin) -> Imported:
 
 
 def _results(run: LoggedRun, origin: Origin) -> tuple[list[Result], list[str]]:
-    causes = Causes(origin.terms.causes)
+    causes = Causes(origin.criteria.causes)
     results, loose = [], dict.fromkeys(run.loose)
     for each in run.cases:
         case = Case.named(

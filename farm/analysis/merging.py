@@ -41,11 +41,11 @@ def merged(earlier: Imported, later: Imported, apart: Container[Cell] = ()) -> I
                 f"{new.cell} is in more than one run of the binary. Passes without names "
                 "cannot be added up, so it keeps every failure and the size of the largest run."
             )
-    unfinished = {(cell.target, cell.tflite) for cell in cells if not cells[cell].listed}
+    unfinished = [cell for cell in cells if not cells[cell].listed]
     problems = [
         problem
         for problem in dict.fromkeys([*earlier.problems, *later.problems])
-        if (problem.target, problem.tflite) in unfinished
+        if any(map(problem.concerns, unfinished))
     ]
     return Imported(list(cells.values()), problems, list(dict.fromkeys(warnings)))
 

@@ -3,8 +3,8 @@
 The first row that matches wins, so what starts a failure stands above what follows from it.
 """
 
+from farm.core.criteria import Cause
 from farm.core.results import Blame
-from farm.core.terms import Cause
 
 _NO_XNNPACK = (
     "Build TFLite with -DTFLITE_ENABLE_XNNPACK=OFF (in Bazel, --define tflite_with_xnnpack=false), "

@@ -36,7 +36,7 @@ class Answer(Struct, frozen=True):
 
 
 def answer_for(record: CellRecord, run: Run) -> Answer:
-    groups = group_failures(record.results, Causes(run.terms.causes))
+    groups = group_failures(record.results, Causes(run.criteria.causes))
     warnings, counts = cell_warnings(record), record.counts
     unfinished = record.status.is_unfinished
     problems = [each for each in run.problems if unfinished and each.concerns(record.cell)]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from farm.bundles.cache import cached_folder
 from farm.bundles.content import PIECE, Content, Signature, changed
-from farm.bundles.entries import Entry, File, Folder, Link, file_mode, folder_mode
+from farm.bundles.entries import Entry, File, Folder, Symlink, file_mode, folder_mode
 from farm.bundles.hashing import hash_files
 from farm.bundles.layout import Layout
 from farm.bundles.rules import Rules
@@ -61,7 +61,7 @@ def _store_members(path: Path, store: Path, rules: Rules) -> Iterable[Entry]:
                 layout.add(Folder(name, folder_mode(member.mode)))
             elif member.issym():
                 rules.check_link(name, member.linkname)
-                layout.add(Link(name, member.linkname))
+                layout.add(Symlink(name, member.linkname))
             elif member.islnk():
                 layout.add(_hard_link(name, member.linkname, layout, rules))
             elif member.isreg():
@@ -73,7 +73,7 @@ def _store_members(path: Path, store: Path, rules: Rules) -> Iterable[Entry]:
 
 def _hard_link(name: str, target: str, layout: Layout, rules: Rules) -> Entry:
     original = layout.entries.get(Path(target).as_posix())
-    if not isinstance(original, File | Link):
+    if not isinstance(original, File | Symlink):
         raise rules.refusal(
             name,
             f"is a hard link to {target!r}, which is no earlier file of the archive."
@@ -110,7 +110,7 @@ def _write_index(store: Path, entries: Iterable[Entry]) -> None:
                 rows.append(["file", path, mode, content.digest, content.signature])
             case Folder(path, mode):
                 rows.append(["folder", path, mode])
-            case Link(path, target):
+            case Symlink(path, target):
                 rows.append(["link", path, target])
     (store / _INDEX).write_text(json.dumps(rows))
 
@@ -127,7 +127,7 @@ def _read_index(store: Path) -> list[Entry]:
             case ["folder", path, mode]:
                 entries.append(Folder(path, mode))
             case ["link", path, target]:
-                entries.append(Link(path, target))
+                entries.append(Symlink(path, target))
             case _:
                 raise ValueError(f"unknown row {row}")
     return entries

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from farm.bundles.content import Content
-from farm.bundles.entries import Entry, File, Folder, Link
+from farm.bundles.entries import Entry, File, Folder, Symlink
 from farm.core.errors import BundleFault
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
@@ -45,12 +45,12 @@ class Bundle(Struct, frozen=True, eq=False, dict=True):
         return tuple(map(str, sorted(folders, key=lambda folder: (len(folder.parts), folder))))
 
     @property
-    def foreign_libraries(self) -> list[Link]:
+    def foreign_libraries(self) -> list[Symlink]:
         """Links that are named as libraries and lead out of the bundle."""
         return [
             entry
             for entry in self.entries
-            if isinstance(entry, Link)
+            if isinstance(entry, Symlink)
             and _LIBRARY.search(entry.path)
             and self._resolve(entry.path) is None
         ]
@@ -137,7 +137,7 @@ class Bundle(Struct, frozen=True, eq=False, dict=True):
                 if not here:
                     return None
                 here = posixpath.dirname(here)
-            elif isinstance(link := self._by_path.get(posixpath.join(here, part)), Link):
+            elif isinstance(link := self._by_path.get(posixpath.join(here, part)), Symlink):
                 hops += 1
                 if link.target.startswith("/") or hops > _MAX_LINK_HOPS:
                     return None
@@ -169,5 +169,5 @@ def _identity(entry: Entry) -> str:
             return f"file {entry.mode:o} {entry.content.digest}"
         case Folder():
             return f"folder {entry.mode:o}"
-        case Link():
+        case Symlink():
             return f"link {entry.target}"

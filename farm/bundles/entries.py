@@ -16,12 +16,12 @@ class Folder(Struct, frozen=True):
     mode: int
 
 
-class Link(Struct, frozen=True):
+class Symlink(Struct, frozen=True):
     path: str
     target: str
 
 
-Entry = File | Folder | Link
+Entry = File | Folder | Symlink
 
 
 def file_mode(mode: int) -> int:

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from farm.bundles.content import Signature, unreadable
-from farm.bundles.entries import Entry, File, Folder, Link, file_mode, folder_mode
+from farm.bundles.entries import Entry, File, Folder, Symlink, file_mode, folder_mode
 from farm.bundles.hashing import hash_files
 from farm.bundles.rules import Rules
 
@@ -29,7 +29,7 @@ def scan(sources: Mapping[str, Path], rules: Rules) -> list[Entry]:
 class _Walk:
     def __init__(self, rules: Rules) -> None:
         self.files: list[tuple[str, Path, os.stat_result]] = []
-        self.others: list[Folder | Link] = []
+        self.others: list[Folder | Symlink] = []
         self._rules = rules
         self._pending: list[tuple[str, Path, _Trees]] = []
 
@@ -71,7 +71,7 @@ class _Walk:
                 )
             self._pending.append((path, outside, ((outside, path), *trees)))
         else:
-            link = Link(path, target or written)
+            link = Symlink(path, target or written)
             self._rules.check_link(path, link.target)
             self._rules.count(path)
             self.others.append(link)

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from farm.bundles.entries import Entry, Folder, Link
+from farm.bundles.entries import Entry, Folder, Symlink
 from farm.bundles.rules import Rules
 
 
@@ -23,7 +23,7 @@ class Layout:
             self.entries[parent] = Folder(parent, 0o755)
             parent = posixpath.dirname(parent)
         if parent and not isinstance(self.entries[parent], Folder):
-            kind = "link" if isinstance(self.entries[parent], Link) else "file"
+            kind = "link" if isinstance(self.entries[parent], Symlink) else "file"
             raise self._rules.refusal(
                 entry.path,
                 f"would be written through the {kind} {parent!r}. Pack it under its real path.",

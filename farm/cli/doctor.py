@@ -22,7 +22,7 @@ def doctor(**globs: tuple[str, ...]) -> int:
     from farm.engine import make_plan, make_request
     from farm.engine.leasing import RunContext
     from farm.engine.upkeep import examine_lab
-    from farm.reports.outline.causes import entries_for
+    from farm.reports.content.causes import entries_for
     from farm.reports.terminal.parts import print_problem
     from farm.reports.wording import device_heading, plural
     from farm.targets.leases import Holder

@@ -20,5 +20,5 @@ def explain(log: Path) -> None:
     from farm.runs.importing import read_log
 
     config = optional_config()
-    own = config.terms.causes if config else ()
+    own = config.criteria.causes if config else ()
     print_explanation(explanation.explain(read_log(log), own), stdout())

@@ -52,7 +52,7 @@ def import_(
     from farm.analysis.logged import Origin
     from farm.cli.terminal import stdout, warn
     from farm.core.cells import ARMNN_BACKENDS, COMMON
-    from farm.core.terms import NO_TERMS
+    from farm.core.criteria import NO_CRITERIA
     from farm.reports.terminal import print_report
     from farm.runs.importing import import_logs
 
@@ -61,7 +61,9 @@ def import_(
     if backend:
         backend = {each.lower(): each for each in (*known, COMMON)}.get(backend.lower(), backend)
         known = known if backend in (*known, COMMON) else (*known, backend)
-    origin = Origin(target, tflite, binary, backend, known, config.terms if config else NO_TERMS)
+    origin = Origin(
+        target, tflite, binary, backend, known, config.criteria if config else NO_CRITERIA
+    )
     run, warnings = import_logs(logs, origin, runs_dir(create=True), name, label)
     for warning in warnings:
         warn(warning)

@@ -31,7 +31,7 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
     found = survey(replace(request, state_dir=state_dir(), wait=wait), notices())
     pairs = [(cell, case) for cell, cases in found.cases.items() for case in cases]
     if format == "json":
-        cases = [asdict(cell) | asdict(case) for cell, case in pairs]
+        cases = [cell.names | asdict(case) for cell, case in pairs]
         write_text(json.dumps({"schema": 1, "cases": cases}, indent=2) + "\n", None)
     else:
         stdout_page().lines(f"{cell}: {case}" for cell, case in pairs)

@@ -133,7 +133,7 @@ def _new_request(
     from farm.store import Store
 
     config = chosen_config()
-    config = replace(config, terms=replace(config.terms, fail_on=fail_on))
+    config = replace(config, criteria=replace(config.criteria, fail_on=fail_on))
     if failed is None:
         return make_request(config, selection)
     with Store(state_dir()) as store:

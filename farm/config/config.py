@@ -10,7 +10,7 @@ from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
 from farm.config.tolerances import Tolerance
 from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind
-from farm.core.terms import Terms
+from farm.core.criteria import Criteria
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -26,7 +26,7 @@ class Config(Struct, frozen=True, kw_only=True):
     tolerance: Tolerance | None
     locate: float
     overrides: tuple[Override, ...]
-    terms: Terms
+    criteria: Criteria
     keep_bundle_days: int
     keep_run_days: int
     backend_subcases: bool = True
@@ -50,6 +50,10 @@ class Config(Struct, frozen=True, kw_only=True):
             if target.name == name:
                 return target
         raise KeyError(name)
+
+    def bundle_path(self, cell: Cell) -> Path | None:
+        target = self.target(cell.target)
+        return target.bundle.path_for(target.platform, cell.tflite) if target.bundle else None
 
     def settings(self, cell: Cell, case: Case) -> CaseSettings:
         target = self.target(cell.target)

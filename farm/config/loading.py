@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from farm.config.config import Config
+from farm.config.criteria import read_expectations
 from farm.config.document import Place, open_document
 from farm.config.models import find_models
 from farm.config.overrides import CaseSettings, Override, Scope
@@ -14,10 +15,9 @@ from farm.config.paths import absolute, matching
 from farm.config.reading import suggest, validate
 from farm.config.schema import FarmFile, OverrideSection, TargetsFile
 from farm.config.targets import resolve_targets
-from farm.config.terms import read_expectations
+from farm.core.criteria import Criteria
 from farm.core.errors import ConfigError
 from farm.core.selection import matches
-from farm.core.terms import Terms
 
 _USUAL_PLACES = (Path("farm.yaml"), Path("configs/farm.yaml"))
 
@@ -65,14 +65,14 @@ def load_config(path: Path) -> Config:
         tolerance=lab.tolerance,
         locate=lab.locate,
         overrides=tuple(map(_override, lab.overrides)),
-        terms=_terms(lab, top),
+        criteria=_criteria(lab, top),
         keep_bundle_days=lab.keep.bundle_days,
         keep_run_days=lab.keep.run_days,
         backend_subcases=lab.backend_subcases,
     )
 
 
-def _terms(lab: FarmFile, top: Place) -> Terms:
+def _criteria(lab: FarmFile, top: Place) -> Criteria:
     ids = [section.id for section in lab.causes]
     for position, cause_id in enumerate(ids):
         if cause_id in ids[:position]:
@@ -81,7 +81,7 @@ def _terms(lab: FarmFile, top: Place) -> Terms:
     if lab.expectations and not os.path.lexists(lab.expectations):
         message = f"there is no {lab.expectations}. Correct the path, or make an empty file."
         raise (top / "expectations").error(message)
-    return Terms(
+    return Criteria(
         causes=tuple(section.cause for section in lab.causes),
         expectations=read_expectations(lab.expectations) if lab.expectations else (),
     )

@@ -10,7 +10,7 @@ from farm.config.reading import Mistake, Section, suggest
 from farm.config.tolerances import Tolerance
 from farm.config.values import Globs
 from farm.core.cells import Case, Cell, Kind
-from farm.core.selection import matches
+from farm.core.selection import cell_matches, matches
 
 DEFAULT_LOCATE = 120.0
 
@@ -52,11 +52,8 @@ class Scope(Struct, frozen=True):
 
     def reaches(self, cell: Cell, kind: Kind) -> bool:
         """Whether some case of this kind in this cell could match."""
-        return (
-            matches(self.target, cell.target)
-            and matches(self.tflite, cell.tflite)
-            and matches(self.backend, cell.backend)
-            and matches(self.kind, kind)
+        return cell_matches(cell, self.target, self.tflite, self.backend) and matches(
+            self.kind, kind
         )
 
     @property

@@ -6,11 +6,11 @@ from pydantic import Field, model_validator
 
 from farm.config.addresses import Host, Port, Server, Word, WrittenVolume
 from farm.config.builds import BuildSection
+from farm.config.criteria import CauseSection
 from farm.config.delegates import DEFAULT_DELEGATE, Delegate, DelegateOptions
 from farm.config.overrides import DEFAULT_LOCATE, When
 from farm.config.reading import Section, suggest
 from farm.config.specs import DEFAULT_RECONNECT, DEFAULT_TESTS, Transport
-from farm.config.terms import CauseSection
 from farm.config.tolerances import WrittenTolerance
 from farm.config.values import (
     BLANK_IS_EMPTY,

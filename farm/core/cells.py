@@ -24,11 +24,21 @@ class Cell(Struct, frozen=True):
     tflite: str
     backend: str
 
+    @property
+    def names(self) -> dict[str, str]:
+        """Its place along each dimension, as options and JSON name them."""
+        return {"target": self.target, "tflite": self.tflite, "backend": self.backend}
+
+    @property
+    def common(self) -> "Cell":
+        """It stands for all the cells that differ only by backend, and so share a bundle."""
+        return self.with_backend(COMMON)
+
     def with_backend(self, backend: str) -> "Cell":
         return replace(self, backend=backend)
 
     def __str__(self) -> str:
-        return f"{self.target} {self.tflite} {self.backend}"
+        return " ".join(self.names.values())
 
 
 class Kind(StrEnum):

@@ -7,10 +7,10 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from farm.core.backends import has_left_common
-from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
-from farm.core.selection import Selection, matches
+from farm.core.selection import Selection, cell_matches
 
 
 class Tally(Struct, frozen=True):
@@ -127,7 +127,7 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
 def sightings_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence[Sighting]:
     """With those in `common` from before it moved out of there."""
     own = pasts.get(cell, Past()).cases.get(case, ())
-    earlier = pasts.get(cell.with_backend(COMMON), Past()).cases.get(case, ())
+    earlier = pasts.get(cell.common, Past()).cases.get(case, ())
     if not (earlier and has_left_common(cell, case)):
         return own
     since = next((each.visit.started for each in reversed(own) if each.outcome.is_verdict), None)
@@ -135,11 +135,7 @@ def sightings_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence
 
 
 def reaches(selection: Selection, cell: Cell) -> bool:
-    return (
-        matches(selection.targets, cell.target)
-        and matches(selection.tflite, cell.tflite)
-        and matches(selection.backends, cell.backend)
-    )
+    return cell_matches(cell, selection.targets, selection.tflite, selection.backends)
 
 
 def _covers(ours: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -118,6 +118,13 @@ class Problem(Struct, frozen=True):
     message: str
     device: str | None = None
 
+    @classmethod
+    def of(cls, place: Cell | str, fault: Fault, device: str | None = None) -> "Problem":
+        """It concerns the cells that share a bundle with this one, or a whole target."""
+        if isinstance(place, str):
+            return cls(place, None, fault.cause, str(fault), device)
+        return cls(place.target, place.tflite, fault.cause, str(fault), device)
+
     def concerns(self, cell: Cell) -> bool:
         return self.target == cell.target and self.tflite in (None, cell.tflite)
 

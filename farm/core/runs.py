@@ -8,9 +8,9 @@ from enum import IntEnum, StrEnum
 from msgspec import Struct
 
 from farm.core.cells import Cell
+from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.results import Outcome, Problem, Result
 from farm.core.selection import Selection
-from farm.core.terms import NO_TERMS, Terms
 
 # Keys of `observed`. Each goes on with the name of a binary.
 LEFT_OUT = "left out of "
@@ -93,7 +93,7 @@ class Run(Struct, frozen=True):
     label: str | None = None
     imported: bool = False
     """Whether it was read from logs, and not run by farm."""
-    terms: Terms = NO_TERMS
+    criteria: Criteria = NO_CRITERIA
     incidents: Sequence[Problem] = ()
     """Trouble that it went on from."""
     models: str | None = None
@@ -117,4 +117,4 @@ class Run(Struct, frozen=True):
         return ExitStatus.OK
 
     def is_failed_by(self, result: Result) -> bool:
-        return result.is_unexpected_failure or any(f in self.terms.fail_on for f in result.flags)
+        return result.is_unexpected_failure or any(f in self.criteria.fail_on for f in result.flags)

@@ -22,6 +22,12 @@ def matches(globs: Sequence[str], name: str) -> bool:
     return not globs or any(_compile(glob).match(name) for glob in globs)
 
 
+def cell_matches(
+    cell: Cell, targets: Sequence[str], tflite: Sequence[str], backends: Sequence[str]
+) -> bool:
+    return all(map(matches, (targets, tflite, backends), cell.names.values()))
+
+
 class Selection(Struct, frozen=True):
     """OR within a field, AND across them. An empty field selects everything."""
 

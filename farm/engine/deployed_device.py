@@ -64,7 +64,7 @@ def deployed_device(
 ) -> Iterator[DeployedDevice]:
     config = context.config
     target = config.target(cell.target)
-    path = target.bundle.path_for(target.platform, cell.tflite) if target.bundle else None
+    path = config.bundle_path(cell)
     bundle = load_bundle(path) if path else None
     settings = config.settings(cell, Case.named(Kind.TEST, ""))
     connector = Connector(context, target, spec, telling(listener, target, spec))

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from farm.bundles import Bundle, load_bundle
 from farm.config import Config
-from farm.core.cells import COMMON, Cell
+from farm.core.cells import Cell
 from farm.core.errors import Fault, UsageError
 from farm.core.history import reaches
 from farm.core.selection import Selection, matches
@@ -59,7 +59,7 @@ def select_cells(config: Config, selection: Selection) -> list[Cell]:
 def with_backends(config: Config, cells: Iterable[Cell]) -> set[Cell]:
     """Also the cells that a case of `common` may move to."""
     cells = set(cells)
-    return cells | {cell for cell in config.cells if cell.with_backend(COMMON) in cells}
+    return cells | {cell for cell in config.cells if cell.common in cells}
 
 
 def make_request(config: Config, selection: Selection) -> Request:
@@ -90,7 +90,7 @@ def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[
     config, selection = request.config, request.selection
     columns: dict[Cell, list[Cell]] = {}
     for cell in filter(set(config.cells).__contains__, request.cells):
-        columns.setdefault(cell.with_backend(COMMON), []).append(cell)
+        columns.setdefault(cell.common, []).append(cell)
     failed_builds = {each.path: each for each in request.failed_builds}
     loaders: dict[Path, _BundleLoader] = {}
     for column, cells in columns.items():

@@ -82,7 +82,6 @@ class WorkloadInfo(Struct, frozen=True):
     """All that the scheduler knows of a workload before any device has it."""
 
     target: Target
-    tflite: str
     cells: Sequence[Cell]
     skipped: Mapping[Cell, str] = {}
     """The cells in which the config skips all of it, with the reason."""

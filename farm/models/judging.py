@@ -12,8 +12,8 @@ from farm.models.compare import compare, only_nans
 from farm.models.execution import Array, Execution, Executor, Failure, Stage, Trial
 from farm.models.findings import Comparison, Findings
 from farm.models.graph import Graph
-from farm.models.locating.bench import Bench
 from farm.models.locating.cutting import working_operators
+from farm.models.locating.part_runner import PartRunner
 from farm.models.locating.search import Location, locate
 from farm.models.locating.symptoms import SameFailure, WrongOutput, cause_of
 from farm.models.rounding import is_gross
@@ -136,12 +136,12 @@ class Examiner(Struct, frozen=True):
         findings.fail(cause, self._blame, f"The delegate {verb} {_describe(failure)}")
         if failure.stage in (Stage.LOAD, Stage.CREATE):  # It has seen no operator yet.
             return
-        bench = Bench(subject.graph, subject.inputs, self.executor, budget)
+        part_runner = PartRunner(subject.graph, subject.inputs, self.executor, budget)
         if failure.ending and failure.ending.timeout:  # The guilty part will hang as long.
-            bench.allow(failure.ending.timeout)
+            part_runner.allow(failure.ending.timeout)
         suspects = subject.graph.operators
-        location = locate(bench, SameFailure(failure), suspects, progress=self.progress)
-        findings.note_location(location, bench.trials)
+        location = locate(part_runner, SameFailure(failure), suspects, progress=self.progress)
+        findings.note_location(location, part_runner.trials)
         if location == Location():
             findings.lines.append("No part of the model fails like that on its own.")
 
@@ -150,13 +150,13 @@ class Examiner(Struct, frozen=True):
     ) -> None:
         wrong = findings.wrong
         gross = any(is_gross(each.difference, each.tensor, subject.graph) for each in wrong)
-        bench = Bench(subject.graph, subject.inputs, self.executor, budget)
-        location, checked = self._locate_error(bench, wrong, None if gross else _DRIFT_DEPTH)
-        findings.note_location(location, bench.trials)
+        part_runner = PartRunner(subject.graph, subject.inputs, self.executor, budget)
+        location, checked = self._locate_error(part_runner, wrong, None if gross else _DRIFT_DEPTH)
+        findings.note_location(location, part_runner.trials)
         findings.details["locating"]["checked_ops"] = len(checked)
 
         suspects = subject.graph.ancestors(each.tensor.index for each in wrong)
-        doubtful = (taken & bench.cutter.working) - checked
+        doubtful = (taken & part_runner.cutter.working) - checked
         unchecked = next((each for each in suspects if each.index in doubtful), None)
         if location == Location():
             if unchecked:
@@ -172,14 +172,19 @@ class Examiner(Struct, frozen=True):
         findings.fail("wrong-output", self._blame, *map(str, wrong))
 
     def _locate_error(
-        self, bench: Bench, wrong: Sequence[Comparison], deepest: int | None
+        self, part_runner: PartRunner, wrong: Sequence[Comparison], deepest: int | None
     ) -> tuple[Location, set[int]]:
         """Each operator is held to the tolerance of the wrong outputs that it leads to."""
         location, checked = Location(), set[int]()
         for tolerance in dict.fromkeys(each.tolerance for each in wrong):
             outputs = (each.tensor.index for each in wrong if each.tolerance == tolerance)
-            symptom, suspects = WrongOutput(tolerance, checked), bench.graph.ancestors(outputs)
-            location = locate(bench, symptom, suspects, deepest=deepest, progress=self.progress)
+            symptom, suspects = (
+                WrongOutput(tolerance, checked),
+                part_runner.graph.ancestors(outputs),
+            )
+            location = locate(
+                part_runner, symptom, suspects, deepest=deepest, progress=self.progress
+            )
             if location != Location():
                 break
         return location, checked

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from farm.core.cells import COMMON, Case, Cell
+from farm.core.cells import Case, Cell
 from farm.core.events import CaseFinished, Event
 from farm.core.results import Outcome, Result
 from farm.core.runs import ExitStatus, Run
@@ -60,8 +60,8 @@ class BackgroundRun:
         """An item for a case whose backends were not known shows the worst of their results."""
         found: dict[Key, list[Result]] = {}
         for result in run.results:
-            found.setdefault((result.cell.with_backend(COMMON), result.case), []).append(result)
-        unlisted = {each.cell.with_backend(COMMON) for each in run.cells if not each.listed}
+            found.setdefault((result.cell.common, result.case), []).append(result)
+        unlisted = {each.cell.common for each in run.cells if not each.listed}
         for cell, case in self._provisional:
             if case and (cell, case) in found and (cell, case) not in self.posted:
                 worst = max(found[cell, case], key=_gravity)

@@ -27,7 +27,7 @@ def names_of(cell: Cell, case: Case | None, with_binary: bool = False) -> list[s
         own = [case.binary * with_binary, case.suite, case.name]
     else:
         own = ["models" if case.kind is Kind.MODEL else case.kind, case.name]
-    parts = filter(None, [cell.target, cell.tflite, cell.backend, *own])
+    parts = filter(None, [*cell.names.values(), *own])
     return [one_line(part).replace("::", ":") for part in parts]
 
 

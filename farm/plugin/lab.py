@@ -30,7 +30,7 @@ from farm.engine.planning import select_cells
 from farm.plugin.background import ENDED, BackgroundRun, Key, narrowed
 from farm.plugin.exchange import Exchange
 from farm.plugin.items import CaseItem, LabFile, failure_text, names_of
-from farm.reports.outline.overview import closing_of
+from farm.reports.content.overview import closing_of
 from farm.reports.text import one_line
 from farm.reports.wording import problem_heading
 from farm.runs.survey import Survey, survey
@@ -85,7 +85,7 @@ class LabPlugin:
             cells = [
                 c for c in self._cells if c.backend != COMMON or not lab.target(c.target).backends
             ]
-            ids = [f"{cell.target}-{cell.tflite}-{cell.backend}" for cell in cells]
+            ids = ["-".join(cell.names.values()) for cell in cells]
             metafunc.parametrize("farm_device", cells, ids=ids, indirect=True)
 
     @pytest.hookimpl(tryfirst=True)
@@ -190,7 +190,7 @@ class LabPlugin:
         for result in self._background.run.results:
             key = (result.cell, result.case)
             shown = self._background.posted[key] if key in selected else None
-            item = (result.cell.with_backend(COMMON), result.case)
+            item = (result.cell.common, result.case)
             stood_for = item != key and item in selected and item in provisional
             if stood_for and self._background.posted[item].is_unexpected_failure:
                 continue

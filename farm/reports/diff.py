@@ -179,7 +179,7 @@ def _story(change: Change) -> str:
 
 def _change_json(change: Change) -> dict[str, Any]:
     return {
-        **asdict(change.cell),
+        **change.cell.names,
         **asdict(change.case),
         "before": sighting_json(change.before) if change.before else None,
         "now": _result_json(change.now) if change.now else None,

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from farm.analysis.explanation import Delegation, Explanation
 from farm.analysis.groups import Group
-from farm.core.terms import Cause
+from farm.core.criteria import Cause
 from farm.reports.page import Page
 from farm.reports.wording import plural
 

@@ -114,7 +114,7 @@ def _how_flaky(flakiness: Flakiness) -> str:
 
 def _history_json(history: History) -> dict[str, Any]:
     return {
-        **asdict(history.cell),
+        **history.cell.names,
         **asdict(history.case),
         "failures_in_a_row": len(history.failures),
         "first_bad": sighting_json(history.failures[-1]) if history.failures else None,

@@ -11,8 +11,8 @@ from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.usability import answer_for
 from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
-from farm.reports.outline.answers import fallback_count
-from farm.reports.outline.causes import CauseEntry, causes_of
+from farm.reports.content.answers import fallback_count
+from farm.reports.content.causes import CauseEntry, causes_of
 
 SCHEMA = 1
 
@@ -26,7 +26,7 @@ def render(run: Run) -> str:
         "exit_code": run.exit_code,
         "label": run.label,
         "imported": run.imported,
-        "fail_on": run.terms.fail_on,
+        "fail_on": run.criteria.fail_on,
         "selection": asdict(run.selection),
         "cells": [_cell(record, run) for record in run.cells],
         "results": [_result(result) for result in run.results],
@@ -48,7 +48,7 @@ def _member(value: object) -> str:
 
 def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
     counts, answer = record.counts, answer_for(record, run)
-    return asdict(record.cell) | {
+    return record.cell.names | {
         "status": record.status,
         "counts": {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         "bundle": record.bundle,
@@ -75,7 +75,7 @@ def _cause(cause: CauseEntry) -> dict[str, Any]:
         "remedy": cause.remedy,
         "evidence": cause.evidence,
         "follows": cause.follows,
-        "cells": [asdict(cell) for cell in cells],
+        "cells": [cell.names for cell in cells],
     }
 
 
@@ -84,7 +84,7 @@ def _stale(stale: Stale) -> dict[str, Any]:
 
 
 def _result(result: Result) -> dict[str, Any]:
-    return asdict(result.cell) | {
+    return result.cell.names | {
         "kind": result.case.kind,
         "id": result.case.id,
         "binary": result.case.binary,

@@ -87,7 +87,7 @@ def _case(result: Result, run: Run, problems: str) -> TestCase:
 
 def _message(result: Result, run: Run) -> str:
     parts = [how_it_ended(result)]
-    if flags := [flag for flag in result.flags if flag in run.terms.fail_on]:
+    if flags := [flag for flag in result.flags if flag in run.criteria.fail_on]:
         parts.append(f"fails the run by --fail-on {','.join(flags)}")
     if result.blame:
         parts.append(f"blame: {blamed(result.blame)}")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import yaml
 
-from farm.core.terms import Expectation
+from farm.core.criteria import Expectation
 from farm.reports.text import one_line
 
 _WHEN = ("target", "tflite", "backend", "kind", "suite", "name")

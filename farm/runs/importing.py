@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.logged import Imported, Origin, cells_of
 from farm.analysis.merging import merged, one_log
+from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
 from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import CellRecord, Run
-from farm.core.terms import Terms
 from farm.store import Store
 from farm.suites.logs import clean_lines, read_runs
 
@@ -59,10 +59,10 @@ def import_logs(
         for log in logs:
             whole = merged(whole, log)
         warnings.extend(whole.warnings)
-        return [_diagnosed(record, origin.terms) for record in whole.cells], whole.problems
+        return [_diagnosed(record, origin.criteria) for record in whole.cells], whole.problems
 
     with Store(state_dir) as store:
-        return store.load(store.add_import(name, label, origin.terms, extend)), warnings
+        return store.load(store.add_import(name, label, origin.criteria, extend)), warnings
 
 
 def _processes_in(file: Path, origin: Origin) -> list[Imported]:
@@ -95,9 +95,11 @@ def _why_not(log: bytes, started: bool) -> str:
     )
 
 
-def _diagnosed(record: CellRecord, terms: Terms) -> CellRecord:
-    """Earlier imports too, since a run has one set of terms."""
-    return replace(record, results=[diagnose(_as_logged(each), terms) for each in record.results])
+def _diagnosed(record: CellRecord, criteria: Criteria) -> CellRecord:
+    """Earlier imports too, since a run has one set of criteria."""
+    return replace(
+        record, results=[diagnose(_as_logged(each), criteria) for each in record.results]
+    )
 
 
 def _as_logged(result: Result) -> Result:

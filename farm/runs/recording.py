@@ -32,8 +32,8 @@ class RecordedRun:
             if request.run_id:
                 recorder = store.resume(request.run_id)
             else:
-                terms = replace(request.config.terms, binaries=binaries_of(request))
-                recorder = store.begin(request.selection, request.cells, terms, self._label)
+                criteria = replace(request.config.criteria, binaries=binaries_of(request))
+                recorder = store.begin(request.selection, request.cells, criteria, self._label)
             try:
                 durations = [Durations(*each) for each in store.durations(request.cells).items()]
                 request = replace(request, run_id=recorder.run_id, durations=tuple(durations))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from farm.bundles import load_bundle
 from farm.config import Config
-from farm.core.cells import COMMON, Kind
+from farm.core.cells import Kind
 from farm.core.errors import BundleFault, UsageError
 from farm.core.history import reaches
 from farm.core.runs import CellRecord, Run
@@ -44,18 +44,18 @@ def request_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Reques
     cells = tuple(record.cell for record in run.cells)
     for cell in set(cells) - set(config.cells):
         raise _changed(run, f"{cell} is no longer in the config")
-    config = replace(config, terms=run.terms)
+    config = replace(config, criteria=run.criteria)
     whole = Request(config=config, selection=run.selection, cells=cells, run_id=run.id)
     _refuse_other_bundles(config, run)
     _refuse_stale_bundles(config, run)
-    for target, binary in set(run.terms.binaries) - set(binaries_of(whole)):
+    for target, binary in set(run.criteria.binaries) - set(binaries_of(whole)):
         raise _changed(run, f"{binary} is no longer among the `tests` of {target}")
     # A run that was killed at once has not read its models.
     if (run.models or run.results) and make_plan(whole).models != run.models:
         raise _changed(run, "the models or the `delegate` have changed")
 
-    columns = {each.cell.with_backend(COMMON) for each in run.cells if _is_open(each, config)}
-    cells = tuple(cell for cell in cells if cell.with_backend(COMMON) in columns)
+    columns = {each.cell.common for each in run.cells if _is_open(each, config)}
+    cells = tuple(cell for cell in cells if cell.common in columns)
     records = (record for record in run.cells if record.cell in cells)
     earlier = [each for record in records for each in (*record.results, *record.unseen_exits)]
     rest = replace(whole, cells=cells, earlier=tuple(earlier))
@@ -96,14 +96,10 @@ def _is_open(record: CellRecord, config: Config) -> bool:
 
 
 def _refuse_other_bundles(config: Config, run: Run) -> None:
-    tested = {
-        (each.cell.target, each.cell.tflite): each.bundle for each in run.cells if each.bundle
-    }
-    for (name, tflite), then in tested.items():
-        target = config.target(name)
-        if not target.bundle:
-            raise _changed(run, f"{name} has no bundle any more")
-        path = target.bundle.path_for(target.platform, tflite)
+    tested = {each.cell.common: each.bundle for each in run.cells if each.bundle}
+    for cell, then in tested.items():
+        if not (path := config.bundle_path(cell)):
+            raise _changed(run, f"{cell.target} has no bundle any more")
         try:
             now = load_bundle(path).hash
         except BundleFault as fault:

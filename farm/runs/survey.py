@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.core.cells import COMMON, Case, Cell
+from farm.core.cells import Case, Cell
 from farm.core.events import CasesPlanned, CellListed, CellObserved, Event, Listener, ProblemFound
 from farm.core.results import Problem
 from farm.engine import Request, execute
@@ -40,7 +40,7 @@ def survey(request: Request, listener: Listener = lambda event: None) -> Survey:
     execute(replace(request, only_lists=True), hear)
     with Store(request.state_dir) as store:
         for cell, cases in unplaced.items():
-            known = store.placements(cell.with_backend(COMMON), bundles[cell])
+            known = store.placements(cell.common, bundles[cell])
             for case in cases:
                 if case.id not in known:
                     found.cases[cell].append(case)

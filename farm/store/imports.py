@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 from msgspec.structs import asdict
 
+from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
 from farm.core.events import CaseFinished, ProblemFound
 from farm.core.results import Problem
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
-from farm.core.terms import Terms
+from farm.store.criteria import dump_criteria
 from farm.store.database import Database
 from farm.store.loading import load_run
-from farm.store.terms import dump_terms
 from farm.store.writing import Writer, unused_run_id
 
 Extend = Callable[[Run | None], tuple[Sequence[CellRecord], Sequence[Problem]]]
@@ -25,7 +25,7 @@ def write_import(
     database: Database,
     name: str | None,
     label: str | None,
-    terms: Terms,
+    criteria: Criteria,
     now: datetime,
     extend: Extend,
 ) -> str:
@@ -44,7 +44,7 @@ def write_import(
         now.isoformat(),
         json.dumps(asdict(Selection())),
         label or (stored.label if stored else None),
-        dump_terms(terms),
+        dump_criteria(criteria),
     )
     writer = Writer(database, run_key)
     for record in cells:

@@ -11,8 +11,9 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.results import EXIT_UNSEEN, Attempt, Flag, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
+from farm.store.cells import cells_of_run
+from farm.store.criteria import BLAMES, FLAGS, load_criteria
 from farm.store.database import Database
-from farm.store.terms import BLAMES, FLAGS, load_terms
 
 INTERRUPTED = "interrupted"
 """The cause of a case that did not run, where no problem accounts for it."""
@@ -37,7 +38,7 @@ def load_run(database: Database, run_id: str) -> Run:
 
 def load_header(database: Database, run_id: str) -> tuple[int, Run]:
     """The run's key, and the run without its cells and problems."""
-    [[run_key, started, finished, selection, stopped_with, label, imported, terms, models]] = (
+    [[run_key, started, finished, selection, stopped_with, label, imported, criteria, models]] = (
         database.execute(
             """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms,
             models FROM runs WHERE id = ?""",
@@ -54,7 +55,7 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         stopped_with=None if stopped_with is None else ExitStatus(stopped_with),
         label=label,
         imported=bool(imported),
-        terms=load_terms(terms),
+        criteria=load_criteria(criteria),
         models=models,
     )
 
@@ -85,13 +86,13 @@ def _problems(database: Database, run_key: int, overcome: bool) -> tuple[Problem
 
 def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tuple[CellRecord, ...]:
     rows = database.execute(
-        """SELECT cell_key, target, tflite, backend, listed, bundle, observed, unnamed, loose_output
-        FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
+        """SELECT cell_key, listed, bundle, observed, unnamed, loose_output
+        FROM run_cells WHERE run_key = ? ORDER BY position""",
         run_key,
     )
-    records = []
-    for cell_key, target, tflite, backend, listed, bundle, observed, unnamed, loose in rows:
-        cell = Cell(target, tflite, backend)
+    records, cells = [], cells_of_run(database, run_key)
+    for cell_key, listed, bundle, observed, unnamed, loose in rows:
+        cell = cells[cell_key]
         results = _results(database, run_key, cell_key, cell, _why_not_run(cell, problems))
         counts = load_unnamed(unnamed)
         record = CellRecord(
@@ -111,12 +112,9 @@ def _with_exits_apart(record: CellRecord) -> CellRecord:
 
 def _why_not_run(cell: Cell, problems: Sequence[Problem]) -> str:
     """A problem with this very version comes before one with the target, and the latest first."""
-    problems = [problem for problem in problems if problem.cause not in _NARROW]
-    for tflite in (cell.tflite, None):
-        for problem in reversed(problems):
-            if (problem.target, problem.tflite) == (cell.target, tflite):
-                return problem.cause
-    return INTERRUPTED
+    its = [each for each in problems if each.concerns(cell) and each.cause not in _NARROW]
+    its.sort(key=lambda problem: problem.tflite is not None)
+    return its[-1].cause if its else INTERRUPTED
 
 
 def _results(

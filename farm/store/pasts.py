@@ -13,6 +13,7 @@ from farm.core.history import Past, Sighting, Visit, reaches, visit_of
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection, matches
+from farm.store.cells import cells_by_key, keys_by_cell
 from farm.store.database import Database
 from farm.store.summaries import comparable_runs
 from farm.store.visits import CellArchive
@@ -24,7 +25,7 @@ _VISITS_SEARCHED = 30
 
 def past_of(database: Database, run: Run) -> dict[Cell, Past]:
     [[run_key]] = database.execute("SELECT run_key FROM runs WHERE id = ?", run.id)
-    cases, cell_keys = _cases(database), _cell_keys(database)
+    cases, cell_keys = _cases(database), keys_by_cell(database)
     keys = {case.id: key for key, case in cases.items()}
     binaries = _binaries(cases)
     records = {record.cell: record for record in run.cells}
@@ -61,7 +62,7 @@ def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]
         cell, case = result.cell, result.case
         judged = any(each.outcome.is_verdict for each in pasts[cell].cases[case])
         if not judged and has_left_common(cell, case):
-            moved.setdefault(cell.with_backend(COMMON), []).append(result)
+            moved.setdefault(cell.common, []).append(result)
     return moved
 
 
@@ -74,7 +75,7 @@ def past_of_cases(database: Database, globs: Sequence[str], where: Selection) ->
     ]
     if where.backends:  # A case may have begun in `common`.
         where = replace(where, backends=(*where.backends, COMMON))
-    cells = {key: cell for cell, key in _cell_keys(database).items() if reaches(where, cell)}
+    cells = {key: cell for cell, key in keys_by_cell(database).items() if reaches(where, cell)}
     verdicts = """SELECT cell_key, case_key FROM results
         WHERE case_key IN (SELECT value FROM json_each(?)) AND outcome != 'not_run'
             AND +cell_key IN (SELECT value FROM json_each(?))"""
@@ -129,15 +130,10 @@ def _binaries(cases: Mapping[int, Case]) -> list[int]:
     return [key for key, case in cases.items() if case.kind is Kind.PROCESS]
 
 
-def _cell_keys(database: Database) -> dict[Cell, int]:
-    rows = database.execute("SELECT cell_key, target, tflite, backend FROM cells")
-    return {Cell(*names): key for key, *names in rows}
-
-
 def _cells_of(database: Database, run_id: str | None) -> list[Cell]:
     rows = database.execute(
-        """SELECT target, tflite, backend FROM runs JOIN run_cells USING (run_key)
-        JOIN cells USING (cell_key) WHERE id = ? ORDER BY position""",
+        "SELECT cell_key FROM runs JOIN run_cells USING (run_key) WHERE id = ? ORDER BY position",
         run_id,
     )
-    return [Cell(*names) for names in rows]
+    cells = cells_by_key(database)
+    return [cells[key] for [key] in rows]

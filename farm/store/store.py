@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Self
 
 from farm.core.cells import Cell
+from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
 from farm.core.history import Past, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
-from farm.core.terms import NO_TERMS, Terms
 from farm.store.claims import Claim, live_runs
 from farm.store.database import Database
 from farm.store.durations import last_durations
@@ -58,7 +58,7 @@ class Store:
         self,
         selection: Selection,
         cells: Sequence[Cell],
-        terms: Terms = NO_TERMS,
+        criteria: Criteria = NO_CRITERIA,
         label: str | None = None,
         models: str | None = None,
     ) -> Recorder:
@@ -67,7 +67,7 @@ class Store:
             prepare_folder(self._file.parent)
         database, started = self._open(), self._clock().astimezone(UTC)
         with database.transaction("write"):
-            run_id = add_run(database, started, selection, cells, terms, label, models)
+            run_id = add_run(database, started, selection, cells, criteria, label, models)
             claim = Claim(self._file, run_id)
         return self._record(run_id, claim)
 
@@ -100,15 +100,17 @@ class Store:
     def durations(self, cells: Sequence[Cell]) -> dict[Cell, dict[str, float]]:
         """By case id, the seconds that each took when it last ran."""
         with self._reading("A run") as database:
-            return {cell: last_durations(database, cell) for cell in cells}
+            return last_durations(database, cells)
 
-    def add_import(self, name: str | None, label: str | None, terms: Terms, extend: Extend) -> str:
+    def add_import(
+        self, name: str | None, label: str | None, criteria: Criteria, extend: Extend
+    ) -> str:
         """Make or extend the imported run whose id is `name`, and give its id."""
         with explained(self._file):
             prepare_folder(self._file.parent)
         database = self._open()
         with database.transaction("write"):
-            return write_import(database, name, label, terms, self._clock(), extend)
+            return write_import(database, name, label, criteria, self._clock(), extend)
 
     def load(self, name: str | None = None) -> Run:
         """The run with this id, else the last with this label, else the one whose id starts so.

@@ -7,10 +7,11 @@ from itertools import islice
 
 from msgspec.structs import astuple, replace
 
-from farm.core.cells import Case, Cell, Kind
+from farm.core.cells import Case, Kind
 from farm.core.history import RunSummary, Tally
 from farm.core.results import EXIT_UNSEEN, Flag, Outcome, Result
 from farm.core.runs import CellRecord, Run
+from farm.store.cells import cells_of_run
 from farm.store.database import Database
 from farm.store.loading import load_flags, load_header, load_selection, load_unnamed
 
@@ -62,13 +63,13 @@ def comparable_runs(database: Database, run: Run) -> Iterator[str]:
 def _summary(database: Database, run_id: str) -> RunSummary:
     run_key, run = load_header(database, run_id)
     rows = database.execute(
-        """SELECT cell_key, target, tflite, backend, listed, observed, unnamed
-        FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
+        """SELECT cell_key, listed, observed, unnamed
+        FROM run_cells WHERE run_key = ? ORDER BY position""",
         run_key,
     )
-    tallies, samples = {}, []
-    for cell_key, target, tflite, backend, listed, observed, unnamed_column in rows:
-        cell, unnamed = Cell(target, tflite, backend), load_unnamed(unnamed_column)
+    tallies, samples, cells = {}, [], cells_of_run(database, run_key)
+    for cell_key, listed, observed, unnamed_column in rows:
+        cell, unnamed = cells[cell_key], load_unnamed(unnamed_column)
         sorts = [
             (Result(cell, _ANY_CASE, Outcome(outcome), flags=load_flags(flags)), count)
             for outcome, flags, count in database.execute(

@@ -8,6 +8,7 @@ from typing import assert_never
 from msgspec.structs import asdict
 
 from farm.core.cells import Case, Cell
+from farm.core.criteria import Criteria
 from farm.core.events import (
     CaseFinished,
     CaseRemoved,
@@ -23,9 +24,9 @@ from farm.core.events import (
 )
 from farm.core.results import Problem, Result
 from farm.core.selection import Selection
-from farm.core.terms import Terms
+from farm.store.cells import add_cell
+from farm.store.criteria import dump_criteria
 from farm.store.database import Database
-from farm.store.terms import dump_terms
 
 
 def add_run(
@@ -33,7 +34,7 @@ def add_run(
     started: datetime,
     selection: Selection,
     cells: Sequence[Cell],
-    terms: Terms,
+    criteria: Criteria,
     label: str | None,
     models: str | None,
 ) -> str:
@@ -48,7 +49,7 @@ def add_run(
         started.isoformat(),
         _json(asdict(selection)),
         label,
-        dump_terms(terms),
+        dump_criteria(criteria),
         models,
     )
     writer = Writer(database, run_key)
@@ -70,6 +71,7 @@ class Writer:
     """Writes events within one transaction. The keys it knows would not survive a rollback."""
 
     def __init__(self, database: Database, run_key: int) -> None:
+        self._database = database
         self._execute = database.execute
         self._change = database.change
         self._run_key = run_key
@@ -118,11 +120,7 @@ class Writer:
     def cell_key(self, cell: Cell) -> int:
         """The cell's key. The cell joins the run if it is not yet part of it."""
         if cell not in self._cell_keys:
-            names = (cell.target, cell.tflite, cell.backend)
-            self._execute("INSERT OR IGNORE INTO cells VALUES (NULL, ?, ?, ?)", *names)
-            [[key]] = self._execute(
-                "SELECT cell_key FROM cells WHERE (target, tflite, backend) = (?, ?, ?)", *names
-            )
+            key = add_cell(self._database, cell)
             self._execute(
                 "INSERT OR IGNORE INTO run_cells (run_key, cell_key) VALUES (?, ?)",
                 self._run_key,

@@ -8,8 +8,8 @@ from farm.analysis.groups import group_failures
 from farm.analysis.table import GENERAL, SPECIFIC
 from farm.analysis.usability import Usability, answer_for
 from farm.core.cells import Case, Kind
+from farm.core.criteria import NO_CRITERIA, Cause, Criteria
 from farm.core.results import Blame, Flag, Outcome
-from farm.core.terms import NO_TERMS, Cause, Terms
 from tests.builders import a_result, a_run
 
 SAMPLES = {
@@ -84,8 +84,8 @@ AttributeError: libx.so: undefined symbol: tflite_plugin_destroy_delegate
 MODEL = Case.named(Kind.MODEL, "net")
 
 
-def diagnosed(output="", outcome=Outcome.FAILED, case="Add", terms=NO_TERMS, **fields):
-    return diagnose(a_result(case, outcome, output=output, **fields), terms)
+def diagnosed(output="", outcome=Outcome.FAILED, case="Add", criteria=NO_CRITERIA, **fields):
+    return diagnose(a_result(case, outcome, output=output, **fields), criteria)
 
 
 def test_every_row_has_a_sample_and_says_what_to_do():
@@ -117,8 +117,10 @@ def test_a_cause_is_found_anywhere_in_the_output(cause, text):
 
 
 def test_harmless_lines_are_no_cause_even_for_a_users_pattern():
-    terms = Terms(causes=(Cause("mine", None, "Mine.", patterns=("OpenCL|linker|Traceback",)),))
-    assert diagnosed(HARMLESS, terms=terms).cause is None
+    criteria = Criteria(
+        causes=(Cause("mine", None, "Mine.", patterns=("OpenCL|linker|Traceback",)),)
+    )
+    assert diagnosed(HARMLESS, criteria=criteria).cause is None
 
 
 def test_a_failure_inside_a_delegate_is_not_put_down_to_a_tflite_kernel():
@@ -151,7 +153,7 @@ def test_a_crash_at_exit_is_no_cases_fault():
 
 def test_a_users_cause_comes_first_and_may_reword_one_of_farms():
     own = Cause("segfault", Blame.DEVICE, "Bad RAM.", patterns=("^ERROR: Modify",))
-    result = diagnosed("x\n" + SAMPLES["xnnpack-first"][0], terms=Terms(causes=(own,)))
+    result = diagnosed("x\n" + SAMPLES["xnnpack-first"][0], criteria=Criteria(causes=(own,)))
     assert (result.cause, result.blame) == ("segfault", Blame.DEVICE)
     assert Causes([own]).get("segfault") == own
 

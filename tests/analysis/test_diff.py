@@ -2,9 +2,9 @@ import pytest
 
 from farm.analysis.changes import Turn
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import Criteria
 from farm.core.results import Flag, Outcome
 from farm.core.selection import Selection
-from farm.core.terms import Terms
 from tests.nights import BINARY, crashed, failed, not_run, open_nights, passed, skipped
 
 KNOWN = {"flags": (Flag.EXPECTED,)}
@@ -169,7 +169,7 @@ def test_a_log_says_nothing_of_models_or_other_targets(nights):
 def test_gaining_a_flag_that_fails_the_run_is_a_regression(nights):
     nights.run(passed())
     for expected in ({"Add": "regressions"}, {}):
-        nights.run(passed(flags=(Flag.FALLBACK,)), terms=Terms(fail_on=(Flag.FALLBACK,)))
+        nights.run(passed(flags=(Flag.FALLBACK,)), criteria=Criteria(fail_on=(Flag.FALLBACK,)))
         assert nights.news() == expected
 
 

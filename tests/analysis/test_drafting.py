@@ -3,10 +3,10 @@ from hypothesis import strategies as st
 
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.drafting import draft_expectations
-from farm.config.terms import read_expectations
+from farm.config.criteria import read_expectations
 from farm.core.cells import Cell
+from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.results import Outcome
-from farm.core.terms import NO_TERMS, Terms
 from farm.reports.known import as_yaml
 from tests.builders import a_case, a_result, a_run
 
@@ -22,9 +22,9 @@ def test_drafts_read_back_and_excuse_exactly_the_failures(tmp_path_factory, name
         for case in cases
         for cell in CELLS
     ]
-    run = a_run(*(diagnose(result, NO_TERMS) for result in results))
+    run = a_run(*(diagnose(result, NO_CRITERIA) for result in results))
     file = tmp_path_factory.getbasetemp() / "known.yaml"
     file.write_text(as_yaml(draft_expectations(run)))
-    terms = Terms(expectations=read_expectations(file))
+    criteria = Criteria(expectations=read_expectations(file))
     for result in results:
-        assert diagnose(result, terms).flags == ("expected",) * result.outcome.is_failure
+        assert diagnose(result, criteria).flags == ("expected",) * result.outcome.is_failure

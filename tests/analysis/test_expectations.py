@@ -3,18 +3,18 @@ from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.expectations import stale_expectations
+from farm.core.criteria import Criteria, Expectation
 from farm.core.results import Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
-from farm.core.terms import Expectation, Terms
 from tests.builders import a_result, a_run
 
 PROD = Expectation("Old.", name=("prod*",), tflite=("2.7",), outcomes=(Outcome.FAILED,))
 
 
 def judged(*results, entries=(PROD,), fail_on=()):
-    terms = Terms(expectations=entries, fail_on=fail_on)
-    return replace(a_run(*(diagnose(result, terms) for result in results)), terms=terms)
+    criteria = Criteria(expectations=entries, fail_on=fail_on)
+    return replace(a_run(*(diagnose(result, criteria) for result in results)), criteria=criteria)
 
 
 @pytest.mark.parametrize(

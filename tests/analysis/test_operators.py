@@ -1,8 +1,8 @@
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.operators import UNNAMED, Refusal, refusals, refused_operators
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import NO_CRITERIA
 from farm.core.runs import CellRecord
-from farm.core.terms import NO_TERMS
 from tests.builders import a_result, a_run
 
 
@@ -19,7 +19,9 @@ ERROR: PAD: backend not registered: GpuAcc"""
 
 def test_the_table_joins_spellings_and_counts_a_case_once_across_targets():
     def ran(name, target, output):
-        return diagnose(a_result(name, cell=Cell(target, "2.7", "CpuAcc"), output=output), NO_TERMS)
+        return diagnose(
+            a_result(name, cell=Cell(target, "2.7", "CpuAcc"), output=output), NO_CRITERIA
+        )
 
     model = a_result(Case.named(Kind.MODEL, "net"), details={"fallback_ops": {"CONV_2D": 3}})
     log = CellRecord(Cell("pc", "2.5", "CpuRef"), True, loose_output="PAD: not supported by armnn")

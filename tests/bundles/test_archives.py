@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from farm.bundles import Folder, Link, load_bundle, rules
+from farm.bundles import Folder, Symlink, load_bundle, rules
 from farm.core.errors import BundleFault
 from tests.bundles.trees import ODD_NAMES, arm_build, write_tree
 
@@ -89,7 +89,7 @@ def test_parents_are_implied_and_modes_made_usable(archive_of):
     ).entries
     assert (implied, closed) == (Folder("a", 0o755), Folder("a/b", 0o750))
     assert (program.mode, program.content.size) == (0o755, 2)
-    assert link == Link("null", "/dev/null")
+    assert link == Symlink("null", "/dev/null")
 
 
 LINK_OUT = member("out", tarfile.SYMTYPE, linkname="..")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from farm.bundles import File, Folder, Link, bundle_of, load_bundle, rules
+from farm.bundles import File, Folder, Symlink, bundle_of, load_bundle, rules
 from farm.bundles.content import PIECE
 from farm.core.errors import BundleFault
 from tests.bundles.trees import arm_build, write_tree
@@ -37,7 +37,7 @@ def hashed(monkeypatch):
 
 
 def links_of(root):
-    return {e.path: e.target for e in load_bundle(root).entries if isinstance(e, Link)}
+    return {e.path: e.target for e in load_bundle(root).entries if isinstance(e, Symlink)}
 
 
 def test_hash_ignores_place_and_times(build, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from farm.config.tolerances import PRESETS, Tolerance
 from farm.core.results import Blame, Flag, Outcome
 from farm.models.execution import Failure, Stage
-from farm.models.locating import bench
+from farm.models.locating import part_runner
 from farm.models.locating.symptoms import alike
 from tests.models.desk import Desk
 from tests.models.networks import WIDTH, behind_a_signature, branching, chain, int8_chain, network
@@ -105,7 +105,7 @@ def test_without_a_budget_nothing_is_tried_or_excused(tmp_path):
 
 def test_locating_stops_at_its_budget_and_says_so(tmp_path, monkeypatch):
     seconds = iter(range(10_000))
-    monkeypatch.setattr(bench, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
+    monkeypatch.setattr(part_runner, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
     verdict = Desk(tmp_path, "wrong-tanh").judge(chain(50, "TANH", at=45), budget=70)
     assert verdict.cause == "wrong-output"
     assert 0 < verdict.details["locating"]["runs"] < 45

@@ -9,7 +9,7 @@ from farm.config import ModelSource
 from farm.core.platforms import Platform
 from farm.core.results import Blame
 from farm.models.bundle import load_model
-from farm.models.locating.bench import Bench
+from farm.models.locating.part_runner import PartRunner
 from farm.models.locating.search import Location, locate
 from farm.models.locating.symptoms import WrongOutput
 from farm.models.runtimes.wheels import install_wheels
@@ -58,6 +58,6 @@ def test_every_operator_of_one_can_be_cut_out_and_is_right(tmp_path, models):
     model = load_model(ModelSource("face", models / "face_detection_short_range.tflite"))
     symptom = WrongOutput(None)
     with local_executor(tmp_path, "2.9", "xnnpack") as executor:
-        bench = Bench(model.graph, model.inputs, executor, budget=120)
-        location = locate(bench, symptom, model.graph.operators, deepest=2, progress=print)
+        part_runner = PartRunner(model.graph, model.inputs, executor, budget=120)
+        location = locate(part_runner, symptom, model.graph.operators, deepest=2, progress=print)
     assert (location, len(symptom.checked)) == (Location(), 90)

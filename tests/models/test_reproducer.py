@@ -5,7 +5,7 @@ from farm.core.errors import UsageError
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.bundle import write_model_bundle
 from farm.models.graph import Graph
-from farm.models.locating.bench import Bench
+from farm.models.locating.part_runner import PartRunner
 from farm.models.locating.symptoms import WrongOutput
 from farm.models.repro.shrinking import shrink
 from tests.demo.delegates import example_delegate
@@ -46,8 +46,12 @@ def test_shrinking_drops_what_the_fault_does_not_need(tmp_path):
     graph = Graph(network("ADD", "SUB", "MUL", "TANH"))
     delegate = example_delegate(fault="wrong-after-mul")
     with local_executor(tmp_path, delegate=delegate, command=native_runner()) as executor:
-        bench = Bench(graph, [np.ones(graph.inputs[0].shape, "float32")], executor, budget=120)
-        smallest = shrink(bench, bench.cutter.around(graph.operators[3], 4), WrongOutput(None))
+        part_runner = PartRunner(
+            graph, [np.ones(graph.inputs[0].shape, "float32")], executor, budget=120
+        )
+        smallest = shrink(
+            part_runner, part_runner.cutter.around(graph.operators[3], 4), WrongOutput(None)
+        )
     assert names(smallest) == ["MUL", "TANH"]
 
 

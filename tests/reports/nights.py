@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import NO_CRITERIA, Cause, Criteria, Expectation
 from farm.core.results import Attempt, Blame, Flag, Outcome
-from farm.core.terms import NO_TERMS, Cause, Expectation, Terms
 from tests.builders import CELL, a_result, a_run
 
 IMMUTABLE = "ERROR: ModifyGraphWithDelegate is disallowed when graph is immutable.\n"
@@ -14,13 +14,13 @@ REFUSED = "WARNING: PAD: not supported by armnn\n"
 
 
 def a_failure(case, output, cell=CELL):
-    return diagnose(a_result(case, Outcome.FAILED, cell, output=output), NO_TERMS)
+    return diagnose(a_result(case, Outcome.FAILED, cell, output=output), NO_CRITERIA)
 
 
 def a_rich_night():
     """A run with something in every part of the report."""
     old, mid, new = (Cell("rpi4", version, "CpuAcc") for version in ("2.5", "2.7", "2.9"))
-    terms = Terms(
+    criteria = Criteria(
         # Its own words, so that the snapshots do not follow each edit of farm's table.
         causes=(
             Cause(
@@ -65,9 +65,9 @@ def a_rich_night():
         a_result("Gelu", cell=new),
         a_result(model, cell=new, details=figures | {"max_error": 1e-6}),
     ]
-    run = a_run(*(diagnose(result, terms) for result in results))
+    run = a_run(*(diagnose(result, criteria) for result in results))
     cells = [
         replace(each, bundle="9f2c" * 16, observed={"tflite": f"{each.cell.tflite}.0"})
         for each in run.cells
     ]
-    return replace(run, cells=cells, terms=terms, label="nightly")
+    return replace(run, cells=cells, criteria=criteria, label="nightly")

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import Cause, Criteria
 from farm.core.history import RunSummary, Tally
 from farm.core.results import Attempt, Flag, Outcome, Problem
 from farm.core.runs import CellRecord
-from farm.core.terms import Cause, Terms
 from farm.reports import html
 from tests.builders import CELL, STARTED, a_case, a_result, a_run
 from tests.lab.browser import chromium, opened
@@ -127,7 +127,7 @@ def test_names_and_output_stay_text(show):
         cells=[CellRecord(CELL, False, (), NASTY, {NASTY: NASTY})],
         problems=[Problem(NASTY, None, NASTY, NASTY, NASTY)],
     )
-    run = replace(run, label=NASTY, terms=Terms(causes=(Cause(NASTY, None, NASTY, NASTY),)))
+    run = replace(run, label=NASTY, criteria=Criteria(causes=(Cause(NASTY, None, NASTY, NASTY),)))
     page = show(run, [a_summary(NASTY, Tally(1), NASTY)] * 2)
     page.click("#list summary >> nth=0")
 

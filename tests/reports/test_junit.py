@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import Criteria
 from farm.core.results import Flag, Outcome, Problem
 from farm.core.runs import CellRecord, Run
-from farm.core.terms import Terms
 from farm.reports import render
 from tests.builders import CELL, a_case, a_result, a_run
 
@@ -69,7 +69,7 @@ def test_messages_give_cause_blame_reason_and_what_failed_the_run(rich_night):
 
 def test_a_known_failure_is_red_where_it_fails_the_run():
     run = a_run(a_result(outcome=Outcome.CRASHED, flags=(Flag.EXPECTED,)))
-    [case] = cases_in(replace(run, terms=Terms(fail_on=(Flag.EXPECTED,))))
+    [case] = cases_in(replace(run, criteria=Criteria(fail_on=(Flag.EXPECTED,))))
     assert [child.tag for child in case] == ["error"]
 
 

@@ -7,9 +7,9 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import Cause, Criteria, Expectation
 from farm.core.results import Flag, Outcome, Problem
 from farm.core.runs import CellRecord
-from farm.core.terms import Cause, Expectation, Terms
 from farm.reports import render
 from farm.reports.markdown.syntax import code, table_head, table_row, text
 from farm.reports.text import one_line
@@ -56,12 +56,12 @@ def a_run_full_of(words, copies=1):
         )
     ]
     run = a_run(*results, problems=[Problem(name, words, words, words, words) for name in names])
-    terms = Terms(
+    criteria = Criteria(
         tuple(Cause(name, None, words, words) for name in names),
         tuple(Expectation(name, words, name=("nothing",)) for name in names),
     )
     cells = [replace(record, bundle=words, observed={words: words}) for record in run.cells]
-    return replace(run, cells=cells, terms=terms, label=words)
+    return replace(run, cells=cells, criteria=criteria, label=words)
 
 
 def structure_of(markdown):

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from farm.core.cells import Case, Cell, Kind
+from farm.core.criteria import Cause, Criteria, Expectation
 from farm.core.events import CaseFinished
 from farm.core.results import Attempt, Blame, Flag, Outcome, Problem
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
-from farm.core.terms import Cause, Expectation, Terms
 from farm.store import Store, StoreError
 from farm.store.database import Database
 from farm.store.loading import load_run
@@ -61,7 +61,7 @@ VERSION_1_RUN = Run(
     label="nightly",
     incidents=(Problem("rpi4", None, "device-lost", "It came back.", "rpi4-b.lab"),),
     models="5d41",
-    terms=Terms(
+    criteria=Criteria(
         (Cause("hot", Blame.DEVICE, "Too hot.", "Add a fan.", ("throttl",)),),
         (
             Expectation(
@@ -84,11 +84,11 @@ def version_1(tmp_path) -> Path:
 def test_a_version_1_store_opens_whole_and_takes_new_runs(version_1):
     with Store(version_1.parent) as store:
         assert store.load() == VERSION_1_RUN
-        recorder = store.begin(Selection(), [CELL], VERSION_1_RUN.terms, "again")
+        recorder = store.begin(Selection(), [CELL], VERSION_1_RUN.criteria, "again")
         recorder(CaseFinished(a_result("Pad")))
         recorder.finish(None)
         assert store.load().results == [a_result("Pad")]
-        assert (store.load().terms, store.load().label) == (VERSION_1_RUN.terms, "again")
+        assert (store.load().criteria, store.load().label) == (VERSION_1_RUN.criteria, "again")
         assert store.load(VERSION_1_RUN.id) == VERSION_1_RUN
 
 

@@ -3,11 +3,11 @@ from contextlib import closing
 import pytest
 
 from farm.core.cells import Cell
+from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
 from farm.core.history import Tally
 from farm.core.results import Flag, Outcome
 from farm.core.selection import Selection
-from farm.core.terms import Terms
 from farm.store import pasts, summaries
 from tests.builders import CELL
 from tests.nights import BINARY, crashed, failed, not_run, open_nights, passed, skipped
@@ -28,7 +28,7 @@ def test_a_summary_agrees_with_its_run(nights):
     runs = [
         nights.run(passed("A"), passed("B"), crashed("C"), known, skipped("S"), not_run("N")),
         nights.run(passed(), known),
-        nights.run(passed(flags=(Flag.FLAKY,)), terms=Terms(fail_on=(Flag.FLAKY,))),
+        nights.run(passed(flags=(Flag.FLAKY,)), criteria=Criteria(fail_on=(Flag.FLAKY,))),
         nights.run(passed(), listed=False),
         nights.run(),
         nights.log(failed(), unnamed={Outcome.PASSED: 7}),

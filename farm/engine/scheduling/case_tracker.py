@@ -80,7 +80,7 @@ class CaseTracker:
         for cell in () if first else self.info.cells:
             self._publisher.listed(cell)
         for fault in contents.faults:
-            self._publisher.problem(self.info.target.name, None, fault)
+            self._publisher.problem(self.info.target.name, fault)
 
     def installed(self, contents: Contents) -> None:
         for cell in self.info.cells:
@@ -177,7 +177,7 @@ class CaseTracker:
                 continue
             for case in batch.cases:
                 self._publisher.finished(result_of(cell, case, Verdict.kept_by(fault)))
-            self._publisher.problem(cell.target, cell.tflite, fault)
+            self._publisher.problem(cell, fault)
 
     def _close_attempt(
         self,
@@ -253,7 +253,7 @@ class CaseTracker:
         if verdict.outcome is Outcome.NOT_RUN:
             assert verdict.cause
             fault = Fault(verdict.cause, f"{case} has no verdict. {verdict.output}")
-            self._publisher.problem(cell.target, cell.tflite, fault, device.name)
+            self._publisher.problem(cell, fault, device.name)
         if suspect.batch.is_probe:
             # The news that it entered may have gone down with the device, and it must show up.
             in_common = verdict.outcome.is_failure and self._probes.is_wanted(
@@ -314,7 +314,7 @@ class CaseTracker:
             f"{cases[0].binary} was cut off {setbacks} times before it could be seen to exit. "
             "Check the device's link."
         )
-        self._publisher.problem(batch.cell.target, batch.cell.tflite, Fault(EXIT_UNSEEN, message))
+        self._publisher.problem(batch.cell, Fault(EXIT_UNSEEN, message))
 
     def _add(self, batches: Iterable[Batch]) -> None:
         for batch in batches:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from farm.core.backends import has_left_common
-from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.cells import Case, Cell, Kind
 from farm.engine.request import Pick, Request
 
 _Key = tuple[Cell, Case | str]
@@ -37,5 +37,5 @@ def _key_of(pick: Pick) -> _Key:
 
 def _keys_for(cell: Cell, case: Case) -> list[_Key]:
     """A pick in `common` follows its case to the backends that it moves to."""
-    cells = [cell, cell.with_backend(COMMON)] if has_left_common(cell, case) else [cell]
+    cells = [cell, cell.common] if has_left_common(cell, case) else [cell]
     return [(each, what) for each in cells for what in (case, case.binary)]

@@ -27,7 +27,7 @@ class FollowUp(Struct):
 
 class Probes:
     def __init__(self, info: WorkloadInfo, publisher: Publisher, attempts: Attempts) -> None:
-        self.common = info.cells[0].with_backend(COMMON)
+        self.common = info.cells[0].common
         self.barred: Mapping[str, Fault] = {}
         self._backends = info.target.backends
         self._publisher = publisher
@@ -115,7 +115,7 @@ class Probes:
         for backend, verdict in placement.stand_ins().items():
             publisher.finished(result_of(common.with_backend(backend), case, verdict))
             if fault := self.barred.get(backend):
-                publisher.problem(common.target, common.tflite, fault)
+                publisher.problem(common, fault)
         miss = placement.in_common()
         if miss and miss.device:
             follow_up.in_common.append((case, miss))

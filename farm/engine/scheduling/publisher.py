@@ -18,7 +18,7 @@ class Publisher:
     def __init__(self, request: Request, emit: Listener) -> None:
         self.emit = emit
         self.picks = Picks(request)
-        self._terms = request.config.terms
+        self._criteria = request.config.criteria
         self._unlisted: Counter[Cell] = Counter()
         self._problems: set[Problem] = set()
 
@@ -41,15 +41,13 @@ class Publisher:
     def finished(self, result: Result) -> Result:
         """Gives it with its cause and its flags."""
         self.picks.found(result.cell, [result.case])
-        result = diagnose(result, self._terms)
+        result = diagnose(result, self._criteria)
         self.emit(CaseFinished(result))
         return result
 
-    def problem(
-        self, target: str, tflite: str | None, fault: Fault, device: str | None = None
-    ) -> None:
+    def problem(self, place: Cell | str, fault: Fault, device: str | None = None) -> None:
         """Once, however many devices have it."""
-        problem = Problem(target, tflite, fault.cause, str(fault))
+        problem = Problem.of(place, fault)
         if problem not in self._problems:
             self._problems.add(problem)
             self.emit(ProblemFound(replace(problem, device=device)))

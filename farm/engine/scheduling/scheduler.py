@@ -121,10 +121,10 @@ class Scheduler:
         for pick in publisher.picks.missing:
             if publisher.is_listed(pick.cell):
                 publisher.finished(result_of(pick.cell, pick.case, Verdict.kept_by(_GONE)))
-                publisher.problem(pick.cell.target, pick.cell.tflite, _GONE)
+                publisher.problem(pick.cell, _GONE)
         for device in self._active:
             if cut_short_by and self._wanted_by(device):
-                publisher.problem(device.target.name, None, cut_short_by)
+                publisher.problem(device.target.name, cut_short_by)
 
     def _about_device(self, device: DeviceState, message: DeviceMessage) -> None:
         match message:
@@ -142,7 +142,7 @@ class Scheduler:
                 device.refused.add(workload)
                 info = self._trackers[workload].info
                 if not info.is_skipped:
-                    self._publisher.problem(device.target.name, info.tflite, fault, device.name)
+                    self._publisher.problem(info.cells[0], fault, device.name)
             case InstallingEnded():
                 device.installing = False
             case LinkLost(_, fault):
@@ -194,7 +194,7 @@ class Scheduler:
 
     def _set_aside(self, device: DeviceState, fault: Fault) -> None:
         if not all(self._trackers[each].info.is_skipped for each in self._wanted_by(device)):
-            self._publisher.problem(device.target.name, None, fault, device.name)
+            self._publisher.problem(device.target.name, fault, device.name)
         device.refused.update(self._workloads_of[device.target.name])
 
     def _answer_for(self, device: DeviceState, machine: Machine | None) -> None:

@@ -152,7 +152,7 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
     def _candidate(
         self, case: Case, unrunnable_under: Callable[[Env], Callable[[Case], Verdict | None]]
     ) -> Candidate | None:
-        common, config = self.cells[0].with_backend(COMMON), self.config
+        common, config = self.cells[0].common, self.config
         selected = [
             cell.backend
             for cell in self.cells

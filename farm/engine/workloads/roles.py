@@ -73,9 +73,7 @@ class Workload(Protocol):
 
 def info_of(workload: Workload) -> WorkloadInfo:
     skipped = {cell: reason for cell in workload.cells if (reason := workload.skip_reason(cell))}
-    return WorkloadInfo(
-        workload.target, workload.tflite, workload.cells, skipped, workload.foreknown
-    )
+    return WorkloadInfo(workload.target, workload.cells, skipped, workload.foreknown)
 
 
 def barred_backends(shell: Shell, config: Config, workload: Workload) -> Mapping[str, Fault]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from farm.models.graph import OperatorInfo
-from farm.models.locating.bench import Bench, Stopped
 from farm.models.locating.cutting import Cutter, Part
+from farm.models.locating.part_runner import PartRunner, Stopped
 from farm.models.locating.symptoms import Culprit, Symptom
 
 
@@ -17,7 +17,7 @@ class Location(Struct, frozen=True):
 
 
 def locate(
-    bench: Bench,
+    part_runner: PartRunner,
     symptom: Symptom,
     suspects: Iterable[OperatorInfo],
     *,
@@ -29,11 +29,11 @@ def locate(
     Every suspect is tried at every depth, since an error can shrink again and escape bisection.
     """
     try:
-        for depth, parts in _growing(bench.cutter, suspects, deepest):
+        for depth, parts in _growing(part_runner.cutter, suspects, deepest):
             how = "alone" if depth == 1 else f"in parts {depth} deep"
-            for group in bench.groups(parts):
+            for group in part_runner.groups(parts):
                 progress(f"locating: operators {how}, from #{group[0].last.index}")
-                if culprit := symptom.first_in(group, bench):
+                if culprit := symptom.first_in(group, part_runner):
                     return Location(culprit)
     except Stopped as why:
         return Location(stopped=str(why))

@@ -10,8 +10,8 @@ from msgspec import Struct
 from farm.config import Tolerance
 from farm.models.compare import Difference
 from farm.models.execution import Array, Execution, Failure
-from farm.models.locating.bench import Bench
 from farm.models.locating.cutting import Part, Values
+from farm.models.locating.part_runner import PartRunner
 from farm.models.rounding import operator_error
 
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
@@ -26,7 +26,7 @@ class Culprit(Struct, frozen=True):
 
 
 class Symptom(Protocol):
-    def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
+    def first_in(self, parts: Sequence[Part], part_runner: PartRunner) -> Culprit | None:
         """Raises Stopped."""
 
 
@@ -53,20 +53,24 @@ def _complaints(failure: Failure) -> str:
 class SameFailure(Struct, frozen=True):
     failure: Failure
 
-    def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
-        values = bench.values(parts)
-        while found := self._next(parts, bench, values):
+    def first_in(self, parts: Sequence[Part], part_runner: PartRunner) -> Culprit | None:
+        values = part_runner.values(parts)
+        while found := self._next(parts, part_runner, values):
             # Outside the budget, which the hang that was just found may have used up.
-            [reference] = bench.executor.reference([bench.cutter.trial(found.part, values)])
+            [reference] = part_runner.executor.reference(
+                [part_runner.cutter.trial(found.part, values)]
+            )
             if not reference.failure:  # Or else the cut is at fault.
                 return found
             parts = parts[parts.index(found.part) + 1 :]
         return None
 
-    def _next(self, parts: Sequence[Part], bench: Bench, values: Values) -> Culprit | None:
+    def _next(
+        self, parts: Sequence[Part], part_runner: PartRunner, values: Values
+    ) -> Culprit | None:
         # It stops at the first, since each crash costs a process and each hang a whole timeout.
         jobs = ((part, values) for part in parts)
-        with closing(bench.run(bench.executor.delegated, jobs)) as runs:
+        with closing(part_runner.run(part_runner.executor.delegated, jobs)) as runs:
             for part, run in zip(parts, runs, strict=True):
                 if run.failure and alike(run.failure, self.failure):
                     return Culprit(part, run.failure.reason)
@@ -78,43 +82,45 @@ class WrongOutput(Struct, frozen=True):
     checked: set[int] = set()
     """The operators whose results the delegate has given so far."""
 
-    def first_in(self, parts: Sequence[Part], bench: Bench) -> Culprit | None:
-        values = bench.values(parts)
-        runs = bench.run(bench.executor.delegated, ((part, values) for part in parts))
+    def first_in(self, parts: Sequence[Part], part_runner: PartRunner) -> Culprit | None:
+        values = part_runner.values(parts)
+        runs = part_runner.run(part_runner.executor.delegated, ((part, values) for part in parts))
         astray = {}
         for part, run in zip(parts, runs, strict=True):
             if (run.partitions or part.calls) and not run.failure:
                 self.checked.add(part.last.index)
-                if self._error(bench, part, run, [values[tensor] for tensor in part.outputs]):
+                if self._error(part_runner, part, run, [values[tensor] for tensor in part.outputs]):
                     astray[part] = run
 
         # A last operator answers only for what it adds to the rounding before it. So the reference
         # repeats it on what the delegate fed it.
-        fed = dict(_as_fed(list(astray), bench, values))
-        jobs = ((bench.cutter.around(part.last, 1), given) for part, given in fed.items())
-        repeats = list(bench.run(bench.executor.reference, jobs))
+        fed = dict(_as_fed(list(astray), part_runner, values))
+        jobs = ((part_runner.cutter.around(part.last, 1), given) for part, given in fed.items())
+        repeats = list(part_runner.run(part_runner.executor.reference, jobs))
         for part, repeat in zip(fed, repeats, strict=True):
             if repeat.failure:
                 self.checked.discard(part.last.index)
-            elif error := self._error(bench, part, astray[part], repeat.outputs):
+            elif error := self._error(part_runner, part, astray[part], repeat.outputs):
                 return Culprit(part, str(error), self.tolerance)
         return None
 
     def _error(
-        self, bench: Bench, part: Part, run: Execution, wanted: Sequence[Array]
+        self, part_runner: PartRunner, part: Part, run: Execution, wanted: Sequence[Array]
     ) -> Difference | None:
         errors = (
-            operator_error(got, want, bench.graph.tensors[tensor], self.tolerance)
+            operator_error(got, want, part_runner.graph.tensors[tensor], self.tolerance)
             for tensor, got, want in zip(part.outputs, run.outputs, wanted, strict=True)
         )
         return next(filter(None, errors), None)
 
 
-def _as_fed(parts: Sequence[Part], bench: Bench, values: Values) -> Iterator[tuple[Part, Values]]:
+def _as_fed(
+    parts: Sequence[Part], part_runner: PartRunner, values: Values
+) -> Iterator[tuple[Part, Values]]:
     """Each part, with what reaches its last operator under the delegate."""
-    heads = {part: bench.cutter.before_last(part) for part in parts}
-    runnable = list(dict.fromkeys(filter(bench.cutter.can_run, heads.values())))
-    runs = bench.run(bench.executor.delegated, ((head, values) for head in runnable))
+    heads = {part: part_runner.cutter.before_last(part) for part in parts}
+    runnable = list(dict.fromkeys(filter(part_runner.cutter.can_run, heads.values())))
+    runs = part_runner.run(part_runner.executor.delegated, ((head, values) for head in runnable))
     ran = dict(zip(runnable, runs, strict=True))
     for part, head in heads.items():
         if not head.operators:

@@ -14,8 +14,8 @@ from farm.models.execution import Array, Executor, Stage, Trial
 from farm.models.findings import Findings
 from farm.models.graph import Graph
 from farm.models.judging import Examiner, Subject
-from farm.models.locating.bench import Bench, Stopped
 from farm.models.locating.cutting import working_operators
+from farm.models.locating.part_runner import PartRunner, Stopped
 from farm.models.locating.symptoms import SameFailure, WrongOutput, alike
 from farm.models.repro.anonymising import anonymise
 from farm.models.repro.shrinking import first_unrunnable, shrink
@@ -82,13 +82,13 @@ class _Search(Struct, frozen=True):
     def parts(self) -> Iterator[Trial]:
         """The smallest first."""
         graph, inputs = self.subject.graph, self.subject.inputs
-        bench = Bench(graph, inputs, self.examiner.executor, self.budget)
+        part_runner = PartRunner(graph, inputs, self.examiner.executor, self.budget)
         with suppress(Stopped):
-            if smallest := self._smallest(bench):
+            if smallest := self._smallest(part_runner):
                 yield smallest
-        whole = bench.cutter.part(tensor.index for tensor in graph.outputs)
-        if bench.cutter.can_run(whole):
-            yield bench.trial(whole)
+        whole = part_runner.cutter.part(tensor.index for tensor in graph.outputs)
+        if part_runner.cutter.can_run(whole):
+            yield part_runner.trial(whole)
         yield Trial(graph.data, inputs)
 
     def disguises(self, reproducer: Reproducer) -> Iterator[Trial]:
@@ -113,17 +113,19 @@ class _Search(Struct, frozen=True):
                     return Reproducer(trial.model, trial.inputs, expected, tolerance, summary)
         return None
 
-    def _smallest(self, bench: Bench) -> Trial | None:
+    def _smallest(self, part_runner: PartRunner) -> Trial | None:
         failure, culprit = self.findings.failure, self.findings.culprit
-        operators = working_operators(bench.graph)
+        operators = working_operators(part_runner.graph)
         if culprit and failure:
-            return shrink(bench, culprit.part, SameFailure(failure))
+            return shrink(part_runner, culprit.part, SameFailure(failure))
         if culprit:
-            return shrink(bench, culprit.part, WrongOutput(culprit.tolerance))
+            return shrink(part_runner, culprit.part, WrongOutput(culprit.tolerance))
         if operators and self.findings.reference.failure:
-            return first_unrunnable(bench)
+            return first_unrunnable(part_runner)
         if operators and failure and failure.stage is Stage.CREATE:  # Any operator will do.
-            return shrink(bench, bench.cutter.around(operators[0], 1), SameFailure(failure))
+            return shrink(
+                part_runner, part_runner.cutter.around(operators[0], 1), SameFailure(failure)
+            )
         return None
 
     def _is_the_same(self, found: Findings) -> bool:

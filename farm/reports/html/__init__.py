@@ -13,10 +13,10 @@ from markupsafe import Markup
 
 from farm.core.history import RunSummary
 from farm.core.runs import Run
+from farm.reports.content import content_of
+from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.listing import listing_of
 from farm.reports.html.trend import trend_rows
-from farm.reports.outline import outline_of
-from farm.reports.outline.grids import Entry, Grid, version_heading
 from farm.reports.text import printable
 from farm.reports.wording import Tone, at_most, blamed, listed, plural
 
@@ -29,13 +29,13 @@ _CODE = re.compile(r"(`[^`\n]+`|(?<!\S)--?[A-Za-z][\w=-]*)")
 
 def render(run: Run, trend: Sequence[RunSummary] = ()) -> str:
     """`trend` is the runs up to this one, oldest first."""
-    outline = outline_of(run)
-    listing = listing_of(run, outline.causes[:CAUSES_SHOWN])
+    content = content_of(run)
+    listing = listing_of(run, content.causes[:CAUSES_SHOWN])
     style, script = _source("base.css") + _source("parts.css"), _source("results.js")
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
     page = _environment().get_template("report.html")
     return page.render(
-        outline=outline,
+        content=content,
         listing=listing,
         trend=trend_rows(trend),
         policy=(

@@ -10,9 +10,9 @@ from farm.analysis.versions import versions_of
 from farm.core.cells import Cell
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
+from farm.reports.content.causes import CauseEntry
+from farm.reports.content.failures import Failure
 from farm.reports.html.outputs import Outputs
-from farm.reports.outline.causes import CauseEntry
-from farm.reports.outline.failures import Failure
 from farm.reports.text import one_line
 from farm.reports.wording import Tone, category_of, duration, how_it_ended, places_of
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from farm.core.results import Result
+from farm.reports.content.causes import CauseEntry
 from farm.reports.excerpts import first_assertions, lines_of
-from farm.reports.outline.causes import CauseEntry
 
 ROOM_FOR_FAILURES = 4_000_000
 ROOM_FOR_THE_REST = 1_000_000

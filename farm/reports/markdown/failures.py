@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from farm.reports.content.causes import CauseEntry
+from farm.reports.content.failures import Failure
 from farm.reports.markdown.room import fitted, size_of
 from farm.reports.markdown.syntax import code, fenced, folded, prose, text
-from farm.reports.outline.causes import CauseEntry
-from farm.reports.outline.failures import Failure
 from farm.reports.text import shortened
 from farm.reports.wording import plural
 

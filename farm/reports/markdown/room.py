@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
 
+from farm.reports.content.grids import Entry
 from farm.reports.markdown.syntax import stressed, table_head, table_row
-from farm.reports.outline.grids import Entry
 from farm.reports.wording import Tone, plural
 
 Item = TypeVar("Item")

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from farm.reports.content import ReportContent
+from farm.reports.content.answers import Matrix
+from farm.reports.content.causes import CauseEntry, ProblemEntry
+from farm.reports.content.changes import Change
+from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
+from farm.reports.content.known import Excuse, Known
+from farm.reports.content.overview import Flagged
 from farm.reports.markdown.room import fitted, fitted_table
 from farm.reports.markdown.syntax import code, fenced, folded, prose, stressed, text
-from farm.reports.outline import Outline
-from farm.reports.outline.answers import Matrix
-from farm.reports.outline.causes import CauseEntry, ProblemEntry
-from farm.reports.outline.changes import Change
-from farm.reports.outline.grids import NOTHING, Entry, Grid, version_heading
-from farm.reports.outline.known import Excuse, Known
-from farm.reports.outline.overview import Flagged
 from farm.reports.text import one_line, shortened
 from farm.reports.wording import at_most, blame_note, blamed, plural
 
@@ -111,9 +111,9 @@ def known(known: Known, room: int) -> str:
     return _section("Known failures", _blocks(*lists))
 
 
-def tested(outline: Outline, room: int) -> str:
-    facts = fitted(outline.facts, lambda f: f"- {f[0]}: {text(f[1])}", room // 4, "fact")
-    return _section(outline.tested.title, facts, _table(outline.tested, room - room // 4))
+def tested(content: ReportContent, room: int) -> str:
+    facts = fitted(content.facts, lambda f: f"- {f[0]}: {text(f[1])}", room // 4, "fact")
+    return _section(content.tested.title, facts, _table(content.tested, room - room // 4))
 
 
 def _table(grid: Grid, room: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from farm.reports.outline.grids import Entry
+from farm.reports.content.grids import Entry
 from farm.reports.text import one_line, shortened
 from farm.reports.wording import Tone
 

@@ -5,7 +5,7 @@ from io import StringIO
 from rich.console import Console
 
 from farm.core.runs import Run
-from farm.reports.outline import outline_of
+from farm.reports.content import content_of
 from farm.reports.page import Page
 from farm.reports.terminal.full import print_full
 from farm.reports.terminal.summary import print_summary
@@ -19,4 +19,4 @@ def render(run: Run) -> str:
 
 
 def print_report(run: Run, console: Console, full: bool = False) -> None:
-    (print_full if full else print_summary)(outline_of(run), Page(console))
+    (print_full if full else print_summary)(content_of(run), Page(console))

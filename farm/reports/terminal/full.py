@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from farm.reports.outline import Outline
-from farm.reports.outline.causes import CauseEntry
-from farm.reports.outline.failures import Failure
+from farm.reports.content import ReportContent
+from farm.reports.content.causes import CauseEntry
+from farm.reports.content.failures import Failure
 from farm.reports.page import Page
 from farm.reports.terminal.parts import print_cause, print_problem
 from farm.reports.terminal.tables import print_grid, print_matrix
@@ -14,30 +14,30 @@ from farm.reports.wording import STYLES, Tone, at_most, places_of
 _CHANGED_CASES_SHOWN = 10
 
 
-def print_full(outline: Outline, page: Page) -> None:
-    _print_answer(outline, page)
-    _print_causes(outline, page)
-    _print_flagged(outline, page)
-    _print_changes(outline, page)
-    for grid in (outline.suites, outline.models, outline.operators):
+def print_full(content: ReportContent, page: Page) -> None:
+    _print_answer(content, page)
+    _print_causes(content, page)
+    _print_flagged(content, page)
+    _print_changes(content, page)
+    for grid in (content.suites, content.models, content.operators):
         if grid:
             page.heading(grid.title)
             print_grid(grid, page)
-    _print_known(outline, page)
-    if outline.causes:
+    _print_known(content, page)
+    if content.causes:
         page.heading("Failures")
-    for cause in outline.causes:
+    for cause in content.causes:
         _print_failures(cause, page)
-    page.heading(outline.tested.title)
-    for name, value in outline.facts:
+    page.heading(content.tested.title)
+    for name, value in content.facts:
         page.line(f"{name}: {value}")
     page.line()
-    print_grid(outline.tested, page)
-    page.line(outline.closing.text, f"bold {STYLES[outline.closing.tone]}")
+    print_grid(content.tested, page)
+    page.line(content.closing.text, f"bold {STYLES[content.closing.tone]}")
 
 
-def _print_answer(outline: Outline, page: Page) -> None:
-    matrix = outline.matrix
+def _print_answer(content: ReportContent, page: Page) -> None:
+    matrix = content.matrix
     if not matrix.rows:
         return
     page.heading("Which TFLite versions are usable")
@@ -58,30 +58,30 @@ def _print_answer(outline: Outline, page: Page) -> None:
     page.notes(matrix.notes)
 
 
-def _print_causes(outline: Outline, page: Page) -> None:
-    if outline.causes:
+def _print_causes(content: ReportContent, page: Page) -> None:
+    if content.causes:
         page.heading("Causes")
-    for cause in outline.causes:
+    for cause in content.causes:
         print_cause(cause, page, [cause.evidence] if cause.evidence else [], len(cause.places))
         page.line()
-    if outline.problems:
+    if content.problems:
         page.heading("Problems")
-    for problem in outline.problems:
+    for problem in content.problems:
         print_problem(problem, page)
 
 
-def _print_flagged(outline: Outline, page: Page) -> None:
-    if outline.flagged:
+def _print_flagged(content: ReportContent, page: Page) -> None:
+    if content.flagged:
         page.heading("Flagged results")
-    for each in outline.flagged:
+    for each in content.flagged:
         _print_cases(each.words, each.tone, each.places, each.cases, page)
 
 
-def _print_changes(outline: Outline, page: Page) -> None:
-    if not outline.changes:
+def _print_changes(content: ReportContent, page: Page) -> None:
+    if not content.changes:
         return
     page.heading("From version to version")
-    for change in outline.changes:
+    for change in content.changes:
         page.line(change.heading, "bold")
         for movement in change.movements:
             page.paragraph(movement.words, STYLES[movement.tone])
@@ -89,8 +89,8 @@ def _print_changes(outline: Outline, page: Page) -> None:
     page.line()
 
 
-def _print_known(outline: Outline, page: Page) -> None:
-    known = outline.known
+def _print_known(content: ReportContent, page: Page) -> None:
+    known = content.known
     if not known:
         return
     page.heading("Known failures")

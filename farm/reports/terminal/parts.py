@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from farm.reports.outline.causes import CauseEntry, ProblemEntry
+from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.page import Page
 from farm.reports.wording import STYLES, Tone, at_most, blame_note
 

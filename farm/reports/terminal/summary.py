@@ -4,10 +4,10 @@ import shlex
 
 from msgspec.structs import replace
 
+from farm.reports.content import ReportContent
+from farm.reports.content.causes import CauseEntry
+from farm.reports.content.known import case_names
 from farm.reports.excerpts import telling_lines
-from farm.reports.outline import Outline
-from farm.reports.outline.causes import CauseEntry
-from farm.reports.outline.known import case_names
 from farm.reports.page import Page
 from farm.reports.terminal.parts import print_cause, print_problem
 from farm.reports.terminal.tables import print_grid, print_matrix
@@ -23,20 +23,20 @@ _PLACES_SHOWN = 4
 _LINES_SHOWN = 3
 
 
-def print_summary(outline: Outline, page: Page) -> None:
-    _print_causes([cause for cause in outline.causes if not cause.known], page)
-    hid_models = _print_models(outline, page)
-    for problem in outline.problems[:_PROBLEMS_SHOWN]:
+def print_summary(content: ReportContent, page: Page) -> None:
+    _print_causes([cause for cause in content.causes if not cause.known], page)
+    hid_models = _print_models(content, page)
+    for problem in content.problems[:_PROBLEMS_SHOWN]:
         print_problem(problem, page)
-    if hidden := outline.problems[_PROBLEMS_SHOWN:]:
+    if hidden := content.problems[_PROBLEMS_SHOWN:]:
         page.line(f"... and {plural(len(hidden), 'more problem')}.")
-    noted = _print_notes(outline, page)
-    if outline.causes or outline.problems or hid_models or noted:
-        page.line(f"The whole report: farm report {shlex.quote(outline.run.id)}", "dim")
+    noted = _print_notes(content, page)
+    if content.causes or content.problems or hid_models or noted:
+        page.line(f"The whole report: farm report {shlex.quote(content.run.id)}", "dim")
         page.line()
-    print_matrix(outline.matrix, page)
-    page.notes(outline.matrix.left_out)
-    page.line(outline.closing.text, f"bold {STYLES[outline.closing.tone]}")
+    print_matrix(content.matrix, page)
+    page.notes(content.matrix.left_out)
+    page.line(content.closing.text, f"bold {STYLES[content.closing.tone]}")
 
 
 def _print_causes(causes: list[CauseEntry], page: Page) -> None:
@@ -64,30 +64,30 @@ def _example(cause: CauseEntry) -> str:
     return f"{'The first' if len(cause.failures) > 1 else 'It'} {cause.failures[0].ending}."
 
 
-def _print_models(outline: Outline, page: Page) -> bool:
+def _print_models(content: ReportContent, page: Page) -> bool:
     """All where they are few, else only new failures. Returns whether any were left out."""
-    rows = outline.models.rows
+    rows = content.models.rows
     if len(rows) > _MODELS_SHOWN:
         rows = [row for row in rows if any(entry.tone is Tone.BAD for entry in row)]
     if rows := rows[:_MODELS_SHOWN]:
-        print_grid(replace(outline.models, rows=rows), page)
-    return len(rows) < len(outline.models.rows)
+        print_grid(replace(content.models, rows=rows), page)
+    return len(rows) < len(content.models.rows)
 
 
-def _print_notes(outline: Outline, page: Page) -> bool:
-    known, doubtful = outline.known, STYLES[Tone.DOUBTFUL]
-    for flagged in outline.flagged:
+def _print_notes(content: ReportContent, page: Page) -> bool:
+    known, doubtful = content.known, STYLES[Tone.DOUBTFUL]
+    for flagged in content.flagged:
         names = "; ".join(at_most(flagged.cases, _NAMES_SHOWN))
         page.line(f"{flagged.words}: {names}", STYLES[flagged.tone])
     passes = [
         f"{each.count} ({'; '.join(at_most(each.cases, _NAMES_SHOWN))}), listed as: {each.reason}"
         for each in known.unexpected_passes
     ]
-    warnings = [f"warning: {warning}" for warning in outline.matrix.warnings]
+    warnings = [f"warning: {warning}" for warning in content.matrix.warnings]
     for notes in (passes, known.stale, warnings):
         for note in at_most(notes, _NOTES_SHOWN):
             page.line(note, doubtful)
-    noted = any((outline.flagged, passes, known.stale, warnings))
+    noted = any((content.flagged, passes, known.stale, warnings))
     if noted:
         page.line()
     return noted

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from rich.cells import cell_len
 
-from farm.reports.outline.answers import Matrix, MatrixCell
-from farm.reports.outline.grids import NOTHING, Entry, Grid, version_heading
+from farm.reports.content.answers import Matrix, MatrixCell
+from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.page import Page
 from farm.reports.wording import STYLES, Tone
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from farm.bundles import Folder, Link
+from farm.bundles import Folder, Symlink
 from farm.targets.deploy.image import Item, mtime_of
 
 _BY_LS = b"//ls//\n"
@@ -54,7 +54,7 @@ class Found(Struct, frozen=True):
         """Whether this is the item, leaving its mode aside."""
         if isinstance(item, Folder):
             return stat.S_ISDIR(self.st_mode)
-        if isinstance(item, Link):
+        if isinstance(item, Symlink):
             return self.target == item.target
         return (
             stat.S_ISREG(self.st_mode)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from farm.bundles import Link
+from farm.bundles import Symlink
 from farm.targets.deploy.describing import Found
 from farm.targets.deploy.home import batches
 from farm.targets.deploy.image import Item
@@ -47,7 +47,7 @@ def compare(image: Sequence[Item], found: Mapping[str, Found]) -> Repairs:
             repairs.missing.append(item)
             continue
         kept.add(item.path)
-        if not isinstance(item, Link) and there.mode != item.mode:
+        if not isinstance(item, Symlink) and there.mode != item.mode:
             repairs.modes[item.path] = item.mode
     repairs.strays = [path for path in found if path not in kept]
     return repairs

@@ -3,7 +3,7 @@
 import tarfile
 from collections.abc import Callable, Iterator, Sequence
 
-from farm.bundles import File, Folder, Link
+from farm.bundles import File, Folder, Symlink
 from farm.core.errors import BundleFault
 from farm.targets.deploy import compressing
 from farm.targets.deploy.home import Home
@@ -46,7 +46,7 @@ def _members(items: Sequence[Item], progress: Progress) -> Iterator[Member]:
 
     def content(item: Item) -> Iterator[bytes]:
         nonlocal sent
-        for piece in () if isinstance(item, Folder | Link) else item.content.read():
+        for piece in () if isinstance(item, Folder | Symlink) else item.content.read():
             yield piece
             if isinstance(item, File):
                 sent += len(piece)
@@ -57,7 +57,7 @@ def _members(items: Sequence[Item], progress: Progress) -> Iterator[Member]:
 
 def _header(item: Item) -> tarfile.TarInfo:
     header = header_for(item.path)
-    if isinstance(item, Link):
+    if isinstance(item, Symlink):
         header.type, header.linkname = tarfile.SYMTYPE, item.target
     elif isinstance(item, Folder):
         header.type, header.mode = tarfile.DIRTYPE, item.mode

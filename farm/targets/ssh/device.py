@@ -7,9 +7,9 @@ from collections import defaultdict
 from farm.config import SshSpec
 from farm.core.errors import DeviceFault, DeviceLost
 from farm.targets.ssh import faults
-from farm.targets.ssh.fabric_link import BeyondFabric, FabricLink
-from farm.targets.ssh.link import Link, NoShell, ShellChannel
-from farm.targets.ssh.openssh_link import OpenSshLink
+from farm.targets.ssh.fabric_link import BeyondFabric, FabricConnection
+from farm.targets.ssh.link import NoShell, ShellChannel, SshConnection
+from farm.targets.ssh.openssh_link import OpenSshConnection
 from farm.targets.ssh.route import Hop, find_route
 
 # sshd allows ten, and counts one that is still closing.
@@ -31,7 +31,7 @@ class SshDevice:
         self.name = spec.name
         self._spec = spec
         self._opening = threading.Lock()
-        self._links: dict[Link, list[ShellChannel]] = {}
+        self._links: dict[SshConnection, list[ShellChannel]] = {}
 
     def open(self, timeout: float) -> ShellChannel:
         with self._opening:
@@ -50,7 +50,7 @@ class SshDevice:
         for link in list(links):
             link.close()
 
-    def _link_with_room(self) -> Link | None:
+    def _link_with_room(self) -> SshConnection | None:
         for link, channels in reversed(list(self._links.items())):
             channels[:] = [channel for channel in channels if not channel.closed]
             if link.closed:
@@ -71,7 +71,7 @@ class SshDevice:
             link.close()
             raise (faults.runs_nothing(hop, failure) if is_there else self._lost(failure)) from None
 
-    def _add_channel(self, link: Link, timeout: float) -> ShellChannel:
+    def _add_channel(self, link: SshConnection, timeout: float) -> ShellChannel:
         channel = link.open(timeout)
         self._links.setdefault(link, []).append(channel)
         return channel
@@ -83,7 +83,7 @@ class SshDevice:
         )
 
 
-def _log_in(device_name: str, hop: Hop, timeout: float) -> Link:
+def _log_in(device_name: str, hop: Hop, timeout: float) -> SshConnection:
     with _board_handshakes[" ".join(map(str, hop.hops))], _entry_handshakes[str(hop.hops[0])]:
         # The server also counts other programs' handshakes, and those that have just failed.
         for pause in _PAUSES_AFTER_HANG_UP:
@@ -94,15 +94,15 @@ def _log_in(device_name: str, hop: Hop, timeout: float) -> Link:
         return _by_fabric_or_ssh(device_name, hop, timeout)
 
 
-def _by_fabric_or_ssh(device_name: str, hop: Hop, timeout: float) -> Link:
+def _by_fabric_or_ssh(device_name: str, hop: Hop, timeout: float) -> SshConnection:
     if hop in _beyond_fabric:
-        return OpenSshLink(device_name, hop, timeout)
+        return OpenSshConnection(device_name, hop, timeout)
     try:
-        return FabricLink(device_name, hop, timeout)
+        return FabricConnection(device_name, hop, timeout)
     except BeyondFabric as fault:
         first = fault
     try:
-        link = OpenSshLink(device_name, hop, timeout)
+        link = OpenSshConnection(device_name, hop, timeout)
     except DeviceFault as second:
         raise _more_telling(first, second) from None
     _beyond_fabric.add(hop)

@@ -38,7 +38,7 @@ class BeyondFabric(DeviceFault):
         super().__init__(fault.cause, str(fault))
 
 
-class FabricLink:
+class FabricConnection:
     def __init__(self, device_name: str, hop: Hop, timeout: float) -> None:
         self._device_name = device_name
         self._transports: list[paramiko.Transport] = []

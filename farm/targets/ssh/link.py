@@ -28,7 +28,7 @@ class ShellChannel(Channel, Protocol):
     def closed(self) -> bool: ...
 
 
-class Link(Protocol):
+class SshConnection(Protocol):
     """One login, which carries several shells."""
 
     @property

@@ -32,7 +32,7 @@ exec "$@" 3<&- 2>"$folder/log"
 """
 
 
-class OpenSshLink:
+class OpenSshConnection:
     def __init__(self, device_name: str, hop: Hop, timeout: float) -> None:
         self._device_name = device_name
         self._channels = OpenChannels()

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from farm.core.cells import Case, Cell
 from farm.core.results import Blame, Flag, Outcome
-from farm.core.selection import matches
+from farm.core.selection import cell_matches, matches
 
 
 class Cause(Struct, frozen=True):
@@ -32,11 +32,7 @@ class Expectation(Struct, frozen=True):
     causes: tuple[str, ...] = ()
 
     def reaches(self, cell: Cell) -> bool:
-        return (
-            matches(self.target, cell.target)
-            and matches(self.tflite, cell.tflite)
-            and matches(self.backend, cell.backend)
-        )
+        return cell_matches(cell, self.target, self.tflite, self.backend)
 
     def names(self, case: Case) -> bool:
         return (
@@ -46,7 +42,7 @@ class Expectation(Struct, frozen=True):
         )
 
 
-class Terms(Struct, frozen=True):
+class Criteria(Struct, frozen=True):
     causes: tuple[Cause, ...] = ()
     """The user's own. They come before farm's."""
     expectations: tuple[Expectation, ...] = ()
@@ -56,4 +52,4 @@ class Terms(Struct, frozen=True):
     """Each target with each test binary that it owes results for, which a resumed run must have."""
 
 
-NO_TERMS = Terms()
+NO_CRITERIA = Criteria()

@@ -8,7 +8,7 @@ from farm.analysis.versions import rows_of, versions_of
 from farm.core.cells import Kind
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
-from farm.reports.outline.grids import NOTHING, Entry, Grid, version_heading
+from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.wording import Tone, in_words, plural, tally
 
 _NOT_NAMED = Entry("not named", Tone.QUIET)

@@ -11,8 +11,8 @@ from farm.config.document import open_document
 from farm.config.overrides import When
 from farm.config.reading import Section, suggest, validate
 from farm.config.values import NOT_EMPTY, Globs, Label, Many, Text, from_text
+from farm.core.criteria import Cause, Expectation
 from farm.core.results import Blame, Outcome
-from farm.core.terms import Cause, Expectation
 
 _EXCUSABLE = [outcome for outcome in Outcome if outcome.is_failure]
 

@@ -1,15 +1,15 @@
 import pytest
 
+from farm.core.criteria import Cause, Expectation
 from farm.core.errors import ConfigError
 from farm.core.results import Blame, Outcome
-from farm.core.terms import Cause, Expectation
 
 
 @pytest.fixture
 def known(write, load):
     def known(text):
         write("known.yaml", text)
-        return load("expectations: known.yaml").terms.expectations
+        return load("expectations: known.yaml").criteria.expectations
 
     return known
 
@@ -58,7 +58,7 @@ def test_a_missing_file_is_blamed_on_the_line_that_names_it(refusal):
 
 def test_a_cause_needs_only_an_id_and_a_pattern(load):
     config = load("causes: [{id: a, pattern: x}, {id: b, pattern: [y, z], blame: Device}]")
-    assert config.terms.causes == (
+    assert config.criteria.causes == (
         Cause("a", None, "", patterns=("x",)),
         Cause("b", Blame.DEVICE, "", patterns=("y", "z")),
     )

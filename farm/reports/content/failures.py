@@ -54,7 +54,7 @@ class Failure(Struct, frozen=True):
 
 def rerun_command(result: Result) -> str:
     cell, case = result.cell, result.case
-    options = {"target": cell.target, "tflite": cell.tflite, "backend": cell.backend}
+    options = cell.names
     if case.kind is Kind.MODEL:
         options["model"] = case.name
     elif case.kind is Kind.PROCESS:  # No one case is at fault, so it takes them all.

@@ -11,8 +11,8 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome, Problem
 from farm.core.runs import CellRecord
 from farm.core.selection import Selection, matches
-from farm.reports.outline import outline_of
-from farm.reports.outline.failures import rerun_command
+from farm.reports.content import content_of
+from farm.reports.content.failures import rerun_command
 from tests.builders import CELL, a_case, a_result, a_run
 from tests.reports.nights import IMMUTABLE, REFUSED, a_failure
 
@@ -20,7 +20,7 @@ from tests.reports.nights import IMMUTABLE, REFUSED, a_failure
 def answers(run):
     return [
         (*each.versions, each.verdict.text, each.why)
-        for row in outline_of(run).matrix.rows
+        for row in content_of(run).matrix.rows
         for each in row.answer
     ]
 
@@ -78,15 +78,15 @@ def test_why_a_version_is_not_simply_usable(record, verdict, why):
 def test_a_partial_cell_has_its_logs_counts_and_no_fix_or_command():
     old = CellRecord(CELL, True, [a_failure("Add", IMMUTABLE)], unnamed={Outcome.PASSED: 85})
     new = CellRecord(replace(CELL, tflite="2.9"), True, unnamed={Outcome.PASSED: 86})
-    outline = outline_of(replace(a_run(cells=[old, new]), imported=True))
+    content = content_of(replace(a_run(cells=[old, new]), imported=True))
 
-    counts = outline.matrix.rows[0].cells[0].counts
+    counts = content.matrix.rows[0].cells[0].counts
     assert [entry.text for entry in counts] == ["85 passed", "1 FAILED", "(partial)"]
-    assert outline.closing.text == "FAILED: 171 passed, 1 failed (run 20250114-031500, imported)"
-    [movement] = outline.changes[0].movements
+    assert content.closing.text == "FAILED: 171 passed, 1 failed (run 20250114-031500, imported)"
+    [movement] = content.changes[0].movements
     assert movement.words == "1 case failed on 2.7, with no verdict on 2.9 (xnnpack-first)"
-    assert outline.suites.rows[0][-1].text == "not named"
-    assert outline.causes[0].failures[0].rerun == ""
+    assert content.suites.rows[0][-1].text == "not named"
+    assert content.causes[0].failures[0].rerun == ""
 
 
 def test_an_operator_is_accepted_only_where_a_case_that_uses_it_passed():
@@ -95,13 +95,13 @@ def test_an_operator_is_accepted_only_where_a_case_that_uses_it_passed():
         a_result("Add"),
         a_result("Pad", cell=replace(CELL, tflite="2.9")),
     )
-    [row] = outline_of(run).operators.rows
+    [row] = content_of(run).operators.rows
     assert [entry.text for entry in row] == ["PAD", "CpuAcc", "refused in 1 case", "-", "accepted"]
 
 
 def test_a_problem_of_several_versions_is_given_once():
     problems = [Problem("rpi4", version, "disk-full", "Free it.") for version in ("2.5", "2.7")]
-    [entry] = outline_of(a_run(problems=problems)).problems
+    [entry] = content_of(a_run(problems=problems)).problems
     assert (entry.heading, entry.blame) == ("rpi4 2.5, 2.7: disk-full", "device")
 
 

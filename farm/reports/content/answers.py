@@ -11,7 +11,7 @@ from farm.analysis.usability import Answer, Usability, answer_for
 from farm.analysis.versions import rows_of, versions_of
 from farm.core.results import Flag, Outcome
 from farm.core.runs import LEFT_OUT, CellRecord, CellStatus, Run
-from farm.reports.outline.grids import NOTHING, Entry
+from farm.reports.content.grids import NOTHING, Entry
 from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells
 
 _CAUSES_NAMED = 3

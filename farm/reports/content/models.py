@@ -7,7 +7,7 @@ from farm.analysis.versions import age
 from farm.core.cells import Kind
 from farm.core.results import Result
 from farm.core.runs import Run
-from farm.reports.outline.grids import Entry, Grid
+from farm.reports.content.grids import Entry, Grid
 from farm.reports.wording import category_of, how_it_ended, places_of
 
 _HEADINGS = ("Model", "On", "Result", "Delegated", "Error", "Located", "Latency")

@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from farm.analysis.versions import age
 from farm.core.results import Flag
 from farm.core.runs import CellRecord, ExitStatus, Run
-from farm.reports.outline.grids import NOTHING, Entry, Grid
-from farm.reports.outline.known import case_names
+from farm.reports.content.grids import NOTHING, Entry, Grid
+from farm.reports.content.known import case_names
 from farm.reports.wording import (
     Tone,
     at_most,
@@ -53,7 +53,7 @@ def closing_of(run: Run) -> Entry:
     counts = [in_words(tally_cells(run.cells)) or "no cases"]
     if unlisted := sum(not record.listed for record in run.cells):
         counts.append(f"{plural(unlisted, 'cell')} not listed")
-    for flag in dict.fromkeys(run.terms.fail_on):
+    for flag in dict.fromkeys(run.criteria.fail_on):
         if count := sum(flag in result.flags for result in run.results):
             counts.append(f"{count} flagged {flag}")
     took = duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
@@ -63,9 +63,9 @@ def closing_of(run: Run) -> Entry:
 
 def flagged_of(run: Run) -> list[Flagged]:
     entries, results = [], [result for result in run.results if result.flags]
-    for flag in dict.fromkeys((*run.terms.fail_on, *_MEANINGS)):
+    for flag in dict.fromkeys((*run.criteria.fail_on, *_MEANINGS)):
         if its := [result for result in results if flag in result.flags]:
-            fails = flag in run.terms.fail_on
+            fails = flag in run.criteria.fail_on
             words = f"{plural(len(its), 'result')} flagged {flag}"
             words += ", which fails the run (--fail-on)" if fails else f" ({_MEANINGS[flag]})"
             tone = Tone.BAD if fails else Tone.DOUBTFUL
@@ -84,7 +84,7 @@ def facts_of(run: Run) -> list[tuple[str, str]]:
         "Label": run.label or "",
         "Imported" if run.imported else "Started": f"{run.started:%Y-%m-%d %H:%M} UTC",
         "Selection": "; ".join(globs),
-        "Fails on": ", ".join(run.terms.fail_on),
+        "Fails on": ", ".join(run.criteria.fail_on),
     }
     return [(name, value) for name, value in facts.items() if value]
 

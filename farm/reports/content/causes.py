@@ -11,7 +11,7 @@ from farm.analysis.groups import Group, group_failures
 from farm.analysis.versions import Axis, Spread, Spreads
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
-from farm.reports.outline.failures import Failure
+from farm.reports.content.failures import Failure
 from farm.reports.wording import Tone, listed, places_of, plural, problem_heading
 
 _UNKNOWN = ("", "Read the output. Once you know why, add a row under `causes` in farm.yaml.")
@@ -46,7 +46,7 @@ class ProblemEntry(Struct, frozen=True):
 
 
 def causes_of(run: Run) -> list[CauseEntry]:
-    groups = group_failures(run.results, Causes(run.terms.causes))
+    groups = group_failures(run.results, Causes(run.criteria.causes))
     if not groups:
         return []
     spreads = Spreads(run)

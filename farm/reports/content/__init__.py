@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from farm.core.runs import Run
-from farm.reports.outline.answers import Matrix, matrix_of
-from farm.reports.outline.causes import CauseEntry, ProblemEntry, causes_of, problems_of
-from farm.reports.outline.changes import Change, changes_of
-from farm.reports.outline.grids import Entry, Grid
-from farm.reports.outline.known import Known, known_of
-from farm.reports.outline.models import models_of
-from farm.reports.outline.overview import Flagged, closing_of, facts_of, flagged_of, tested_of
-from farm.reports.outline.support import operators_of, suites_of
+from farm.reports.content.answers import Matrix, matrix_of
+from farm.reports.content.causes import CauseEntry, ProblemEntry, causes_of, problems_of
+from farm.reports.content.changes import Change, changes_of
+from farm.reports.content.grids import Entry, Grid
+from farm.reports.content.known import Known, known_of
+from farm.reports.content.models import models_of
+from farm.reports.content.overview import Flagged, closing_of, facts_of, flagged_of, tested_of
+from farm.reports.content.support import operators_of, suites_of
 
 
-class Outline(Struct, frozen=True):
+class ReportContent(Struct, frozen=True):
     """In the order of a full report. A part with nothing to say is empty, and is left out."""
 
     run: Run
@@ -40,8 +40,8 @@ class Outline(Struct, frozen=True):
     tested: Grid
 
 
-def outline_of(run: Run) -> Outline:
-    return Outline(
+def content_of(run: Run) -> ReportContent:
+    return ReportContent(
         run,
         closing_of(run),
         matrix_of(run),

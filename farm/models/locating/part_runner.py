@@ -20,7 +20,7 @@ class Stopped(Exception):
     """Parts cannot be tried any further. The message says why, as a clause."""
 
 
-class Bench:
+class PartRunner:
     def __init__(
         self, graph: Graph, inputs: Sequence[Array], executor: Executor, budget: float
     ) -> None:
