@@ -138,3 +138,30 @@ def test_a_case_that_prints_a_gigabyte_costs_under_20_mb(project):
         peaks.append(project.peak_megabytes("run", "--case", "one"))
     assert peaks[1] - peaks[0] < 20
     assert "bytes left out" in project.stored().result("one")["output"]
+
+
+@pytest.mark.parametrize("gone", ["case", "backend", "target", "binary"])
+def test_a_failure_that_cannot_run_again_is_not_taken_for_mended(project, gone):
+    project.bundle("scripted")
+    project.configure({"desk": target(env={"FAIL_AT": "two"})})
+    project.run("--label", "night")
+    hiding = ["sh", "-c", 'exec "$@" --dt-test-case-exclude=two', "sh"]
+    targets = {
+        "case": {"desk": target(launcher=hiding)},
+        "backend": {"desk": target(backends=["CpuAcc"])},
+        "target": {"other": target()},
+        "binary": {"desk": target(bundle={"tests": []})},
+    }
+    project.configure(targets[gone])
+    again = project.run("--failed", "night")
+    assert (again.status, again.outcomes, again.causes) == (3, {"two": "not_run"}, ["case-gone"])
+
+
+def test_a_run_that_never_listed_its_binary_is_neither_mended_nor_resumed_without_it(project):
+    project.configure({"desk": target()})
+    assert project.run("--label", "night").status == 3
+    failed = project.farm("run", "--failed", "night")
+    assert failed.status == 3 and "--resume" in failed.stderr
+    project.configure({"desk": target(bundle={"tests": []})})
+    resumed = project.farm("run", "--resume", "night")
+    assert resumed.status == 2 and "no longer among the `tests` of desk" in resumed.stderr
