@@ -156,12 +156,35 @@ def test_ssh_checks_keys_whatever_its_config_says(
     assert known_hosts.read_text() == text
 
 
-def test_a_config_that_keeps_no_host_keys(config, sshd):
-    config.write_text(
-        host("board", sshd, "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null")
-    )
+@pytest.mark.parametrize("file", ["/dev/null", "none"])
+def test_a_config_that_keeps_no_host_keys(config, sshd, file):
+    config.write_text(host("board", sshd, "StrictHostKeyChecking no", f"UserKnownHostsFile {file}"))
     cause, message = fault(BOARD)
     assert cause == "host-key-unknown" and "Name a file" in message
+
+
+@pytest.mark.parametrize(
+    "setting", ["RevokedHostKeys {keys}", "KnownHostsCommand /bin/cat {hosts}"]
+)
+def test_a_key_that_is_revoked_outside_known_hosts(config, home, sshd, setting):
+    line = sshd.known_hosts.read_text()
+    (home / "keys").write_text(line.split(" ", 1)[1])
+    (home / "hosts").write_text(f"@revoked {line}")
+    setting = setting.format(keys=home / "keys", hosts=home / "hosts")
+    config.write_text(known("board", sshd, setting))
+    cause, message = fault(BOARD)
+    assert cause == "host-key-changed" and "revoked" in message
+
+
+def test_host_keys_that_come_only_from_a_command(config, sshd):
+    command = f"KnownHostsCommand /bin/cat {sshd.known_hosts}"
+    config.write_text(host("board", sshd, command, "UserKnownHostsFile none"))
+    assert login_home(BOARD) == str(sshd.home)
+
+
+def test_a_key_in_the_home_of_a_user_who_does_not_exist(config, sshd):
+    config.write_text(known("board", sshd, "IdentityFile ~no-such-user/key"))
+    assert login_home(BOARD) == str(sshd.home)
 
 
 def test_the_user_s_settings_and_odd_paths_do_not_get_in_the_way(

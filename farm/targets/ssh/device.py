@@ -16,6 +16,8 @@ from farm.targets.ssh.route import Hop, find_route
 _CHANNELS_PER_LINK = 8
 _PING_SECONDS = 5.0
 _PAUSES_AFTER_HANG_UP = (0.25, 0.5, 1.0)
+# Either can revoke a key that known_hosts trusts, and only `ssh` reads them.
+_HOST_KEY_SETTINGS = {"revokedhostkeys", "knownhostscommand"}
 
 # Servers drop a handshake when too many are under way: dropbear at five, and sshd, which is what
 # a jump host runs, at ten.
@@ -95,7 +97,7 @@ def _log_in(device_name: str, hop: Hop, timeout: float) -> SshConnection:
 
 
 def _by_fabric_or_ssh(device_name: str, hop: Hop, timeout: float) -> SshConnection:
-    if hop in _beyond_fabric:
+    if hop in _beyond_fabric or any(each.settings & _HOST_KEY_SETTINGS for each in hop.hops):
         return OpenSshConnection(device_name, hop, timeout)
     try:
         return FabricConnection(device_name, hop, timeout)

@@ -50,7 +50,7 @@ def key_unknown(hop: Hop, offered: str) -> DeviceFault:
         return DeviceFault(
             "host-key-unknown",
             f"The host key of {hop} ({offered}) cannot be checked, because its "
-            f"UserKnownHostsFile is {os.devnull}. Name a file there, or as `known_hosts`.",
+            f"UserKnownHostsFile is none or {os.devnull}. Name a file there, or as `known_hosts`.",
         )
     return DeviceFault(
         "host-key-unknown",
@@ -88,8 +88,8 @@ def runs_nothing(hop: Hop, failure: NoShell) -> DeviceFault:
     return DeviceFault(
         "login-no-shell",
         f"{hop} lets {hop.user} log in, but runs no command. {failure} Check that account's "
-        "shell, that its password has not expired, and the server's ForceCommand and MaxSessions, "
-        "or set another `user`.",
+        "shell and its start-up files, that its password has not expired, and the server's "
+        "ForceCommand and MaxSessions, or set another `user`.",
     )
 
 

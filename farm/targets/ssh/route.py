@@ -104,14 +104,16 @@ def _resolve(
         jump = _resolve(uri, config, [], earlier, jumps_left - 1)
     command = setting("proxycommand")
     identities = (_at_home(expand(file)) for file in settings["identityfile"])
-    known_hosts = " ".join(settings["userknownhostsfile"] + settings["globalknownhostsfile"])
+    # ssh prints each list on one line, with no quotes around a path that has a space.
+    lists = (setting("userknownhostsfile") or os.devnull, setting("globalknownhostsfile"))
+    known_hosts = (file for each in lists if each for file in re.split(" (?=[/~])", each))
     return Hop(
         host,
         port,
         user,
         identities=tuple(file for file in identities if os.access(file, os.R_OK)),
         known_as=setting("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}"),
-        known_hosts=tuple(_at_home(file) for file in re.split(" (?=[/~])", known_hosts)),
+        known_hosts=tuple(map(_at_home, known_hosts)),
         proxy_command=expand(command) if command else None,
         jump=jump,
         destination=destination,
@@ -164,7 +166,8 @@ def _login_home() -> Path:
 
 
 def _at_home(file: str) -> Path:
-    path = Path(file).expanduser()
+    # Path.expanduser raises for a user who does not exist.
+    path = Path(os.path.expanduser(file))  # noqa: PTH111
     usual = _login_home() / ".ssh"
     return Path.home() / ".ssh" / path.relative_to(usual) if path.is_relative_to(usual) else path
 
