@@ -113,9 +113,8 @@ class Framework(Protocol):
     def marks(self) -> Sequence[bytes]:
         """Every binary of its has one of these, or else one of its libraries does."""
 
-    @property
-    def listings(self) -> Sequence[Sequence[str]]:
-        """The arguments of each process that it takes to list the cases."""
+    def next_listing(self, outputs: Sequence[bytes]) -> Sequence[str] | None:
+        """The arguments of a further process to list the cases, unless these outputs are enough."""
 
     @property
     def listing_end(self) -> bytes | None: ...

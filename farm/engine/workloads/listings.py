@@ -24,6 +24,8 @@ Env = tuple[tuple[str, str], ...]
 
 FRAMEWORKS: tuple[Framework, ...] = (Doctest(), GoogleTest())
 _LONGEST_LISTING = 32_000_000
+_TIME_TO_EXIT = 0.1
+"""How it exits is for a run to find out. But killing it costs a search of all processes."""
 
 
 def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
@@ -114,8 +116,8 @@ class Listings:
         raise faults[0]
 
     def _list_as(self, framework: Framework, shell: Shell, env: Env) -> Listing:
-        outputs = []
-        for arguments in framework.listings:
+        outputs: list[bytes] = []
+        while arguments := framework.next_listing(outputs):
             output, fault = self._ask(shell, arguments, env, framework.listing_end)
             if framework.listing_end and framework.listing_end not in output:
                 raise fault
@@ -128,15 +130,17 @@ class Listings:
         self, shell: Shell, arguments: Sequence[str], env: Env, end: bytes | None
     ) -> tuple[bytes, BundleFault]:
         """What it printed, and what to say if that is no listing."""
-        output, printed = bytearray(), Capture()
+        output, printed, is_whole = bytearray(), Capture(), False
 
         def consume(data: bytes) -> None:
+            nonlocal is_whole
             printed.add(data)
             output.extend(data[: _LONGEST_LISTING - len(output)])
-            if end and end in output[-len(data) - len(end) :]:
-                job.stop()  # How it exits is for a run to find out.
+            is_whole |= end is not None and end in output[-len(data) - len(end) :]
 
         job = shell.start(self._program.script(arguments, env))
-        ending = watch(job, consume, lambda: self._limit)
+        ending = watch(
+            job, consume, lambda: _TIME_TO_EXIT if is_whole else self._limit, lambda: is_whole
+        )
         task = f"listing all its cases for `{arguments[0]}`"
         return bytes(output), self._program.cannot_start(task, ending, printed.text)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from farm.core.cells import Case
-from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, read_listing
+from farm.suites.doctest.listing import LIST, LIST_WITH_SKIPPED, may_skip_some, read_listing
 from farm.suites.doctest.selecting import select
 from farm.suites.doctest.stream import Stream
 from farm.suites.framework import NO_FILTER, Listing, SubcaseFilter
@@ -11,11 +11,15 @@ from farm.suites.framework import NO_FILTER, Listing, SubcaseFilter
 
 class Doctest:
     marks = (b"[doctest] ", b"_ZN7doctest6detail7regTest")
-    listings = (LIST, LIST_WITH_SKIPPED)
     listing_end = b"</doctest>"
 
+    def next_listing(self, outputs: Sequence[bytes]) -> Sequence[str] | None:
+        if not outputs:
+            return LIST_WITH_SKIPPED
+        return LIST if len(outputs) == 1 and may_skip_some(outputs[0]) else None
+
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
-        return read_listing(binary, *outputs)
+        return read_listing(binary, listed=outputs[-1], listed_with_skipped=outputs[0])
 
     def stream(
         self, listing: Listing, cases: Sequence[Case], subcases: SubcaseFilter = NO_FILTER

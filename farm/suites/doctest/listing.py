@@ -1,5 +1,6 @@
 """The cases that a binary says it has."""
 
+import re
 from collections import Counter
 
 from farm.core.cells import Case, Kind
@@ -12,15 +13,23 @@ IN_ORDER = "--dt-order-by=file"
 LIST = ("--dt-list-test-cases", "--dt-reporters=xml", IN_ORDER)
 # Before 2.4.9 nothing marks a skipped case, so it is known by being in this listing alone.
 LIST_WITH_SKIPPED = (*LIST, "--dt-no-skip")
+_VERSION = re.compile(rb'<doctest [^<>]*version="(\d{1,3})\.(\d{1,3})\.(\d{1,3})"')
 
 
 def place_of(tag: Tag, suite: str) -> Place:
     return Place(suite, *(tag.attributes.get(key, "") for key in ("name", "filename", "line")))
 
 
+def may_skip_some(listed_with_skipped: bytes) -> bool:
+    version = _VERSION.search(listed_with_skipped)
+    marks_them = version and tuple(map(int, version.groups())) >= (2, 4, 9)
+    return not marks_them or b' skipped="true"' in listed_with_skipped
+
+
 def read_listing(binary: str, listed: bytes, listed_with_skipped: bytes) -> Listing | None:
     """None unless both are whole listings."""
-    runnable, every = _places(listed), _places(listed_with_skipped)
+    every = _places(listed_with_skipped)
+    runnable = every if listed == listed_with_skipped else _places(listed)
     if runnable is None or every is None:
         return None
     repeats: Counter[tuple[str, str]] = Counter()

@@ -11,8 +11,10 @@ from farm.suites.gtest.stream import Stream
 
 class GoogleTest:
     marks = (b"gtest_list_tests", b"_ZN7testing8internal23MakeAndRegisterTestInfo")
-    listings = (("--gtest_list_tests", "--gtest_filter=*"),)
     listing_end = None
+
+    def next_listing(self, outputs: Sequence[bytes]) -> Sequence[str] | None:
+        return None if outputs else ("--gtest_list_tests", "--gtest_filter=*")
 
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
         return read_listing(binary, outputs[0])
