@@ -15,7 +15,7 @@ BENCHMARKS = {
         *(running.overhead, running.crashes, running.flood, running.start, running.locating),
         *(deploying.deploy, deploying.slow_link),
         *(sharing.fleet, sharing.uneven, sharing.saturation),
-        *(growth.growth, year.year, page.page),
+        *(growth.growth, growth.failures, year.year, page.page),
     )
 }
 

@@ -1,6 +1,7 @@
 // Cases made at start-up from the environment, so that one build serves every benchmark.
 //   CASES, MS    how many, and how long each sleeps
 //   CRASH_EVERY  every nth one segfaults
+//   FAIL         each fails a check
 //   UNEVEN       every 40th takes 20 times as long, and a device whose folder has "slow" is half as fast
 //   PRINT_MB     each prints this much
 //   GATE         a file that each process adds a byte to and waits to lock, and each case touches
@@ -30,6 +31,7 @@ static void body() {
   static int gate = pass_gate();
   int n = atoi(doctest::getContextOptions()->currentTest->m_name + 4);
   if (number("CRASH_EVERY") && n % number("CRASH_EVERY") == 0) raise(SIGSEGV);
+  CHECK_FALSE(number("FAIL"));
   int ms = number("MS");
   char folder[4096];
   if (number("UNEVEN")) ms *= (n % 40 == 39 ? 20 : 1) * (strstr(getcwd(folder, 4096), "slow") ? 2 : 1);

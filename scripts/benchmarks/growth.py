@@ -6,6 +6,7 @@ from scripts.benchmarks.setting import configure
 from scripts.benchmarks.timing import FARM, Took, in_turn, timed
 from scripts.benchmarks.year import build_year
 from tests.lab import Sshd
+from tests.project import Project
 
 
 def growth(folder: Path, repeats: int) -> str:
@@ -33,3 +34,15 @@ def growth(folder: Path, repeats: int) -> str:
         f"{usual.megabytes:.0f} to {large.megabytes:.0f} MB"
         for work, (usual, large) in pairs.items()
     )
+
+
+def failures(folder: Path, repeats: int) -> str:
+    """Each retry is a process that registers every case, so the run is cut off among them."""
+    with Sshd() as sshd:
+        configure(folder, sshd, {"CASES": 50_000, "FAIL": 1})
+        with (folder / "farm.yaml").open("a") as config:
+            config.write("retries: 1\n")
+        took = timed([*FARM, "run", "--deadline", "60s"], folder, 1)()
+    results = Project(folder).stored().results
+    retried = sum(len(each["attempts"]) > 1 for each in results)
+    return f"{len(results):,} failing cases, {retried:,} of them retried: {took.megabytes:.0f} MB"
