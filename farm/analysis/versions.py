@@ -51,7 +51,10 @@ class Spread(Struct, frozen=True):
 
 def age(version: str) -> list[tuple[int, int, str]]:
     """Sorts oldest first, with 2.10 after 2.9 and names such as `nightly` at the end."""
-    return [(0, int(part), "") if part.isdecimal() else (1, 0, part) for part in version.split(".")]
+    return [
+        (0, int(part), "") if part.isdecimal() and len(part) < 20 else (1, 0, part)
+        for part in version.split(".")
+    ]
 
 
 def versions_of(run: Run) -> list[str]:

@@ -14,6 +14,8 @@ from farm.models.execution import Execution, Failure, Partition, Stage
 from farm.models.tensors import NUMERIC_TYPES
 
 _LONGEST_MESSAGE = 1_000_000
+_MOST_DIMENSIONS = 32  # NumPy's limit.
+_LARGEST_OUTPUT = 2**48
 _REASON_LINES = 32
 _LONGEST_LINE = 1000
 # TFLite adds this to every refusal.
@@ -56,11 +58,11 @@ class Report(Struct):
                 inputs, outputs = map(_numbers, text.split(":"))
                 self.partitions.append(Partition(tuple(t for t in inputs if t >= 0), outputs))
             case "time":
-                self.times.append(int(text) / 1e9)
+                self.times.append(_seconds(text))
             case "output":
                 name, _, shape = text.partition(" ")
                 if name in NUMERIC_TYPES:
-                    self.layouts.append(Layout(np.dtype(name), _numbers(shape)))
+                    self.layouts.append(Layout(np.dtype(name), _shape(shape)))
                 else:
                     self.hear("error", "farm compares only outputs that are numbers or booleans")
             case "error":
@@ -159,7 +161,25 @@ def _lines(text: str) -> list[str]:
 
 
 def _numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(int, text.split()))
+    numbers = tuple(map(int, text.split()))
+    if any(abs(number) >= 2**31 for number in numbers):  # TFLite's are C ints.
+        raise ValueError(text)
+    return numbers
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    shape = _numbers(text)
+    if len(shape) > _MOST_DIMENSIONS or min(shape, default=0) < 0:
+        raise ValueError(text)
+    if math.prod(filter(None, shape)) > _LARGEST_OUTPUT:
+        raise ValueError(text)
+    return shape
+
+
+def _seconds(nanoseconds: str) -> float:
+    if not 0 <= int(nanoseconds) < 2**63:
+        raise ValueError(nanoseconds)
+    return int(nanoseconds) / 1e9
 
 
 def _broken(message: bytes) -> RuntimeFault:

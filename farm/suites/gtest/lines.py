@@ -10,7 +10,8 @@ from farm.core.results import Outcome
 _LINE = re.compile(rb"\[( RUN {6}| {7}OK |  FAILED  |  SKIPPED |  PASSED  |-{10}|={10})\] (.*)\n")
 _LONGEST_LINE = 16_000
 _OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
-_CLOSING = re.compile(r"(.+?)(?:, where .*?)?(?: \((\d+) ms\))?")
+_CLOSING = re.compile(r"(.+?)(?:, where .*?)?(?: \(([^ ()]++) ms\))?")
+_NUMBER = re.compile(r"[0-9]{1,9}")
 
 FAILURE = re.compile(r"(?m): Failure$")
 
@@ -25,8 +26,14 @@ class Line(NamedTuple):
     def closing(self) -> tuple[str, Outcome, float] | None:
         """The full name, the outcome and the seconds, if it has the form of a case's end."""
         if self.word in _OUTCOMES and (found := _CLOSING.fullmatch(self.text)):
-            return found[1], _OUTCOMES[self.word], int(found[2] or 0) / 1000
+            # A clock that was set during the case gives any time at all. The verdict still holds.
+            return found[1], _OUTCOMES[self.word], (_number(found[2] or "") or 0) / 1000
         return None
+
+    @property
+    def cases(self) -> int | None:
+        """How many a line of the summary counts. None if it has no number that could be true."""
+        return _number(self.text.partition(" ")[0])
 
     @property
     def is_suite_start(self) -> bool:
@@ -46,6 +53,10 @@ class Line(NamedTuple):
         return self.word[0] == "=" and " ran." in self.text
 
 
+def _number(text: str) -> int | None:
+    return int(text) if _NUMBER.fullmatch(text) else None
+
+
 class Scanner:
     """Cuts output into the reporter's lines and the bytes between them, wherever pieces end."""
 
@@ -54,10 +65,11 @@ class Scanner:
 
     def feed(self, data: bytes) -> Iterator[Line | bytes]:
         data, at = self.held + data, 0
-        for found in _LINE.finditer(data):
+        whole_lines = data.rfind(b"\n") + 1
+        for found in _LINE.finditer(data, 0, whole_lines):
             yield data[at : found.start()]
             yield Line(found[1].decode().strip(), found[2].decode(errors="replace"), found[0])
             at = found.end()
-        cut = max(at, data.rfind(b"\n") + 1, len(data) - _LONGEST_LINE)
+        cut = max(whole_lines, len(data) - _LONGEST_LINE)
         self.held = data[cut:]
         yield data[at:cut]

@@ -147,9 +147,10 @@ class Stream:
     def _on_line(self, line: Line) -> list[tuple[Case, Verdict]]:
         last, closing = self._open, line.closing
         if self._summarised:
-            if line.word == "PASSED" and (count := re.match(r"\d+", line.text)):
-                self.confused = self._passes is not None  # A forked child has run them too.
-                self._passes = int(count[0])
+            if line.word == "PASSED" and line.text[:1].isdigit():
+                # With a second count, a forked child has run them too.
+                self.confused = self._passes is not None or line.cases is None
+                self._passes = line.cases
         elif last and closing and closing[0] == _full_name(last.case):
             last.closing = closing[1:]
         elif last and not last.entered and line.word == "RUN":

@@ -9,7 +9,7 @@ from farm.suites.gtest.lines import FAILURE, Line, Scanner
 from farm.suites.logs.runs import Chatter, LoggedCase, LoggedRun, crashed, death_at_exit, signal_in
 
 _START = re.compile(r"\[={10}\] Running \d+ tests? from")
-_TOTAL = re.compile(r"(\d+) tests?[.,]")
+_TOTAL = re.compile(r"\S+ tests?[.,]")
 _TOTALS = {"PASSED": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
 
 
@@ -24,6 +24,7 @@ class GoogleTestConsole:
         self._environment_lines = 0
         self._ran: int | None = None
         self._totals: Counter[Outcome] = Counter()
+        self._garbled = False
         self._after = Chatter()
         if found := re.search(r"--gtest_filter=[\"']?([^-\s\"']+)", command):
             self._run.filters["case"] = found[1].split(":")
@@ -59,6 +60,9 @@ class GoogleTestConsole:
             inside = f" in {self._open}" if self._open else ""
             run.gap = f"The log ends{inside} before its summary, so later cases are missing."
             return run
+        if self._garbled:
+            run.gap = "The log's summary has a count that cannot be true, so cases may be missing."
+            return run
         totals = self._totals
         totals[Outcome.FAILED] = self._ran - totals[Outcome.PASSED] - totals[Outcome.SKIPPED]
         if self._environment_lines == 2 and not run.cases:
@@ -79,8 +83,8 @@ class GoogleTestConsole:
     def _on_line(self, line: Line) -> None:
         closing = line.closing
         if self._ran is not None:
-            if line.word in _TOTALS and (total := _TOTAL.match(line.text)):
-                self._totals[_TOTALS[line.word]] = int(total[1])
+            if line.word in _TOTALS and _TOTAL.match(line.text):
+                self._totals[_TOTALS[line.word]] = self._count_in(line)
         elif closing and self._open in (None, closing[0]) and "." in closing[0]:
             name, outcome, seconds = closing
             verdict = Verdict(outcome, seconds, self._printed.text.strip("\n"))
@@ -102,10 +106,14 @@ class GoogleTestConsole:
             self._failed_outside = printed
             if not self._run.cases:
                 self._failed_environment = printed
-        if line.is_summary and (count := re.match(r"\d+", line.text)):
-            self._ran = int(count[0])
+        if line.is_summary:
+            self._ran = self._count_in(line)
         self._environment_lines += line.is_environment
         self._failed_set_up, self._printed = "", Capture()
+
+    def _count_in(self, line: Line) -> int:
+        self._garbled |= line.cases is None
+        return line.cases or 0
 
     def _add(self, full_name: str, verdict: Verdict) -> None:
         suite, _, name = full_name.rpartition(".")

@@ -28,9 +28,11 @@ DESCRIBE = f"""
 """
 """Defines `describe`, which takes the paths and options of `find`. It must start the script."""
 
-_STAT_RECORD = re.compile(rb"^([0-9a-f]+) (\d+) (-?\d+) (.+?)//\n", re.MULTILINE | re.DOTALL)
+_STAT_RECORD = re.compile(
+    rb"^([0-9a-f]{1,8}) (\d{1,20}) (-?\d{1,20}) (.+?)//\n", re.MULTILINE | re.DOTALL
+)
 _LS_RECORD = re.compile(
-    rb"^(?://(?P<odd_name>(?s:.+?))//)?(?P<mode>[-a-z][-rwxsStT]{9})\S* [ \d,]* (?P<size>\d+) "
+    rb"^(?://(?P<odd_name>(?s:.+?))//)?(?P<mode>[-a-z][-rwxsStT]{9})\S* [ \d,]* (?P<size>\d{1,20}) "
     rb"(?P<time>\d{4}-\d\d-\d\d \S+ [-+]\d{4}) (?P<name>\S*)",
     re.MULTILINE,
 )
