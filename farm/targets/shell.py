@@ -181,10 +181,14 @@ class Shell:
 
 
 def _quietly(script: str, job: Job) -> str:
-    """Holds back standard error, where any program may warn of what is no concern of farm's."""
+    """Holds back standard error, where any program may warn of what is no concern of farm's.
+
+    farm reads what its scripts say, so they get the C locale. It ends with their subshell.
+    """
     return (
         f"{{ farm_script={shlex.quote(script)}\n"
-        'farm_said=$(exec 2>&1 >&3 3>&-; eval "$farm_script"); farm_status=$?\n'
+        'farm_said=$(exec 2>&1 >&3 3>&-; export LC_ALL=C; eval "$farm_script")\n'
+        "farm_status=$?\n"
         f'[ $farm_status = 0 ] || {{ {job.marker(_ERRORS)}; echo "$farm_said"; }}\n'
         f"{job.marker('=$farm_status')}; }} 3>&1"
     )

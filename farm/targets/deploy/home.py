@@ -69,7 +69,6 @@ class Home(Struct, frozen=True):
         # Strays in a home are deleted, so it must not be a link to somewhere else.
         return f"""
             set -e
-            export LC_ALL=C
             home={quote(self.path)}
             if [ -L "$home" ] || [ ! -d "$home" ]; then rm -f "$home"; mkdir -p "$home"; fi
             cd "$home"
