@@ -1,7 +1,5 @@
 """`farm list`."""
 
-import json
-
 import click
 from msgspec.structs import asdict, replace
 
@@ -23,6 +21,7 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
     from farm.engine import make_plan, make_request
+    from farm.reports.ci_commands import inert_json
     from farm.runs.survey import survey
 
     request = make_request(chosen_config(), Selection(**globs))
@@ -32,7 +31,7 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
     pairs = [(cell, case) for cell, cases in found.cases.items() for case in cases]
     if format == "json":
         cases = [cell.names | asdict(case) for cell, case in pairs]
-        write_text(json.dumps({"schema": 1, "cases": cases}, indent=2) + "\n", None)
+        write_text(inert_json({"schema": 1, "cases": cases}, indent=2) + "\n", None)
     else:
         stdout_page().lines(f"{cell}: {case}" for cell, case in pairs)
     if found.unlisted:

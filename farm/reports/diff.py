@@ -1,6 +1,5 @@
 """A diff for a terminal, as Markdown and as JSON."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from farm.analysis.changes import Change, Turn
 from farm.analysis.diff import Diff
 from farm.analysis.groups import Group
 from farm.core.results import Result
+from farm.reports.ci_commands import inert_json
 from farm.reports.history import sighting_json, sighting_words
 from farm.reports.json import SCHEMA
 from farm.reports.markdown.syntax import prose, text
@@ -79,7 +79,7 @@ def render_json(diff: Diff) -> str:
         "regressed": diff.regressed,
         **{turn.value: [_change_json(each) for each in diff.changes[turn]] for turn in Turn},
     }
-    return json.dumps(document, indent=2) + "\n"
+    return inert_json(document, indent=2) + "\n"
 
 
 def _compared(diff: Diff) -> str:

@@ -1,6 +1,5 @@
 """The history of cases, for a terminal and as JSON."""
 
-import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -11,6 +10,7 @@ from rich.console import Console
 from farm.analysis.history import Flakiness, History, needed_retry
 from farm.core.history import Sighting
 from farm.core.results import Flag, Outcome, Result
+from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA
 from farm.reports.page import Page
 from farm.reports.wording import outcome_words, plural
@@ -48,7 +48,7 @@ def print_histories(histories: Sequence[History], console: Console) -> None:
 
 
 def render_json(histories: Sequence[History]) -> str:
-    records = ",\n".join(f"  {json.dumps(_history_json(history))}" for history in histories)
+    records = ",\n".join(f"  {inert_json(_history_json(history))}" for history in histories)
     return f'{{"schema": {SCHEMA}, "cases": [\n{records}\n]}}\n'
 
 

@@ -1,6 +1,5 @@
 """The JSON report. Users' scripts read it, so keys may be added and never renamed."""
 
-import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +10,7 @@ from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.usability import answer_for
 from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
+from farm.reports.ci_commands import inert_json
 from farm.reports.content.answers import fallback_count
 from farm.reports.content.causes import CauseEntry, causes_of
 
@@ -42,8 +42,8 @@ def render(run: Run) -> str:
 def _member(value: object) -> str:
     # A record to a line suits grep and diff, and `indent` would bypass json's C encoder.
     if isinstance(value, list) and value:
-        return "[\n" + ",\n".join(f"    {json.dumps(record)}" for record in value) + "\n  ]"
-    return json.dumps(value)
+        return "[\n" + ",\n".join(f"    {inert_json(record)}" for record in value) + "\n  ]"
+    return inert_json(value)
 
 
 def _cell(record: CellRecord, run: Run) -> dict[str, Any]:

@@ -5,17 +5,29 @@ from collections.abc import Iterable
 import yaml
 
 from farm.core.criteria import Expectation
+from farm.reports.ci_commands import inert
 from farm.reports.text import one_line
 
 _WHEN = ("target", "tflite", "backend", "kind", "suite", "name")
 
 
+class _Dumper(yaml.SafeDumper):
+    def choose_scalar_style(self) -> str:
+        """Only between double quotes does YAML undo the escapes of `inert`."""
+        text = getattr(self.event, "value", "")
+        usual: str = super().choose_scalar_style()
+        return '"' if "##" in text or "::" in text else usual
+
+
 def as_yaml(expectations: Iterable[Expectation]) -> str:
     """List items, so the text can follow that of another file."""
-    return "".join(
-        yaml.safe_dump([_entry(each)], sort_keys=False, default_flow_style=None, width=100)
+    items = (
+        yaml.dump(
+            [_entry(each)], Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100
+        )
         for each in expectations
     )
+    return inert("".join(items))
 
 
 def _entry(expectation: Expectation) -> dict[str, object]:

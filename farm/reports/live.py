@@ -12,6 +12,7 @@ from rich.text import Text
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, IncidentNoted, Listener, ProblemFound
 from farm.core.results import Flag
+from farm.reports.ci_commands import inert
 from farm.reports.page import Page
 from farm.reports.progress import Progress
 from farm.reports.text import one_line
@@ -118,9 +119,9 @@ class Board:
         width = max((len(name) for name, _ in shown), default=0)
         lines = [
             Text.assemble(
-                (one_line(name.ljust(width), encoding), "bold"),
+                (inert(one_line(name.ljust(width), encoding)), "bold"),
                 "  ",
-                one_line(activity, encoding) or ("idle", "dim"),
+                inert(one_line(activity, encoding)) or ("idle", "dim"),
             )
             for name, activity in shown
         ]

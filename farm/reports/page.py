@@ -8,6 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from farm.reports.ci_commands import inert, inert_inside
 from farm.reports.text import one_line, printable
 
 _FIELD = len("Remedy: ")
@@ -22,7 +23,7 @@ class Page:
         return self._console.width
 
     def shown(self, text: str) -> str:
-        return one_line(text, self._console.encoding)
+        return inert_inside(one_line(text, self._console.encoding))
 
     def line(self, text: str = "", style: str = "") -> None:
         """One line, however long, so that it can be searched for and copied."""
@@ -45,6 +46,8 @@ class Page:
         """One line, from pieces that each have a style."""
         line = Text.assemble(*((self.shown(text), style) for text, style in spans))
         line.rstrip()
+        if (safe := inert(line.plain)) != line.plain:
+            line = Text(safe)
         self._console.print(line, soft_wrap=True)
 
     def paragraph(self, text: str, style: str = "", hanging: int = 0) -> None:
@@ -81,4 +84,4 @@ class Page:
 
     def _print(self, lines: list[str], style: str) -> None:
         if lines:
-            self._console.print(Text("\n".join(lines), style), soft_wrap=True)
+            self._console.print(Text(inert("\n".join(lines)), style), soft_wrap=True)

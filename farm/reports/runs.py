@@ -1,6 +1,5 @@
 """The list of stored runs, for a terminal and as JSON."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from rich.console import Console
 
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus
+from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA
 from farm.reports.page import Page
 from farm.reports.wording import duration, plural
@@ -33,7 +33,7 @@ def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
 
 
 def render_json(runs: Sequence[RunSummary]) -> str:
-    return json.dumps({"schema": SCHEMA, "runs": [_run_json(run) for run in runs]}, indent=2) + "\n"
+    return inert_json({"schema": SCHEMA, "runs": [_run_json(run) for run in runs]}, indent=2) + "\n"
 
 
 def _row(run: RunSummary) -> Sequence[str]:

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from farm.core.cells import Kind
 from farm.core.results import Result
+from farm.reports.ci_commands import INSIDE_A_LINE
 from farm.reports.excerpts import assertions_in, lines_of
 from farm.reports.wording import how_it_ended, places_of
 
 # A glob has no escapes, an option is split at commas, and its ends are stripped.
-_NEEDS_WILDCARD = re.compile(r"[,*]|\A\s|\s\Z")
+_NEEDS_WILDCARD = re.compile(rf"[,*]|\A\s|\s\Z|{INSIDE_A_LINE.pattern}")
 
 
 class Failure(Struct, frozen=True):

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from farm.core.history import RunSummary
 from farm.core.runs import Run
+from farm.reports.ci_commands import inert_html
 from farm.reports.content import content_of
 from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.listing import listing_of
@@ -34,7 +35,7 @@ def render(run: Run, trend: Sequence[RunSummary] = ()) -> str:
     style, script = _source("base.css") + _source("parts.css"), _source("results.js")
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
     page = _environment().get_template("report.html")
-    return page.render(
+    html = page.render(
         content=content,
         listing=listing,
         trend=trend_rows(trend),
@@ -47,6 +48,7 @@ def render(run: Run, trend: Sequence[RunSummary] = ()) -> str:
         # Only a `<` can end a script element, or start a comment in one.
         data=Markup(data.replace("<", r"\u003c")),
     )
+    return inert_html(html)
 
 
 def _environment() -> Environment:

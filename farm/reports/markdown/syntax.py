@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from farm.reports.ci_commands import inert, inert_inside
 from farm.reports.content.grids import Entry
 from farm.reports.text import one_line, shortened
 from farm.reports.wording import Tone
@@ -14,7 +15,7 @@ _LONGEST_PROSE = 1000
 # Only code is safe from that.
 _LIVE = re.compile(r"@|#\w|\$|://|www\.|GH-\d|:[\w+-]+:", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]<>~&#]|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"\A(?=[-+=])|\A\d+(?=[.)](?: |\Z))")
+_BLOCK_START = re.compile(r"\A(?=[-+=]|::)|\A\d+(?=[.)](?: |\Z))")
 _WORD = re.compile(r"[^ ]+")
 _CODE_OR_WORD = re.compile(r"`([^`]+)`(?=[.,;:]?(?: |\Z))|[^ ]+")
 
@@ -37,7 +38,7 @@ def code(name: str) -> str:
 
 
 def fenced(lines: Sequence[str], language: str = "text") -> str:
-    body = "\n".join(lines)
+    body = inert("\n".join(lines))
     fence = "`" * max(3, _longest_run(body) + 1)
     return f"{fence}{language}\n{body}\n{fence}"
 
@@ -69,7 +70,7 @@ def _piece(match: re.Match[str]) -> str:
 def _span(content: str) -> str:
     ticks = "`" * (_longest_run(content) + 1)
     padding = " " * (content.strip("` ") != content or not content)
-    return f"{ticks}{padding}{content}{padding}{ticks}"
+    return f"{ticks}{padding}{inert_inside(content)}{padding}{ticks}"
 
 
 def _longest_run(content: str) -> int:
