@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from farm.analysis import patterns
 from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
 from farm.analysis.table import GENERAL, HARMLESS, HINTS, SPECIFIC
 from farm.core.cells import Kind
@@ -29,13 +30,15 @@ class Causes:
     def __init__(self, own: Sequence[Cause] = ()) -> None:
         self._own = own
         self._by_id = {cause.id: cause for cause in (*BUILT_IN, *own)}
+        self.given_up: dict[str, str] = {}
+        """Each pattern that a search went without because it is too slow, with its cause's id."""
 
     def get(self, cause_id: str | None) -> Cause | None:
         return self._by_id.get(cause_id or "")
 
     def in_text(self, text: str) -> list[Finding]:
         """Every cause whose words are there, the likeliest first."""
-        return list(_search([*self._own, *SPECIFIC, *GENERAL], text))
+        return list(self._search([*SPECIFIC, *GENERAL], text))
 
     def ranked(self, ids: Container[str]) -> list[str]:
         """Ids that `in_text` gave, in its order."""
@@ -48,19 +51,37 @@ class Causes:
 
     def of(self, failure: Result) -> Finding | None:
         """None where nothing more is known than the result already says."""
+        rows: Sequence[Cause]
         if failure.case.kind is Kind.PROCESS:
-            rows = self._own
+            rows = ()
         elif failure.case.kind is Kind.TEST and failure.outcome is Outcome.FAILED:
-            rows = [*self._own, *SPECIFIC, *GENERAL]
+            rows = [*SPECIFIC, *GENERAL]
         elif failure.cause in _CONTRACTED[1:]:  # It ran to its end, whatever it printed.
-            rows = self._own
+            rows = ()
         else:
-            rows = [*self._own, *SPECIFIC]
-        if found := next(_search(rows, failure.output), None):
+            rows = SPECIFIC
+        if found := next(self._search(rows, failure.output), None):
             return found
         ending = cause_of_ending(failure)
         # A cause that the engine gave stays, unless the ending says whose fault it is.
         return Finding(ending) if ending and (ending.blame or not failure.cause) else None
+
+    def _search(self, built_in: Sequence[Cause], text: str) -> Iterator[Finding]:
+        """The user's causes come first."""
+        text = without_harmless(text)
+        for rows, find in ((self._own, self._find_own), (built_in, _find_built_in)):
+            for cause in rows:
+                if span := find(cause, text):
+                    yield Finding(with_hints(cause, text), _line_at(span, text))
+
+    def _find_own(self, cause: Cause, text: str) -> patterns.Span | None:
+        for pattern in cause.patterns:
+            try:
+                if span := patterns.search(pattern, text):
+                    return span
+            except patterns.GivenUp:
+                self.given_up[pattern] = cause.id
+        return None
 
 
 def is_contracted(cause_id: str | None) -> bool:
@@ -82,16 +103,13 @@ def without_harmless(text: str) -> str:
     return text
 
 
-def _search(rows: Sequence[Cause], text: str) -> Iterator[Finding]:
-    text = without_harmless(text)
-    for cause in rows:
-        for pattern in cause.patterns:
-            if match := re.search(pattern, text, re.MULTILINE):
-                yield Finding(with_hints(cause, text), _line_of(match))
-                break
+def _find_built_in(cause: Cause, text: str) -> patterns.Span | None:
+    for pattern in cause.patterns:
+        if match := re.search(pattern, text, re.MULTILINE):
+            return match.span()
+    return None
 
 
-def _line_of(match: re.Match[str]) -> str:
-    start = match.string.rfind("\n", 0, match.start()) + 1
-    start = max(start, match.end() - _LONGEST_EVIDENCE)
-    return match.string[start : start + _LONGEST_EVIDENCE].partition("\n")[0].strip()
+def _line_at(span: patterns.Span, text: str) -> str:
+    start = max(text.rfind("\n", 0, span[0]) + 1, span[1] - _LONGEST_EVIDENCE)
+    return text[start : start + _LONGEST_EVIDENCE].partition("\n")[0].strip()

@@ -25,6 +25,8 @@ def diagnose(result: Result, criteria: Criteria) -> Result:
 
 def _with_cause(failure: Result, causes: Causes) -> Result:
     found = causes.of(failure)
+    if causes.given_up:
+        failure = replace(failure, details={**failure.details, "given_up": causes.given_up})
     if not found:
         return failure
     details = {**failure.details, "evidence": found.evidence} if found.evidence else failure.details

@@ -12,6 +12,7 @@ from farm.analysis.endings import cause_of_signal
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.logged import Origin, cells_of
 from farm.analysis.operators import refused_operators
+from farm.analysis.warnings import pattern_warnings
 from farm.core.criteria import Cause, Criteria
 from farm.suites.logs import clean_lines, read_runs
 from farm.suites.logs.runs import signal_in
@@ -40,6 +41,7 @@ class Explanation(Struct):
     """The causes that no failed case accounts for, the likeliest first."""
     refused: list[str] = []
     delegations: Counter[Delegation] = field(default_factory=Counter)
+    warnings: list[str] = []
 
 
 def explain(log: bytes, own: tuple[Cause, ...] = ()) -> Explanation:
@@ -69,6 +71,7 @@ def explain(log: bytes, own: tuple[Cause, ...] = ()) -> Explanation:
     ]
     if death and not failures and not any(causes.is_specific(each) for each in found):
         explanation.findings.insert(0, death)
+    explanation.warnings = pattern_warnings(causes.given_up)
     return explanation
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
-from farm.analysis.warnings import cell_warnings
+from farm.analysis.warnings import cell_warnings, given_up_in, pattern_warnings
 from farm.core.results import Outcome, Problem
 from farm.core.runs import CellRecord, Run
 
@@ -51,4 +51,6 @@ def answer_for(record: CellRecord, run: Run) -> Answer:
         usability = Usability.UNPROVEN
     else:
         usability = Usability.KNOWN_FAILURES if groups else Usability.USABLE
+    # These cast no doubt on a verdict.
+    warnings += pattern_warnings(given_up_in(record))
     return Answer(record, usability, groups, problems, warnings)

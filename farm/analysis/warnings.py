@@ -1,6 +1,7 @@
 """Reasons to trust a cell's verdicts less than its counts suggest."""
 
 import re
+from collections.abc import Mapping
 
 from farm.analysis.operators import lacked_backend, was_bypassed
 from farm.core.backends import has_left_common
@@ -38,6 +39,22 @@ def cell_warnings(record: CellRecord) -> list[str]:
             f"{backend}'s too. `--backend common` reports them."
         )
     return warnings
+
+
+def pattern_warnings(given_up: Mapping[str, str]) -> list[str]:
+    return [
+        f"The pattern `{pattern}` of the cause {cause_id} took too long and was given up, so "
+        "failures may lack that cause. Look for a repeat inside a repeat, or a leading `.*`."
+        for pattern, cause_id in given_up.items()
+    ]
+
+
+def given_up_in(record: CellRecord) -> dict[str, str]:
+    return {
+        pattern: cause_id
+        for result in record.results
+        for pattern, cause_id in result.details.get("given_up", {}).items()
+    }
 
 
 def _contradicts(label: str, version: str) -> bool:

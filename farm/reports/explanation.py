@@ -32,6 +32,8 @@ def print_explanation(explanation: Explanation, console: Console) -> None:
         page.line("Delegated:", "bold")
     for delegation, times in explanation.delegations.items():
         page.paragraph(_in_words(delegation) + (f" ({times} times)" if times > 1 else ""))
+    for warning in explanation.warnings:
+        page.line(f"warning: {warning}", "yellow")
 
 
 def _print_group(group: Group, page: Page) -> None:

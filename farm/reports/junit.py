@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from farm.analysis.warnings import cell_warnings
+from farm.analysis.warnings import cell_warnings, given_up_in, pattern_warnings
 from farm.core.cells import Cell
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, Run
+from farm.reports.ci_commands import inert_xml
 from farm.reports.excerpts import telling_lines
 from farm.reports.text import one_line, printable
 from farm.reports.wording import blamed, how_it_ended, plural, problem_heading
@@ -33,7 +34,7 @@ def render(run: Run) -> str:
     root = ElementTree.fromstring(report.tostring())
     ElementTree.indent(root)
     # Character references keep the file right in whatever locale it is written.
-    return f"{_DECLARATION}{ElementTree.tostring(root, encoding='us-ascii').decode()}\n"
+    return inert_xml(f"{_DECLARATION}{ElementTree.tostring(root, encoding='us-ascii').decode()}\n")
 
 
 def _suite(run: Run, record: CellRecord) -> TestSuite:
@@ -55,7 +56,7 @@ def _suite(run: Run, record: CellRecord) -> TestSuite:
 
     for outcome, count in (record.unnamed or {}).items():
         suite.add_property(f"unnamed.{outcome}", str(count))
-    for warning in cell_warnings(record):
+    for warning in cell_warnings(record) + pattern_warnings(given_up_in(record)):
         suite.add_property("warning", one_line(warning))
 
     problems = _problems_of(run, cell)
