@@ -8,9 +8,11 @@ from shlex import quote
 SETSID = "$farm_setsid"
 """In a shell that has run `PROBE`: a `setsid` that waits for its program."""
 
+# Where sh is bash, a login's TMOUT would end the `read` that watches over a test, and so the test.
 # Android 11's setsid forks, and returns at once unless it is given -w, which others refuse.
 # What the program prints although it does nothing, every program prints.
 PROBE = (
+    "unset TMOUT; "
     "farm_setsid='setsid -w'; farm_said=$(setsid -w sh -c : 2>&1) || "
     "{ farm_setsid=setsid; farm_said=$(setsid sh -c : 2>&1) || farm_said=; }; "
     'echo "$farm_said"'
