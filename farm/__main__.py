@@ -2,12 +2,18 @@
 
 import gc
 import os
+import signal
 import sys
 from contextlib import suppress
-from typing import NoReturn
+
+TYPE_CHECKING = False  # Ctrl-C gives a traceback until `run` starts, and `typing` is slow to load.
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 
-def run() -> NoReturn:
+def run() -> "NoReturn":
+    for number in (signal.SIGINT, signal.SIGTERM):  # Outside `main` there is nothing to clean up.
+        signal.signal(number, lambda got, _: os._exit(128 + got))
     # Imports make many objects that last. Looking them over for cycles took a fifth of a short run.
     gc.set_threshold(300_000)
     for name in ("stdin", "stdout", "stderr"):

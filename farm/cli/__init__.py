@@ -7,6 +7,7 @@ import os
 import signal
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -31,6 +32,7 @@ from farm.cli import (
     visiting,
 )
 from farm.cli.options import place_options
+from farm.cli.signals import until_signalled, was_signalled
 from farm.core.errors import FarmError
 
 
@@ -39,6 +41,9 @@ from farm.core.errors import FarmError
 @place_options
 def farm() -> None:
     """Run a TFLite delegate's tests on a lab of devices, with a true verdict for every case."""
+    from farm.cli.terminal import show_warnings
+
+    show_warnings()
 
 
 for command in (
@@ -51,10 +56,15 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    return until_signalled(lambda: _status_of(arguments))
+
+
+def _status_of(arguments: Sequence[str] | None) -> int:
     try:
         return int(farm.main(arguments, "farm", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         return 2
     except click.Abort:
         return 128 + signal.SIGINT
@@ -64,6 +74,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(str(error))
         return error.exit_status
     except Exception:
+        if was_signalled():
+            raise
         traceback.print_exc()
         click.echo("This is a fault in farm itself. What had finished is stored.", err=True)
         return os.EX_SOFTWARE

@@ -7,7 +7,6 @@ import click
 
 from farm.cli.options import no_docker_option, place_options, selection_options
 from farm.cli.places import chosen_config, state_dir
-from farm.cli.signals import unwinding_on_sigterm
 from farm.core.errors import Fault
 
 if TYPE_CHECKING:
@@ -59,17 +58,16 @@ def build_for(
     signal.signal(signal.SIGALRM, _too_late)
     signal.setitimer(signal.ITIMER_REAL, deadline or 0)
     try:
-        with unwinding_on_sigterm():
-            return build_all(
-                config,
-                wanted,
-                state_dir(),
-                tell,
-                docker=not no_docker,
-                force=force,
-                at_once=jobs,
-                heard=show,
-            )
+        return build_all(
+            config,
+            wanted,
+            state_dir(),
+            tell,
+            docker=not no_docker,
+            force=force,
+            at_once=jobs,
+            heard=show,
+        )
     except Fault as fault:
         if fault.cause != "no-engine":
             raise

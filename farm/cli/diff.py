@@ -20,6 +20,7 @@ def diff(old_name: str | None, new_name: str | None, format: str, full: bool) ->
     """
     from farm.analysis.diff import diff_runs
     from farm.cli.terminal import stdout, write_text
+    from farm.core.runs import ExitStatus
     from farm.reports.diff import print_diff, render_json, render_markdown
     from farm.store import Store
 
@@ -27,8 +28,11 @@ def diff(old_name: str | None, new_name: str | None, format: str, full: bool) ->
         new = store.load(new_name)
         old = new if old_name is None else store.load(old_name)
         found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
+        in_doubt = store.met_damage
     if format == "terminal":
         print_diff(found, stdout(), full)
     else:
         write_text(render_json(found) if format == "json" else render_markdown(found, full), None)
+    if in_doubt and not found.regressed:
+        return ExitStatus.INCOMPLETE
     return int(found.regressed)

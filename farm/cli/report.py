@@ -14,19 +14,22 @@ from farm.reports import FORMATS, render
 @format_option(*FORMATS)
 @click.option("-o", "--output", type=FILE, help="Write to this file.")
 @place_options
-def report(run_id: str | None, format: str, output: Path | None) -> None:
+def report(run_id: str | None, format: str, output: Path | None) -> int:
     """Render a stored run: the latest, or RUN.
 
     RUN is an id, the start of one, or a label, which stands for its latest run.
     """
     from farm.cli.terminal import stdout, write_text
+    from farm.core.runs import ExitStatus
     from farm.reports.terminal import print_report
     from farm.store import Store
 
     with Store(runs_dir()) as store:
         run = store.load(run_id)
+        status = ExitStatus.INCOMPLETE if store.met_damage else ExitStatus.OK
         trend = store.trend(run) if format == "html" else ()
     if format == "terminal" and not output:
         print_report(run, stdout(), full=True)
     else:
         write_text(render(run, format, trend), output)
+    return status

@@ -85,42 +85,41 @@ def run(
       0  everything ran and nothing failed    2  wrong usage or config, or nothing selected
       1  something failed                     3  something did not run
     """
-    from farm.cli.running import call_on_regression, print_plan, run_in_terminal
-    from farm.cli.terminal import tell, warn
-    from farm.core.selection import Selection
-    from farm.engine import make_plan
+    from farm.cli.terminal import leaving_no_stale, tell, warn
 
-    started = monotonic()
-    selection = Selection(**globs)
-    if no_docker and not build:
-        raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
-    if resume is not None:
-        if failed is not None or build or label or fail_on or not selection.is_everything:
-            raise UsageError(
-                "--resume takes the bundles, selection, label and --fail-on from its run."
-            )
-        request = _rest_of(resume)
-    elif chosen := _new_request(selection, failed, fail_on):
-        request = chosen
-    else:
-        tell(f"Nothing failed in run {failed}, apart from any known failures.")
-        return 0
-    if build and not dry_run:
-        request = _built(request, no_docker, deadline)
-    plan = make_plan(request)
-    for warning in plan.warnings if resume is None else ():
-        warn(warning)
-    if dry_run:
-        print_plan(plan)
-        return 0
     reports = {"json": json, "junit": junit, "html": html, "markdown": markdown}
     files = {format: file for format, file in reports.items() if file}
-    left = None if deadline is None else deadline - (monotonic() - started)
-    request = replace(request, state_dir=state_dir(), wait=wait, deadline=left)
-    done = run_in_terminal(request, files, label)
-    if on_regression:
-        call_on_regression(on_regression, done, state_dir())
-    return done.exit_code
+    with leaving_no_stale(() if dry_run else files.values()):
+        from farm.cli.running import print_plan, run_in_terminal
+        from farm.core.selection import Selection
+        from farm.engine import make_plan
+
+        started = monotonic()
+        selection = Selection(**globs)
+        if no_docker and not build:
+            raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
+        if resume is not None:
+            if failed is not None or build or label or fail_on or not selection.is_everything:
+                raise UsageError(
+                    "--resume takes the bundles, selection, label and --fail-on from its run."
+                )
+            request = _rest_of(resume)
+        elif chosen := _new_request(selection, failed, fail_on):
+            request = chosen
+        else:
+            tell(f"Nothing failed in run {failed}, apart from any known failures.")
+            return 0
+        if build and not dry_run:
+            request = _built(request, no_docker, deadline)
+        plan = make_plan(request)
+        for warning in plan.warnings if resume is None else ():
+            warn(warning)
+        if dry_run:
+            print_plan(plan)
+            return 0
+        left = None if deadline is None else deadline - (monotonic() - started)
+        request = replace(request, state_dir=state_dir(), wait=wait, deadline=left)
+        return run_in_terminal(request, files, label, on_regression).exit_code
 
 
 def _new_request(

@@ -1,58 +1,75 @@
 """A request in a terminal: shown, or run with live progress and stopped by a signal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import groupby
+from os.path import realpath
 from pathlib import Path
-from signal import SIGINT, SIGTERM
 
-from farm.cli.signals import on_signals
+from farm.cli.signals import on_first_signal, was_signalled
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
 from farm.cli.watching import show_ending, watching
 from farm.core.errors import Fault, UsageError
-from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Plan, Request
 from farm.reports import render
 from farm.runs.recording import RecordedRun
-from farm.store import Store
+from farm.store import Store, StoreError
 
 
-def run_in_terminal(request: Request, files: Mapping[str, Path], label: str | None = None) -> Run:
-    """`files` gives the reports to write, by format."""
-    if len({file.absolute() for file in files.values()}) < len(files):
+def run_in_terminal(
+    request: Request,
+    files: Mapping[str, Path],
+    label: str | None = None,
+    on_regression: str | None = None,
+) -> Run:
+    """`files` gives the reports to write, by format. A signal ends the run, but spares them."""
+    if len(set(map(realpath, files.values()))) < len(files):
         raise UsageError("Two reports have the same file. Give each its own.")
     for file in files.values():
         check_writable(file)
     recorded = RecordedRun(request, label)
-    stopping = on_signals(lambda got: recorded.stop(ExitStatus(128 + got)), SIGINT, SIGTERM)
-    with stopping, watching(request.cells) as display:
-        run = recorded.run(display)
-    try:
-        for format, file in files.items():
-            trend = _trend(run, request.state_dir) if format == "html" else ()
-            write_text(render(run, format, trend), file)
-    finally:
-        show_ending(run)
+    # One connection serves throughout, since the store's name may come to mean another file.
+    with Store(request.state_dir) as store:
+        with on_first_signal(lambda number: recorded.stop(ExitStatus(128 + number))):
+            with watching(request.cells) as display:
+                run = recorded.run_in(store, display)
+            try:
+                _write_reports(run, files, store)
+            finally:
+                show_ending(run)
+        if on_regression and not was_signalled():
+            _call_on_regression(on_regression, run, store)
     return run
 
 
-def call_on_regression(command: str, run: Run, state_dir: Path) -> None:
+def _write_reports(run: Run, files: Mapping[str, Path], store: Store) -> None:
+    """One that cannot be written costs no other."""
+    refusals = []
+    for format, file in files.items():
+        trend = store.trend(run) if format == "html" else ()
+        try:
+            write_text(render(run, format, trend), file)
+        except UsageError as error:
+            refusals.append(str(error))
+    if refusals:
+        raise UsageError("\n".join(refusals))
+
+
+def _call_on_regression(command: str, run: Run, store: Store) -> None:
     from farm.analysis.diff import diff_runs
     from farm.engine.host import HostCommand
     from farm.reports.diff import render_markdown
     from farm.reports.markdown import summary
 
-    with Store(state_dir) as store:
+    try:
         diff = diff_runs(run, store.past_of(run))
-    if diff.regressed and run.stopped_with is None:
+    except StoreError as error:
+        warn(f"The --on-regression command was not run. {error}")
+        return
+    if diff.regressed:
         text = f"{summary(run)}\n{render_markdown(diff)}"
         if trouble := HostCommand(command, Path(), {"FARM_RUN": run.id}).run(text):
             warn(f"The --on-regression command {trouble}")
-
-
-def _trend(run: Run, state_dir: Path) -> Sequence[RunSummary]:
-    with Store(state_dir) as store:
-        return store.trend(run)
 
 
 def print_plan(plan: Plan) -> None:

@@ -3,12 +3,14 @@
 import errno
 import logging
 import os
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
+from farm.cli.files import discard, version_of, write_whole
 from farm.core.errors import UsageError
 from farm.core.events import Listener
 
@@ -92,15 +94,21 @@ def notices() -> Listener:
     return Log(stderr(), ())
 
 
+def show_warnings() -> None:
+    logging.getLogger("farm").handlers = [_Telling()]
+
+
 def show_commands() -> None:
-    logger = logging.getLogger("farm")
-    logger.setLevel(logging.DEBUG)
-    logger.handlers = [_Telling()]
+    logging.getLogger("farm").setLevel(logging.DEBUG)
+    show_warnings()
 
 
 class _Telling(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage(), "dim")
+        if record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            tell(record.getMessage(), "dim")
 
 
 def check_writable(file: Path) -> None:
@@ -122,11 +130,50 @@ def write_bytes(data: bytes) -> None:
 
 def write_text(text: str, file: Path | None) -> None:
     """In UTF-8 whatever the locale, and to standard output where there is no file."""
-    if file is None:
-        write_bytes(text.encode())
+    if file is None or _is_stdout(file):
+        with _undone_on_failure():
+            write_bytes(text.encode())
         return
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        write_whole(file, text.encode())
+    except BrokenPipeError:
+        pass  # Its reader has seen enough.
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}. Choose another file.") from error
+
+
+@contextmanager
+def leaving_no_stale(reports: Iterable[Path]) -> Iterator[None]:
+    """However the block ends, a file that it did not write is gone."""
+    before = {file: version_of(file) for file in reports if not _is_stdout(file)}
+    try:
+        yield
+    finally:
+        for file, version in before.items():
+            if version and version == version_of(file) and os.access(file, os.W_OK):
+                with suppress(OSError):
+                    discard(file)
+                    warn(f"Discarded {file}, which is not this run's report.")
+
+
+def _is_stdout(file: Path) -> bool:
+    try:
+        return os.path.samestat(file.stat(), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
+
+
+@contextmanager
+def _undone_on_failure() -> Iterator[None]:
+    """Half an entry from `farm expect >> known.yaml` would excuse more than the whole one."""
+    descriptor = os.dup(1)
+    before = os.fstat(descriptor)
+    try:
+        yield
+    except UsageError:
+        if stat.S_ISREG(before.st_mode):
+            with suppress(OSError):
+                os.ftruncate(descriptor, before.st_size)
+        raise
+    finally:
+        os.close(descriptor)

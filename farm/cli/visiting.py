@@ -12,7 +12,6 @@ import click
 from farm.cli.completion import completing
 from farm.cli.options import Command, place_options, seconds_until, wait_option
 from farm.cli.places import chosen_config, state_dir
-from farm.cli.signals import unwinding_on_sigterm
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -112,7 +111,7 @@ def _deployed_device(
     )
     spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
     context = RunContext(config, state_dir(), Holder.here(purpose), wait)
-    with unwinding_on_sigterm(), deployed_device(context, cell, spec, notices()) as deployed:
+    with deployed_device(context, cell, spec, notices()) as deployed:
         yield deployed
 
 

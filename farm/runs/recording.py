@@ -1,5 +1,7 @@
 """Carrying out a request, and storing what it finds."""
 
+import logging
+
 from msgspec.structs import replace
 
 from farm.core.errors import Fault
@@ -26,29 +28,40 @@ class RecordedRun:
         self._stop.set()
 
     def run(self, listener: Listener = lambda event: None) -> Run:
+        with Store(self._request.state_dir) as store:
+            return self.run_in(store, listener)
+
+    def run_in(self, store: Store, listener: Listener) -> Run:
+        """For a caller that goes on to read the store."""
         request = self._request
-        with Store(request.state_dir) as store:
-            store.prune(request.config.keep_run_days)
-            if request.run_id:
-                recorder = store.resume(request.run_id)
-            else:
-                criteria = replace(request.config.criteria, binaries=binaries_of(request))
-                recorder = store.begin(request.selection, request.cells, criteria, self._label)
-            try:
-                durations = [Durations(*each) for each in store.durations(request.cells).items()]
-                request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
-                self._execute(request, recorder, listener)
-            except KeyboardInterrupt:
-                recorder.finish(ExitStatus.SIGINT)
-                raise
-            except StoreError as error:
-                error.exit_status = ExitStatus.INCOMPLETE
-                raise
-            except Exception:
-                recorder.finish(ExitStatus.INTERNAL_ERROR)
-                raise
-            recorder.finish(self._stopped_with)
-            return store.load(recorder.run_id)
+        store.prune(request.config.keep_run_days)
+        if request.run_id:
+            recorder = store.resume(request.run_id)
+        else:
+            criteria = replace(request.config.criteria, binaries=binaries_of(request))
+            recorder = store.begin(request.selection, request.cells, criteria, self._label)
+        try:
+            durations = [Durations(*each) for each in store.durations(request.cells).items()]
+            request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
+            self._execute(request, recorder, listener)
+        except KeyboardInterrupt:
+            recorder.finish(self._stopped_with or ExitStatus.SIGINT)
+            raise
+        except StoreError as error:
+            error.exit_status = ExitStatus.INCOMPLETE
+            raise
+        except Exception:
+            recorder.finish(ExitStatus.INTERNAL_ERROR)
+            raise
+        recorder.finish(self._stopped_with)
+        if store.is_gone:
+            logging.getLogger(__name__).warning(
+                "The store in %s was removed or replaced during the run. The results and reports "
+                "stand, but run %s is not stored there. To keep runs, name a safer folder with "
+                "--state or FARM_STATE.",
+                *(request.state_dir, recorder.run_id),
+            )
+        return store.load(recorder.run_id)
 
     def _execute(self, request: Request, recorder: Recorder, listener: Listener) -> None:
         def emit(event: Event) -> None:

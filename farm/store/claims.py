@@ -40,7 +40,8 @@ class Claim:
     def close(self) -> None:
         if not self._file.closed:
             with self._file, suppress(OSError):
-                self._path.unlink()
+                if os.path.samestat(self._path.stat(), os.fstat(self._file.fileno())):
+                    self._path.unlink()
 
 
 def live_runs(store: Path) -> set[str]:

@@ -1,11 +1,13 @@
 """One connection to the store's file: opening, upgrading, transactions and values."""
 
+import logging
 import os
 import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +23,8 @@ class Database:
 
     def __init__(self, file: Path, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         self._file = file
+        self.damage: set[str] = set()
+        """What has been found unreadable so far."""
         with explained(file):
             self._connection = sqlite3.connect(
                 _uri(file),
@@ -30,8 +34,10 @@ class Database:
                 # One thread uses it at a time, but not always the one that opened it.
                 check_same_thread=False,
             )
+            self._connection.text_factory = partial(str, encoding="utf-8", errors="replace")
             try:
                 self._upgrade(migrations)
+                self._identity = file.stat()
                 self.execute("PRAGMA foreign_keys = ON")
                 # With a write-ahead log this survives a killed process, without a sync a commit.
                 self.execute("PRAGMA synchronous = NORMAL")
@@ -41,6 +47,22 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether its name has ceased to lead to it. The connection works all the same."""
+        try:
+            return not os.path.samestat(self._identity, self._file.stat())
+        except OSError:
+            return True
+
+    def note_damage(self, what: str) -> str:
+        """Warn of it, once, and give the words."""
+        message = f"{what} is damaged in {self._file}, and counts for nothing."
+        if what not in self.damage:
+            self.damage.add(what)
+            logging.getLogger(__name__).warning("%s", message)
+        return message
 
     @contextmanager
     def transaction(self, purpose: Literal["read", "write"]) -> Iterator[None]:
@@ -53,10 +75,7 @@ class Database:
     def execute(self, sql: str, *values: object) -> list[list[Any]]:
         """Run one statement and give its rows. Any `str` comes back as it went in."""
         cursor = self._connection.execute(sql, [_to_column(value) for value in values])
-        return [
-            [each.decode("utf-8", "surrogatepass") if type(each) is bytes else each for each in row]
-            for row in cursor
-        ]
+        return [[_text(each) if type(each) is bytes else each for each in row] for row in cursor]
 
     def change(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
         """Run a statement for each row of values, and give the number of rows that it changed."""
@@ -108,6 +127,13 @@ def _uri(file: Path) -> str:
     at_rest = file.exists() and not Path(f"{file}-wal").exists()
     frozen = at_rest and not os.access(file.parent, os.W_OK)
     return file.absolute().as_uri() + ("?immutable=1" if frozen else "")
+
+
+def _text(blob: bytes) -> str:
+    try:
+        return blob.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:
+        return blob.decode("utf-8", "replace")
 
 
 def _to_column(value: object) -> object:

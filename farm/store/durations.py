@@ -17,7 +17,8 @@ def last_durations(database: Database, cells: Sequence[Cell]) -> dict[Cell, dict
 def _in_cell(database: Database, cell_key: int | None) -> dict[str, float]:
     rows = database.execute(
         """SELECT id, seconds FROM results JOIN cases USING (case_key)
-        WHERE outcome NOT IN ('skipped', 'not_run') AND (run_key, cell_key) IN (
+        WHERE outcome NOT IN ('skipped', 'not_run') AND seconds BETWEEN 0 AND 1e9
+        AND (run_key, cell_key) IN (
             SELECT run_key, cell_key FROM run_cells WHERE cell_key = ?
             ORDER BY run_key DESC LIMIT ?)
         ORDER BY run_key""",

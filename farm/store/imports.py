@@ -15,7 +15,7 @@ from farm.core.selection import Selection
 from farm.store.criteria import dump_criteria
 from farm.store.database import Database
 from farm.store.loading import load_run
-from farm.store.writing import Writer, unused_run_id
+from farm.store.writing import Writer, unused_run_id, unused_run_key
 
 Extend = Callable[[Run | None], tuple[Sequence[CellRecord], Sequence[Problem]]]
 """From the run so far, if there is one, to all that it is to hold."""
@@ -34,7 +34,7 @@ def write_import(
     run_id = name or unused_run_id(database, now)
     stored = _imported_run(database, run_id)
     cells, problems = extend(stored)
-    [[run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
+    run_key = unused_run_key(database)
     database.execute("DELETE FROM runs WHERE id = ?", run_id)
     database.execute(
         """INSERT INTO runs (run_key, id, started, finished, selection, label, imported, terms)
@@ -71,4 +71,7 @@ def _imported_run(database: Database, run_id: str) -> Run | None:
             f"{run_id} is a run that farm made, and logs cannot be added to it. "
             "Give --run another name."
         )
-    return load_run(database, run_id) if rows else None
+    run = load_run(database, run_id) if rows else None
+    if database.damage:  # Writing it again would make what is left of it look whole.
+        raise UsageError(f"Run {run_id} is damaged. Give --run another name.")
+    return run

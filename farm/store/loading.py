@@ -1,20 +1,31 @@
-"""Reading a run: its rows become a `Run` again."""
+"""Reading a run: its rows become a `Run` again.
 
-import json
-from collections.abc import Sequence
-from datetime import datetime
+A damaged row leaves the run incomplete, and the other rows as they are.
+"""
 
-from msgspec import convert
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
-from farm.core.results import EXIT_UNSEEN, Attempt, Flag, Outcome, Problem, Result, blame_for
-from farm.core.runs import CellRecord, ExitStatus, Run
+from farm.core.criteria import NO_CRITERIA
+from farm.core.results import EXIT_UNSEEN, Outcome, Problem, Result, blame_for
+from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
+from farm.store import columns
 from farm.store.cells import cells_of_run
-from farm.store.criteria import BLAMES, FLAGS, load_criteria
+from farm.store.columns import DAMAGE
+from farm.store.criteria import BLAMES, load_criteria
 from farm.store.database import Database
+from farm.store.strays import has_lost_rows
 
+T = TypeVar("T")
+
+DAMAGED = "store-damaged"
+_UNKNOWN_START = datetime.fromtimestamp(0, UTC)
+_UNKNOWN_SELECTION = Selection(picked=("a selection that is damaged",))
 INTERRUPTED = "interrupted"
 """The cause of a case that did not run, where no problem accounts for it."""
 _NARROW = (
@@ -28,16 +39,21 @@ def load_run(database: Database, run_id: str) -> Run:
     """Call within a transaction, so that a run in progress is read at one moment."""
     run_key, run = load_header(database, run_id)
     problems = tuple(dict.fromkeys(_problems(database, run_key, overcome=False)))
+    records = []
+    for cell_key, record in load_cells(database, run_key, run_id):
+        why_not_run = _why_not_run(record.cell, problems)
+        results = _results(database, run_key, run_id, cell_key, record.cell, why_not_run)
+        records.append(_with_exits_apart(replace(record, results=tuple(results))))
     return replace(
         run,
-        cells=_cells(database, run_key, problems),
+        cells=tuple(records),
         problems=problems,
         incidents=_problems(database, run_key, overcome=True),
     )
 
 
 def load_header(database: Database, run_id: str) -> tuple[int, Run]:
-    """The run's key, and the run without its cells and problems."""
+    """The run's key, and the run without its cells and problems. If damaged, it is unfinished."""
     [[run_key, started, finished, selection, stopped_with, label, imported, criteria, models]] = (
         database.execute(
             """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms,
@@ -45,61 +61,66 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
             run_id,
         )
     )
-    return run_key, Run(
+
+    def read(load: Callable[[Any], T], column: object, otherwise: T) -> T:
+        try:
+            return load(column)
+        except DAMAGE:
+            database.note_damage(record_of(run_id))
+            return otherwise
+
+    run = Run(
         id=run_id,
-        started=datetime.fromisoformat(started),
-        finished=datetime.fromisoformat(finished) if finished else None,
-        selection=load_selection(selection),
+        started=read(columns.load_time, started, _UNKNOWN_START),
+        finished=None if finished is None else read(columns.load_time, finished, None),
+        selection=read(columns.load_selection, selection, _UNKNOWN_SELECTION),
         cells=(),
         problems=(),
-        stopped_with=None if stopped_with is None else ExitStatus(stopped_with),
+        stopped_with=read(columns.load_stop, stopped_with, None),
         label=label,
-        imported=bool(imported),
-        criteria=load_criteria(criteria),
+        imported=read(columns.load_bool, imported, False),
+        criteria=read(load_criteria, criteria, NO_CRITERIA),
         models=models,
     )
+    if has_lost_rows(database, run_key):
+        database.note_damage(record_of(run_id))
+    return run_key, replace(run, finished=None) if record_of(run_id) in database.damage else run
 
 
-def load_selection(column: str) -> Selection:
-    return convert(json.loads(column), Selection)
+def record_of(run_id: str) -> str:
+    return f"Part of the record of run {run_id}"
 
 
-def load_flags(column: str) -> tuple[Flag, ...]:
-    return tuple(FLAGS[flag] for flag in column.split() if flag in FLAGS) if column else ()
-
-
-def load_unnamed(column: str | None) -> dict[Outcome, int] | None:
-    if column is None:
-        return None
-    return {Outcome(key): count for key, count in json.loads(column).items()}
+def load_cells(database: Database, run_key: int, run_id: str) -> Iterator[tuple[int, CellRecord]]:
+    """Each with its key, and without its results. If damaged, it is not listed."""
+    rows = database.execute(
+        """SELECT cell_key, listed, bundle, observed, unnamed, loose_output
+        FROM run_cells JOIN cells USING (cell_key) WHERE run_key = ? ORDER BY position""",
+        run_key,
+    )
+    cells = cells_of_run(database, run_key)
+    for key, listed, bundle, observed, unnamed, loose in rows:
+        record = CellRecord(cells[key], listed=False, bundle=bundle, loose_output=loose)
+        try:
+            record = replace(
+                record,
+                listed=columns.load_bool(listed),
+                observed=columns.load_observed(observed),
+                unnamed=columns.load_unnamed(unnamed),
+            )
+        except DAMAGE:
+            database.note_damage(f"The record of {record.cell} in run {run_id}")
+        yield key, record
 
 
 def _problems(database: Database, run_key: int, overcome: bool) -> tuple[Problem, ...]:
     rows = database.execute(
         """SELECT target, tflite, cause, message, device FROM problems
-        WHERE run_key = ? AND overcome = ? ORDER BY position""",
+        WHERE run_key = ? AND (overcome = 1) = ? ORDER BY position""",
         run_key,
         overcome,
     )
     return tuple(Problem(*row) for row in rows)
-
-
-def _cells(database: Database, run_key: int, problems: Sequence[Problem]) -> tuple[CellRecord, ...]:
-    rows = database.execute(
-        """SELECT cell_key, listed, bundle, observed, unnamed, loose_output
-        FROM run_cells WHERE run_key = ? ORDER BY position""",
-        run_key,
-    )
-    records, cells = [], cells_of_run(database, run_key)
-    for cell_key, listed, bundle, observed, unnamed, loose in rows:
-        cell = cells[cell_key]
-        results = _results(database, run_key, cell_key, cell, _why_not_run(cell, problems))
-        counts = load_unnamed(unnamed)
-        record = CellRecord(
-            cell, bool(listed), results, bundle, json.loads(observed), counts, loose
-        )
-        records.append(_with_exits_apart(record))
-    return tuple(records)
 
 
 def _with_exits_apart(record: CellRecord) -> CellRecord:
@@ -118,39 +139,34 @@ def _why_not_run(cell: Cell, problems: Sequence[Problem]) -> str:
 
 
 def _results(
-    database: Database, run_key: int, cell_key: int, cell: Cell, why_not_run: str
-) -> tuple[Result, ...]:
+    database: Database, run_key: int, run_id: str, cell_key: int, cell: Cell, why_not_run: str
+) -> Iterator[Result]:
     rows = database.execute(
         """SELECT kind, id, binary, suite, name,
             outcome, seconds, cause, blame, flags, attempts, details, output
-        FROM results JOIN cases USING (case_key)
+        FROM results LEFT JOIN cases USING (case_key)
         WHERE run_key = ? AND cell_key = ? ORDER BY position""",
         run_key,
         cell_key,
     )
-    return tuple(
-        Result(
-            cell=cell,
-            case=Case(Kind(kind), *names),
-            outcome=Outcome(outcome),
-            seconds=seconds,
-            output=output,
-            cause=cause or (why_not_run if outcome == Outcome.NOT_RUN else None),
-            blame=(
-                blame_for(why_not_run)
-                if outcome == Outcome.NOT_RUN and not cause
-                else BLAMES.get(blame)
-            ),
-            flags=load_flags(flags),
-            details=json.loads(details),
-            attempts=_attempts(attempts),
-        )
-        for kind, *names, outcome, seconds, cause, blame, flags, attempts, details, output in rows
-    )
-
-
-def _attempts(column: str) -> tuple[Attempt, ...]:
-    return tuple(
-        Attempt(device, Outcome(outcome), seconds)
-        for device, outcome, seconds in json.loads(column)
-    )
+    for kind, *names, outcome, seconds, cause, blame, flags, attempts, details, output in rows:
+        case = None
+        try:
+            case = Case(Kind(kind), *names)
+            unexplained = outcome == Outcome.NOT_RUN and not cause
+            yield Result(
+                cell=cell,
+                case=case,
+                outcome=Outcome(outcome),
+                seconds=columns.load_seconds(seconds),
+                output=output,
+                cause=why_not_run if unexplained else cause or None,
+                blame=blame_for(why_not_run) if unexplained else BLAMES.get(blame),
+                flags=columns.load_flags(flags),
+                details=columns.load_details(details),
+                attempts=columns.load_attempts(attempts),
+            )
+        except DAMAGE:
+            case = case or Case(Kind.TEST, *(name or "?" for name in names))
+            message = database.note_damage(f"The result of {case} on {cell} in run {run_id}")
+            yield Result(cell, case, Outcome.NOT_RUN, output=message, cause=DAMAGED)

@@ -37,10 +37,11 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
         found = {
             result.case: _before(archive, keys[result.case.id], result, run.imported)
             for result in record.results
+            if result.case.id in keys
         }
         recent = _recent_runs(archive.visits, visit_of(run, record))
         for key in archive.case_keys(recent):
-            if cases[key] not in found:
+            if key in cases and cases[key] not in found:
                 found[cases[key]] = archive.verdicts(key, 1) or archive.results(key, recent)
         for key in binaries:
             if cases[key] not in found and (crashes := archive.verdicts(key, 1, skips=False)):
@@ -60,6 +61,8 @@ def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]
     moved: dict[Cell, list[Result]] = {}
     for result in run.results:
         cell, case = result.cell, result.case
+        if case not in pasts[cell].cases:  # Its row is damaged.
+            continue
         judged = any(each.outcome.is_verdict for each in pasts[cell].cases[case])
         if not judged and has_left_common(cell, case):
             moved.setdefault(cell.common, []).append(result)
@@ -123,7 +126,13 @@ def _recent_runs(visits: Mapping[int, Visit], now: Visit) -> list[int]:
 
 def _cases(database: Database) -> dict[int, Case]:
     rows = database.execute("SELECT case_key, kind, id, binary, suite, name FROM cases")
-    return {key: Case(Kind(kind), *names) for key, kind, *names in rows}
+    cases = {}
+    for key, kind, *names in rows:
+        try:
+            cases[key] = Case(Kind(kind), *names)
+        except ValueError:
+            database.note_damage(f"The case {names[-1]}")
+    return cases
 
 
 def _binaries(cases: Mapping[int, Case]) -> list[int]:
@@ -136,4 +145,4 @@ def _cells_of(database: Database, run_id: str | None) -> list[Cell]:
         run_id,
     )
     cells = cells_by_key(database)
-    return [cells[key] for [key] in rows]
+    return [cells[key] for [key] in rows if key in cells]

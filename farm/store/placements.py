@@ -4,8 +4,8 @@ import json
 
 from farm.core.cells import Cell
 from farm.store.cells import cells_by_key
+from farm.store.columns import DAMAGE, load_selection
 from farm.store.database import Database
-from farm.store.loading import load_selection
 
 _RUNS_READ = 30
 
@@ -21,7 +21,10 @@ def last_placements(database: Database, common: Cell, bundle: str) -> dict[str, 
     )
     placements: dict[str, list[str]] = {}
     for run_key, selection_column in runs:
-        selection = load_selection(selection_column)
+        try:
+            selection = load_selection(selection_column)
+        except DAMAGE:
+            continue
         if selection.backends or selection.suites or selection.picked or not selection.wants_tests:
             continue
         rows = database.execute(

@@ -1,8 +1,10 @@
 """Which runs are old enough to go."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
+from farm.store.columns import DAMAGE, load_time
 from farm.store.database import Database
 
 ALWAYS_KEPT = 30
@@ -10,12 +12,17 @@ ALWAYS_KEPT = 30
 
 
 def old_runs(database: Database, before: datetime) -> list[str]:
-    """Never an import, whose log may be gone."""
+    """Never an import, whose log may be gone, nor a run whose age is unreadable."""
     rows = database.execute(
-        "SELECT id, started FROM runs WHERE NOT imported ORDER BY run_key DESC LIMIT -1 OFFSET ?",
+        "SELECT id, started FROM runs WHERE imported = 0 ORDER BY run_key DESC LIMIT -1 OFFSET ?",
         ALWAYS_KEPT,
     )
-    return [run_id for run_id, started in rows if datetime.fromisoformat(started) < before]
+    old = []
+    for run_id, started in rows:
+        with suppress(*DAMAGE):
+            if load_time(started) < before:
+                old.append(run_id)
+    return old
 
 
 def remove_runs(database: Database, ids: Sequence[str]) -> None:

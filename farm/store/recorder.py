@@ -64,6 +64,12 @@ class Recorder:
     def _commit(self, write: Callable[[], object]) -> None:
         try:
             with self._database.transaction("write"):
+                ours = "SELECT 1 FROM runs WHERE run_key = ? AND id = ?"
+                if not self._database.execute(ours, self._run_key, self.run_id):
+                    raise StoreError(
+                        f"Run {self.run_id} has gone from the store, which something else has "
+                        "overwritten. Start a new run."
+                    )
                 write()
         except StoreError as error:
             if not self._claim.give_back_room():

@@ -1,5 +1,6 @@
 """The state folder, and finding a run in it."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -13,11 +14,12 @@ from farm.core.history import Past, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
 from farm.store.claims import Claim, live_runs
+from farm.store.columns import DAMAGE
 from farm.store.database import Database
 from farm.store.durations import last_durations
 from farm.store.errors import StoreError, explained
 from farm.store.imports import Extend, write_import
-from farm.store.loading import load_run
+from farm.store.loading import load_header, load_run, record_of
 from farm.store.pasts import past_of, past_of_cases
 from farm.store.placements import last_placements
 from farm.store.pruning import old_runs, remove_runs
@@ -54,6 +56,16 @@ class Store:
                 self._database.close()
                 self._database = None
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether the file was removed or replaced while open. This object keeps the old one."""
+        return self._database is not None and self._database.is_gone
+
+    @property
+    def met_damage(self) -> bool:
+        """Whether something that was asked for so far had to be left out."""
+        return self._database is not None and bool(self._database.damage)
+
     def begin(
         self,
         selection: Selection,
@@ -75,6 +87,9 @@ class Store:
         """Go on with a stored run. Raises UsageError if another process still has it."""
         database = self._open()
         with database.transaction("write"):
+            load_header(database, run_id)
+            if record_of(run_id) in database.damage:
+                raise StoreError(f"Run {run_id} is too damaged to be resumed. Start a new run.")
             claim = Claim(self._file, run_id)
             reopen_run(database, run_id)
         return self._record(run_id, claim)
@@ -137,8 +152,12 @@ class Store:
 
     def trend(self, run: Run) -> Sequence[RunSummary]:
         """Up to 30 runs that can be compared with this one and end with it, oldest first."""
-        with self._reading(f"A run before {run.id}") as database:
-            return trend_of(database, run)
+        try:
+            with self._reading(f"A run before {run.id}") as database:
+                return trend_of(database, run)
+        except StoreError as error:
+            logging.getLogger(__name__).warning("The report has no trend. %s", error)
+            return ()
 
     def past_of(self, run: Run) -> Mapping[Cell, Past]:
         """The last verdicts before this run, on its cases and on those that it has lost."""
@@ -153,14 +172,13 @@ class Store:
     @contextmanager
     def _reading(self, what: str) -> Iterator[Database]:
         with explained(self._file):
-            if not self._file.exists():
+            if self._database is None and not self._file.exists():
                 raise self._no_runs()
         database = self._open()
         with database.transaction("read"):
             try:
                 yield database
-            except ValueError as error:
-                # SQLite checks the shape of its pages, but not the values on them.
+            except DAMAGE as error:
                 raise StoreError(
                     f"{what} in {self._file} is damaged: {error}. "
                     "Restore the file from a backup, or name another run."

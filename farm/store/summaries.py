@@ -1,19 +1,19 @@
 """Runs in brief, counted from an index so that no result is read."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from msgspec.structs import astuple, replace
 
-from farm.core.cells import Case, Kind
+from farm.core.cells import Case, Cell, Kind
 from farm.core.history import RunSummary, Tally
 from farm.core.results import EXIT_UNSEEN, Flag, Outcome, Result
-from farm.core.runs import CellRecord, Run
-from farm.store.cells import cells_of_run
+from farm.core.runs import Run
+from farm.store.columns import DAMAGE, load_flags, load_selection
 from farm.store.database import Database
-from farm.store.loading import load_flags, load_header, load_selection, load_unnamed
+from farm.store.loading import load_cells, load_header
 
 TREND_LENGTH = 30
 _ANY_CASE = Case(Kind.TEST, "", "", "", "")
@@ -22,12 +22,12 @@ _ANY_CASE = Case(Kind.TEST, "", "", "", "")
 def latest_summaries(database: Database, limit: int, label: str | None) -> list[RunSummary]:
     rows = database.execute("SELECT id, label FROM runs ORDER BY run_key DESC")
     ids = [run_id for run_id, its_label in rows if label in (None, its_label)]
-    return [_summary(database, run_id) for run_id in ids[:limit]]
+    return list(_summaries(database, ids[:limit]))
 
 
 def trend_of(database: Database, run: Run) -> list[RunSummary]:
     earlier = list(islice(comparable_runs(database, run), TREND_LENGTH - 1))
-    return [_summary(database, run_id) for run_id in (*reversed(earlier), run.id)]
+    return list(_summaries(database, [*reversed(earlier), run.id]))
 
 
 def comparable_runs(database: Database, run: Run) -> Iterator[str]:
@@ -51,27 +51,38 @@ def comparable_runs(database: Database, run: Run) -> Iterator[str]:
         return [set(map(str.lower, globs)) for globs in selection]
 
     wanted = normal(astuple(run.selection))
-    alike = {
-        run_id: label
-        for run_id, selection, label in rows
-        if normal(astuple(load_selection(selection))) == wanted
-    }
+    alike = {}
+    for run_id, selection, label in rows:
+        with suppress(*DAMAGE):
+            if normal(astuple(load_selection(selection))) == wanted:
+                alike[run_id] = label
     in_series = run.label is not None and run.label in alike.values()
     return (run_id for run_id, label in alike.items() if not in_series or label == run.label)
 
 
+def _summaries(database: Database, ids: list[str]) -> Iterator[RunSummary]:
+    for run_id in ids:
+        try:
+            yield _summary(database, run_id)
+        except DAMAGE:
+            database.note_damage(f"Run {run_id}")
+
+
+def _sample(database: Database, run_id: str, cell: Cell, outcome: str, flags: str) -> Result:
+    try:
+        return Result(cell, _ANY_CASE, Outcome(outcome), flags=load_flags(flags))
+    except DAMAGE:
+        database.note_damage(f"A result on {cell} in run {run_id}")
+        return Result(cell, _ANY_CASE, Outcome.NOT_RUN)
+
+
 def _summary(database: Database, run_id: str) -> RunSummary:
     run_key, run = load_header(database, run_id)
-    rows = database.execute(
-        """SELECT cell_key, listed, observed, unnamed
-        FROM run_cells WHERE run_key = ? ORDER BY position""",
-        run_key,
-    )
-    tallies, samples, cells = {}, [], cells_of_run(database, run_key)
-    for cell_key, listed, observed, unnamed_column in rows:
-        cell, unnamed = cells[cell_key], load_unnamed(unnamed_column)
+    tallies, samples = {}, []
+    for cell_key, record in load_cells(database, run_key, run_id):
+        cell, unnamed = record.cell, record.unnamed
         sorts = [
-            (Result(cell, _ANY_CASE, Outcome(outcome), flags=load_flags(flags)), count)
+            (_sample(database, run_id, cell, outcome, flags), count)
             for outcome, flags, count in database.execute(
                 """SELECT outcome, flags, count(*) FROM results
                 WHERE run_key = ? AND cell_key = ? GROUP BY outcome, flags""",
@@ -93,7 +104,7 @@ def _summary(database: Database, run_id: str) -> RunSummary:
             counts["not_run"] = counts["not_run"] - exits or exits
         tallies[cell] = Tally(**counts)
         results = [each for each, _ in sorts]
-        samples.append(CellRecord(cell, bool(listed), results, None, json.loads(observed), unnamed))
+        samples.append(replace(record, results=results))
     return RunSummary(
         id=run.id,
         label=run.label,

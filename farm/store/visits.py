@@ -2,13 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cache
+from typing import Any
 
 from farm.core.history import Sighting, Visit
 from farm.core.results import Outcome
+from farm.store.columns import (
+    DAMAGE,
+    load_bool,
+    load_flags,
+    load_seconds,
+    load_selection,
+    load_time,
+    load_unnamed,
+)
 from farm.store.database import Database
-from farm.store.loading import load_flags, load_selection, load_unnamed
+from farm.store.loading import record_of
 
 _SIGHTINGS = "SELECT run_key, outcome, seconds, flags, cause FROM results"
 _IN_VISIT = "SELECT 1 FROM results WHERE run_key = visit.run_key AND cell_key = visit.cell_key"
@@ -19,11 +28,13 @@ class CellArchive:
 
     def __init__(self, database: Database, cell_key: int, end: int) -> None:
         self._execute = database.execute
+        self._note_damage = database.note_damage
         self._cell_key = cell_key
         self._end = end
         rows = self._execute(
             f"""SELECT run_key, id, started, selection, imported, bundle, unnamed,
-                listed AND json_extract(observed, '$.skipped') IS NULL,
+                CASE WHEN json_valid(observed)
+                    THEN listed = 1 AND json_extract(observed, '$.skipped') IS NULL END,
                 EXISTS ({_IN_VISIT} AND outcome IN ('passed', 'failed', 'crashed', 'timeout')),
                 EXISTS ({_IN_VISIT} AND outcome = 'not_run')
             FROM runs CROSS JOIN run_cells AS visit USING (run_key)
@@ -32,20 +43,22 @@ class CellArchive:
             end,
         )
         selections = cache(load_selection)
-        self.visits = {
-            key: Visit(
-                run=id_,
-                started=datetime.fromisoformat(start),
-                selection=selections(selection),
-                imported=bool(imported),
-                bundle=bundle,
-                listed=bool(listed),
-                unnamed=load_unnamed(unnamed),
-                some_ran=bool(ran),
-                some_not_run=bool(not_run),
-            )
-            for key, id_, start, selection, imported, bundle, unnamed, listed, ran, not_run in rows
-        }
+        self.visits: dict[int, Visit] = {}
+        for key, id_, start, selection, imported, bundle, unnamed, listed, ran, not_run in rows:
+            try:
+                self.visits[key] = Visit(
+                    run=id_,
+                    started=load_time(start),
+                    selection=selections(selection),
+                    imported=load_bool(imported),
+                    bundle=bundle,
+                    listed=load_bool(listed),
+                    unnamed=load_unnamed(unnamed),
+                    some_ran=bool(ran),
+                    some_not_run=bool(not_run),
+                )
+            except DAMAGE:
+                self._note_damage(record_of(id_))
 
     def verdicts(
         self, case_key: int, limit: int = -1, *, skips: bool = True, imports: bool = True
@@ -55,23 +68,25 @@ class CellArchive:
             *["outcome != 'skipped'"] * (not skips),
             *["NOT (SELECT imported FROM runs WHERE run_key = results.run_key)"] * (not imports),
         ]
-        return self._sightings(
-            f"{' AND '.join(conditions)} ORDER BY run_key DESC LIMIT ?",
-            case_key,
-            self._cell_key,
-            self._end,
-            limit,
-        )
+        query = f"{' AND '.join(conditions)} ORDER BY run_key DESC LIMIT ?"
+        asked = limit
+        while True:
+            rows = self._rows(query, case_key, self._cell_key, self._end, asked)
+            found = self._sightings(rows)
+            if len(found) == limit or len(rows) != asked:
+                return found
+            asked += limit - len(found)  # Older verdicts take the place of damaged ones.
 
     def results(self, case_key: int, run_keys: Sequence[int]) -> list[Sighting]:
         """With those that did not run, which only a run's own index has."""
-        return self._sightings(
+        rows = self._rows(
             """run_key IN (SELECT value FROM json_each(?)) AND cell_key = ? AND case_key = ?
             ORDER BY run_key DESC""",
             json.dumps(run_keys),
             self._cell_key,
             case_key,
         )
+        return self._sightings(rows)
 
     def case_keys(self, run_keys: Sequence[int]) -> list[int]:
         """The cases that these runs planned."""
@@ -83,10 +98,18 @@ class CellArchive:
         )
         return [case_key for [case_key] in rows]
 
-    def _sightings(self, condition: str, *values: object) -> list[Sighting]:
-        return [
-            Sighting(self.visits[run_key], Outcome(outcome), seconds, load_flags(flags), cause)
-            for run_key, outcome, seconds, flags, cause in self._execute(
-                f"{_SIGHTINGS} WHERE {condition}", *values
-            )
-        ]
+    def _rows(self, condition: str, *values: object) -> list[list[Any]]:
+        return self._execute(f"{_SIGHTINGS} WHERE {condition}", *values)
+
+    def _sightings(self, rows: list[list[Any]]) -> list[Sighting]:
+        found = []
+        for run_key, outcome, seconds, flags, cause in rows:
+            if not (visit := self.visits.get(run_key)):
+                self._note_damage("The run of an earlier result")
+                continue
+            try:
+                verdict = Outcome(outcome), load_seconds(seconds), load_flags(flags)
+                found.append(Sighting(visit, *verdict, cause))
+            except DAMAGE:
+                self._note_damage(f"A result in run {visit.run}")
+        return found

@@ -40,7 +40,7 @@ def add_run(
 ) -> str:
     """Within a transaction. Gives the new run's id."""
     run_id = unused_run_id(database, started)
-    [[run_key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
+    run_key = unused_run_key(database)
     database.execute(
         """INSERT INTO runs (run_key, id, started, selection, label, terms, models)
         VALUES (?, ?, ?, ?, ?, ?, ?)""",
@@ -98,7 +98,8 @@ class Writer:
             case CellObserved(cell, bundle, observed):
                 self._execute(
                     """UPDATE run_cells
-                    SET bundle = coalesce(?, bundle), observed = json_patch(observed, ?)
+                    SET bundle = coalesce(?, bundle), observed = json_patch(
+                        CASE WHEN json_valid(observed) THEN observed ELSE '{}' END, ?)
                     WHERE run_key = ? AND cell_key = ?""",
                     bundle,
                     _json(dict(observed)),
@@ -132,7 +133,10 @@ class Writer:
     def _plan(self, cell: Cell, cases: Sequence[Case]) -> None:
         """Give each case a row in the cell, unless it has one."""
         self._change(
-            "INSERT OR IGNORE INTO cases (id, kind, binary, suite, name) VALUES (?, ?, ?, ?, ?)",
+            # All runs share this row, so damage to it is mended here.
+            """INSERT INTO cases (id, kind, binary, suite, name) VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (id) DO UPDATE SET (kind, binary, suite, name) = (?2, ?3, ?4, ?5)
+            WHERE (kind, binary, suite, name) != (?2, ?3, ?4, ?5)""",
             ((case.id, case.kind, case.binary, case.suite, case.name) for case in cases),
         )
         cell_key = self.cell_key(cell)
@@ -170,6 +174,17 @@ class Writer:
             problem.device,
             overcome,
         )
+
+
+def unused_run_key(database: Database) -> int:
+    """Not one that a damaged row names either, or the new run would take that row for its own."""
+    [[key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
+    tables = ("run_cells", "results", "problems")
+    while any(
+        database.execute(f"SELECT 1 FROM {t} WHERE run_key = ? LIMIT 1", key) for t in tables
+    ):
+        key += 1
+    return int(key)
 
 
 def unused_run_id(database: Database, started: datetime) -> str:

@@ -103,13 +103,6 @@ class TestUnusableStore:
             use(tmp_path)
 
 
-def test_a_damaged_value(tmp_path):
-    run_id = begin(tmp_path)
-    alter(tmp_path, "UPDATE results SET details = '{oops'")
-    with pytest.raises(StoreError, match=f"Run {run_id} .* is damaged"):
-        find(tmp_path)
-
-
 def test_a_state_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match=r"state folder .*Not a directory.*--state"):

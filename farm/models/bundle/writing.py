@@ -1,6 +1,7 @@
 """Writing a model bundle."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -29,20 +30,31 @@ def write_model_bundle(
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty. Name a new folder, or empty this one.")
-        (folder / "model.tflite").write_bytes(model)
-        keys = {
-            "model": "model.tflite",
-            "inputs": _save(folder, "input", dict(enumerate(inputs))),
-            "outputs": _save(folder, "expected", outputs),
-            "delegate_options": dict(delegate_options),
-            "tolerance": tolerance and _spelled(tolerance),
-        }
-        given = {key: value for key, value in keys.items() if value}
-        text = _comment(note) + yaml.safe_dump(given, sort_keys=False, default_flow_style=None)
-        # Last, because it is what makes the folder a bundle.
-        (folder / MANIFEST).write_text(text, encoding="utf-8")
+        with _emptied_on_failure(folder):
+            (folder / "model.tflite").write_bytes(model)
+            keys = {
+                "model": "model.tflite",
+                "inputs": _save(folder, "input", dict(enumerate(inputs))),
+                "outputs": _save(folder, "expected", outputs),
+                "delegate_options": dict(delegate_options),
+                "tolerance": tolerance and _spelled(tolerance),
+            }
+            given = {key: value for key, value in keys.items() if value}
+            text = _comment(note) + yaml.safe_dump(given, sort_keys=False, default_flow_style=None)
+            # Last, because it is what makes the folder a bundle.
+            (folder / MANIFEST).write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"{folder} cannot be written: {error.strerror}.") from None
+
+
+@contextmanager
+def _emptied_on_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        for file in folder.iterdir():
+            file.unlink()
+        raise
 
 
 def _save(folder: Path, stem: str, arrays: Mapping[int, Array]) -> dict[int, object]:
