@@ -36,7 +36,12 @@ def cell_warnings(record: CellRecord) -> list[str]:
     ):
         warnings.append(
             f"{early} more of the binary's cases failed before entering any backend: they may be "
-            f"{backend}'s too. `--backend common` reports them."
+            f"{backend}'s too. Run `--backend common` to tell."
+        )
+    if unsure := [each.case.name for each in record.results if "subcases_shut_out" in each.details]:
+        warnings.append(
+            f"{len(unsure)} of its cases may have run only in part: {unsure[0]}, for one, has a "
+            "nested subcase for another backend, and any other of that name was left out with it."
         )
     return warnings
 

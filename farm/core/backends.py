@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from farm.core.cells import COMMON, Case, Cell, Kind, backend_of, first_named
 
+RARER_BACKENDS = ("GpuFsa", "TosaRef", "EthosNAcc")
+"""Arm NN's others. Their subcases are shut out too, unless the target lists them."""
+
 _UNIT_TESTS_WORDS = {
     "Ref": "CpuRef",
     "Compute_Reference": "CpuRef",
@@ -16,12 +19,15 @@ _UNKNOWN = re.compile(r"Requested unknown backend (\w+)")
 _NONE_LEFT = re.compile(r"No known backend specified|Invoked Optimize with no backends specified")
 
 
-def unit_tests_backend_of(case: Case) -> str:
+def is_unit_tests(binary: str) -> bool:
     """Arm NN's `UnitTests` has words of its own for the backends. They mean nothing elsewhere."""
-    if case.binary.rpartition("/")[2] != "UnitTests":
-        return COMMON
-    word = first_named(case, tuple(_UNIT_TESTS_WORDS))
-    return _UNIT_TESTS_WORDS[word] if word else COMMON
+    return binary.rpartition("/")[2] == "UnitTests"
+
+
+def unit_tests_backend_of(case: Case, known: Sequence[str]) -> str:
+    words = _UNIT_TESTS_WORDS | {backend: backend for backend in known}
+    word = first_named(case, tuple(words))
+    return words[word] if word else COMMON
 
 
 def has_left_common(cell: Cell, case: Case) -> bool:

@@ -66,8 +66,8 @@ class Subcases(Struct, frozen=True):
     entered: bool = False
     refused: bool = False
     """Arm NN was given no backend, outside any such subcase."""
-    refused_in: str | None = None
-    """The case's own subcase that this happened in."""
+    ended_in: tuple[str, ...] = ()
+    """The case's own subcases, outermost first, in which it ended badly with no backend."""
     failed_checks: bool = False
 
 

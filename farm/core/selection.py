@@ -7,8 +7,8 @@ from functools import cache
 
 from msgspec import Struct
 
-from farm.core.backends import has_left_common
-from farm.core.cells import Case, Cell, Kind
+from farm.core.backends import has_left_common, is_unit_tests
+from farm.core.cells import COMMON, Case, Cell, Kind
 
 
 @cache
@@ -63,9 +63,11 @@ class Selection(Struct, frozen=True):
 
     def includes_in(self, cell: Cell, case: Case) -> bool:
         """For a case that is known to belong to this cell."""
-        return self.includes(case) or (
-            self.includes(case, cell.backend) and has_left_common(cell, case)
-        )
+        if self.includes(case):
+            return True
+        if cell.backend == COMMON or not self.includes(case, cell.backend):
+            return False
+        return is_unit_tests(case.binary) or has_left_common(cell, case)
 
 
 EVERYTHING = Selection()

@@ -20,6 +20,8 @@ class Chatter(Struct, frozen=True):
 
     def split(self, output: bytes) -> tuple[bytes, bytes]:
         """A piece of a stream without these lines, and its end if that may be the start of one."""
+        if not self.lines:
+            return output, b""
         output = self.removed_from(output)
         last_line = output.rpartition(b"\n")[2]
         if any(line.startswith(last_line) for line in self.lines):

@@ -94,6 +94,21 @@ def test_so_does_one_that_ends_early_for_one_backend_alone(lab):
     assert found == {("CpuRef", "add"): "passed", ("common", "add"): "crashed"}
 
 
+def test_or_for_every_backend_under_their_own_settings(lab):
+    configure(lab, overrides=[{"when": {"backend": "Cpu*"}, "env": {"FAULTS": "add=crash"}}])
+    assert verdicts(lab.run("--case", "add")) == {("common", "add"): "crashed"}
+
+
+def test_own_subcases_for_other_backends_hide_no_failure_unnoticed(project):
+    project.bundle("subcases_awkward")
+    configure(project, "second/CpuAcc=fail")
+    run = project.run("--suite", "Awkward")
+    failed = {place for place, outcome in verdicts(run).items() if outcome != "passed"}
+    assert failed == {("CpuAcc", "requires")}
+    [cell] = [each for each in run.report["cells"] if each["backend"] == "CpuAcc"]
+    assert "namesakes" in cell["warnings"][0]
+
+
 def test_a_case_of_common_is_judged_under_common_s_settings(lab):
     configure(lab, overrides=[{"when": {"backend": "common"}, "env": {"FAULTS": "plain=fail"}}])
     assert verdicts(lab.run("--case", "plain")) == {("common", "plain"): "failed"}
@@ -112,6 +127,11 @@ def test_a_skipped_backend_is_not_entered(lab):
         ("common", "plain"): "passed",
     }
     assert not {"mul", "add/CpuAcc"}.intersection(reached(lab))
+
+
+def test_a_skipped_common_gets_no_failure(lab):
+    configure(lab, overrides=[{"when": {"backend": "common"}, "skip": "not ours"}])
+    assert verdicts(lab.run("--case", "insists")) == {("CpuRef", "insists"): "passed"}
 
 
 def test_a_crash_at_exit_is_the_backend_s_that_was_entered(lab):
@@ -218,4 +238,5 @@ def test_the_words_of_unit_tests_count_only_there(project, binary, backends, exp
         assert "left out of UnitTests on desk: 1 for CpuAcc, 2 for GpuAcc" in run.stdout
         assert project.run("--suite", "*CpuRef*").outcomes.keys() == {"reference", "ref"}
     else:
-        assert list(cells.values()) == ["common"] * 6 and "left out" not in run.stdout
+        cells.pop("FallbackToCpuRef", None)
+        assert list(cells.values()) == ["common"] * 5 and "left out" not in run.stdout

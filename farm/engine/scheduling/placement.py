@@ -74,6 +74,8 @@ class Placement(Struct):
         """What `common` is to show for it."""
         if COMMON not in self.wanted:
             return None
+        if self.entered and COMMON in self.withheld:
+            return None
         if self.entered:
             early, control = self._early_ending(), self.misses.get(COMMON)
             if early and control and control.ended_early:
@@ -89,7 +91,8 @@ class Placement(Struct):
             if miss.ended_early or miss.verdict.subcases.failed_checks:
                 return miss
         if any(miss.verdict.subcases.refused for miss in misses):
-            return None if self.stand_ins() else Miss("", _NO_BACKEND)
+            # It has backends, so one that ended early under its own settings may be among them.
+            return self._early_ending() or (None if self.stand_ins() else Miss("", _NO_BACKEND))
         return misses[0]
 
     def unreported_endings(self) -> list[str]:

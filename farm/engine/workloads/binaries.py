@@ -4,7 +4,7 @@ import posixpath
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from farm.bundles import Bundle
 from farm.bundles.record import provenance
 from farm.config import CaseSettings, Config, Target
-from farm.core.backends import unit_tests_backend_of
+from farm.core.backends import RARER_BACKENDS, is_unit_tests, unit_tests_backend_of
 from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, backend_of
 from farm.core.errors import BundleFault, Fault
 from farm.core.results import Outcome, Verdict
@@ -129,7 +129,7 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
         config = self.config
         if not (config.backend_subcases and isinstance(listings.framework, Doctest)):
             return BackendSubcases()
-        if not names_a_backend(bundle, bundle.find_test(self.test), config.known_backends, listed):
+        if not names_a_backend(bundle, bundle.find_test(self.test), config.known_backends):
             return BackendSubcases()
 
         @cache
@@ -147,7 +147,9 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
             for case in nameless
             if (candidate := self._candidate(case, unrunnable_under))
         }
-        return BackendSubcases(config.known_backends, candidates)
+        return BackendSubcases(
+            tuple(dict.fromkeys([*config.known_backends, *RARER_BACKENDS])), candidates
+        )
 
     def _candidate(
         self, case: Case, unrunnable_under: Callable[[Env], Callable[[Case], Verdict | None]]
@@ -175,15 +177,24 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
         return Candidate(selected, withheld, like_common) if len(withheld) < len(backends) else None
 
     def _backend_of(self, case: Case) -> str:
-        backend = backend_of(case, self.config.known_backends)
-        if backend == COMMON and not set(self.target.backends).isdisjoint(ARMNN_BACKENDS):
-            return unit_tests_backend_of(case)
-        return backend
+        if self._has_own_words:
+            return unit_tests_backend_of(case, self._known_backends)
+        return backend_of(case, self._known_backends)
+
+    @cached_property
+    def _known_backends(self) -> tuple[str, ...]:
+        return self.config.known_backends
+
+    @cached_property
+    def _has_own_words(self) -> bool:
+        has_armnn = not set(self.target.backends).isdisjoint(ARMNN_BACKENDS)
+        return has_armnn and is_unit_tests(self.name)
 
     def _left_out(self, listed: Iterable[Case]) -> dict[str, str]:
         """Nobody would miss the cases that go by other words than their backend's name."""
-        worded = (case for case in listed if unit_tests_backend_of(case) != COMMON)
-        counts = Counter(self._backend_of(case) for case in worded if self.selection.includes(case))
+        if not self._has_own_words:
+            return {}
+        counts = Counter(self._backend_of(case) for case in listed if self.selection.includes(case))
         lacked = [backend for backend in counts if backend not in (*self.target.backends, COMMON)]
         text = ", ".join(f"{counts[backend]} for {backend}" for backend in sorted(lacked))
         return {LEFT_OUT + self.name: text} if text else {}

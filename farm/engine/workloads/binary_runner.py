@@ -69,16 +69,28 @@ class BinaryRunner(Struct, frozen=True):
         return done.union(in_doubt)
 
     def _run_past(
-        self, shell: Shell, batch: Batch, case: Case, refusal: Verdict, observer: Observer
+        self, shell: Shell, batch: Batch, case: Case, first: Verdict, observer: Observer
     ) -> Verdict:
         """Without those of its own subcases that are for other backends. Each would end it."""
-        verdict, excluded = refusal, batch.subcases.excluded
-        while excluded and (own := _refused_only_in(verdict)) and own not in excluded:
+        verdict, excluded, nested = first, batch.subcases.excluded, []
+        while _ended_for_want_of_backend(verdict, batch):
+            *around, own = verdict.subcases.ended_in
+            if own in excluded:
+                break
             excluded = (*excluded, own)
+            if around:
+                nested.append(own)
             narrower = replace(batch, subcases=replace(batch.subcases, excluded=excluded))
             verdict = self._run_alone(shell, narrower, case, observer)
-        found_more = verdict.subcases.entered or verdict.outcome is not Outcome.PASSED
-        return verdict if found_more else refusal
+        only_refused = first.subcases.refused and not first.subcases.failed_checks
+        if verdict.outcome is Outcome.PASSED:
+            stands = only_refused and verdict.subcases.entered
+        else:
+            stands = only_refused or verdict.subcases.entered or not verdict.outcome.is_verdict
+        verdict = verdict if stands else first
+        # doctest shuts subcases out by name, so others of these names may not have run.
+        details = {**verdict.details, "subcases_shut_out": nested} if nested else verdict.details
+        return replace(verdict, details=details)
 
     def _stream(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> Stream:
         listing = self.listings.under(shell, batch.env)
@@ -87,7 +99,7 @@ class BinaryRunner(Struct, frozen=True):
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
     ) -> "_Process":
-        stream, process = self._stream(shell, batch, cases), _Process()
+        stream, process = self._stream(shell, batch, cases), _Process(batch)
         announced_exit = False
 
         def report(verdicts: Sequence[tuple[Case, Verdict]]) -> None:
@@ -201,6 +213,7 @@ class BinaryRunner(Struct, frozen=True):
 class _Process(Struct):
     """What one process has shown."""
 
+    batch: Batch
     verdicts: dict[Case, Verdict] = {}
     mistimed: set[Case] = set()
     """Cases that seem to have outlasted their limit, though the time may not have been theirs."""
@@ -209,7 +222,7 @@ class _Process(Struct):
 
     def is_held_back(self, case: Case) -> bool:
         """Whether its verdict has to wait for another run."""
-        return case in self.mistimed or _refused_only_in(self.verdicts[case]) is not None
+        return case in self.mistimed or _ended_for_want_of_backend(self.verdicts[case], self.batch)
 
 
 def _overran(verdict: Verdict, batch: Batch) -> bool:
@@ -217,9 +230,11 @@ def _overran(verdict: Verdict, batch: Batch) -> bool:
     return not verdict.outcome.is_failure and verdict.seconds > batch.timeout
 
 
-def _refused_only_in(verdict: Verdict) -> str | None:
-    is_all = verdict.outcome is Outcome.FAILED and not verdict.subcases.failed_checks
-    return verdict.subcases.refused_in if is_all else None
+def _ended_for_want_of_backend(verdict: Verdict, batch: Batch) -> bool:
+    """Whether it may have, in a subcase of its own, with further ones left untried."""
+    if not (verdict.subcases.ended_in and verdict.outcome.is_failure and batch.subcases.excluded):
+        return False
+    return verdict.subcases.refused or batch.is_probe
 
 
 def _with_output(verdict: Verdict, printed: str) -> Verdict:

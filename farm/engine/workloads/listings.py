@@ -5,12 +5,11 @@ None is kept for another run or device: a binary may make its cases from whateve
 
 import hashlib
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from farm.bundles import Bundle, File
 from farm.bundles.linkage import loaded_by
 from farm.bundles.marks import marks_in
-from farm.core.cells import Case
 from farm.core.errors import BundleFault
 from farm.core.output import Capture
 from farm.engine.workloads.program import START_UP, Program
@@ -43,22 +42,16 @@ def frameworks_of(bundle: Bundle, path: str) -> Sequence[Framework]:
     )
 
 
-def names_a_backend(
-    bundle: Bundle, path: str, backends: Sequence[str], cases: Collection[Case]
-) -> bool:
+def names_a_backend(bundle: Bundle, path: str, backends: Sequence[str]) -> bool:
     """Whether a doctest binary has a backend's name as a string, as a subcase's name would be."""
     if _is_script(bundle, path):  # It may start any program of the bundle.
         files = [e.content for e in bundle.entries if isinstance(e, File) and e.mode & 0o100]
     else:
         files = [bundle.content_of(each) for each in loaded_by(bundle, path)]
-    # A linker keeps a string inside a longer one that ends with it, unless that is a case's name.
-    names = [name for case in cases for name in (case.suite, case.name)]
-    marks = [
-        f"\0{backend}\0" if any(name.endswith(backend) for name in names) else f"{backend}\0"
-        for backend in backends
-    ]
+    # Only its end shows, since a linker keeps a string inside a longer one that ends with it.
+    marks = [f"{backend}\0".encode() for backend in backends]
     tests = (content for content in files if marks_in(content, Doctest.marks))
-    return any(marks_in(content, [mark.encode() for mark in marks]) for content in tests)
+    return any(marks_in(content, marks) for content in tests)
 
 
 def _is_script(bundle: Bundle, path: str) -> bool:

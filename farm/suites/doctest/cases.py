@@ -26,7 +26,8 @@ class OpenCase(Struct):
     _open_subcases: list[tuple[str, bool]] = []
     """Each with whether it lies in a backend's subcase, or has entered one."""
     _threw_with_backend: bool = False
-    _threw_in: str | None = None
+    _threw_in: tuple[str, ...] = ()
+    _last_entered: tuple[str, ...] = ()
 
     def enter_subcase(self, name: str) -> None:
         around = self._open_subcases
@@ -36,6 +37,7 @@ class OpenCase(Struct):
         has_backend = name in self.backends or any(outer in self.backends for outer, _ in around)
         around.append((name, has_backend))
         del around[:-_DEEPEST_SUBCASE]
+        self._last_entered = tuple(each for each, _ in around)
 
     def leave_subcase(self) -> None:
         del self._open_subcases[-1:]
@@ -43,7 +45,8 @@ class OpenCase(Struct):
     def note_exception(self, crash: bool) -> None:
         """doctest reports one as it leaves a subcase, and again with its text outside them."""
         if not self.threw and self._open_subcases:
-            self._threw_in, self._threw_with_backend = self._open_subcases[-1]
+            self._threw_in = tuple(name for name, _ in self._open_subcases)
+            self._threw_with_backend = self._open_subcases[-1][1]
         elif not self.threw:
             self._threw_with_backend = self.entered_backend
         self.crashed |= crash
@@ -67,16 +70,19 @@ class OpenCase(Struct):
         return self._with_subcases(ending.verdict(self.output))
 
     def _with_subcases(self, verdict: Verdict) -> Verdict:
+        if not self.backends and not self.threw:
+            return verdict
         refused = (
             self.threw
             and not self._threw_with_backend
             and lacks_any_backend(verdict.output, self.backends)
         )
         failed_checks = bool(self.closing and self.closing.number("failures"))
-        if not (refused or self.entered_backend):
-            return verdict
-        refused_in = self._threw_in if refused else None
-        subcases = Subcases(self.entered_backend, refused, refused_in, failed_checks)
+        ended_in = self._threw_in if refused else ()
+        broke_off = verdict.outcome in (Outcome.FAILED, Outcome.CRASHED)
+        if broke_off and not (refused or self.entered_backend):
+            ended_in = self._last_entered
+        subcases = Subcases(self.entered_backend, refused, ended_in, refused and failed_checks)
         return replace(verdict, subcases=subcases)
 
 
