@@ -18,7 +18,7 @@ grep '^oom_kill ' /proc/vmstat
 {{ dmesg || {{ logcat -d -t {_LINES}; echo; echo {_FROM_LOGCAT}; }}; }} |
   tail -n {_LINES + 2} | cut -c 1-300
 """
-_OOM_COUNT = re.compile(r"\Aoom_kill (\d+)\n?")
+_OOM_COUNT = re.compile(r"\Aoom_kill (\d{1,20})\n?")
 # Not Android's low-memory killer: it ends apps all day, which says nothing about a test.
 _OOM_LINE = re.compile(r"[Oo]ut of memory: Kill|oom-kill:")
 

@@ -13,7 +13,7 @@ from farm.targets.deploy.image import BUNDLES
 from farm.targets.shell import SLOW_DISK, Shell
 
 _DAY = 86_400
-_MARK = re.compile(r"^([0-9a-f]{32}) (\d+)$", re.MULTILINE)
+_MARK = re.compile(r"^([0-9a-f]{32}) (\d{1,20})$", re.MULTILINE)
 
 
 def scratch_of(workdir: str, token: str) -> str:

@@ -17,10 +17,10 @@ _NO_EXEC = 8
 
 # Buildroot has no `stat`, and `df` knows only what /proc/mounts lists.
 _ROOM = "stat -f -c 'blocks %S %b %a' . || df -Pk ."
-_BY_STAT = re.compile(r"^blocks (\d+) (\d+) (\d+)$", re.MULTILINE)
-_BY_DF = re.compile(r" (\d+) +\d+ +(\d+) +(?:\d+%|-) /")
+_BY_STAT = re.compile(r"^blocks (\d{1,20}) (\d{1,20}) (\d{1,20})$", re.MULTILINE)
+_BY_DF = re.compile(r" (\d{1,20}) +\d+ +(\d{1,20}) +(?:\d+%|-) /")
 _MOUNT = re.compile(r"^\S+ (/\S*) (\S+) \S+ \d+ \d+$", re.MULTILINE)
-_MEMORY = re.compile(r"^MemAvailable: +(\d+) kB$", re.MULTILINE)
+_MEMORY = re.compile(r"^MemAvailable: +(\d{1,20}) kB$", re.MULTILINE)
 _IN_RAM = ("tmpfs", "ramfs", "rootfs", "devtmpfs")
 
 

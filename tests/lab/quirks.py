@@ -105,9 +105,12 @@ class Login(Sshd):
 
 
 def chatty_board() -> Login:
-    """It greets without a newline, its loader warns in every program, and its `sh` is bash."""
+    """It greets without a newline, its loader warns in every program, and its `sh` is bash.
+
+    It also logs idle users out.
+    """
     return Login(
         bashrc="printf 'Welcome!\\nLast login: today'\n"
         "mkdir -p ~/bin; ln -sf {bash} ~/bin/sh 2>/dev/null; PATH=~/bin:$PATH\n"
-        f"export LD_PRELOAD={STALE_PRELOAD} LC_ALL=xx_XX.UTF-8\n"
+        f"export LD_PRELOAD={STALE_PRELOAD} LC_ALL=xx_XX.UTF-8 TMOUT=1\n"
     )

@@ -19,7 +19,7 @@ from farm.targets.shell import Shell
 # The words of a launcher that leaves loading to the device. Any other may bring its own loader.
 _PLAIN_TOOL = re.compile(r"(.*/)?(taskset|nice|ionice|chrt|timeout|stdbuf|numactl|env|time)")
 _PLAIN_WORD = re.compile(rf"{_PLAIN_TOOL.pattern}|-[\w=,-]*|\d[\w,.-]*")
-_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d+(?:\.\d+)*)")
+_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d{1,9}(?:\.\d{1,9})*)")
 _OPENCL = ("libOpenCL.so", "libGLES_mali.so", "libmali.so", "libOpenCL-pixel.so")
 _IN_MUSL = ("libc.so",)
 """Its loader is that library too, and needs no file of the name."""
