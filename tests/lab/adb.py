@@ -52,7 +52,7 @@ class Adbd(Server):
         self._adb = program("adb", "adb")
         mounts = phone_root.build(self.host_path("/"), debian.unpacked("adbd", "mksh", "toybox"))
         self.host_path("/tmp").mkdir(exist_ok=True)  # Where Android has none, glibc programs look.
-        command = self._confined_adbd(mounts)
+        command = self._confined_adbd([*mounts, *self._own_boot_id()])
         self._start_adb_server(cleanup)
         return command
 

@@ -1,14 +1,18 @@
-"""Runs under faults at seeded moments, checked for results that are lost, doubled or wrong.
+"""Runs under faults at any moment, checked for results that are lost, doubled or wrong.
 
 It mounts small file systems, so it runs in a mount namespace of its own: see `campaign`.
 """
 
 import json
+import os
 import signal
+import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from math import inf
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -16,135 +20,304 @@ from tempfile import TemporaryDirectory
 from farm.core.errors import UsageError
 from farm.store import Store
 from tests.lab import Adbd, Sshd
+from tests.lab.chaos_checks import (
+    CASES,
+    EXITS,
+    FLAKY,
+    Checker,
+    History,
+    Note,
+    Strike,
+    has_every_verdict,
+    is_whole,
+)
 from tests.lab.host import run, with_private_mounts
+from tests.lab.proxy import Proxy
 from tests.project import Project, target
 
 SERVERS = {"sshd": Sshd, "adbd": Adbd}
-VERSIONS = ["2.7", "2.9"]
-CASES = 80 * len(VERSIONS)
-BRIEF = ["cut", "stall", "restart", "kill farm", "fill the device", "fill the store"]
-ALL = [*BRIEF, "freeze"]
-_MOST_IN_A_RUN = 4
+_SIGNALS = {"SIGKILL": signal.SIGKILL, "SIGTERM": signal.SIGTERM, "SIGINT": signal.SIGINT}
+BRIEF = [
+    *("cut", "restart", "stall the server", "freeze the device", "slow the link"),
+    *("suspend farm", "fill the device", "fill the store", *_SIGNALS),
+]
+ALL = [*BRIEF, "cut", "restart", "stand still for long"]
+
+MOMENTS = {
+    # The odds of a strike each time that it comes, and the most seconds to wait before that.
+    "start-up": (0.6, 1.5),
+    "resume": (0.3, 1.5),
+    "deployment": (0.3, 0.1),
+    "quick case": (0.04, 0.08),
+    "slow case": (0.2, 1.2),
+    "same case again": (0.5, 0.06),
+    "retry": (0.12, 0.08),
+    "exit": (0.7, 1.6),
+    "very end": (1.0, 0.05),
+    "any other": (0.01, 1.0),
+}
+_LONG = 25
+"""Seconds, and more than farm waits for a silent device."""
+_MOST_IN_A_RUN = 25
+_MOST_CALM_RESUMES = 3
+_MOST_CALM_SECONDS = 300
 
 
-def campaign(server: str, seed: int, faults: int, kinds: list[str]) -> dict:
-    """Counts of the faults made, and what went wrong."""
-    command = [sys.executable, "-m", __name__, server, str(seed), str(faults), *kinds]
-    root = Path(__file__).parents[2]
-    return json.loads(run(*with_private_mounts([], command), cwd=root, timeout=60 + 60 * faults))
+def campaign(server: str, seed: int, faults: list[str], moments=tuple(MOMENTS)) -> dict:
+    """Counts of the faults made, by kind and by moment, and what went wrong."""
+    command = [sys.executable, "-m", __name__, json.dumps([server, seed, faults, moments])]
+    root, timeout = Path(__file__).parents[2], 600 + 60 * len(faults)
+    return json.loads(run(*with_private_mounts([], command), cwd=root, timeout=timeout))
 
 
 class Lab:
+    """A project and its device, and the ways to break them."""
+
     def __init__(self, server_type, random: Random, cleanup: ExitStack):
         self.random = random
         self.project = Project(Path(cleanup.enter_context(TemporaryDirectory())))
         self.server = cleanup.enter_context(server_type())
-        self.disk = self.server.new_workdir()
+        self.link = cleanup.enter_context(Proxy(self.server))
+        self.workdir = self.server.new_workdir()
+        self.disk = self.server.host_path(self.workdir)
         self.store = self.project.folder / ".farm"
         self.server.kill()  # It sees only the mounts that are there when it starts.
-        for folder in (self.server.host_path(self.disk), self.store):
+        for folder in (self.disk, self.store):
             folder.mkdir()
-            run("mount", "-t", "tmpfs", "-o", "size=100m", "tmpfs", folder)
+            run("mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", folder)
             cleanup.callback(run, "umount", "--lazy", folder)
         self.server.start()
-        self.bundles = [self.project.bundle("mixed", tflite=version) for version in VERSIONS]
-        tally = self.server.new_workdir()
-        self.tally = self.server.host_path(tally)
-        board = target(self.server, workdir=self.disk, slots=2, env={"TALLY": tally})
-        self.project.configure({"board": board}, tflite=VERSIONS, timeout="3s")
-        self.made: Counter[str] = Counter()
-        self.wrong: list[str] = []
+        self.bundles = [self.project.bundle("mixed", tflite=version) for version in EXITS]
 
-    def night(self, label: str, faults: list[str]) -> None:
-        """One run, resumed until it is whole. It takes the faults that it has time for."""
+    def prepare_run(self) -> Path:
+        """With something new to deploy. Gives the diary."""
         for bundle in self.bundles:
-            (bundle / "weights").write_bytes(self.random.randbytes(12 << 20))
-        self.tally.write_text("")
-        self.label, self.kept, most = label, {}, max(len(faults) - _MOST_IN_A_RUN, 0)
-        for _ in range(4 * _MOST_IN_A_RUN):
-            which = ["--resume", label] if self._stored() else ["--label", label]
-            self.farm = self.project.start("run", *which)
-            while len(faults) > most and (moment := self._await_moment()):
-                self._make(faults[-1])
-                self.made.update([faults.pop(), moment])
-            _, errors = self.farm.communicate()
-            if self.farm.returncode not in (1, 2, 3, -signal.SIGKILL):
-                self.wrong.append(f"{label}: farm exited with {self.farm.returncode}: {errors}")
-            if self._check() and self.farm.returncode == 1:
+            (bundle / "weights").write_bytes(self.random.randbytes(1 << 20))
+        diary = self.server.new_workdir()
+        self.server.host_path(diary).touch()
+        keys = {"workdir": self.workdir, "slots": 2, "env": {"DIARY": diary}, **self.link.settings}
+        overrides = [
+            {"when": {"tflite": "2.7"}, "env": {"TFLITE": "2.7"}},
+            {"when": {"tflite": "2.9"}, "env": {"TFLITE": "2.9", "EXIT_HANGS": "1"}},
+            {"when": {"name": "timeout*"}, "timeout": "1s"},
+        ]
+        targets = {"board": target(self.server, **keys)}
+        self.project.configure(
+            targets, tflite=list(EXITS), timeout="3s", retries=1, overrides=overrides
+        )
+        return self.server.host_path(diary)
+
+    def make(self, fault: str, farm: subprocess.Popen) -> None:
+        pause = self.random.uniform(0.2, 5)
+        if fault == "stand still for long":
+            fault = self.random.choice(["stall the server", "freeze the device", "suspend farm"])
+            pause = _LONG
+        with ExitStack() as undo:
+            match fault:
+                case "cut":
+                    self.server.cut()
+                    return
+                case "restart":
+                    self.server.kill()
+                    undo.callback(self.server.start)
+                case "stall the server":
+                    self.server.freeze()
+                    undo.callback(self.server.thaw)
+                case "freeze the device":
+                    self.server.freeze_device()
+                    undo.callback(self.server.thaw)
+                case "slow the link":
+                    self.link.bytes_per_second = self.random.uniform(20e3, 200e3)
+                    self.link.delay = self.random.uniform(0, 0.5)
+                    undo.callback(vars(self.link).update, bytes_per_second=inf, delay=0)
+                    pause *= 2
+                case "suspend farm":
+                    farm.send_signal(signal.SIGSTOP)
+                    undo.callback(farm.send_signal, signal.SIGCONT)
+                case "fill the device":
+                    undo.callback(_fill(self.disk).unlink)
+                case "fill the store":
+                    undo.callback(_fill(self.store).unlink)
+                case _:
+                    farm.send_signal(_SIGNALS[fault])
+                    with suppress(subprocess.TimeoutExpired):
+                        farm.wait(60)
+                    return
+            time.sleep(pause)
+
+
+class StruckRun:
+    """One run, resumed until it is whole. It takes the faults that it has time for."""
+
+    def __init__(self, lab: Lab, label: str, faults: list[str], moments: list[str]):
+        self._lab, self._label, self._faults, self._moments = lab, label, faults, moments
+        self._diary = lab.prepare_run()
+        self._struck: set[tuple[str, str]] = set()
+        self.history = History()
+        self.checker = Checker(self.history)
+
+    def faults_found(self) -> Iterator[str]:
+        calm_resumes = 0
+        while calm_resumes < _MOST_CALM_RESUMES:
+            before = len(self.history.strikes)
+            status, errors = self._run_farm()
+            made = {strike.fault for strike in self.history.strikes[before:]}
+            calm_resumes += not made
+            stored = self._stored()
+            if stored:
+                yield from self.checker.faults_in(stored)
+            if not _may_end_so(status, made, stored) or _has_traceback(errors):
+                yield f"farm exited with {status} after {sorted(made)}: {errors[-800:]}"
+            if stored and is_whole(stored) and status == stored.exit_code == 1:
                 return
-        self.wrong.append(f"{label} never became whole: {errors}")
+        yield f"it never became whole: {errors[-800:]}"
 
-    def _await_moment(self) -> str | None:
-        """None once the run nears its end, where the cases that were struck once run again."""
-        bundles = self.server.host_path(self.disk) / "bundles"
-        before = set(bundles.glob("*"))
-        end = time.monotonic() + self.random.uniform(0.2, 3)
-        in_deployment = self.random.random() < 0.5
-        while self.farm.poll() is None and len(self.tally.read_text()) < 0.7 * CASES:
-            if in_deployment and set(bundles.glob("*")) - before:
-                time.sleep(self.random.uniform(0, 0.05))
-                return "while deploying"
-            if time.monotonic() > end:
-                return "at another moment"
-            time.sleep(0.005)
-        return None
+    def _run_farm(self) -> tuple[int, str]:
+        resuming = self._stored() is not None
+        self.history.starts.append(time.monotonic())
+        farm = self._lab.project.start("run", "--resume" if resuming else "--label", self._label)
+        try:
+            for moment in self._watch(farm, "resume" if resuming else "start-up"):
+                self._consider(moment, farm)
+        finally:
+            farm.kill()
+        self._read_diary()
+        return farm.wait(), farm.communicate()[1]
 
-    def _make(self, fault: str) -> None:
-        pause = self.random.uniform(0.1, 2)
-        if fault == "cut":
-            self.server.cut()
-        elif fault in ("stall", "freeze"):
-            self.server.freeze()
-            time.sleep(25 if fault == "freeze" else 2 * pause)
-            self.server.thaw()
-        elif fault == "restart":
-            self.server.kill()
-            time.sleep(pause)
-            self.server.start()
-        elif fault == "kill farm":
-            self.farm.kill()
-            self.farm.wait()
-        else:
-            disk = self.store if fault == "fill the store" else self.server.host_path(self.disk)
-            with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
-                while True:
-                    filler.write(bytes(1 << 20))
-            time.sleep(pause)
-            (disk / "filler").unlink()
+    def _consider(self, moment: str, farm: subprocess.Popen) -> None:
+        random, strikes, (odds, wait) = self._lab.random, self.history.strikes, MOMENTS[moment]
+        has_room = len(strikes) < _MOST_IN_A_RUN or moment == "very end"
+        if not (self._faults and has_room and moment in self._moments and random.random() < odds):
+            return
+        time.sleep(random.uniform(0, wait))
+        if farm.poll() is not None:
+            return
+        self._read_diary()
+        self._struck = {(note.tflite, note.event) for note in self.history.notes[-2:]}
+        fault, began = self._faults.pop(), time.monotonic()
+        self._lab.make(fault, farm)
+        stops_farm = fault in _SIGNALS or (fault == "fill the store" and _ends_soon(farm))
+        strikes.append(Strike(fault, moment, began, time.monotonic(), stops_farm))
+        self._read_diary()  # The moments that it covered have gone by.
+
+    def _watch(self, farm: subprocess.Popen, first: str) -> Iterator[str]:
+        """Each moment as it comes, until farm ends or seems to hang."""
+        bundles = self._lab.disk / "bundles"
+        deployed, second, has_ended = set(bundles.glob("*")), time.monotonic(), False
+        yield first
+        while farm.poll() is None and self._calm_seconds() < _MOST_CALM_SECONDS:
+            time.sleep(0.02)
+            if notes := self._read_diary():
+                yield self._moment_of(notes)
+            elif new := set(bundles.glob("*")) - deployed:
+                deployed |= new
+                yield "deployment"
+            elif time.monotonic() > second + 1:
+                second = time.monotonic()
+                yield "any other"
+            elif self._faults and not has_ended and self._has_nothing_left():
+                has_ended = True
+                yield "very end"
+
+    def _moment_of(self, notes: list[Note]) -> str:
+        if any(note.event == "exit" for note in notes):
+            return "exit"
+        note = notes[-1]
+        case = (note.tflite, note.event)
+        if case in self._struck:
+            return "same case again"
+        fails = note.event == FLAKY or not note.event.startswith("passed")
+        if fails and [(each.tflite, each.event) for each in self.history.notes].count(case) > 1:
+            return "retry"
+        return "slow case" if "slowly" in note.event or "timeout" in note.event else "quick case"
+
+    def _has_nothing_left(self) -> bool:
+        begun = {(note.tflite, note.event) for note in self.history.notes if note.event != "exit"}
+        if len(begun) < CASES:
+            return False
+        time.sleep(0.05)  # Reading the store is costly.
+        return is_whole(self._stored())
+
+    def _calm_seconds(self) -> float:
+        ends = [strike.ended for strike in self.history.strikes[-1:]]
+        return time.monotonic() - max([self.history.starts[-1], *ends])
+
+    def _read_diary(self) -> list[Note]:
+        """Gives the notes that are new."""
+        lines = self._diary.read_text().split("\n")[len(self.history.notes) : -1]
+        fields = [line.split(" ", 3) for line in lines]
+        notes = [Note(float(at), int(pid), tflite, event) for at, pid, tflite, event in fields]
+        self.history.notes += notes
+        return notes
 
     def _stored(self):
-        with Store(self.store) as store, suppress(UsageError):
-            return store.load(self.label)
+        with Store(self._lab.store) as store, suppress(UsageError):
+            return store.load(self._label)
         return None
 
-    def _check(self) -> bool:
-        """Whether the run is whole."""
-        stored = self._stored()
-        results = [each for each in stored.results if each.outcome != "not_run"] if stored else []
-        now = {(each.cell.tflite, each.case.name): each for each in results}
-        for key, result in now.items():
-            if result.outcome != result.case.name.split()[0]:
-                self.wrong.append(f"{self.label}: wrong: {result}")
-            if len(result.attempts) != 1 or self.kept.get(key, result) != result:
-                self.wrong.append(f"{self.label}: doubled: {result}")
-        if lost := self.kept.keys() - now.keys():
-            self.wrong.append(f"{self.label}: lost: {lost}")
-        self.kept = now
-        return len(results) == len(now) == CASES and stored.exit_code == 1
+
+def _may_end_so(status: int, made: set[str], stored) -> bool:
+    signals = [number for name, number in _SIGNALS.items() if name in made]
+    allowed = [*(-number for number in signals), *(128 + number for number in signals)]
+    allowed.append(1 if stored and has_every_verdict(stored) else 3)
+    if "fill the store" in made:
+        allowed += [2, 3]
+    return status in allowed
 
 
-def main(server: str, seed: str, count: str, *kinds: str) -> None:
+def _has_traceback(errors: str) -> bool:
+    """Python's own start-up, before any of farm's code, is beyond farm's reach."""
+    return "Traceback" in errors and "/farm/" in errors
+
+
+def _ends_soon(farm: subprocess.Popen) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        return farm.wait(3) != 1
+    return False
+
+
+def _fill(disk: Path) -> Path:
+    filler = disk / "filler"
+    with suppress(OSError), filler.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(1 << 20))
+    return filler
+
+
+def _story(history: History) -> str:
+    events = [(start, "farm starts") for start in history.starts]
+    events += [(note.time, f"{note.process} {note.tflite} {note.event}") for note in history.notes]
+    events += [
+        (strike.began, f"FAULT {strike.fault}, for {strike.ended - strike.began:.2f} s")
+        for strike in history.strikes
+    ]
+    return "\n".join(f"{at - history.starts[0]:9.2f} {what}" for at, what in sorted(events))
+
+
+def main(server: str, seed: int, faults: list[str], moments: list[str]) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Or farm may inherit it ignored.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each farm takes a second longer.
     random = Random(f"{server} {seed}")
-    faults = [kinds[number % len(kinds)] for number in range(int(count))]
     random.shuffle(faults)
+    strikes, limits, wrong, runs = [], [], [], 0
     with ExitStack() as cleanup:
         lab = Lab(SERVERS[server], random, cleanup)
         while faults:
-            lab.made["runs"] += 1
-            lab.night(f"night{lab.made['runs']}.", faults)
-        left = [each.name for each in Path("/proc").iterdir() if _runs_from(each, lab.disk)]
-        lab.wrong += [f"process {pid} was left" for pid in left]
-    print(json.dumps({"made": lab.made, "wrong": lab.wrong}))
+            runs += 1
+            struck = StruckRun(lab, f"night{runs}.", faults, moments)
+            if found := list(dict.fromkeys(struck.faults_found())):
+                heading = f"{server}, seed {seed}, run {runs}:"
+                wrong.append("\n".join([heading, *found, _story(struck.history)]))
+            strikes += struck.history.strikes
+            limits += [limit for limit, _ in struck.checker.limits_met]
+        left = [each.name for each in Path("/proc").iterdir() if _runs_from(each, lab.workdir)]
+        wrong += [f"process {pid} was left" for pid in left]
+    counts = {
+        "kinds": Counter(strike.fault for strike in strikes),
+        "moments": Counter(strike.moment for strike in strikes),
+        "runs": {"in all": runs, **Counter(limits)},
+    }
+    print(json.dumps({**counts, "wrong": wrong}))
 
 
 def _runs_from(process: Path, folder: str) -> bool:
@@ -154,4 +327,4 @@ def _runs_from(process: Path, folder: str) -> bool:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*json.loads(sys.argv[1]))

@@ -90,8 +90,8 @@ async def _install_from_conda_forge(version: str, prefix: str) -> None:
     await rattler.install(header_only, prefix, show_progress=False)
 
 
-def build_gtest(source: Path) -> Path:
+def build_gtest(source: Path, *flags: str) -> Path:
     """Build an `nnapi_delegate_test` against Debian's GoogleTest."""
     if not Path("/usr/include/gtest/gtest.h").exists():
         raise Unavailable("GoogleTest is missing: apt-get install libgtest-dev")
-    return compile_cxx([source], NATIVE, ["-lgtest_main", "-lgtest"], "nnapi_delegate_test")
+    return compile_cxx([source], NATIVE, [*flags, "-lgtest_main", "-lgtest"], "nnapi_delegate_test")

@@ -61,11 +61,15 @@ class Daemon:
                 self.kill()
                 raise RuntimeError(f"{self._log.stem} listened on {address}, and was killed")
 
+    def processes(self) -> list[int]:
+        """The server and all that it started, parents first."""
+        return keeper.descendants(self._keeper.pid)
+
     def connections(self) -> list[int]:
         """The processes that the server forked for its clients, without the commands they run."""
         # A prefix, because newer OpenSSH hands each client to a program named sshd-session.
         server = _executable(self.pid)
-        family = keeper.descendants(self._keeper.pid)
+        family = self.processes()
         return [pid for pid in family if pid != self.pid and _executable(pid).startswith(server)]
 
     def kill(self) -> None:

@@ -100,7 +100,7 @@ class Server(Machine):
             self._daemon = None
 
     def restart(self) -> None:
-        """An SSH server comes back with another boot id, as a machine would."""
+        """It comes back with another boot id, as a machine would."""
         self.kill()
         self.start()
 
@@ -113,8 +113,16 @@ class Server(Machine):
         """As when a router forgets them: they stay silent for good, and new ones work."""
         keeper.send(signal.SIGSTOP, self.daemon.connections())
 
+    def freeze_device(self) -> None:
+        """Stand still altogether, commands included. The clock goes on."""
+        stopped: set[int] = set()
+        while running := [pid for pid in self.daemon.processes() if pid not in stopped]:
+            keeper.send(signal.SIGSTOP, running)
+            stopped.update(running)
+
     def thaw(self) -> None:
-        keeper.send(signal.SIGCONT, [self.daemon.pid, *self.daemon.connections()])
+        # Children first, so that no shell sees one stopped.
+        keeper.send(signal.SIGCONT, reversed(self.daemon.processes()))
 
     def cut(self) -> None:
         """Drop every connection. New ones work."""
@@ -128,6 +136,14 @@ class Server(Machine):
         self._command = self._prepare(cleanup)
         cleanup.callback(self.kill)
         self.start()
+
+    def _own_boot_id(self) -> list[Command]:
+        """The mounts that give it a new boot id at each start."""
+        file = self.folder / "boot_id"
+        return [
+            ["cp", "--no-preserve=mode", "/proc/sys/kernel/random/uuid", file],
+            ["mount", "--bind", file, self.host_path("/proc/sys/kernel/random/boot_id")],
+        ]
 
     @abstractmethod
     def _prepare(self, cleanup: ExitStack) -> Command:
