@@ -1,41 +1,43 @@
-"""The run itself, in a thread of pytest's main process. It posts each result for its item."""
+"""The run itself, in a thread of pytest's main process. It posts an answer for each item."""
 
 import hashlib
 import threading
-from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from farm.core.cells import Case, Cell
+from farm.core.backends import has_left_common
+from farm.core.cells import Case, Cell, Kind
 from farm.core.events import CaseFinished, Event
-from farm.core.results import Outcome, Result
+from farm.core.results import Outcome
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Request
-from farm.engine.planning import with_backends
 from farm.engine.request import Pick
 from farm.engine.scheduling.attempts import is_due_a_retry
+from farm.engine.workloads.binaries import binary_names
+from farm.plugin.answers import Answer, Chosen, final_answers
 from farm.plugin.exchange import Exchange
+from farm.plugin.naming import Key
 from farm.runs.recording import RecordedRun
+from farm.runs.survey import Survey
 
 ENDED = "ended"
 """Posted last, with the error that ended the run, or None."""
 
-Key = tuple[Cell, Case | None]
-"""Without a case it stands for those of the cell that could not be listed."""
 
-
-def name_of(cell: Cell, case: Case) -> str:
-    return hashlib.sha256(f"{cell!r} {case.id}".encode()).hexdigest()
+def name_of(key: Key) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()
 
 
 class BackgroundRun:
-    def __init__(self, request: Request, exchange: Exchange, provisional: Collection[Key]) -> None:
-        self._provisional = provisional
+    def __init__(self, request: Request, found: Survey, chosen: Chosen, exchange: Exchange) -> None:
         self.run: Run | None = None
-        self.posted: dict[Key, Result] = {}
+        self.error: str | None = None
+        self.posted: dict[Key, Answer] = {}
+        self._chosen = chosen
+        self._unplaced: set[Key] = {*found.provisional, *found.possible}
         self._config = request.config
         self._exchange = exchange
-        self._recorded = RecordedRun(request)
+        self._recorded = RecordedRun(narrowed(request, found, chosen))
         self._thread = threading.Thread(target=self._drive, name="farm")
         self._thread.start()
 
@@ -45,60 +47,62 @@ class BackgroundRun:
         self._thread.join()
 
     def _drive(self) -> None:
-        failure = None
         try:
             self.run = self._recorded.run(self._hear)
-            for result in self.run.results:
-                self._post(result)
-            self._post_provisional(self.run)
+            for key, answer in final_answers(self.run, self._chosen, self._unplaced).items():
+                self._post(key, answer)
         except Exception as error:
-            failure = f"{type(error).__name__}: {error}"
+            self.error = f"{type(error).__name__}: {error}"
         finally:
-            self._exchange.put(ENDED, failure)
-
-    def _post_provisional(self, run: Run) -> None:
-        """An item for a case whose backends were not known shows the worst of their results."""
-        found: dict[Key, list[Result]] = {}
-        for result in run.results:
-            found.setdefault((result.cell.common, result.case), []).append(result)
-        unlisted = {each.cell.common for each in run.cells if not each.listed}
-        for cell, case in self._provisional:
-            if case and (cell, case) in found and (cell, case) not in self.posted:
-                worst = max(found[cell, case], key=_gravity)
-                if cell in unlisted and not worst.is_unexpected_failure:
-                    worst = Result(cell, case, Outcome.NOT_RUN)
-                self.posted[cell, case] = worst
-                self._exchange.put(name_of(cell, case), (worst, run.problems))
+            self._exchange.put(ENDED, self.error)
 
     def _hear(self, event: Event) -> None:
+        """An item whose case may still move to another cell has to wait for the end."""
         if isinstance(event, CaseFinished):
-            result = event.result
-            if result.outcome is not Outcome.NOT_RUN and not is_due_a_retry(result, self._config):
-                self._post(result)
+            result, key = event.result, (event.result.cell, event.result.case)
+            is_final = not is_due_a_retry(result, self._config) and key not in self._unplaced
+            if key in self._chosen and is_final and result.outcome is not Outcome.NOT_RUN:
+                self._post(key, Answer([result]))
 
-    def _post(self, result: Result) -> None:
-        if (result.cell, result.case) not in self.posted:
-            self.posted[result.cell, result.case] = result
-            problems = self.run.problems if self.run else ()
-            self._exchange.put(name_of(result.cell, result.case), (result, problems))
-
-
-def _gravity(result: Result) -> tuple[bool, ...]:
-    outcome = result.outcome
-    return (
-        result.is_unexpected_failure,
-        outcome is Outcome.NOT_RUN,
-        outcome.is_failure,
-        outcome.is_verdict,
-    )
+    def _post(self, key: Key, answer: Answer) -> None:
+        if key not in self.posted:
+            self.posted[key] = answer
+            self._exchange.put(name_of(key), answer)
 
 
-def narrowed(request: Request, keys: Collection[Key]) -> Request:
-    """To the items that pytest has selected."""
-    cells = with_backends(request.config, (cell for cell, _ in keys))
-    return replace(
-        request,
-        selection=replace(request.selection, picked=("pytest",)),
-        cells=tuple(cell for cell in request.cells if cell in cells),
-        picks=tuple(Pick(cell, case) for cell, case in keys if case),
-    )
+def narrowed(request: Request, found: Survey, chosen: Chosen) -> Request:
+    """To the chosen items.
+
+    A listed case is asked for by name, so that the run is incomplete if it has vanished. Where a
+    bundle's cases are all chosen, or could not be listed, those that have appeared since run too.
+    """
+    covered = {(cell, case) for (_, case), cells in chosen.items() for cell in cells}
+    possible = set(found.possible)
+    listed = {(cell, case) for cell, cases in found.cases.items() for case in cases}
+    everything: set[Key] = {*listed, *possible, *((cell, None) for cell in found.unlisted)}
+    partly = {cell.common for cell, _ in everything - covered}
+    used = {cell for cell, _ in covered}
+    whole = {cell.common for cell in (used if partly else request.cells)} - partly
+    cells = tuple(cell for cell in request.cells if cell in used or cell.common in whole)
+
+    picks = []
+    for cell, case in covered:
+        if case:
+            may_move = cell.common in whole and has_left_common(cell, case)
+            required = may_move or (cell, case) not in possible
+            picks.append(Pick(cell.common if may_move else cell, case, required))
+    known = {(cell.common, case.binary) for cell, case in listed}
+    for cell in cells:
+        for binary in _binaries(request, cell):
+            is_unknown = (cell, None) in covered and (cell.common, binary) not in known
+            if is_unknown or cell.common in whole:
+                process = Case.named(Kind.PROCESS, binary, binary=binary)
+                picks.append(Pick(cell, process, required=False))
+    selection = replace(request.selection, picked=("pytest",) if partly else ())
+    return replace(request, selection=selection, cells=cells, picks=tuple(picks))
+
+
+def _binaries(request: Request, cell: Cell) -> list[str]:
+    """The empty name is that of the models, which have no binary."""
+    bundle = request.config.target(cell.target).bundle
+    return ["", *binary_names(bundle.tests).values()] if bundle else [""]

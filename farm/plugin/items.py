@@ -1,60 +1,34 @@
-"""The matrix as a tree of pytest's nodes, and a result as one of its reports."""
+"""The matrix as a tree of pytest's nodes, and an answer as one of its reports."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import FarmError
-from farm.core.results import Flag, Outcome, Problem, Result
-from farm.plugin.background import ENDED, Key, name_of
+from farm.core.results import Flag, Outcome
+from farm.plugin.answers import Answer, failure_text
+from farm.plugin.background import ENDED, name_of
 from farm.plugin.exchange import Exchange
+from farm.plugin.naming import Key, Names, Naming
 from farm.reports.text import one_line, printable
-from farm.reports.wording import blame_note, how_it_ended
 from farm.runs.survey import Survey
 
-Tree = dict[str, "Tree | Key"]
+Leaves = Sequence[tuple[Key, Names]]
+"""The items below a node, each with the rest of its id."""
 
 
-def names_of(cell: Cell, case: Case | None, with_binary: bool = False) -> list[str]:
-    """The parts of an item's id after the file's name."""
-    if case is None:
-        own = ["listing"]
-    elif case.kind is Kind.TEST:
-        own = [case.binary * with_binary, case.suite, case.name]
-    else:
-        own = ["models" if case.kind is Kind.MODEL else case.kind, case.name]
-    parts = filter(None, [*cell.names.values(), *own])
-    return [one_line(part).replace("::", ":") for part in parts]
-
-
-def tree_of(found: Survey) -> Tree:
-    binaries = {case.binary for cases in found.cases.values() for case in cases} - {""}
-    tree: Tree = {}
-    for cell, cases in found.cases.items():
-        seen: Counter[tuple[str, ...]] = Counter()
-        keys = [*cases, *[None] * (cell in found.unlisted)]
-        paths = [tuple(names_of(cell, case, len(binaries) > 1)) for case in keys]
-        # A case with no suite may have a suite's name.
-        seen.update({path[:end] for path in paths for end in range(len(path))})
-        for case, path in zip(keys, paths, strict=True):
-            branch: Any = tree
-            for name in path[:-1]:
-                branch = branch.setdefault(name, {})
-            seen[path] += 1
-            branch[path[-1] + f" #{seen[path]}" * (seen[path] > 1)] = (cell, case)
-    return tree
-
-
-def children(parent: pytest.Collector, tree: Tree) -> Iterator["Branch | CaseItem"]:
-    for name, below in tree.items():
-        if isinstance(below, dict):
-            yield Branch.from_parent(parent, name=name, tree=below)
-        else:
-            yield CaseItem.from_parent(parent, name=name, key=below)
+def children(parent: pytest.Collector, leaves: Leaves) -> Iterator["Branch | CaseItem"]:
+    branches: dict[str, list[tuple[Key, Names]]] = {}
+    for key, names in leaves:
+        if len(names) > 1:
+            branches.setdefault(names[0], []).append((key, names[1:]))
+    for key, names in leaves:
+        if len(names) == 1:
+            yield CaseItem.from_parent(parent, name=names[0], key=key)
+        elif below := branches.pop(names[0], None):
+            yield Branch.from_parent(parent, name=names[0], leaves=below)
 
 
 class LabFile(pytest.File):
@@ -65,73 +39,67 @@ class LabFile(pytest.File):
 
     def collect(self) -> Iterator["Branch | CaseItem"]:
         try:
-            self.found = self._survey()
+            found = self._survey()
         except FarmError as error:
             raise self.CollectError(printable(str(error))) from None
-        return children(self, tree_of(self.found))
+        return children(self, list(Naming(found).names.items()))
 
 
 class Branch(pytest.Collector):
-    def __init__(self, *, tree: Tree, **node: Any) -> None:
+    def __init__(self, *, leaves: Leaves, **node: Any) -> None:
         super().__init__(**node)
-        self._tree = tree
+        self._leaves = leaves
 
     def collect(self) -> Iterator["Branch | CaseItem"]:
-        return children(self, self._tree)
+        return children(self, self._leaves)
 
 
 class CaseItem(pytest.Item):
-    """It only waits for its result. What did not run is an error, so the wait is in its set-up."""
+    """It only waits for its answer. What did not run is an error, so the wait is in its set-up."""
 
     def __init__(self, *, key: Key, **node: Any) -> None:
         super().__init__(**node)
         self.key = key
-        self.result: Result | None = None
+        self.cells = [key[0]]
+        """Those whose results it shows."""
+        self._answer = Answer()
 
     def setup(self) -> None:
         if self.config.option.setuponly:
             return
         file = self.getparent(LabFile)
         assert file
-        cell, case = self.key
-        if case is None:
-            pytest.fail(_why_not(cell, file.found.problems, None), pytrace=False)
-        name = name_of(cell, case)
+        name = name_of(self.key)
         file.exchange.wait_for(name, ENDED)
         if not file.exchange.has(name):
-            why = file.exchange.get(ENDED) or "Its binary could not be asked for it again."
-            pytest.fail(f"not run: {printable(why)}", pytrace=False)
-        self.result, problems = file.exchange.get(name)
-        if self.result.outcome is Outcome.NOT_RUN:
-            pytest.fail(_why_not(cell, problems, self.result.cause), pytrace=False)
+            pytest.fail(printable(f"not run: {file.exchange.get(ENDED)}"), pytrace=False)
+        self._answer = file.exchange.get(name)
+        if self._answer.not_run:
+            pytest.fail(self._answer.not_run, pytrace=False)
 
     def runtest(self) -> None:
-        result = self.result
-        assert result
+        if self._answer.skipped:
+            raise pytest.skip.Exception(self._answer.skipped, _use_item_location=True)
+        if not self._answer.results:
+            return  # Its cell could be listed after all.
+        result = self._answer.results[0]
         notes = {"cause": result.cause, "blame": result.blame, "flags": " ".join(result.flags)}
         self.user_properties += [(name, str(value)) for name, value in notes.items() if value]
         if result.outcome is Outcome.SKIPPED:
             raise pytest.skip.Exception(printable(result.output), _use_item_location=True)
         if {Flag.EXPECTED, Flag.UNEXPECTED_PASS}.intersection(result.flags):
-            self.add_marker(pytest.mark.xfail(reason=one_line(str(result.details.get("known")))))
+            reason = one_line(str(result.details.get("known")))
+            self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
         if result.outcome.is_failure:
-            backend = "" if result.cell == self.key[0] else f"on {result.cell.backend}: "
-            pytest.fail(backend + failure_text(result), pytrace=False)
+            pytest.fail("\n\n".join(self._failures()), pytrace=False)
         self.add_report_section("call", "output", printable(result.output))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         cell, case = self.key
         return self.path, 0, one_line(f"{cell}: {case or 'listing'}")
 
-
-def failure_text(result: Result) -> str:
-    return printable(f"{how_it_ended(result)}{blame_note(result.blame)}\n{result.output}").rstrip()
-
-
-def _why_not(cell: Cell, problems: Sequence[Problem], cause: str | None) -> str:
-    reasons = [
-        f"{each.cause}: {each.message}"
-        for each in problems
-        if each.concerns(cell) and cause in (None, each.cause)
-    ]
-    return printable("not run: " + ("\n".join(reasons) or cause or "interrupted"))
+    def _failures(self) -> Iterator[str]:
+        for result in self._answer.results:
+            if result.outcome.is_failure or result.outcome is Outcome.NOT_RUN:
+                backend = "" if result.cell == self.key[0] else f"on {result.cell.backend}: "
+                yield backend + failure_text(result)

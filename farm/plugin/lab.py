@@ -20,19 +20,19 @@ from farm.api import Device
 from farm.config import find_config, find_state, load_config
 from farm.core.cells import COMMON, Cell, Kind
 from farm.core.errors import FarmError
-from farm.core.results import Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
 from farm.engine import Request, make_request
 from farm.engine.deployed_device import deployed_device
 from farm.engine.leasing import RunContext
 from farm.engine.planning import select_cells
-from farm.plugin.background import ENDED, BackgroundRun, Key, narrowed
+from farm.plugin.answers import Chosen
+from farm.plugin.background import ENDED, BackgroundRun
+from farm.plugin.closing import late_failures, report_failure, summary
 from farm.plugin.exchange import Exchange
-from farm.plugin.items import CaseItem, LabFile, failure_text, names_of
-from farm.reports.content.overview import closing_of
+from farm.plugin.items import CaseItem, LabFile
+from farm.plugin.selecting import LAST_FAILED, Selector, lost_failures
 from farm.reports.text import one_line
-from farm.reports.wording import problem_heading
 from farm.runs.survey import Survey, survey
 from farm.targets.leases import Holder
 
@@ -53,6 +53,9 @@ class LabPlugin:
         self._exchange = Exchange(Path(folder))
         self._background: BackgroundRun | None = None
         self._started = False
+        # pytest's own id is empty for a file outside the rootdir.
+        self._file = os.path.relpath(self._lab.path, config.rootpath)
+        self._has_failed = False
         self._failures_left = option.maxfail or 0
         if not self._worker:
             config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
@@ -71,13 +74,17 @@ class LabPlugin:
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         self._collected |= isinstance(collector, LabFile)
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
-        self, session: pytest.Session, items: list[pytest.Item]
-    ) -> None:
-        """pytest's search misses a config outside its paths, or in a folder like .ci or build."""
-        if not self._collected and session.config.args_source is not pytest.Config.ArgsSource.ARGS:
+        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None]:
+        # pytest's search misses a config outside its paths, or in a folder like .ci or build.
+        if not self._collected and config.args_source is not pytest.Config.ArgsSource.ARGS:
             items[:0] = session.genitems(self._collector(session))
+        collected = list(items)
+        yield
+        if any(isinstance(item, CaseItem) for item in collected):
+            Selector(config, self._file, self._survey(), self._lab.cells).mend(collected, items)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if "farm_device" in metafunc.fixturenames:
@@ -90,8 +97,8 @@ class LabPlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        keys = {item.key for item in session.items if isinstance(item, CaseItem)}
-        self._exchange.put("selected", keys)
+        chosen = {item.key: item.cells for item in session.items if isinstance(item, CaseItem)}
+        self._exchange.put("chosen", chosen)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:
@@ -104,6 +111,7 @@ class LabPlugin:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Under xdist, -x lets other workers finish their items, which may be far from due."""
+        self._has_failed |= report.failed and report.nodeid.startswith(f"{self._file}::")
         self._failures_left -= report.failed
         if self._background and report.failed and not self._failures_left:
             self._background.finish(ExitStatus.INCOMPLETE)
@@ -123,20 +131,28 @@ class LabPlugin:
         finally:
             if self._background:
                 self._background.finish(stopped_with)
-        self._report_the_rest(session)
+        if self._background:
+            for names, text in late_failures(self._background, self._survey(), self._has_failed):
+                report_failure(session.config, self._file, names, text)
         return outcome
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """pytest forgets a failure when its item passes, and some failures have no item."""
+        config, run = session.config, self._background.run if self._background else None
+        if not run or run.exit_code is not ExitStatus.OK or config.option.keyword:
+            return
+        ran = {record.cell for record in run.cells}
+        lost = lost_failures(config, self._file, self._survey())
+        if lost and (config.option.lf or not run.selection.picked):
+            failed = config.cache.get(LAST_FAILED, {})
+            config.cache.set(LAST_FAILED, {key: True for key in failed if lost.get(key) not in ran})
+
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        run = self._background.run if self._background else None
-        # -k may have dropped the `listing` items of a dead device, whose cases it could not see.
-        listing = self._survey().problems if self._exchange.has("survey") else []
-        problems = [*listing, *(run.problems if run else ())]
-        lines = [one_line(f"{problem_heading(each)}: {each.message}") for each in problems]
-        if run:
-            lines.append(closing_of(run).text)
-        if lines:
+        found = self._survey() if self._exchange.has("survey") else None
+        if lines := summary(found, self._background.run if self._background else None):
             terminalreporter.section("farm")
-            terminalreporter.line("\n".join(dict.fromkeys(lines)))
+            terminalreporter.line("\n".join(lines))
 
     def device(self, cell: Cell) -> Iterator[Device]:
         if reason := self._lab.skip_reason(cell, Kind.TEST):
@@ -156,10 +172,8 @@ class LabPlugin:
 
     def _collector(self, parent: pytest.Collector) -> LabFile:
         path = self._lab.path
-        # pytest's own id is empty for a file outside the rootdir.
-        nodeid = os.path.relpath(path, parent.config.rootpath)
         return LabFile.from_parent(
-            parent, path=path, nodeid=nodeid, exchange=self._exchange, survey=self._survey
+            parent, path=path, nodeid=self._file, exchange=self._exchange, survey=self._survey
         )
 
     def _survey(self) -> Survey:
@@ -172,40 +186,11 @@ class LabPlugin:
         if self._started:
             return
         self._started = True
-        keys: set[Key] = self._exchange.get("selected") if self._exchange.has("selected") else set()
-        if not keys or self._runs_nothing:
+        chosen: Chosen = self._exchange.get("chosen") if self._exchange.has("chosen") else {}
+        if not chosen or self._runs_nothing:
             self._exchange.put(ENDED, None)
             return
-        request, found = self._request(), self._survey()
-        if len(keys) < sum(map(len, found.cases.values())) + len(found.unlisted):
-            request = narrowed(request, keys)
-        self._background = BackgroundRun(request, self._exchange, found.provisional)
-
-    def _report_the_rest(self, session: pytest.Session) -> None:
-        """Failures that no item has shown: a crash at exit, or a verdict that was taken back."""
-        if not (self._background and self._background.run):
-            return
-        file = os.path.relpath(self._lab.path, session.config.rootpath)
-        selected, provisional = self._exchange.get("selected"), self._survey().provisional
-        for result in self._background.run.results:
-            key = (result.cell, result.case)
-            shown = self._background.posted[key] if key in selected else None
-            item = (result.cell.common, result.case)
-            stood_for = item != key and item in selected and item in provisional
-            if stood_for and self._background.posted[item].is_unexpected_failure:
-                continue
-            if shown and shown.is_unexpected_failure:
-                continue
-            changed = shown is not None and shown.outcome is not result.outcome
-            if result.is_unexpected_failure or (changed and result.outcome is Outcome.NOT_RUN):
-                nodeid = "::".join([file, *names_of(*key)])
-                place = (file, 0, one_line(f"{result.cell}: {result.case}"))
-                for when in ("call", "teardown"):
-                    text = failure_text(result) if when == "call" else None
-                    report = pytest.TestReport(
-                        nodeid, place, {}, "failed" if text else "passed", text, when
-                    )
-                    session.config.hook.pytest_runtest_logreport(report=report)
+        self._background = BackgroundRun(self._request(), self._survey(), chosen, self._exchange)
 
 
 def _globs(values: list[str]) -> tuple[str, ...]:

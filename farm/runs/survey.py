@@ -18,6 +18,18 @@ class Survey(Struct):
     provisional: set[tuple[Cell, Case]] = set()
     """Shown once, though each may have several backends as subcases."""
 
+    @property
+    def possible(self) -> list[tuple[Cell, Case]]:
+        """The provisional cases, in each other cell that they may turn out to enter."""
+        return [
+            (other, case)
+            for cell, cases in self.cases.items()
+            for other in self.cases
+            if other != cell and other.common == cell.common
+            for case in cases
+            if (cell, case) in self.provisional
+        ]
+
 
 def survey(request: Request, listener: Listener = lambda event: None) -> Survey:
     """A binary lists its cases on a device, so this deploys."""

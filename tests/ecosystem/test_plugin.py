@@ -6,11 +6,20 @@ from xml.etree import ElementTree
 
 import pytest
 
+from farm.core.cells import Case, Cell, Kind
+from farm.core.results import Outcome, Result
+from farm.core.runs import CellRecord, Run
+from farm.core.selection import Selection
+from farm.plugin.answers import Answer, unshown
+from farm.plugin.naming import Naming
+from farm.plugin.selecting import could_hold, truth_in_unlisted
+from farm.runs.survey import Survey
 from tests.lab.daemon import reserved_port
 from tests.project import target
 from tests.runs.test_gtest import CASES, SHORT
 
 FARM = ("--farm", "farm.yaml")
+CELL = Cell("desk", "2.7", "CpuRef")
 
 
 def verdicts(project):
@@ -77,7 +86,7 @@ def test_known_failures_problems_retries_and_a_crash_at_exit(project, sshd):
     with reserved_port() as port:
         targets = {"desk": target(env=env, backends=["CpuRef"]), "dead": target(sshd, port=port)}
         project.configure(targets, expectations="known.yaml", retries=1)
-        done = project.pytest(*FARM, "-k", "Add or (dead and CpuRef)")
+        done = project.pytest(*FARM, "-k", "Add and CpuRef")
     assert verdicts(project) == {
         "desk.2.7.CpuRef.Add_CpuRefTests.one": "passed",
         "desk.2.7.CpuRef.Add_CpuRefTests.two": "xfail",
@@ -85,6 +94,124 @@ def test_known_failures_problems_retries_and_a_crash_at_exit(project, sshd):
         "dead.2.7.CpuRef.listing": "error",
     }
     assert done.status == 1 and "unreachable: Cannot reach" in done.stdout
+
+
+def test_every_case_has_an_id_of_its_own():
+    expected = [
+        ("", "a", "a"),
+        ("", "a", "a #4"),
+        ("", "a", "a #3"),
+        ("", "a #2", "a #2"),
+        ("S", "x", "S::x"),
+        ("", "S", "S #2"),
+        ("", "S:::x", "S::x #2"),
+        ("T:", "y", "T:::y"),
+        ("T", ":y", "T:::y #2"),
+        ("", "b\n[1]", r"b\n[1]"),
+        ("", r"b\n[1]", r"b\n[1] #2"),
+        ("", "listing", "listing"),
+        ("process", "Tests", "process::Tests"),
+    ]
+    cases = [Case.named(Kind.TEST, n, suite=s, repeat=i) for i, (s, n, _) in enumerate(expected)]
+    naming = Naming(Survey({CELL: cases}, [CELL]))
+    naming.add([(CELL, Case.named(Kind.PROCESS, "Tests"))])
+    assert ["::".join(names[3:]) for names in naming.names.values()] == [
+        *(name for _, _, name in expected),
+        *("listing #2", "process::Tests #2"),
+    ]
+
+
+def test_which_keywords_could_match_a_cell_that_is_not_listed():
+    def truth_of(word):
+        return truth_in_unlisted(word, ["dead", "2.7", "CpuRef"], ["up", "dead", "CpuAcc"])
+
+    for expression in ("Add", "not Add", "Add and not Mul", "up or Add", "not up", "not list"):
+        assert could_hold(expression, truth_of), expression
+    for expression in ("up", "up and Add", "not dead", "cpuacc", "Add and not Add"):
+        assert not could_hold(expression, truth_of), expression
+
+
+@pytest.mark.parametrize("outcome", [Outcome.CRASHED, Outcome.NOT_RUN])
+def test_a_verdict_that_is_taken_back_is_shown_once(outcome):
+    case = Case.named(Kind.TEST, "a")
+    final = Result(CELL, case, outcome)
+    run = Run("id", None, None, Selection(), [CellRecord(CELL, True, [final])], [])
+    assert unshown(run, [Answer([Result(CELL, case, Outcome.PASSED)])]) == [final]
+    assert unshown(run, [Answer([final])]) == []
+
+
+def test_a_target_that_is_down_fails_whatever_could_have_selected_it(project):
+    bundle = project.bundle("scripted")
+    (project.folder / "link").symlink_to(bundle)
+    env, keys = {"FAIL_AT": "two"}, {"backends": ["CpuRef"]}
+    other = target(bundle={"path": "link"}, env=env, **keys)
+    project.configure({"up": target(env=env, **keys), "dead": other})
+    assert "2 failed" in project.pytest(*FARM, "-k", "two").stdout
+    (project.folder / "link").unlink()
+    project.configure({"up": target(**keys), "dead": other})
+    assert project.pytest(*FARM, "--lf").status == 1
+    assert verdicts(project) == {
+        "up.2.7.CpuRef.Add_CpuRefTests.two": "passed",
+        "dead.2.7.CpuRef.listing": "error",
+    }
+    assert project.pytest(*FARM, "-k", "Add").status == 1
+    assert project.stored().report["exit_code"] == 3
+    assert project.pytest(*FARM, "-k", "up and Add").status == 0
+
+
+def test_selecting_a_backend_before_the_subcases_are_known(project):
+    project.bundle("subcases")
+    project.configure({"desk": target(env={"FAULTS": "add/CpuAcc=fail"})})
+    for selection in (["-k", "CpuAcc", "-n2"], ["farm.yaml::desk::2.7::CpuAcc"]):
+        assert project.pytest(*FARM, *selection).status == 1
+        found = verdicts(project)
+        assert [name for name in found if found[name] not in ("passed", "skip")] == [
+            "desk.2.7.CpuAcc.AddTests.add"
+        ]
+        assert found["desk.2.7.CpuAcc.Options.plain"] == "skip"
+    done = project.pytest(*FARM, "-k", "not CpuAcc")
+    assert done.status == 0 and "8 items / 1 deselected / 7 selected" in done.stdout
+    assert {each["backend"] for each in project.stored().results} == {"common", "CpuRef"}
+    done = project.pytest(*FARM, "farm.yaml::desk::2.7::common::AddTests::add")
+    assert "1 failed in" in done.stdout and "on CpuAcc: " in done.stdout
+
+
+SWAP = """
+import os
+
+def pytest_collection_modifyitems():
+    os.replace("next", "link")
+"""
+
+
+def test_cases_that_appear_and_vanish_after_the_listing(project):
+    (project.folder / "link").symlink_to(project.bundle("scripted"))
+    (project.folder / "next").symlink_to(project.bundle("subcases", tflite="2.8"))
+    (project.folder / "conftest.py").write_text(SWAP)
+    project.configure({"desk": target(env={"FAULTS": "plain=fail"})}, bundle={"path": "link"})
+    assert project.pytest(*FARM).status == 1
+    found = verdicts(project)
+    assert found.pop("desk.2.7.common.Options.plain") == "failure"
+    assert set(found.values()) == {"error"}
+    assert project.stored().report["exit_code"] == 3
+
+
+SKIP_ALL = """
+import pytest
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.skip)
+"""
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_failed_run_fails_pytest_although_no_item_does(project, workers):
+    project.bundle("scripted")
+    project.configure({"desk": target(env={"FAIL_AT": "two"})})
+    (project.folder / "conftest.py").write_text(SKIP_ALL)
+    done = project.pytest(*FARM, "-k", "two", "-n", workers)
+    assert done.status == 1 and verdicts(project)["farm.yaml.run"] == "failure"
 
 
 @pytest.mark.parametrize("place", [".ci/farm.yaml", "../farm.yaml", "farm.yaml"])
