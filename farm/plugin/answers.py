@@ -8,6 +8,7 @@ from farm.core.cells import Case, Cell
 from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import Run
 from farm.plugin.naming import Key
+from farm.reports.ci_commands import inert
 from farm.reports.text import printable
 from farm.reports.wording import blame_note, how_it_ended
 
@@ -45,7 +46,7 @@ def final_answers(run: Run, chosen: Chosen, optional: Iterable[Key]) -> dict[Key
         if results or case is None:
             return Answer(results)
         if everywhere or (cell, case) in optional:
-            return Answer(skipped=f"It is not a case of {cell.backend}.")
+            return Answer(skipped=f"It has no result in {cell.backend}.")
         return Answer(not_run=f"not run: {_GONE}")
 
     return {key: answer(*key, cells) for key, cells in chosen.items()}
@@ -62,8 +63,13 @@ def unshown(run: Run, shown: Iterable[Answer]) -> list[Result]:
     ]
 
 
+def harmless(text: str) -> str:
+    """It can act neither on a terminal nor on a CI job."""
+    return inert(printable(text))
+
+
 def failure_text(result: Result) -> str:
-    return printable(f"{how_it_ended(result)}{blame_note(result.blame)}\n{result.output}").rstrip()
+    return harmless(f"{how_it_ended(result)}{blame_note(result.blame)}\n{result.output}").rstrip()
 
 
 def why_not(cell: Cell, problems: Sequence[Problem], cause: str | None = None) -> str:
@@ -72,7 +78,7 @@ def why_not(cell: Cell, problems: Sequence[Problem], cause: str | None = None) -
         for each in problems
         if each.concerns(cell) and cause in (None, each.cause)
     ]
-    return printable("not run: " + ("\n".join(reasons) or cause or "interrupted"))
+    return harmless("not run: " + ("\n".join(reasons) or cause or "interrupted"))
 
 
 def _is_red(result: Result) -> bool:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import pytest
 
+from farm.analysis.warnings import cell_warnings
 from farm.core.results import Outcome
 from farm.core.runs import ExitStatus, Run
-from farm.plugin.answers import failure_text, unshown, why_not
+from farm.plugin.answers import failure_text, harmless, unshown, why_not
 from farm.plugin.background import BackgroundRun
 from farm.plugin.naming import Names, Naming
 from farm.reports.content.overview import closing_of
-from farm.reports.text import one_line, printable
+from farm.reports.text import one_line
 from farm.reports.wording import problem_heading
 from farm.runs.survey import Survey
 
@@ -22,7 +23,7 @@ def late_failures(
     run = background.run
     if run is None:
         if not has_failed:
-            yield ("run",), printable(str(background.error))
+            yield ("run",), harmless(str(background.error))
         return
     results, naming = unshown(run, background.posted.values()), Naming(found)
     naming.add([(result.cell, result.case) for result in results])
@@ -50,5 +51,7 @@ def summary(found: Survey | None, run: Run | None) -> list[str]:
     problems = [*(found.problems if found else ()), *(run.problems if run else ())]
     lines = [one_line(f"{problem_heading(each)}: {each.message}") for each in problems]
     if run:
+        for record in run.cells:
+            lines += [one_line(f"{record.cell}: {each}") for each in cell_warnings(record)]
         lines.append(closing_of(run).text)
-    return list(dict.fromkeys(lines))
+    return [harmless(line) for line in dict.fromkeys(lines)]

@@ -8,11 +8,12 @@ import pytest
 
 from farm.core.errors import FarmError
 from farm.core.results import Flag, Outcome
-from farm.plugin.answers import Answer, failure_text
+from farm.plugin.answers import Answer, failure_text, harmless
 from farm.plugin.background import ENDED, name_of
 from farm.plugin.exchange import Exchange
 from farm.plugin.naming import Key, Names, Naming
-from farm.reports.text import one_line, printable
+from farm.reports.ci_commands import inert_inside
+from farm.reports.text import one_line
 from farm.runs.survey import Survey
 
 Leaves = Sequence[tuple[Key, Names]]
@@ -41,7 +42,7 @@ class LabFile(pytest.File):
         try:
             found = self._survey()
         except FarmError as error:
-            raise self.CollectError(printable(str(error))) from None
+            raise self.CollectError(harmless(str(error))) from None
         return children(self, list(Naming(found).names.items()))
 
 
@@ -72,7 +73,7 @@ class CaseItem(pytest.Item):
         name = name_of(self.key)
         file.exchange.wait_for(name, ENDED)
         if not file.exchange.has(name):
-            pytest.fail(printable(f"not run: {file.exchange.get(ENDED)}"), pytrace=False)
+            pytest.fail(harmless(f"not run: {file.exchange.get(ENDED)}"), pytrace=False)
         self._answer = file.exchange.get(name)
         if self._answer.not_run:
             pytest.fail(self._answer.not_run, pytrace=False)
@@ -86,17 +87,17 @@ class CaseItem(pytest.Item):
         notes = {"cause": result.cause, "blame": result.blame, "flags": " ".join(result.flags)}
         self.user_properties += [(name, str(value)) for name, value in notes.items() if value]
         if result.outcome is Outcome.SKIPPED:
-            raise pytest.skip.Exception(printable(result.output), _use_item_location=True)
+            raise pytest.skip.Exception(harmless(result.output), _use_item_location=True)
         if {Flag.EXPECTED, Flag.UNEXPECTED_PASS}.intersection(result.flags):
-            reason = one_line(str(result.details.get("known")))
+            reason = harmless(one_line(str(result.details.get("known"))))
             self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
         if result.outcome.is_failure:
             pytest.fail("\n\n".join(self._failures()), pytrace=False)
-        self.add_report_section("call", "output", printable(result.output))
+        self.add_report_section("call", "output", harmless(result.output))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         cell, case = self.key
-        return self.path, 0, one_line(f"{cell}: {case or 'listing'}")
+        return self.path, 0, inert_inside(one_line(f"{cell}: {case or 'listing'}"))
 
     def _failures(self) -> Iterator[str]:
         for result in self._answer.results:

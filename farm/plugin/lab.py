@@ -26,7 +26,7 @@ from farm.engine import Request, make_request
 from farm.engine.deployed_device import deployed_device
 from farm.engine.leasing import RunContext
 from farm.engine.planning import select_cells
-from farm.plugin.answers import Chosen
+from farm.plugin.answers import Chosen, harmless
 from farm.plugin.background import ENDED, BackgroundRun
 from farm.plugin.closing import late_failures, report_failure, summary
 from farm.plugin.exchange import Exchange
@@ -167,7 +167,8 @@ class LabPlugin:
                     deployed_device(context, cell, devices[number % len(devices)])
                 )
             except FarmError as error:
-                raise pytest.fail.Exception(one_line(str(error)), pytrace=False) from None
+                why = harmless(one_line(str(error)))
+                raise pytest.fail.Exception(why, pytrace=False) from None
             yield Device(deployed)
 
     def _collector(self, parent: pytest.Collector) -> LabFile:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from farm.core.cells import Case, Cell, Kind
+from farm.reports.ci_commands import inert_inside
 from farm.reports.text import one_line
 from farm.runs.survey import Survey
 
@@ -73,7 +74,7 @@ class Naming:
 
 
 def _cleaned(parts: Iterable[str]) -> Names:
-    return tuple(one_line(part).replace("::", ":") for part in parts if part)
+    return tuple(inert_inside(one_line(part)).replace("::", ":") for part in parts if part)
 
 
 def _numbered(names: Names, number: int) -> Names:
