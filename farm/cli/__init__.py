@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `farm --help` and completion stay quick.
 """
 
+import io
 import os
 import signal
 import traceback
@@ -63,8 +64,8 @@ def _status_of(arguments: Sequence[str] | None) -> int:
     try:
         return int(farm.main(arguments, "farm", standalone_mode=False) or 0)
     except click.ClickException as error:
-        with suppress(OSError):
-            error.show()
+        error.show(shown := io.StringIO())
+        _show(shown.getvalue())
         return 2
     except click.Abort:
         return 128 + signal.SIGINT
@@ -76,6 +77,13 @@ def _status_of(arguments: Sequence[str] | None) -> int:
     except Exception:
         if was_signalled():
             raise
-        traceback.print_exc()
-        click.echo("This is a fault in farm itself. What had finished is stored.", err=True)
+        _show(traceback.format_exc())
+        _show("This is a fault in farm itself. What had finished is stored.\n")
         return os.EX_SOFTWARE
+
+
+def _show(text: str) -> None:
+    from farm.reports.ci_commands import inert
+
+    with suppress(OSError):
+        click.echo(inert(text), err=True, nl=False)
