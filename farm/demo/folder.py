@@ -110,7 +110,12 @@ def open_lab_folder(
     except OSError as error:
         raise UsageError(f"cannot make a lab in {root}: {error.strerror}") from error
     with lock:
-        yield LabFolder(root, progress, kind)
+        try:
+            yield LabFolder(root, progress, kind)
+        except BaseException:
+            if list(root.iterdir()) == [private]:  # Nothing was made, so any demo may have it.
+                shutil.rmtree(private)
+            raise
 
 
 def one_at_a_time(progress: Callable[[str], None]) -> Callable[[str], None]:

@@ -39,6 +39,7 @@ def test_a_host_without_apt_is_told_so(project, tmp_path_factory, monkeypatch):
 
     assert finished.status == 3
     assert "has no apt-get" in finished.stderr
+    assert not any((project.folder / "farm-demo").iterdir())
 
 
 def test_a_folder_that_holds_the_other_demo_is_refused_and_left_alone(project):
