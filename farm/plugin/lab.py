@@ -133,6 +133,7 @@ class LabPlugin:
                 self._background.finish(stopped_with)
         if self._background:
             for names, text in late_failures(self._background, self._survey(), self._has_failed):
+                session.testscollected += 1
                 report_failure(session.config, self._file, names, text)
         return outcome
 
