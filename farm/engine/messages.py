@@ -116,7 +116,14 @@ class CaseJudged(Struct, frozen=True):
 
 
 class ProcessExiting(Struct, frozen=True):
-    """A process has run these cases, and has only its exit left."""
+    """A process has run these cases to their end, and will run no more."""
+
+    assignment: int
+    cases: tuple[Case, ...]
+
+
+class ExitSeen(Struct, frozen=True):
+    """The process that ran these cases got to its exit, and any failure there has been judged."""
 
     assignment: int
     cases: tuple[Case, ...]
@@ -140,13 +147,11 @@ class Interruption(Struct, frozen=True):
 
 class BatchEnded(Struct, frozen=True):
     assignment: int
-    exit_unseen: tuple[Case, ...] = ()
-    """Cases with a verdict, whose process was not watched to its end."""
     interruption: Interruption | None = None
 
 
 DeviceMessage = (
     Connected | Installed | Refused | InstallingEnded | LinkLost | DeviceFailed | Activity
 )
-BatchMessage = CaseJudged | ProcessExiting | BatchEnded
+BatchMessage = CaseJudged | ProcessExiting | ExitSeen | BatchEnded
 Message = DeviceMessage | BatchMessage

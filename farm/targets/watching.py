@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from farm.core.output import Ending
 from farm.targets.jobs import PATIENCE, Job
 
@@ -20,13 +22,20 @@ _PIPE_SIZE = 64 * 1024
 """A program that prints more than this may have to wait for the link."""
 
 
+class WatchedEnding(Ending, frozen=True):
+    """One that is `in_doubt` was killed without proof that it had had its time."""
+
+    was_held_up: bool = False
+    """If so, the times that the job itself measured may include some that it could not use."""
+
+
 def watch(
     job: Job,
     consume: Callable[[bytes], object],
     limit: Callable[[], float],
     step: Callable[[], int] = lambda: 0,
     ask_first: Callable[[], bool] = lambda: False,
-) -> Ending | None:
+) -> WatchedEnding | None:
     """Pass on a job's output to its end, and kill it if one step outlasts `limit()` seconds.
 
     None means that it was killed just as it went on to another step, which is not to blame.
@@ -38,7 +47,8 @@ def watch(
         if data == b"":
             job.stop()  # For the children that it left.
             assert job.status is not None
-            return Ending(job.status, timer.seconds, in_doubt=timer.was_ever_held_up)
+            timer.woke()
+            return WatchedEnding(job.status, timer.seconds, was_held_up=timer.was_ever_held_up)
         timer.heard(len(data or b""))
         if data:
             consume(data)
@@ -56,8 +66,10 @@ def watch(
     assert job.status is not None
     if step() != current:
         return None
-    killed = Ending(job.status, seconds, timeout, in_doubt=not timer.proves(timeout))
-    return killed if asked or killed.signal == "SIGKILL" else Ending(job.status, seconds)
+    ending = WatchedEnding(job.status, seconds, was_held_up=timer.was_ever_held_up)
+    if asked or ending.signal == "SIGKILL":
+        return replace(ending, timeout=timeout, in_doubt=not timer.proves(timeout))
+    return ending
 
 
 class _StepTimer:
@@ -108,15 +120,19 @@ class _StepTimer:
         self._pinged, self._heard, self._before_ping = now, now, waited
         return _LONGEST_PAUSE
 
+    def woke(self) -> bool:
+        """A wait has ended. Gives whether it did so later than it should have."""
+        due = self._wake_by + _SLACK if self._pinged is None else self._pinged + self._prompt
+        is_late = time.monotonic() > due
+        self._stalled |= is_late
+        return is_late
+
     def heard(self, printed: int) -> None:
         """A wait has ended, with this much output. Raises DeviceLost after too long a silence."""
-        now = time.monotonic()
+        now, is_late = time.monotonic(), self.woke()
         self.printed += printed
         if self._pinged is None:
-            self._stalled |= now > self._wake_by + _SLACK
             return
-        is_late = now - self._pinged > self._prompt
-        self._stalled |= is_late
         if self._job.pings_unanswered:
             if printed:
                 self._heard = now

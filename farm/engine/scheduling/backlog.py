@@ -1,7 +1,7 @@
 """The cases of one workload that have yet to run, and cutting them into batches."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from heapq import heapify, heappop, heappush
 from itertools import count
 from statistics import median
@@ -48,6 +48,10 @@ class Backlog:
         cases = sorted(zip(seconds, range(len(seconds)), strict=True), key=_rank, reverse=True)
         self._push(next(self._arrivals), _Waiting(batch, cases))
         self._seconds += sum(seconds)
+
+    def extend(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self.add(batch)
 
     def drop(self, cell: Cell) -> list[Batch]:
         """Remove what is waiting in a cell, and give it."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.config import CaseSettings, Config
@@ -11,9 +10,14 @@ from farm.engine.work import BackendSubcases, Batch
 from farm.suites.framework import SubcaseFilter
 
 
-class BatchMaker(Struct, frozen=True):
-    config: Config
-    subcases: BackendSubcases
+class BatchMaker:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.subcases = BackendSubcases()
+
+    def learn(self, subcases: BackendSubcases) -> None:
+        candidates = {**self.subcases.candidates, **subcases.candidates}
+        self.subcases = replace(subcases, candidates=candidates)
 
     def batches(self, cases: Iterable[tuple[Cell, Case]], *, probe: bool = False) -> list[Batch]:
         groups: dict[tuple[Cell, CaseSettings, bool], list[Case]] = {}
@@ -32,6 +36,12 @@ class BatchMaker(Struct, frozen=True):
             )
             for (cell, settings, is_subcase), members in groups.items()
         ]
+
+    def exit_checks(self, cases: Iterable[tuple[Cell, Case]]) -> Iterator[Batch]:
+        """A case that was probed enters no backend but its cell's, and so in `common` none."""
+        for batch in self.batches(cases):
+            was_probed = any(case in self.subcases.candidates for case in batch.cases)
+            yield replace(batch, subcases=self._filter(batch.cell, was_probed), is_exit_check=True)
 
     def _filter(self, cell: Cell, is_subcase: bool) -> SubcaseFilter:
         """No case enters a backend that its target lacks."""

@@ -55,6 +55,10 @@ class DeviceState(Struct, eq=False):
     def is_tidying(self) -> bool:
         return self.connection is Connection.UP and self.installing and not self.awaited
 
+    def may_have_strays_on(self, machine: Machine) -> bool:
+        assert self.machine
+        return self.may_have_strays and not machine.has_restarted_since(self.machine)
+
     def shares_machine_with(self, other: "DeviceState") -> bool:
         if other is self or not (self.machine and other.machine):
             return False

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from farm.core.backends import has_left_common
 from farm.core.cells import Case, Cell, Kind
+from farm.core.results import Outcome
 from farm.engine.request import Pick, Request
 
 _Key = tuple[Cell, Case | str]
@@ -16,11 +17,11 @@ class Picks:
         self._picks = {_key_of(pick): pick for pick in request.picks or ()}
         self._missing = {key: pick for key, pick in self._picks.items() if pick.required}
         for result in request.earlier:
-            self.found(result.cell, [result.case])
+            if result.outcome is not Outcome.NOT_RUN:
+                self.found(result.cell, [result.case])
 
-    @property
-    def missing(self) -> list[Pick]:
-        return list(self._missing.values())
+    def missing_in(self, cell: Cell) -> list[Case]:
+        return [pick.case for pick in self._missing.values() if pick.cell == cell]
 
     def includes(self, cell: Cell, case: Case) -> bool:
         return self._takes_all or any(key in self._picks for key in _keys_for(cell, case))

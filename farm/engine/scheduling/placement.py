@@ -42,6 +42,8 @@ class Placement(Struct):
     """Those whose settings are `common`'s, so that a miss can stand as the verdict there."""
     due: set[str] = set()
     entered: set[str] = set()
+    guessed: Sequence[str] = ()
+    """Where the run that is resumed has it as `not_run`, though it may not belong there."""
     misses: dict[str, Miss] = {}
     shown: Verdict | None = None
     """What `common` has been given so far."""

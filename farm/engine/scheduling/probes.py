@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from farm.core.cells import COMMON, Case, Cell
 from farm.core.errors import Fault
 from farm.core.events import CaseRemoved, CellObserved
-from farm.core.results import Outcome, Result, Verdict
+from farm.core.results import Outcome, Result, Subcases, Verdict
 from farm.core.runs import ENDED_EARLY
 from farm.engine.scheduling.attempts import Attempts, result_of
 from farm.engine.scheduling.placement import Miss, Placement
@@ -49,16 +49,19 @@ class Probes:
         follow_up: FollowUp,
     ) -> None:
         common, wanted = self.common, self._wanted(case, candidate)
-        if not wanted or (common, case) in earlier:
+        cells = map(common.with_backend, (*self._backends, COMMON))
+        found = {cell.backend: earlier[cell, case] for cell in cells if (cell, case) in earlier}
+        entered = {b for b, result in found.items() if result.outcome is not Outcome.NOT_RUN}
+        if not wanted or COMMON in entered:
             return
         withheld = {backend: Verdict.kept_by(fault) for backend, fault in self.barred.items()}
         withheld |= candidate.withheld
         usable = [backend for backend in self._backends if backend not in withheld]
-        entered = {b for b in self._backends if (common.with_backend(b), case) in earlier}
         due = [backend for backend in usable if backend in wanted and backend not in entered]
         spare = [backend for backend in usable if backend not in wanted]
+        guessed = [backend for backend in due if backend in found]
         self._placements[case] = Placement(
-            common, wanted, spare, withheld, candidate.like_common, set(due), entered
+            common, wanted, spare, withheld, candidate.like_common, set(due), entered, guessed
         )
         if COMMON in wanted and not entered:
             self._publisher.planned(common, [case], provisional=True)
@@ -85,6 +88,15 @@ class Probes:
         if placement.is_learned and (miss := placement.in_common()):
             self._show(case, placement, miss)
         return False
+
+    def cut_off(
+        self, cell: Cell, case: Case, device: str, verdict: Verdict, *, was_seen_in: bool
+    ) -> None:
+        """The news that it entered may have gone down with the device, and it must show up."""
+        shows_in_common = verdict.outcome.is_failure and self.is_wanted(self.common, case)
+        shows_here = cell != self.common and self.is_wanted(cell, case)
+        entered = was_seen_in or (shows_here and not shows_in_common)
+        self.judged(cell, case, device, replace(verdict, subcases=Subcases(entered)))
 
     def ended(self, cell: Cell, case: Case, after: Predecessors, follow_up: FollowUp) -> bool:
         """Its last verdict stands. Gives whether that is one for this cell."""
@@ -123,6 +135,9 @@ class Probes:
             self._show(case, placement, miss)
         elif COMMON in placement.wanted:
             publisher.emit(CaseRemoved(common, case))
+        for backend in placement.guessed:
+            if backend not in placement.entered:
+                publisher.emit(CaseRemoved(common.with_backend(backend), case))
         for cell in map(common.with_backend, placement.unreported_endings()):
             self._ended_early[cell] += 1
             observed = {ENDED_EARLY + case.binary: str(self._ended_early[cell])}

@@ -9,9 +9,16 @@ from farm.analysis.diagnosis import diagnose
 from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
 from farm.core.events import CaseFinished, CasesPlanned, CellListed, Listener, ProblemFound
-from farm.core.results import Problem, Result
+from farm.core.results import Problem, Result, Verdict
 from farm.engine.request import Request
+from farm.engine.scheduling.attempts import result_of
 from farm.engine.scheduling.picks import Picks
+
+_GONE = Fault(
+    "case-gone",
+    "Cases that were to run are not there: the binary or the config has changed since they were "
+    "chosen. Start a new run.",
+)
 
 
 class Publisher:
@@ -28,11 +35,13 @@ class Publisher:
 
     def listed(self, cell: Cell) -> None:
         self._unlisted[cell] -= 1
-        if not self._unlisted[cell]:
-            self.emit(CellListed(cell))
-
-    def is_listed(self, cell: Cell) -> bool:
-        return not self._unlisted[cell]
+        if self._unlisted[cell]:
+            return
+        # These come first, so that the cell is at no moment stored as complete without them.
+        for case in self.picks.missing_in(cell):
+            self.finished(result_of(cell, case, Verdict.kept_by(_GONE)))
+            self.problem(cell, _GONE)
+        self.emit(CellListed(cell))
 
     def planned(self, cell: Cell, cases: Sequence[Case], *, provisional: bool = False) -> None:
         self.picks.found(cell, cases)

@@ -1,6 +1,6 @@
 """A batch that is out with a worker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -20,10 +20,16 @@ class RunningBatch(Struct, eq=False):
     verdicts: dict[Case, Verdict] = {}
     results: dict[Case, Result] = {}
     """What each verdict adds up to, with the case's earlier attempts."""
-    exiting: tuple[Case, ...] = ()
-    """The cases of a process that has only its exit left."""
-    lingered: dict[Cell, set[Case]] = {}
-    """Cases whose exit took long enough to be recorded as owed."""
+    exit_unseen: dict[Case, Cell] = {}
+    """The cases that no exit has been seen after, each with the cell that waits for one."""
+    last_process: tuple[Case, ...] = ()
+    """What the latest process to stop running cases has run."""
+    exiting: dict[Case, None] = {}
+    """Cases whose process has stopped running cases, and that are not yet recorded as owed."""
+
+    def __post_init__(self) -> None:
+        if self.batch.is_exit_check:
+            self.exit_unseen = dict.fromkeys(self.batch.cases, self.batch.cell)
 
     @property
     def slots(self) -> int:
@@ -32,6 +38,15 @@ class RunningBatch(Struct, eq=False):
     @property
     def undone(self) -> list[Case]:
         return [case for case in self.batch.cases if not self._is_judged(case)]
+
+    def take_unseen(self, cases: Iterable[Case]) -> dict[Case, Cell]:
+        return {case: self.exit_unseen.pop(case) for case in cases if case in self.exit_unseen}
+
+    def take_exiting(self) -> dict[Case, Cell]:
+        """Those that have a verdict, and whose exit is under way or was cut off."""
+        unseen = {case: self.exit_unseen[case] for case in self.exiting if case in self.exit_unseen}
+        self.exiting = {case: None for case in self.exiting if case not in self.verdicts}
+        return unseen
 
     def judged(self) -> Iterator[tuple[Case, Verdict, Predecessors]]:
         """Each case that has a verdict, with those that shared its process before it."""

@@ -6,8 +6,8 @@ from itertools import count
 from typing import assert_never
 
 from farm.core.errors import DeviceLost, Fault
-from farm.core.events import CellListed, CellObserved, DeviceBusy, IncidentNoted, Listener
-from farm.core.results import EXIT_UNSEEN, Outcome, Problem, Verdict
+from farm.core.events import CellObserved, DeviceBusy, IncidentNoted, Listener
+from farm.core.results import Problem
 from farm.engine.messages import (
     Activity,
     Assignment,
@@ -18,6 +18,7 @@ from farm.engine.messages import (
     Connected,
     DeviceFailed,
     DeviceMessage,
+    ExitSeen,
     Installed,
     InstallingEnded,
     LinkLost,
@@ -29,19 +30,13 @@ from farm.engine.messages import (
     Release,
 )
 from farm.engine.request import Request
-from farm.engine.scheduling.attempts import result_of
 from farm.engine.scheduling.backlog import Backlog
+from farm.engine.scheduling.case_planner import CasePlanner
 from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import Connection, DeviceState
 from farm.engine.scheduling.publisher import Publisher
 from farm.engine.scheduling.running_batch import RunningBatch
 from farm.engine.work import Batch, WorkloadInfo
-
-_GONE = Fault(
-    "case-gone",
-    "Cases that were to run are not there: the binary or the config has changed since they were "
-    "chosen. Start a new run.",
-)
 
 
 class Scheduler:
@@ -57,28 +52,30 @@ class Scheduler:
             {name: each.slots * len(each.devices) for name, each in targets.items()}
         )
         self._running: dict[int, RunningBatch] = {}
-        self._alone: list[RunningBatch] = []
+        self._alone: dict[DeviceState, RunningBatch] = {}
+        """Each keeps its machine to itself. One that is cut off does until its device answers."""
         self._assignments = count()
         self._changed = True
 
         durations = {each.cell: each.seconds for each in request.durations}
-        earlier = {
-            (result.cell, result.case): result
-            for result in request.earlier
-            if result.outcome is not Outcome.NOT_RUN or result.cause == EXIT_UNSEEN
-        }
+        earlier = {(result.cell, result.case): result for result in request.earlier}
         self._trackers: list[CaseTracker] = []
+        self._planners: list[CasePlanner] = []
         self._workloads_of: dict[str, list[int]] = {name: [] for name in targets}
         for number, info in enumerate(workloads):
             backlog = Backlog(durations, is_shared=self._slots[info.target.name] > 1)
-            self._trackers.append(CaseTracker(request, info, backlog, earlier, publisher))
+            tracker = CaseTracker(request.config, info, backlog, publisher)
+            self._trackers.append(tracker)
+            self._planners.append(CasePlanner(tracker, request, earlier, publisher))
             self._workloads_of[info.target.name].append(number)
             publisher.await_listing(info.cells)
-        for cell in filter(publisher.is_listed, request.cells):
-            emit(CellListed(cell))
-        for tracker in self._trackers:
-            if tracker.info.foreknown:
-                tracker.plan(tracker.info.foreknown)
+        # A cell that no workload has is listed as it is.
+        publisher.await_listing(request.cells)
+        for cell in request.cells:
+            publisher.listed(cell)
+        for info, planner in zip(workloads, self._planners, strict=True):
+            if info.foreknown:
+                planner.plan(info.foreknown)
 
     @property
     def done(self) -> bool:
@@ -106,22 +103,20 @@ class Scheduler:
             self._about_device(self._devices[message.device], message)
 
     def tick(self) -> None:
-        """Some time has passed. What is under way may be all that a resumed run hears of it."""
+        """Some time has passed. Should the run end now, a resumed one must know of unseen exits."""
         for running in self._running.values():
             if running.exiting:
-                self._trackers[running.workload].lingers_in_exit(running)
+                self._trackers[running.workload].exits.owe(running.take_exiting())
+        for tracker in self._trackers:
+            tracker.exits.publish()
 
     def conclude(self, cut_short_by: Fault | None = None) -> None:
         publisher = self._publisher
-        for tracker in self._trackers:
-            # A cell that the config skips is not let down by a bundle or a device that is missing.
-            for cell, reason in tracker.info.skipped.items() if not tracker.contents else ():
+        # A cell that the config skips is not let down by a bundle or a device that is missing.
+        for tracker in (each for each in self._trackers if not each.is_planned):
+            for cell, reason in tracker.info.skipped.items():
                 publisher.emit(CellObserved(cell, None, {"skipped": reason}))
                 publisher.listed(cell)
-        for pick in publisher.picks.missing:
-            if publisher.is_listed(pick.cell):
-                publisher.finished(result_of(pick.cell, pick.case, Verdict.kept_by(_GONE)))
-                publisher.problem(pick.cell, _GONE)
         for device in self._active:
             if cut_short_by and self._wanted_by(device):
                 publisher.problem(device.target.name, cut_short_by)
@@ -136,7 +131,7 @@ class Scheduler:
             case Installed(_, workload, contents):
                 device.awaited.discard(workload)
                 device.ready.add(workload)
-                self._trackers[workload].installed(contents)
+                self._planners[workload].installed(contents)
             case Refused(_, workload, fault):
                 device.awaited.discard(workload)
                 device.refused.add(workload)
@@ -159,17 +154,20 @@ class Scheduler:
             case CaseJudged(_, case, verdict, culprit):
                 if device.connection is Connection.UP:
                     device.losses_in_a_row = 0
-                running.exiting = ()
                 if culprit:
                     tracker.culprits |= {culprit}
                 tracker.judged(running, case, verdict)
             case ProcessExiting(_, cases):
-                running.exiting = cases
-            case BatchEnded(number):
+                running.last_process = cases
+                running.exiting |= dict.fromkeys(cases)
+            case ExitSeen(_, cases):
+                tracker.exits.clear(running.take_unseen(cases))
+            case BatchEnded(number, interruption):
                 del self._running[number]
-                self._alone = [each for each in self._alone if each is not running]
+                if not interruption:
+                    self._alone.pop(device, None)
                 device.busy -= running.slots
-                tracker.ended(running, message)
+                tracker.ended(running, interruption)
                 self._changed = True
             case _:
                 assert_never(message)
@@ -177,11 +175,12 @@ class Scheduler:
     def _connected(self, device: DeviceState, machine: Machine) -> None:
         device.connection, device.machine, device.may_have_strays = Connection.UP, machine, False
         self._answer_for(device, machine)
-        for running in self._alone:
+        for running in self._alone.values():
             running.is_disturbed |= running.device.shares_machine_with(device)
 
     def _lost(self, device: DeviceState, fault: Fault) -> None:
-        device.connection, device.may_have_strays = Connection.DOWN, True
+        device.may_have_strays = device.is_working
+        device.connection = Connection.DOWN
         device.losses += 1
         device.losses_in_a_row += 1
         incident = Problem(device.target.name, None, "device-lost", str(fault), device.name)
@@ -198,6 +197,7 @@ class Scheduler:
         device.refused.update(self._workloads_of[device.target.name])
 
     def _answer_for(self, device: DeviceState, machine: Machine | None) -> None:
+        self._alone.pop(device, None)
         for workload in self._workloads_of[device.target.name]:
             self._trackers[workload].heard_from(device, machine)
 
@@ -224,7 +224,7 @@ class Scheduler:
         return Release(device.number)
 
     def _assign(self, device: DeviceState, ready: list[int]) -> Iterator[Assignment]:
-        if any(each.device.shares_machine_with(device) for each in self._alone):
+        if any(map(device.shares_machine_with, self._alone)):
             return
         for workload in ready:
             backlog = self._trackers[workload].backlog
@@ -243,9 +243,10 @@ class Scheduler:
         neighbours = list(filter(device.shares_machine_with, self._devices))
         if any(each.is_working for each in neighbours):
             return
-        strays = any(each.may_have_strays for each in neighbours)
-        self._alone.append(RunningBatch(device, workload, suspects.popleft(), True, strays))
-        yield self._send_out(self._alone[-1])
+        assert device.machine
+        strays = any(each.may_have_strays_on(device.machine) for each in neighbours)
+        self._alone[device] = RunningBatch(device, workload, suspects.popleft(), True, strays)
+        yield self._send_out(self._alone[device])
 
     def _send_out(self, running: RunningBatch) -> Assignment:
         number, device = next(self._assignments), running.device

@@ -14,6 +14,7 @@ from farm.engine.messages import (
     BatchEnded,
     BatchMessage,
     CaseJudged,
+    ExitSeen,
     Interruption,
     ProcessExiting,
     Stage,
@@ -35,7 +36,6 @@ class BatchMonitor:
         self._device = device
         self._assignment = assignment
         self._send = send
-        self._exit_unseen: dict[Case, None] = {}
         self._under_way: Interruption | None = None
         """What to say if the link is lost now."""
 
@@ -56,7 +56,7 @@ class BatchMonitor:
         loss: DeviceFault | None = self._device.session.loss
         was_cut_off = loss is not None and not isinstance(loss, LeaseLost)
         interruption = self._under_way if was_cut_off else None
-        return BatchEnded(self._assignment.number, tuple(self._exit_unseen), interruption)
+        return BatchEnded(self._assignment.number, interruption)
 
     def started(self, case: Case) -> None:
         self._under_way = Interruption(Stage.IN_CASE, case)
@@ -67,13 +67,13 @@ class BatchMonitor:
             self._under_way = replace(self._under_way, entered_backend=True)
 
     def exiting(self, cases: Sequence[Case]) -> None:
-        self._under_way = Interruption(Stage.ELSEWHERE)
+        if self._under_way and self._under_way.case in cases:
+            self._under_way = Interruption(Stage.ELSEWHERE)
         self._send(ProcessExiting(self._assignment.number, tuple(cases)))
 
     def exit_seen(self, cases: Collection[Case]) -> None:
         self._under_way = Interruption(Stage.LOADING)
-        for case in cases:
-            self._exit_unseen.pop(case, None)
+        self._send(ExitSeen(self._assignment.number, tuple(cases)))
 
     def finished(self, case: Case, verdict: Verdict, culprit: Case | None = None) -> None:
         """Raises DeviceFault where it turns out that the device has gone."""
@@ -83,10 +83,6 @@ class BatchMonitor:
             self._device.session.confirm()
         if unexplained:
             verdict = _with_news(verdict, self._device.log.catch_up())
-        if verdict.outcome is Outcome.NOT_RUN:
-            self._exit_unseen.pop(case, None)
-        elif case.kind is Kind.TEST:
-            self._exit_unseen[case] = None
         self._send(CaseJudged(self._assignment.number, case, verdict, culprit))
 
     def _retry_after_others(self, runner: Runner, shell: Shell) -> None:
@@ -110,9 +106,10 @@ class BatchMonitor:
                 details = {**verdict.details, "after": str(culprit)}
                 verdict = replace(verdict, flags=(Flag.ORDER_DEPENDENT,), details=details)
             self._device.session.confirm()
-        self.finished(case, verdict, culprit)
+        # The exit first, lest the run end between the two with only the pass stored.
         for process, its_verdict in solo.verdicts.items():
             self.finished(process, its_verdict)
+        self.finished(case, verdict, culprit)
         self.exit_seen(solo.exited)
 
 
@@ -133,7 +130,7 @@ class _Trial(Struct):
 
     def exiting(self, cases: Sequence[Case]) -> None:
         if self.monitor:
-            self.monitor.exiting(())
+            self.monitor.exiting(cases)
 
     def exit_seen(self, cases: Collection[Case]) -> None:
         self.exited.update(cases)

@@ -5,7 +5,7 @@ import shlex
 import signal
 from collections.abc import Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.core.cells import Case
@@ -17,9 +17,10 @@ from farm.engine.workloads.listings import Listings
 from farm.engine.workloads.program import START_UP, Program
 from farm.engine.workloads.roles import Observer
 from farm.suites.framework import Conclusion, Stream
+from farm.targets.jobs import Job
 from farm.targets.launch import with_output_cut
 from farm.targets.shell import Shell
-from farm.targets.watching import watch
+from farm.targets.watching import WatchedEnding, watch
 from farm.targets.workdir import free_bytes
 
 _WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it did not run again.")
@@ -48,25 +49,37 @@ class BinaryRunner(Struct, frozen=True):
     ) -> set[Case]:
         """One process, and then each case that it leaves in doubt. Gives those that it settled."""
         process = self._run_together(shell, batch, cases, observer)
-        conclusion, done = process.conclusion, set(process.verdicts)
-        # If nothing started, then alone it either will or says why not.
-        in_doubt = conclusion.in_doubt or (() if done else cases[:1])
-        for case in done.intersection(in_doubt):
-            observer.finished(case, _WITHDRAWN)
+        in_doubt = process.conclusion.in_doubt
+        if not (in_doubt or process.verdicts):
+            in_doubt = (cases[0],)  # Nothing started. Alone, it either will or says why not.
+        for case in in_doubt:
+            if case in process.verdicts:
+                observer.finished(case, _WITHDRAWN)
         if process.exit_seen:
-            observer.exit_seen(done)
-        for case in dict.fromkeys([*filter(process.is_held_back, process.verdicts), *in_doubt]):
-            verdict = None if case in in_doubt else process.verdicts[case]
-            if verdict is None or case in process.mistimed:
-                verdict = self._run_alone(shell, batch, case, observer, case in process.mistimed)
-            if case in in_doubt and conclusion.unless_muted and not process.mistimed:
-                ran_to_its_end = not verdict.outcome.ends_its_process
-                if ran_to_its_end and not self._mutes(shell, batch, case):
-                    verdict = conclusion.unless_muted
-            observer.finished(case, self._run_past(shell, batch, case, verdict, observer))
-            # A crash takes the exit away from the cases before it too.
-            observer.exit_seen(done | {case} if verdict.outcome.ends_its_process else [case])
-        return done.union(in_doubt)
+            observer.exit_seen(process.verdicts)
+        held_back = filter(process.is_held_back, process.verdicts)
+        for case in dict.fromkeys([*held_back, *in_doubt]):
+            if case in process.mistimed:
+                verdict = self._run_alone(shell, batch, case, observer, cut_output=True)
+            elif case in in_doubt:
+                verdict = self._clear_doubt(shell, batch, case, observer, process)
+            else:
+                verdict = process.verdicts[case]
+            verdict = self._run_past(shell, batch, case, verdict, observer)
+            observer.finished(case, verdict)
+            if verdict.outcome is not Outcome.NOT_RUN and not verdict.outcome.ends_its_process:
+                observer.exit_seen([case])
+        return {*process.verdicts, *in_doubt}
+
+    def _clear_doubt(
+        self, shell: Shell, batch: Batch, case: Case, observer: Observer, process: "_Process"
+    ) -> Verdict:
+        """Where the report just stopped in this case, that ending stands unless it muted it."""
+        verdict = self._run_alone(shell, batch, case, observer)
+        first_ending = None if process.mistimed else process.conclusion.unless_muted
+        if not first_ending or verdict.outcome.ends_its_process or self._mutes(shell, batch, case):
+            return verdict
+        return first_ending
 
     def _run_past(
         self, shell: Shell, batch: Batch, case: Case, first: Verdict, observer: Observer
@@ -99,44 +112,10 @@ class BinaryRunner(Struct, frozen=True):
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
     ) -> "_Process":
-        stream, process = self._stream(shell, batch, cases), _Process(batch)
-        announced_exit = False
-
-        def report(verdicts: Sequence[tuple[Case, Verdict]]) -> None:
-            for case, verdict in verdicts:
-                process.verdicts[case] = verdict
-                if _overran(verdict, batch):
-                    process.mistimed.add(case)
-                if not process.is_held_back(case):
-                    observer.finished(case, verdict)
-
-        def consume(data: bytes) -> None:
-            nonlocal announced_exit
-            before = stream.current
-            report(stream.feed(data))
-            if stream.confused:
-                job.stop()
-            elif stream.current and stream.current is not before:
-                observer.started(stream.current)
-            if stream.current and stream.entered_backend:
-                observer.entered_backend(stream.current)
-            if stream.is_exiting and not announced_exit:
-                announced_exit = True
-                observer.exiting(list(process.verdicts))
-
-        def limit() -> float:
-            return batch.timeout if stream.step else max(batch.timeout, START_UP)
-
+        stream = self._stream(shell, batch, cases)
         job = shell.start(self.program.script(stream.arguments, batch.env))
-        ending = watch(job, consume, limit, lambda: stream.step, stream.wants_to_ask)
-        conclusion = process.conclusion = stream.finish(ending)
-        killed_in_doubt = bool(ending and ending.timeout is not None and ending.in_doubt)
-        if killed_in_doubt and stream.current and not stream.is_exiting:
-            process.mistimed.add(stream.current)
-        report(conclusion.verdicts)
-        if conclusion.process and not killed_in_doubt:
-            observer.finished(self.program.process, conclusion.process)
-        process.exit_seen = ending is not None and not (killed_in_doubt or conclusion.in_doubt)
+        process = _Process(job, stream, batch, observer)
+        process.watch(self.program.process)
         return process
 
     def _mutes(self, shell: Shell, batch: Batch, case: Case) -> bool:
@@ -172,7 +151,7 @@ class BinaryRunner(Struct, frozen=True):
         script = self.program.script([*seen.arguments, to_file], batch.env)
         job = shell.start(with_output_cut(script) if cut_output else script)
         ending = watch(job, consume, limit, lambda: bool(seen.current))
-        ending = ending or Ending(128 + signal.SIGKILL, timeout=batch.timeout, in_doubt=True)
+        ending = ending or WatchedEnding(128 + signal.SIGKILL, timeout=batch.timeout, in_doubt=True)
         if ending.timeout is not None:
             ending = replace(ending, timeout=batch.timeout)
         seen.finish(ending)
@@ -182,9 +161,11 @@ class BinaryRunner(Struct, frozen=True):
         for data in fetching.read_to_end(30):
             report.feed(data)
         conclusion = report.finish(ending)
-        late = ending.timeout is not None or any(_overran(v, batch) for _, v in conclusion.verdicts)
-        if late and ending.in_doubt:
-            return _WITHDRAWN if cut_output else self._run_alone(shell, batch, case, observer, True)
+        overran = any(_overran(verdict, batch) for _, verdict in conclusion.verdicts)
+        if ending.in_doubt or (overran and ending.was_held_up):
+            if cut_output:
+                return _WITHDRAWN
+            return self._run_alone(shell, batch, case, observer, cut_output=True)
         if not report.is_whole and free_bytes(shell, self.program.scratch) == 0:
             raise DeviceFault(
                 "disk-full",
@@ -202,27 +183,76 @@ class BinaryRunner(Struct, frozen=True):
         if not conclusion.verdicts:
             raise self.program.cannot_start(f"starting {case}", ending, printed.text)
         [(_, verdict)] = conclusion.verdicts
-        if _overran(verdict, batch):
+        if overran:
             timed_out = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
             verdict = replace(timed_out, subcases=verdict.subcases)
         if conclusion.process:
-            observer.finished(self.program.process, _with_output(conclusion.process, output))
+            at_exit = replace(conclusion.process, subcases=verdict.subcases)
+            observer.finished(self.program.process, _with_output(at_exit, output))
         return _with_output(verdict, output)
 
 
-class _Process(Struct):
-    """What one process has shown."""
+class _Process:
+    """One process of several cases. It passes on each verdict that needs no second look."""
 
-    batch: Batch
-    verdicts: dict[Case, Verdict] = {}
-    mistimed: set[Case] = set()
-    """Cases that seem to have outlasted their limit, though the time may not have been theirs."""
-    conclusion: Conclusion = field(default_factory=Conclusion)
-    exit_seen: bool = False
+    def __init__(self, job: Job, stream: Stream, batch: Batch, observer: Observer) -> None:
+        self.verdicts: dict[Case, Verdict] = {}
+        self.mistimed: set[Case] = set()
+        """Cases that seem to have outlasted their limit, though the time may not be theirs."""
+        self.conclusion = Conclusion()
+        self.exit_seen = False
+        self._job = job
+        self._stream = stream
+        self._batch = batch
+        self._observer = observer
+        self._is_exiting = False
+
+    def watch(self, itself: Case) -> None:
+        stream = self._stream
+        ending = watch(
+            self._job, self._consume, self._limit, lambda: stream.step, stream.wants_to_ask
+        )
+        if not self._is_exiting:
+            self._observer.exiting(list(self.verdicts))
+        self.conclusion = conclusion = stream.finish(ending)
+        killed_in_doubt = bool(ending and ending.in_doubt)
+        if killed_in_doubt and stream.current and not stream.is_exiting:
+            self.mistimed.add(stream.current)
+        self._report(conclusion.verdicts)
+        if conclusion.process and not killed_in_doubt:
+            self._observer.finished(itself, conclusion.process)
+        crashed = any(verdict.outcome.ends_its_process for _, verdict in conclusion.verdicts)
+        self.exit_seen = bool(ending) and not (crashed or killed_in_doubt or conclusion.in_doubt)
 
     def is_held_back(self, case: Case) -> bool:
         """Whether its verdict has to wait for another run."""
-        return case in self.mistimed or _ended_for_want_of_backend(self.verdicts[case], self.batch)
+        return case in self.mistimed or _ended_for_want_of_backend(self.verdicts[case], self._batch)
+
+    def _limit(self) -> float:
+        return self._batch.timeout if self._stream.step else max(self._batch.timeout, START_UP)
+
+    def _consume(self, data: bytes) -> None:
+        stream, before = self._stream, self._stream.current
+        self._report(stream.feed(data))
+        if stream.confused:
+            self._job.stop()
+        if not (case := stream.current):
+            return
+        if case is not before and not stream.confused:
+            self._observer.started(case)
+        if stream.entered_backend:
+            self._observer.entered_backend(case)
+        if stream.is_exiting and not self._is_exiting:
+            self._is_exiting = True
+            self._observer.exiting([*self.verdicts, case])
+
+    def _report(self, verdicts: Sequence[tuple[Case, Verdict]]) -> None:
+        for case, verdict in verdicts:
+            self.verdicts[case] = verdict
+            if _overran(verdict, self._batch):
+                self.mistimed.add(case)
+            if not self.is_held_back(case):
+                self._observer.finished(case, verdict)
 
 
 def _overran(verdict: Verdict, batch: Batch) -> bool:

@@ -98,4 +98,6 @@ def _judge(opening: Tag, closing: Tag, threw: bool) -> tuple[bool, str]:
         return True, ""
     if expected:
         return failures == expected, f"ERROR: {expected:g} failures expected, {failures:g} found"
-    return not failed, f"ERROR: it took longer than its own limit of {limit:g} s" * too_slow
+    if too_slow:
+        return False, f"ERROR: it took longer than its own limit of {limit:g} s"
+    return not failed, ""

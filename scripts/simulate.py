@@ -1,0 +1,58 @@
+"""Run the engine under the simulator, for many seeds or for one."""
+
+import argparse
+import gc
+import sys
+import time
+from collections import Counter
+from multiprocessing import Pool
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from tests.simulator.simulation import World, failure_of
+
+
+def replay(seed):
+    world = World(seed)
+    try:
+        world.simulate()
+    finally:
+        print(world.trace(), flush=True)
+
+
+def try_seed(seed):
+    began = time.process_time()
+    return failure_of(seed), time.process_time() - began
+
+
+def try_seeds(seeds, jobs):
+    """Gives how many failed. Only the first has its whole trace printed."""
+    counts = Counter()
+    gc.freeze()  # Else each collection goes through all that was imported.
+    with Pool(jobs) as pool:
+        for seed, (failure, seconds) in zip(seeds, pool.imap(try_seed, seeds, 100), strict=True):
+            counts.update(done=1, seconds=seconds)
+            if failure:
+                print(f"seed {seed}: {failure.splitlines()[-2]}" if counts["failed"] else failure)
+                counts.update(failed=1)
+            if counts["done"] % 10_000 == 0 or counts["done"] == len(seeds):
+                each = 1000 * counts["seconds"] / counts["done"]
+                print(
+                    f"{counts['done']} seeds, {counts['failed']} failed, {each:.1f} ms of CPU each",
+                    flush=True,
+                )
+    return counts["failed"]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100_000, help="how many to try")
+    parser.add_argument("--first", type=int, default=0, help="the seed to start from")
+    parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
+    parser.add_argument("--replay", type=int, metavar="SEED", help="print this seed's trace")
+    arguments = parser.parse_args()
+    if arguments.replay is None:
+        seeds = range(arguments.first, arguments.first + arguments.seeds)
+        sys.exit(bool(try_seeds(seeds, arguments.jobs)))
+    replay(arguments.replay)

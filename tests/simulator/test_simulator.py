@@ -1,0 +1,137 @@
+"""The engine under the simulator, and the simulator against faults that are planted for it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from farm.core.results import Outcome
+from farm.engine.messages import Machine, Stage
+from farm.engine.scheduling import case_tracker
+from farm.engine.scheduling.exit_checks import ExitChecks
+from farm.engine.scheduling.picks import Picks
+from farm.engine.scheduling.running_batch import RunningBatch
+from farm.engine.scheduling.suspects import Loss
+from farm.engine.workloads import binary_runner
+from farm.store import Store
+from farm.targets.watching import _StepTimer
+from tests.simulator.checks import Violation
+from tests.simulator.scenarios import Blow, Does
+from tests.simulator.simulation import World, failure_of
+
+
+@pytest.mark.parametrize("first", range(0, 400, 100))
+def test_every_run_ends_with_true_verdicts(first):
+    for seed in range(first, first + 100):
+        if failure := failure_of(seed):
+            pytest.fail(failure, pytrace=False)
+
+
+def test_a_seed_replays_exactly_whatever_the_hash_seed():
+    program = (
+        "from tests.simulator.simulation import World\n"
+        "for seed in range(40): print(World(seed).simulate().trace())"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", program],
+            cwd=Path(__file__).parents[2],
+            env={**os.environ, "PYTHONHASHSEED": hash_seed},
+        )
+        for hash_seed in "12"
+    )
+    assert first == second
+    assert b"***" in first and b"resumes" in first
+
+
+def test_its_store_holds_what_the_real_one_would(tmp_path):
+    def summary(run):
+        results = [(each.cell, each.case, each.outcome, each.attempts) for each in run.results]
+        return results, [(each.status, len(each.unseen_exits)) for each in run.cells]
+
+    outcomes = set()
+    with Store(tmp_path) as store:
+        for seed in range(40):
+            world = World(seed).simulate()
+            run = world.runs[-1]
+            recorder = store.begin(run.selection, [each.cell for each in run.cells], run.criteria)
+            for event in world.stored.events:
+                recorder(event)
+            recorder.finish()
+            real = store.load(recorder.run_id)
+            assert (summary(real), real.exit_code) == (summary(run), run.exit_code)
+            outcomes |= {each.outcome for each in real.results}
+    assert outcomes == set(Outcome) - {Outcome.SKIPPED}
+
+
+def _always_in_case(device, machine, stage, alone):
+    return Loss(device, machine, Stage.IN_CASE, alone)
+
+
+_BY_FARM_S_CLOCK = [
+    (_StepTimer, "is_up", lambda timer, limit: timer.seconds >= limit),
+    (_StepTimer, "proves", lambda timer, limit: True),
+    (_StepTimer, "was_ever_held_up", False),
+]
+# Each has what to replace, the deed and the blows that show it, and the check that must fail.
+PLANTED = {
+    "an exit is lost with the link": (
+        [(ExitChecks, "check", lambda checks, unseen: checks.clear(unseen))],
+        (Does.CRASH_THE_EXIT, [Blow.CUT], "green-exit"),
+    ),
+    "an exit is lost with farm": (
+        [(RunningBatch, "take_exiting", lambda running: {})],
+        (Does.HANG_THE_EXIT, [Blow.KILL_FARM], "green-exit"),
+    ),
+    "an overrun passes": (
+        [(binary_runner, "_overran", lambda verdict, batch: False)],
+        (Does.TAKE_JUST_TOO_LONG, [Blow.STALL], "false-pass"),
+    ),
+    "a pick that is gone is forgotten": (
+        [(Picks, "missing_in", lambda picks, cell: [])],
+        (Does.PASS, [Blow.CUT], "green-unrun"),
+    ),
+    "a link that drops is blamed on the case": (
+        [(Machine, "has_restarted_since", lambda machine, earlier: True)],
+        (Does.KILL_THE_LINK, [Blow.CUT], "false-restart"),
+    ),
+    "a case that had not started is blamed": (
+        [(case_tracker, "Loss", _always_in_case)],
+        (Does.PASS, [Blow.RESET], "false-restart"),
+    ),
+    "a neighbour is blamed": (
+        [(Machine, "is_same_as", lambda machine, other: False)],
+        (Does.RESTART, [Blow.STALL], "false-restart"),
+    ),
+    "a slow link is a timeout": (
+        _BY_FARM_S_CLOCK,
+        (Does.CHATTER, [Blow.SLOW_DOWN], "false-timeout"),
+    ),
+    "a freeze is a timeout": (_BY_FARM_S_CLOCK, (Does.PASS, [Blow.FREEZE], "false-timeout")),
+    "a suspension is a timeout": (
+        _BY_FARM_S_CLOCK,
+        (Does.CHATTER, [Blow.SUSPEND_FARM], "false-timeout"),
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_it_catches_a_planted_fault(fault, monkeypatch):
+    replacements, (deed, blows, rule) = PLANTED[fault]
+
+    def broken_rule(seed):
+        try:
+            World(seed, deeds=[deed], blows=blows).simulate()
+        except Violation as violation:
+            return violation.rule
+        return None
+
+    with monkeypatch.context() as planted:
+        for each in replacements:
+            planted.setattr(*each)
+        seed = next((seed for seed in range(300) if broken_rule(seed) == rule), None)
+    print("caught by seed", seed)
+    assert seed is not None
+    assert broken_rule(seed) is None
