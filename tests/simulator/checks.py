@@ -5,6 +5,7 @@ from itertools import pairwise
 from farm.core.cells import COMMON, Kind
 from farm.core.results import Flag, Outcome
 from farm.core.runs import ExitStatus
+from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
 from farm.engine.workloads.program import START_UP
 from tests.simulator.machines import OUTSIDE
@@ -31,6 +32,8 @@ def check(world):
             _check_exit_result(world, result)
         elif result.outcome is not Outcome.NOT_RUN:
             _check_verdict(world, result, wanted)
+    if len(world.runs) > 1:
+        _check_finished_work_stands(world, results)
     if run.exit_code is ExitStatus.OK:
         _check_green(world, results, wanted)
     if run.finished and not run.stopped_with:
@@ -50,6 +53,15 @@ def _wanted(scenario, planned):
 
 def _name(cell, case):
     return f"{case.name} in {cell}"
+
+
+def _check_finished_work_stands(world, results):
+    """A resumed run changes no result, unless it was due a retry or had no verdict."""
+    for earlier in world.runs[-2].results:
+        is_final = not is_due_a_retry(earlier, world.scenario.config)
+        is_judged = earlier.outcome.is_verdict and earlier.case.kind is Kind.TEST
+        if is_judged and is_final and results.get((earlier.cell, earlier.case)) != earlier:
+            raise Violation("doubled", f"{_name(earlier.cell, earlier.case)} was judged again.")
 
 
 def _check_verdict(world, result, wanted):

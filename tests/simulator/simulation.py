@@ -1,7 +1,6 @@
 """One seed from start to end: a run, its strikes, and as many resumes as those call for."""
 
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from math import inf
@@ -12,13 +11,11 @@ from types import SimpleNamespace
 from farm.core.events import (
     CaseFinished,
     CaseRemoved,
-    CasesPlanned,
-    CellListed,
     Heartbeat,
     IncidentNoted,
     ProblemFound,
 )
-from farm.core.results import EXIT_UNSEEN, Outcome, Result
+from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.core.selection import Selection
 from farm.engine import Plan, Request, Stop, connecting, execute, execution
@@ -32,9 +29,9 @@ from tests.simulator.checks import Violation, check
 from tests.simulator.clock import Clock, Event, Host, Queue, Thread
 from tests.simulator.machines import OUTSIDE, Device, Machine
 from tests.simulator.scenarios import Blow, Moment, draw_scenario
+from tests.simulator.stored import SOME_TIME, Stored
 
 _LONGEST_RUN = 50_000.0
-_SOME_TIME = datetime(2025, 1, 1, tzinfo=UTC)
 
 
 class Farm(Host):
@@ -47,53 +44,6 @@ class Farm(Host):
         self.unflushed = []
         self.was_struck = False
         self.is_killed = False
-
-
-class Stored:
-    """What the store would hold. A test compares the two."""
-
-    def __init__(self, request):
-        self.events = []
-        self.problems = []
-        self._selection = request.selection
-        self._criteria = request.config.criteria
-        self._results = {cell: {} for cell in request.cells}
-        self._listed = set()
-
-    def write(self, event):
-        self.events.append(event)
-        match event:
-            case CaseFinished(result):
-                self._results[result.cell][result.case] = result
-            case CasesPlanned(cell, cases):
-                for case in cases:
-                    self._results[cell].setdefault(case, Result(cell, case, Outcome.NOT_RUN))
-            case CaseRemoved(cell, case):
-                self._results[cell].pop(case, None)
-            case CellListed(cell):
-                self._listed.add(cell)
-            case ProblemFound(problem):
-                self.problems.append(problem)
-
-    def load(self, farm):
-        return Run(
-            "run",
-            _SOME_TIME,
-            None if farm.is_killed else _SOME_TIME,
-            self._selection,
-            [self._record(cell) for cell in self._results],
-            tuple(self.problems),
-            ExitStatus.SIGINT if farm.stop.is_set else None,
-            criteria=self._criteria,
-        )
-
-    def _record(self, cell):
-        results = list(self._results[cell].values())
-        exits = [each for each in results if each.cause == EXIT_UNSEEN]
-        others = [each for each in results if each.cause != EXIT_UNSEEN]
-        if any(each.outcome is Outcome.NOT_RUN for each in others):
-            return CellRecord(cell, cell in self._listed, others, unseen_exits=exits)
-        return CellRecord(cell, cell in self._listed, results)
 
 
 class World:
@@ -217,7 +167,7 @@ class World:
         cells = [
             CellRecord(cell, True, [Result(cell, case, Outcome.FAILED)]) for cell, case in picks
         ]
-        return Run("failed", _SOME_TIME, _SOME_TIME, Selection(), cells, ())
+        return Run("failed", SOME_TIME, SOME_TIME, Selection(), cells, ())
 
     def _plan(self, request):
         cells = [cell for cell in self.scenario.config.cells if cell in request.cells]

@@ -132,6 +132,5 @@ def test_it_catches_a_planted_fault(fault, monkeypatch):
         for each in replacements:
             planted.setattr(*each)
         seed = next((seed for seed in range(300) if broken_rule(seed) == rule), None)
-    print("caught by seed", seed)
     assert seed is not None
     assert broken_rule(seed) is None
