@@ -26,6 +26,11 @@ def is_quantized(tensor: TensorInfo) -> bool:
     return "int" in tensor.dtype and any(tensor.scales)
 
 
+def is_real(tensor: TensorInfo) -> bool:
+    """Whether its values are rounded, unlike labels, counts and booleans."""
+    return "float" in tensor.dtype or is_quantized(tensor)
+
+
 def channels(tensor: TensorInfo, shape: Shape) -> tuple[Array, Array]:
     """A quantized tensor's scales and zero points, ready to broadcast over that shape."""
 
@@ -45,6 +50,14 @@ def quantize(real: Array, tensor: TensorInfo) -> Array:
     with np.errstate(over="ignore"):
         steps = np.trunc(real / scale + np.copysign(0.5, real))
     return convert(np.asarray(np.clip(steps + zero, limits.min, limits.max)), tensor.dtype)
+
+
+def dequantize(values: Array, tensor: TensorInfo) -> Array:
+    """The real values as float32. Those of a tensor that is not quantized stay as they are."""
+    if not is_quantized(tensor):
+        return values
+    scale, zero = channels(tensor, values.shape)
+    return np.asarray((values - zero) * scale, np.float32)
 
 
 def convert(values: Array, dtype: str) -> Array:
