@@ -5,6 +5,7 @@ It mounts small file systems, so it runs in a mount namespace of its own: see `c
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -166,7 +167,8 @@ class StruckRun:
             stored = self._stored()
             if stored:
                 yield from self.checker.faults_in(stored)
-            if not _may_end_so(status, made, stored) or _has_traceback(errors):
+            is_orderly = _may_end_so(status, made, stored) and "Traceback" not in errors
+            if not (is_orderly or _interrupted_python_itself(errors)):
                 yield f"farm exited with {status} after {sorted(made)}: {errors[-800:]}"
             if stored and is_whole(stored) and status == stored.exit_code == 1:
                 return
@@ -175,7 +177,8 @@ class StruckRun:
     def _run_farm(self) -> tuple[int, str]:
         resuming = self._stored() is not None
         self.history.starts.append(time.monotonic())
-        farm = self._lab.project.start("run", "--resume" if resuming else "--label", self._label)
+        arguments = ["run", "--resume" if resuming else "--label", self._label]
+        farm = self._lab.project.start(*arguments)
         try:
             for moment in self._watch(farm, "resume" if resuming else "start-up"):
                 self._consider(moment, farm)
@@ -265,9 +268,10 @@ def _may_end_so(status: int, made: set[str], stored) -> bool:
     return status in allowed
 
 
-def _has_traceback(errors: str) -> bool:
-    """Python's own start-up, before any of farm's code, is beyond farm's reach."""
-    return "Traceback" in errors and "/farm/" in errors
+def _interrupted_python_itself(errors: str) -> bool:
+    """Ctrl-C came before farm's first statement could take it over."""
+    modules = set(re.findall(r'/farm/([\w/]+)\.py"', errors))
+    return errors.rstrip().endswith("KeyboardInterrupt") and modules <= {"__init__", "__main__"}
 
 
 def _ends_soon(farm: subprocess.Popen) -> bool:
