@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
@@ -30,6 +31,13 @@ class Config(Struct, frozen=True, kw_only=True):
     keep_bundle_days: int
     keep_run_days: int
     backend_subcases: bool = True
+    delegate_takes_backends: bool = True
+    """False for a library that is known to have no `backends` option."""
+
+    @property
+    def models_run_on_common(self) -> bool:
+        """As they do with a delegate that has no backends, such as TFLite's own."""
+        return self.delegate in BUILT_IN_DELEGATES or not self.delegate_takes_backends
 
     @property
     def known_backends(self) -> tuple[str, ...]:

@@ -93,3 +93,5 @@ class Target(Struct, frozen=True, kw_only=True):
     runtime: str | None = None
     reconnect: float = DEFAULT_RECONNECT
     preflight: bool = True
+    uses_bundled_tflite: bool = True
+    """If not, farm provides a TFLite for the models even where the bundle has one."""
