@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from farm.core.output import Ending
 
 Array = NDArray[Any]
+Later = Sequence[Sequence[Array]]
+"""The inputs or the outputs of each invocation after the first."""
 
 
 class Stage(StrEnum):
@@ -32,6 +34,13 @@ class Trial(Struct, frozen=True, eq=False):
     inputs: Sequence[Array]
     timed: bool = False
     """Whether to invoke it a few more times, for its latency."""
+    later: Later = ()
+    least: int | None = None
+    """How many invocations of the sequence to make however slow they are. None means all."""
+
+    @property
+    def sequence(self) -> list[Sequence[Array]]:
+        return [self.inputs, *self.later]
 
 
 class Failure(Struct, frozen=True):
@@ -39,6 +48,8 @@ class Failure(Struct, frozen=True):
     reason: str
     ending: Ending | None = None
     """Set where the process died or was killed, rather than reporting an error."""
+    invocation: int = 1
+    """The last one that began, counted from 1."""
 
 
 class Partition(Struct, frozen=True):
@@ -56,6 +67,14 @@ class Execution(Struct, frozen=True, eq=False):
     latency: float | None = None
     """Seconds for one invocation of a timed trial."""
     printed: str = ""
+    later: Later = ()
+    """Fewer than the trial has, where they were slow or the runner is `single`."""
+    single: bool = False
+    """Whether the runner ignored the trial's later inputs, as one from before sequences does."""
+
+    @property
+    def sequence(self) -> list[Sequence[Array]]:
+        return [self.outputs, *self.later]
 
 
 class Executor(Protocol):

@@ -11,7 +11,7 @@ from farm.config import Tolerance
 from farm.core.output import Capture
 from farm.core.results import Blame, Flag, Outcome, Verdict
 from farm.models.compare import Difference
-from farm.models.execution import Execution, Failure
+from farm.models.execution import Execution, Failure, Later, Stage
 from farm.models.graph import Graph, TensorInfo
 from farm.models.locating.cutting import working_operators
 from farm.models.locating.search import Location
@@ -22,6 +22,10 @@ _OUTCOMES = {
     "delegate-crashed": Outcome.CRASHED,
     "delegate-hung": Outcome.TIMEOUT,
 }
+_ONLY_THE_FIRST = (
+    "Only the first invocation was compared, since the bundle's farm-model-runner is from an older "
+    "farm. Build it again, or remove it."
+)
 
 
 class Comparison(Struct, frozen=True):
@@ -30,10 +34,12 @@ class Comparison(Struct, frozen=True):
     tolerance: Tolerance | None
     difference: Difference
     against: str
+    invocation: int = 1
 
     def __str__(self) -> str:
         name = f" ({self.tensor.name})" if self.tensor.name else ""
-        return f"Output {self.position}{name} differs from {self.against}: {self.difference}"
+        when = f" at invocation {self.invocation}" if self.invocation > 1 else ""
+        return f"Output {self.position}{name} differs from {self.against}{when}: {self.difference}"
 
 
 class Findings(Struct):
@@ -47,6 +53,8 @@ class Findings(Struct):
     details: dict[str, Any] = {}
     lines: list[str] = []
     failure: Failure | None = None
+    later: Later = ()
+    """The inputs of the later invocations that it takes to show the fault."""
 
     def fail(self, cause: str, blame: Blame, *lines: str) -> None:
         self.cause, self.blame = cause, blame
@@ -55,8 +63,22 @@ class Findings(Struct):
     def note_failure(self, failure: Failure) -> None:
         self.failure = failure
         self.details |= {"stage": failure.stage.value, "reason": failure.reason}
+        if failure.stage is Stage.INVOKE and not self.reference.single:
+            self.details["first_bad_invocation"] = failure.invocation
         if failure.ending:
             self.details |= failure.ending.verdict("").details
+
+    def note_invocations(self, compared: int) -> None:
+        self.details["invocations"] = compared
+        if self.reference.single:
+            self.details.setdefault("unchecked", []).append(_ONLY_THE_FIRST)
+            self.lines.append(_ONLY_THE_FIRST)
+
+    def wrong_from(self, invocation: int) -> list[Comparison]:
+        """The wrong outputs of one invocation: the first that has any, from that one on."""
+        numbers = [each.invocation for each in self.wrong]
+        first = min((number for number in numbers if number >= invocation), default=max(numbers))
+        return [each for each in self.wrong if each.invocation == first]
 
     def note_coverage(self, graph: Graph, taken: set[int], partitions: int) -> None:
         working = working_operators(graph)
@@ -90,10 +112,12 @@ class Findings(Struct):
     def note_location(self, location: Location, parts_run: int) -> None:
         self.culprit = location.culprit
         self.details["locating"] = {"runs": parts_run, "stopped": location.stopped}
+        if location.part_error:
+            self.details["locating"]["part_error"] = location.part_error
         if location.stopped:
             self.lines.append(f"Locating stopped: {location.stopped}.")
         if self.culprit:
-            part, last = self.culprit.part, self.culprit.part.last
+            part, last = self.culprit.part, self.culprit.operator
             self.details["first_bad_op"] = {"index": last.index, "name": last.name}
             self.details["locating"]["part"] = [operator.index for operator in part.operators]
             self.lines += [

@@ -43,6 +43,8 @@ class TensorInfo(Struct, frozen=True):
     zero_points: tuple[int, ...]
     axis: int
     constant: bool
+    variable: bool = False
+    """Whether an operator, such as an LSTM, keeps its state in it."""
 
 
 class OperatorInfo(Struct, frozen=True):
@@ -51,6 +53,8 @@ class OperatorInfo(Struct, frozen=True):
     inputs: tuple[int, ...]
     """Without the optional ones that it leaves out."""
     outputs: tuple[int, ...]
+    resource: str | None = None
+    """For a VAR_HANDLE, the variable's name. Several handles may stand for one variable."""
 
     @property
     def calls(self) -> bool:
@@ -59,14 +63,14 @@ class OperatorInfo(Struct, frozen=True):
 
 
 class Graph:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, subgraph: int = 0) -> None:
         """Raises InvalidModel, whose message lacks only the file's name in front."""
         self.data = data
         if data[4:8] != b"TFL3":
             raise InvalidModel("is not a TFLite model.")
         try:
             model = self.unpack()
-            main = model.subgraphs[0]
+            main = model.subgraphs[subgraph]
             self.tensors = tuple(_tensor(model, *entry) for entry in enumerate(main.tensors))
             self.operators = tuple(
                 _operator(model, *entry) for entry in enumerate(main.operators or [])
@@ -97,8 +101,22 @@ class Graph:
 
     def delegated(self, partitions: Iterable[Partition]) -> set[int]:
         """The indices of the operators inside the partitions."""
-        inside = (self.ancestors(each.outputs, each.inputs) for each in partitions)
-        return {operator.index for operators in inside for operator in operators}
+        return {operator.index for each in partitions for operator in self._inside(each)}
+
+    def _inside(self, partition: Partition) -> list[OperatorInfo]:
+        """An operator with no outputs, such as ASSIGN_VARIABLE, shows only by what it reads."""
+        inside = self.ancestors(partition.outputs, partition.inputs)
+        border = {*partition.inputs, *partition.outputs}
+        unread = set(partition.inputs) - {t for each in inside for t in each.inputs}
+        hidden = {t for each in inside for t in each.outputs} - border
+        for operator in self.operators:
+            if not operator.outputs:
+                branch = [*self.ancestors(operator.inputs, border), operator]
+                read = {t for each in branch for t in each.inputs}
+                written = {t for each in branch for t in each.outputs}
+                if read <= border | written and read & (unread | hidden):
+                    inside += branch
+        return inside
 
 
 def pack(model: Any) -> bytes:
@@ -124,6 +142,7 @@ def _tensor(model: Any, index: int, tensor: Any) -> TensorInfo:
         zero_points=_numbers(quantization.zeroPoint),
         axis=quantization.quantizedDimension,
         constant=bool(buffer.size or (buffer.data is not None and len(buffer.data))),
+        variable=bool(tensor.isVariable),
     )
 
 
@@ -132,4 +151,7 @@ def _operator(model: Any, index: int, operator: Any) -> OperatorInfo:
     code = max(entry.builtinCode, entry.deprecatedBuiltinCode)
     name = (entry.customCode or b"").decode(errors="replace") or _OPERATORS.get(code, f"OP_{code}")
     inputs = tuple(tensor for tensor in _numbers(operator.inputs) if tensor >= 0)
-    return OperatorInfo(index, name, inputs, _numbers(operator.outputs))
+    resource, options = None, operator.builtinOptions
+    if isinstance(options, schema.VarHandleOptionsT):
+        resource = repr((options.container or b"", options.sharedName or b""))
+    return OperatorInfo(index, name, inputs, _numbers(operator.outputs), resource)

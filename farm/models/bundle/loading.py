@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -18,9 +19,9 @@ from farm.core.errors import ConfigError
 from farm.models.bundle.baking import signature_names, with_seeds, with_shapes, with_signature
 from farm.models.bundle.manifest import InputSection, Manifest, TensorSection
 from farm.models.bundle.model_files import read_graph
-from farm.models.bundle.seeding import seeded_input
+from farm.models.bundle.seeding import later_seeded_inputs, seeded_input
 from farm.models.bundle.tensor_files import read_tensor
-from farm.models.execution import Array
+from farm.models.execution import Array, Later
 from farm.models.graph import Graph, InvalidModel, TensorInfo
 from farm.models.tensors import Shape, check_count, fits, is_numeric, show
 
@@ -38,6 +39,28 @@ class ModelBundle(Struct, frozen=True, eq=False):
     delegate_options: tuple[tuple[str, str], ...] = ()
     tolerances: Mapping[int, Tolerance] = {}
     min_delegated: float = 0.0
+    later: Mapping[int, Sequence[Array]] = {}
+    """By the input's position, what model.yaml gives for the invocations after the first."""
+    seeded: Mapping[int, Sequence[float] | None] = {}
+    """The positions of the inputs that farm makes, each with its range."""
+    seed: int = 0
+
+    @property
+    def given_invocations(self) -> int:
+        return 1 + max(map(len, self.later.values()), default=0)
+
+    def later_inputs(self, invocations: int) -> Later:
+        """For a sequence of that length. They are made on demand, since a run holds every model."""
+        columns = [self._later_values(position) for position in range(len(self.inputs))]
+        return [[next(column) for column in columns] for _ in range(invocations - 1)]
+
+    def _later_values(self, position: int) -> Iterator[Array]:
+        first = self.inputs[position]
+        if position in self.seeded:
+            bounds = self.seeded[position]
+            return later_seeded_inputs(self.graph, position, self.seed, bounds, first)
+        given = [first, *self.later.get(position, ())]
+        return chain(given[1:], repeat(given[-1]))
 
 
 def load_model(source: ModelSource) -> ModelBundle:
@@ -60,11 +83,12 @@ class _Entry(Struct, Generic[S], frozen=True):
     place: Place
 
     def read(self, pattern: Shape) -> Array | None:
-        section = self.section
-        if section.file is None:
-            return None
-        with _blaming(self.place, f"{section.file}: "):
-            return read_tensor(section.file, self.tensor, pattern, section.format, section.type)
+        file = self.section.file
+        return None if file is None else self.read_file(file, pattern)
+
+    def read_file(self, file: Path, pattern: Shape) -> Array:
+        with _blaming(self.place, f"{file}: "):
+            return read_tensor(file, self.tensor, pattern, self.section.format, self.section.type)
 
 
 def _load(name: str, file: Path, manifest: Manifest, top: Place) -> ModelBundle:
@@ -74,7 +98,11 @@ def _load(name: str, file: Path, manifest: Manifest, top: Place) -> ModelBundle:
             graph = with_signature(graph, manifest.signature)
     if not graph.outputs:
         raise InvalidModel(f"{file} has no outputs, so there is nothing to compare.")
-    graph, inputs = _inputs(with_seeds(graph), manifest, top)
+    graph = with_seeds(graph)
+    entries = _entries(graph, "inputs", manifest.inputs, top)
+    for position, tensor in enumerate(graph.inputs):
+        entries.setdefault(position, _Entry(InputSection(), tensor, top))
+    graph, inputs = _inputs(graph, entries, manifest.seed)
     for position, tensor in enumerate(graph.outputs):
         with _blaming(top, _label(position, tensor, "output")):
             _check_type(tensor)
@@ -88,17 +116,33 @@ def _load(name: str, file: Path, manifest: Manifest, top: Place) -> ModelBundle:
             expected[position] = values
         if entry.section.tolerance:
             tolerances[position] = entry.section.tolerance
-    options = tuple(manifest.delegate_options.items())
     return ModelBundle(
-        name, file, graph, inputs, expected, options, tolerances, manifest.min_delegated
+        name,
+        file,
+        graph,
+        inputs,
+        expected,
+        tuple(manifest.delegate_options.items()),
+        tolerances,
+        manifest.min_delegated,
+        later={at: _later(each, inputs[at]) for at, each in entries.items() if each.section.later},
+        seeded={at: each.section.range for at, each in entries.items() if not each.section.file},
+        seed=manifest.seed,
     )
 
 
-def _inputs(graph: Graph, manifest: Manifest, top: Place) -> tuple[Graph, list[Array]]:
-    entries = _entries(graph, "inputs", manifest.inputs, top)
+def _later(entry: _Entry[InputSection], first: Array) -> list[Array]:
+    with _blaming(entry.place):
+        check_count(first.size * len(entry.section.later))
+    return [entry.read_file(file, first.shape) for file in entry.section.later]
+
+
+def _inputs(
+    graph: Graph, entries: Mapping[int, _Entry[InputSection]], seed: int
+) -> tuple[Graph, list[Array]]:
     given, shapes, count = {}, {}, 0
     for position, tensor in enumerate(graph.inputs):
-        entry = entries.setdefault(position, _Entry(InputSection(), tensor, top))
+        entry = entries[position]
         shape = entry.section.shape
         with _blaming(entry.place, _label(position, tensor)):
             _check_type(tensor)
@@ -115,7 +159,7 @@ def _inputs(graph: Graph, manifest: Manifest, top: Place) -> tuple[Graph, list[A
     for position, entry in entries.items():
         if position not in given:
             with _blaming(entry.place, _label(position, entry.tensor)):
-                given[position] = seeded_input(graph, position, manifest.seed, entry.section.range)
+                given[position] = seeded_input(graph, position, seed, entry.section.range)
     return graph, [given[position] for position in sorted(given)]
 
 

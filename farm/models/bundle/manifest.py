@@ -64,11 +64,14 @@ class TensorSection(Section):
 
 class InputSection(TensorSection):
     range: _Range | None = None
+    later: Annotated[Many[HostPath], Field(max_length=1000)] = ()
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         if self.file and self.range:
             raise ValueError("`range` is for seeded values. Remove it, or remove `file`.")
+        if self.later and not self.file:
+            raise ValueError("`later` follows the first invocation's `file`. Add that.")
         return self
 
 

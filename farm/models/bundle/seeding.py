@@ -1,7 +1,8 @@
 """Inputs for a model that comes without any. They are the same in every run."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,24 +14,43 @@ from farm.models.tensors import channels, convert, is_quantized, quantize
 # Wide integers are counts more often than samples, and products of these do not overflow.
 _WIDE_INTEGERS = 8
 _EVENLY_SPREAD = 4096
+_DRAWS = 24
 
 
-def seeded_input(graph: Graph, position: int, seed: int, bounds: Sequence[float] | None) -> Array:
+def seeded_input(
+    graph: Graph, position: int, seed: int, bounds: Sequence[float] | None, draw: int = 0
+) -> Array:
     """`bounds` are real values, both included. Raises ValueError if the tensor cannot hold them."""
     tensor = graph.inputs[position]
+    key = [seed, position, draw] if draw else [seed, position]
     if not bounds and (domain := domain_of(graph, tensor)):
         if domain.exactly and len(domain.exactly) == math.prod(tensor.shape):
             return convert(np.reshape(domain.exactly, tensor.shape), tensor.dtype)
-        return _within(tensor, _shares(tensor, seed, position), domain.low, domain.high)
+        return _within(tensor, _shares(tensor, key), domain.low, domain.high)
     if bounds:
         _check(tensor, *bounds)
     low, high = bounds or _usual_bounds(tensor)
-    return _within(tensor, _shares(tensor, seed, position), low, high)
+    return _within(tensor, _shares(tensor, key), low, high)
 
 
-def _shares(tensor: TensorInfo, seed: int, position: int) -> Array:
+def later_seeded_inputs(
+    graph: Graph, position: int, seed: int, bounds: Sequence[float] | None, first: Array
+) -> Iterator[Array]:
+    """Without end. Each differs from the one before, unless the input can have only one value."""
+    draws, previous = itertools.count(1), first
+    while True:
+        for draw in itertools.islice(draws, _DRAWS):
+            values = seeded_input(graph, position, seed, bounds, draw)
+            if not np.array_equal(values, previous):
+                break
+        else:
+            yield from itertools.repeat(previous)
+        yield (previous := values)
+
+
+def _shares(tensor: TensorInfo, key: Sequence[int]) -> Array:
     """In [0, 1). A small tensor gets one from each equal part, so that no sign is left out."""
-    random = np.random.RandomState([seed, position])  # Its stream is the same in every NumPy.
+    random = np.random.RandomState(key)  # Its stream is the same in every NumPy.
     count = math.prod(tensor.shape)
     shares = random.random_sample(count)
     if count <= _EVENLY_SPREAD:

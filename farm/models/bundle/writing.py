@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from farm.config.models import MANIFEST
 from farm.config.tolerances import PRESETS, Tolerance
 from farm.core.errors import UsageError
-from farm.models.execution import Array
+from farm.models.execution import Array, Later
 
 
 def write_model_bundle(
@@ -20,6 +20,7 @@ def write_model_bundle(
     inputs: Sequence[Array],
     expected: Mapping[int, Array] | Sequence[Array],
     *,
+    later: Later = (),
     delegate_options: Iterable[tuple[str, str]] = (),
     tolerance: Tolerance | None = None,
     note: str = "",
@@ -34,7 +35,7 @@ def write_model_bundle(
             (folder / "model.tflite").write_bytes(model)
             keys = {
                 "model": "model.tflite",
-                "inputs": _save(folder, "input", dict(enumerate(inputs))),
+                "inputs": _save_inputs(folder, inputs, later),
                 "outputs": _save(folder, "expected", outputs),
                 "delegate_options": dict(delegate_options),
                 "tolerance": tolerance and _spelled(tolerance),
@@ -57,8 +58,20 @@ def _emptied_on_failure(folder: Path) -> Iterator[None]:
         raise
 
 
-def _save(folder: Path, stem: str, arrays: Mapping[int, Array]) -> dict[int, object]:
-    entries: dict[int, object] = {}
+def _save_inputs(
+    folder: Path, inputs: Sequence[Array], later: Later
+) -> dict[int, dict[str, object]]:
+    entries = _save(folder, "input", dict(enumerate(inputs)))
+    for position, arrays in enumerate(zip(*later, strict=True)):
+        names = [f"input-{position}-invocation-{n}.npy" for n in range(2, len(arrays) + 2)]
+        for name, array in zip(names, arrays, strict=True):
+            np.save(folder / name, array, allow_pickle=False)
+        entries[position]["later"] = names
+    return entries
+
+
+def _save(folder: Path, stem: str, arrays: Mapping[int, Array]) -> dict[int, dict[str, object]]:
+    entries: dict[int, dict[str, object]] = {}
     for position, array in arrays.items():
         name = f"{stem}-{position}.npy"
         np.save(folder / name, array, allow_pickle=False)

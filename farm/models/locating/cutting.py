@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 from farm.models.execution import Array, Trial
 from farm.models.graph import Graph, OperatorInfo, pack
+from farm.models.state import State
 from farm.models.tensors import is_numeric
 
 Values = Mapping[int, Array]
@@ -25,7 +27,9 @@ class Part(Struct, frozen=True):
 
     @property
     def last(self) -> OperatorInfo:
-        return self.operators[-1]
+        """The last to compute an output. Only what writes state can come after it."""
+        computing = (each for each in reversed(self.operators) if {*each.outputs} & {*self.outputs})
+        return next(computing, self.operators[-1])
 
     @property
     def calls(self) -> bool:
@@ -47,25 +51,32 @@ def working_operators(graph: Graph) -> list[OperatorInfo]:
 class Cutter:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.state = State(graph)
         self._model = graph.unpack()
         working = working_operators(graph)
         self.working = {operator.index for operator in working}
         # Weights are never a part's inputs: delegates treat constants differently.
         self._flowing = {tensor.index for tensor in graph.inputs}
         self._flowing.update(tensor for operator in working for tensor in operator.outputs)
+        # Nor is a handle, which comes along with the operator that uses it.
+        self._flowing -= {tensor.index for tensor in graph.tensors if tensor.dtype == "resource"}
 
     def part(self, outputs: Iterable[int], given: Iterable[int] = ()) -> Part:
         """Only what computes `outputs` from `given`, since a dead branch can crash a delegate."""
         wanted = tuple(dict.fromkeys(outputs))
-        operators = self.graph.ancestors(wanted, given)
+        operators = self.state.ancestors(wanted, given)
         return Part(tuple(operators), self._border(operators), wanted)
 
     def around(self, last: OperatorInfo, depth: int) -> Part:
-        """An operator alone at depth 1, with those that feed it at depth 2, and so on."""
-        inside, edge = {last}, {last}
+        """An operator alone at depth 1, with those that feed it at depth 2, and so on.
+
+        One that uses a variable is never without those that make and write it.
+        """
+        inside = edge = self._with_companions([last])
         for _ in range(depth - 1):
-            edge = {feeder for operator in edge for feeder in self._feeders(operator)} - inside
-            inside |= edge
+            feeders = (feeder for operator in edge for feeder in self._feeders(operator))
+            edge = self._with_companions(feeders) - inside
+            inside = inside | edge
         return self.part(last.outputs, self._border(inside))
 
     def without(self, part: Part, operator: OperatorInfo) -> Part:
@@ -74,7 +85,7 @@ class Cutter:
 
     def before_last(self, part: Part) -> Part:
         """What computes the inputs of the part's last operator."""
-        computed = (t for t in self._border([part.last]) if t not in part.inputs)
+        computed = (t for t in self.around(part.last, 1).inputs if t not in part.inputs)
         return self.part(computed, part.inputs)
 
     def size(self, part: Part) -> int:
@@ -87,9 +98,28 @@ class Cutter:
         computed = {tensor for operator in part.operators for tensor in operator.outputs}
         return numeric and bool(computed) and computed.issuperset(part.outputs)
 
-    def trial(self, part: Part, values: Values) -> Trial:
-        inputs = [values[tensor] for tensor in part.inputs]
-        return Trial(self._cut(part, values), inputs)
+    def trial(self, part: Part, values: Values, *later: Values) -> Trial:
+        """One invocation for each set of values, as long as the inputs keep their shapes."""
+
+        def fits(others: Values) -> bool:
+            return all(others[tensor].shape == values[tensor].shape for tensor in part.inputs)
+
+        first, *rest = (
+            [each[t] for t in part.inputs] for each in takewhile(fits, (values, *later))
+        )
+        return Trial(self._cut(part, values), first, later=rest)
+
+    def model(self, part: Part) -> bytes:
+        """With the shapes that the whole model states."""
+        return self._cut(part, {})
+
+    def _with_companions(self, operators: Iterable[OperatorInfo]) -> set[OperatorInfo]:
+        found, ahead = set(), list(operators)
+        while ahead:
+            if (operator := ahead.pop()) not in found:
+                found.add(operator)
+                ahead += self.state.companions(operator)
+        return found
 
     def _feeders(self, operator: OperatorInfo) -> list[OperatorInfo]:
         producers = self.graph.producers

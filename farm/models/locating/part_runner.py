@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
-from farm.models.execution import Array, Execution, Executor, Trial
+from farm.models.execution import Array, Execution, Executor, Later, Trial
 from farm.models.graph import Graph
 from farm.models.locating.cutting import Cutter, Part, Values
 
@@ -19,14 +19,26 @@ _GROUP_ELEMENTS = 16_000_000
 class Stopped(Exception):
     """Parts cannot be tried any further. The message says why, as a clause."""
 
+    def __init__(self, why: str, part_error: str | None = None) -> None:
+        super().__init__(why)
+        self.part_error = part_error
+        """Kept out of the message, where it would be taken for the model's own error."""
+
 
 class PartRunner:
     def __init__(
-        self, graph: Graph, inputs: Sequence[Array], executor: Executor, budget: float
+        self,
+        graph: Graph,
+        inputs: Sequence[Array],
+        executor: Executor,
+        budget: float,
+        later: Later = (),
     ) -> None:
         self._deadline = time.monotonic() + budget
         self._budget = budget
-        self.inputs = dict(zip((tensor.index for tensor in graph.inputs), inputs, strict=True))
+        indices = [tensor.index for tensor in graph.inputs]
+        self.inputs = [dict(zip(indices, each, strict=True)) for each in (inputs, *later)]
+        """For each invocation."""
         self.graph = graph
         self.executor = executor
         self.cutter = Cutter(graph)
@@ -49,30 +61,32 @@ class PartRunner:
         if group:
             yield group
 
-    def values(self, parts: Iterable[Part]) -> Values:
-        """What the reference has at the borders of these parts, in the whole model."""
+    def values(self, parts: Iterable[Part]) -> Sequence[Values]:
+        """What the reference has at these parts' borders in the whole model, at each invocation."""
         self._check_budget()
         return self._values({tensor for part in parts for tensor in (*part.inputs, *part.outputs)})
 
     def trial(self, part: Part) -> Trial:
         """The part on the reference's inputs. It is made even once the budget has run out."""
-        return self.cutter.trial(part, self._values(set(part.inputs)))
+        return self.cutter.trial(part, *self._values(set(part.inputs)))
 
-    def _values(self, tensors: set[int]) -> Values:
-        source = self.cutter.part(sorted(tensors - self.inputs.keys()))
+    def _values(self, tensors: set[int]) -> Sequence[Values]:
+        source = self.cutter.part(sorted(tensors - self.inputs[0].keys()))
         if not source.operators:
             return self.inputs
-        [run] = self.executor.reference([self.cutter.trial(source, self.inputs)])
+        [run] = self.executor.reference([self.cutter.trial(source, *self.inputs)])
         if run.failure:
-            raise Stopped(f"TFLite could not run a part of the model ({run.failure.reason})")
-        return self.inputs | dict(zip(source.outputs, run.outputs, strict=True))
+            raise Stopped("farm cut a part that does not run on its own", run.failure.reason)
+        return with_outputs(self.inputs, source, run)
 
-    def run(self, side: Side, jobs: Iterable[tuple[Part, Values]]) -> Generator[Execution]:
+    def run(
+        self, side: Side, jobs: Iterable[tuple[Part, Sequence[Values]]]
+    ) -> Generator[Execution]:
         """Close it to give up the rest."""
         trials = []
         for part, values in jobs:
             self._check_budget()
-            trials.append(self.cutter.trial(part, values))
+            trials.append(self.cutter.trial(part, *values))
         if not trials:
             return
         runs = side(trials)
@@ -93,4 +107,13 @@ class PartRunner:
     def _elements(self, part: Part) -> int:
         tensors = self.graph.tensors
         weights = {t for each in part.operators for t in each.inputs if tensors[t].constant}
-        return sum(math.prod(tensors[t].shape) for t in {*part.inputs, *part.outputs, *weights})
+        flowing = sum(math.prod(tensors[t].shape) for t in {*part.inputs, *part.outputs})
+        return flowing * len(self.inputs) + sum(math.prod(tensors[t].shape) for t in weights)
+
+
+def with_outputs(values: Sequence[Values], part: Part, run: Execution) -> list[Values]:
+    """The values with the part's own results, for each invocation that it ran."""
+    return [
+        {**each, **dict(zip(part.outputs, outputs, strict=True))}
+        for each, outputs in zip(values, run.sequence, strict=False)
+    ]

@@ -14,6 +14,8 @@ class Location(Struct, frozen=True):
     culprit: Culprit | None = None
     stopped: str | None = None
     """Why the search ended before it had tried every part."""
+    part_error: str | None = None
+    """What TFLite said of a part that it could not run. It says nothing of the model."""
 
 
 def locate(
@@ -36,14 +38,15 @@ def locate(
                 if culprit := symptom.first_in(group, part_runner):
                     return Location(culprit)
     except Stopped as why:
-        return Location(stopped=str(why))
+        return Location(stopped=str(why), part_error=why.part_error)
     return Location()
 
 
 def _growing(
     cutter: Cutter, suspects: Iterable[OperatorInfo], deepest: int | None
 ) -> Iterator[tuple[int, list[Part]]]:
-    ordered = [operator for operator in suspects if operator.index in cutter.working]
+    # One without outputs, such as ASSIGN_VARIABLE, is tried with those that read what it wrote.
+    ordered = [each for each in suspects if each.index in cutter.working and each.outputs]
     previous: set[Part] = set()
     depth = 1
     while deepest is None or depth <= deepest:

@@ -8,13 +8,14 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from farm.core.errors import UsageError
-from farm.models.execution import Array, Trial
+from farm.models.execution import Array, Later, Trial
 from farm.models.graph import Graph, TensorInfo, pack
 from farm.models.repro.structure import index_tensors, shape_tensors
+from farm.models.state import initialisers
 from farm.models.tensors import is_numeric
 
 # Their options hold names or learned numbers.
-_OPAQUE = ("BUCKETIZE", "STABLEHLO_", "VAR_HANDLE")
+_OPAQUE = ("BUCKETIZE", "HASHTABLE", "STABLEHLO_")
 # Where an operator has the input and the weights whose scales multiply to its bias's.
 _INPUT_WEIGHTS_BIAS = {
     "CONV_2D": (0, 1, 2),
@@ -24,21 +25,41 @@ _INPUT_WEIGHTS_BIAS = {
 }
 
 
-def anonymise(graph: Graph, inputs: Sequence[Array], seed: int) -> Trial:
+def anonymise(graph: Graph, inputs: Sequence[Array], seed: int, later: Later = ()) -> Trial:
     """Raises UsageError for a model that holds something which cannot be replaced."""
     original = graph.unpack()
-    _check_replaceable(graph, original)
     random = np.random.default_rng(seed)
-    shapes = shape_tensors(graph)
-    kept = shapes | index_tensors(graph)
-
     # A new model, so that whatever else the file holds stays behind.
-    model, main = schema.ModelT(), original.subgraphs[0]
+    model = schema.ModelT()
     model.version, model.operatorCodes = original.version, original.operatorCodes
-    model.subgraphs, model.buffers = [main], [schema.BufferT()]
-    main.name = None
-    for tensor, table in zip(graph.tensors, main.tensors, strict=True):
-        data, table.buffer, table.name = original.buffers[table.buffer].data, 0, None
+    model.subgraphs, model.buffers = [], [schema.BufferT()]
+    places = list(dict.fromkeys([0, *initialisers(original.subgraphs[0].operators or [])]))
+    for place in places:
+        view, subgraph = Graph(graph.data, place), original.subgraphs[place]
+        _check_replaceable(view, subgraph, original, is_main=place == 0)
+        _replace_tensors(view, subgraph, original.buffers, model.buffers, random)
+        model.subgraphs.append(subgraph)
+    _rename_variables(model.subgraphs, places)
+
+    shapes = shape_tensors(graph)
+    first, *rest = (
+        [
+            values if tensor.index in shapes else _resembling(values, tensor, random)
+            for tensor, values in zip(graph.inputs, each, strict=True)
+        ]
+        for each in (inputs, *later)
+    )
+    return Trial(pack(model), first, later=rest)
+
+
+def _replace_tensors(
+    graph: Graph, subgraph: Any, old: Sequence[Any], new: list[Any], random: np.random.Generator
+) -> None:
+    """Its constants leave the `old` buffers, and random ones are added to the `new`."""
+    kept = shape_tensors(graph) | index_tensors(graph)
+    subgraph.name = None
+    for tensor, table in zip(graph.tensors, subgraph.tensors, strict=True):
+        data, table.buffer, table.name = old[table.buffer].data, 0, None
         if table.quantization:
             table.quantization.min = table.quantization.max = None
         if len(tensor.scales) > 1:  # Each tells of its channel's largest weight.
@@ -47,28 +68,35 @@ def anonymise(graph: Graph, inputs: Sequence[Array], seed: int) -> Trial:
             table.quantization.scale = list(scales * _magnitude(np.array(tensor.scales)))
             table.quantization.zeroPoint = [0] * len(scales)
         if tensor.constant:
-            table.buffer = len(model.buffers)
-            model.buffers.append(schema.BufferT())
-            model.buffers[-1].data = data if tensor.index in kept else _noise(data, tensor, random)
-    _rescale_biases(graph, main.tensors)
-
-    new_inputs = [
-        values if tensor.index in shapes else _resembling(values, tensor, random)
-        for tensor, values in zip(graph.inputs, inputs, strict=True)
-    ]
-    return Trial(pack(model), new_inputs)
+            table.buffer = len(new)
+            new.append(schema.BufferT())
+            new[-1].data = data if tensor.index in kept else _noise(data, tensor, random)
+    _rescale_biases(graph, subgraph.tensors)
 
 
-def _check_replaceable(graph: Graph, model: Any) -> None:
-    main = model.subgraphs[0]
-    obstacles = ["further subgraphs"] * (len(model.subgraphs) > 1)
-    obstacles += [each.name for each in graph.operators if each.name.startswith(_OPAQUE)]
+def _rename_variables(subgraphs: Sequence[Any], places: Sequence[int]) -> None:
+    """`places` are where the subgraphs were, by which CALL_ONCE still knows them."""
+    numbers: dict[tuple[bytes, bytes], int] = {}
+    for operator in (each for subgraph in subgraphs for each in subgraph.operators or []):
+        options = operator.builtinOptions
+        if isinstance(options, schema.VarHandleOptionsT):
+            name = (options.container or b"", options.sharedName or b"")
+            number = numbers.setdefault(name, len(numbers))
+            options.container, options.sharedName = "", f"variable{number}"
+        elif isinstance(options, schema.CallOnceOptionsT):
+            options.initSubgraphIndex = places.index(options.initSubgraphIndex)
+
+
+def _check_replaceable(graph: Graph, subgraph: Any, model: Any, is_main: bool) -> None:
+    callers = (each for each in graph.operators if each.calls)
+    obstacles = ["control flow" for each in callers if not (is_main and each.name == "CALL_ONCE")]
+    obstacles[:0] = [each.name for each in graph.operators if each.name.startswith(_OPAQUE)]
     obstacles += ["a custom operator" for code in model.operatorCodes if code.customCode]
     obstacles += [f"{t.dtype} tensors" for t in graph.tensors if not _has_noise(t)]
-    obstacles += ["sparse weights" for table in main.tensors if table.sparsity]
+    obstacles += ["sparse weights" for table in subgraph.tensors if table.sparsity]
     obstacles += [
         "blockwise or custom quantization"
-        for table in main.tensors
+        for table in subgraph.tensors
         if table.quantization and table.quantization.details
     ]
     if obstacles:
@@ -79,6 +107,8 @@ def _check_replaceable(graph: Graph, model: Any) -> None:
 
 
 def _has_noise(tensor: TensorInfo) -> bool:
+    if tensor.dtype == "resource":  # A handle holds no values.
+        return not tensor.constant
     return tensor.dtype == "int4" or (is_numeric(tensor) and "complex" not in tensor.dtype)
 
 

@@ -10,7 +10,7 @@ from farm.config import Tolerance
 from farm.core.errors import UsageError
 from farm.core.results import Blame
 from farm.models.bundle import ModelBundle
-from farm.models.execution import Array, Executor, Stage, Trial
+from farm.models.execution import Array, Executor, Later, Stage, Trial
 from farm.models.findings import Findings
 from farm.models.graph import Graph
 from farm.models.judging import Examiner, Subject
@@ -31,6 +31,8 @@ class Reproducer(Struct, frozen=True, eq=False):
     """The reference's outputs. There are none where it is the reference that fails."""
     tolerance: Tolerance | None
     summary: str
+    later: Later = ()
+    """The inputs of the later invocations that it takes to fail."""
 
 
 def reproduce(
@@ -81,20 +83,20 @@ class _Search(Struct, frozen=True):
 
     def parts(self) -> Iterator[Trial]:
         """The smallest first."""
-        graph, inputs = self.subject.graph, self.subject.inputs
-        part_runner = PartRunner(graph, inputs, self.examiner.executor, self.budget)
+        graph, inputs, later = self.subject.graph, self.subject.inputs, self.findings.later
+        part_runner = PartRunner(graph, inputs, self.examiner.executor, self.budget, later)
         with suppress(Stopped):
             if smallest := self._smallest(part_runner):
                 yield smallest
         whole = part_runner.cutter.part(tensor.index for tensor in graph.outputs)
         if part_runner.cutter.can_run(whole):
             yield part_runner.trial(whole)
-        yield Trial(graph.data, inputs)
+        yield Trial(graph.data, inputs, later=later)
 
     def disguises(self, reproducer: Reproducer) -> Iterator[Trial]:
         graph, deadline = Graph(reproducer.model), time.monotonic() + self.budget
         for seed in range(_DRAWS):
-            yield anonymise(graph, reproducer.inputs, seed)
+            yield anonymise(graph, reproducer.inputs, seed, reproducer.later)
             if time.monotonic() >= deadline:
                 return
 
@@ -106,11 +108,15 @@ class _Search(Struct, frozen=True):
         for trial in trials:
             graph = Graph(trial.model)
             for tolerance in tolerances:
-                subject = Subject(graph, trial.inputs, [tolerance] * len(graph.outputs))
+                each_output = [tolerance] * len(graph.outputs)
+                subject = Subject(graph, trial.inputs, each_output, later=trial.later)
                 found = self.examiner.examine(subject, budget)
                 if self._is_the_same(found):
                     expected, summary = found.reference.outputs, self._summary(graph, found)
-                    return Reproducer(trial.model, trial.inputs, expected, tolerance, summary)
+                    later = found.later
+                    return Reproducer(
+                        trial.model, trial.inputs, expected, tolerance, summary, later
+                    )
         return None
 
     def _smallest(self, part_runner: PartRunner) -> Trial | None:
@@ -123,9 +129,9 @@ class _Search(Struct, frozen=True):
         if operators and self.findings.reference.failure:
             return first_unrunnable(part_runner)
         if operators and failure and failure.stage is Stage.CREATE:  # Any operator will do.
-            return shrink(
-                part_runner, part_runner.cutter.around(operators[0], 1), SameFailure(failure)
-            )
+            parts = (part_runner.cutter.around(operator, 1) for operator in operators)
+            if part := next(filter(part_runner.cutter.can_run, parts), None):
+                return shrink(part_runner, part, SameFailure(failure))
         return None
 
     def _is_the_same(self, found: Findings) -> bool:
@@ -136,7 +142,7 @@ class _Search(Struct, frozen=True):
             return alike(found.failure, wanted.failure)
         if wanted.culprit is None:
             return True
-        return bool(found.culprit and found.culprit.part.last.name == wanted.culprit.part.last.name)
+        return bool(found.culprit and found.culprit.operator.name == wanted.culprit.operator.name)
 
     def _summary(self, graph: Graph, found: Findings) -> str:
         """From the reproducer's own run, so that it names nothing that the reproducer lacks."""

@@ -13,20 +13,30 @@ def shrink(part_runner: PartRunner, part: Part, symptom: Symptom) -> Trial:
     """Drop each operator that the symptom does not need, while the budget lasts."""
     cutter = part_runner.cutter
     with suppress(Stopped):
-        for operator in reversed(part.operators[:-1]):
+        for operator in reversed(part.operators):
             if operator.index in cutter.working and operator in part.operators:
                 smaller = cutter.without(part, operator)
-                if cutter.can_run(smaller) and symptom.first_in([smaller], part_runner):
+                if smaller == part or not cutter.can_run(smaller):
+                    continue
+                if symptom.first_in([smaller], part_runner):
                     part = smaller
     return part_runner.trial(part)
 
 
 def first_unrunnable(part_runner: PartRunner) -> Trial:
     """The operator at which TFLite itself gives up, alone. Raises Stopped."""
-    cutter, operators = part_runner.cutter, working_operators(part_runner.graph)
+    cutter, tensors = part_runner.cutter, part_runner.graph.tensors
+    operators = [
+        each
+        for each in working_operators(part_runner.graph)
+        if any(tensors[tensor].dtype != "resource" for tensor in each.outputs)
+    ]
+    if not operators:
+        raise Stopped("no operator can run on its own")
 
     def fails_by(count: int) -> bool:
-        part = cutter.part(tensor for each in operators[:count] for tensor in each.outputs)
+        outputs = (tensor for each in operators[:count] for tensor in each.outputs)
+        part = cutter.part(tensor for tensor in outputs if tensors[tensor].dtype != "resource")
         if not cutter.can_run(part):
             raise Stopped("the model cannot be cut there")
         [run] = part_runner.run(part_runner.executor.reference, [(part, part_runner.inputs)])

@@ -10,13 +10,21 @@
 #include "tensors.h"
 #include "tflite.h"
 
-enum { WORDS_PER_TRIAL = 4, WRONG_USAGE = 2, SECOND = 1000000000 };
+enum { WORDS_PER_TRIAL = 4, WRONG_USAGE = 2, SECOND = 1000000000, SEQUENCE_SECONDS = 2 };
+
+/* The argument RUNS: a number, and any settings after it. */
+typedef struct {
+    int timed;
+    int sequence;
+    int least;
+    int later;
+} Runs;
 
 typedef struct {
     const char *model_path;
     const char *inputs_path;
     const char *outputs_path;
-    int runs;
+    Runs runs;
 
     Model *model;
     Interpreter *lender; /* It never runs. See observer.h. */
@@ -90,20 +98,35 @@ static long long nanoseconds(void) {
     return (long long)now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* `first` and `total` are the nanoseconds that the first invocation took, and all so far. */
+static bool wants_another(const Runs *runs, int made, long long first, long long total) {
+    if (made < runs->sequence)
+        return made < runs->least || (total - first) / SECOND < SEQUENCE_SECONDS;
+    return made < runs->timed && total < SECOND;
+}
+
+static bool fill_inputs(const Trial *trial, int made) {
+    int later = made < trial->runs.later ? made : trial->runs.later;
+    if (!later) return fill_first_inputs(trial->interpreter, trial->inputs_path);
+    return fill_later_inputs(trial->interpreter, trial->inputs_path, later - 1);
+}
+
 static bool invoke(Trial *trial) {
-    enter_stage("invoke");
-    long long total = 0;
-    for (int run = 0; run < trial->runs && total < SECOND; run++) {
-        /* Each time, since TFLite may reuse an input's memory. */
-        if (!fill_inputs(trial->interpreter, trial->inputs_path)) return false;
+    long long first = 0, total = 0;
+    for (int made = 0; wants_another(&trial->runs, made, first, total); made++) {
+        enter_stage("invoke");
+        /* Even the same ones again, since TFLite may reuse an input's memory. */
+        if (!fill_inputs(trial, made)) return false;
         long long start = nanoseconds();
         if (TfLite.InterpreterInvoke(trial->interpreter) != TFLITE_OK) return refused();
         long long taken = nanoseconds() - start;
+        if (!made) first = taken;
         total += taken;
         begin_message("time");
         add_words(" %lld", taken);
         end_message();
-        if (run == 0 && !save_outputs(trial->interpreter, trial->outputs_path)) return false;
+        if (made >= trial->runs.sequence) continue;
+        if (!save_outputs(trial->interpreter, trial->outputs_path, made > 0)) return false;
     }
     return true;
 }
@@ -120,11 +143,25 @@ static void close_trial(Trial *trial) {
     send_message("done", NULL);
 }
 
+/* `key` is written as in the word, such as ",least=". */
+static int setting(const char *word, const char *key, int otherwise) {
+    const char *found = strstr(word, key);
+    return found ? atoi(found + strlen(key)) : otherwise;
+}
+
+static Runs read_runs(const char *word) {
+    if (strchr(word, ',')) send_message("knows", "sequence least later");
+    return (Runs){.timed = atoi(word),
+                  .sequence = setting(word, ",sequence=", 1),
+                  .least = setting(word, ",least=", 1),
+                  .later = setting(word, ",later=", 0)};
+}
+
 static void run_trial(char **words, const Request *request) {
     Trial trial = {.model_path = words[0],
                    .inputs_path = words[1],
                    .outputs_path = words[2],
-                   .runs = atoi(words[3])};
+                   .runs = read_runs(words[3])};
     if (load(&trial) && create_delegate(&trial.plugin, request) && prepare(&trial)) invoke(&trial);
     close_trial(&trial);
 }

@@ -17,6 +17,7 @@ RUNTIMES = (
 )
 BUILT_IN_DELEGATES = ("none", "xnnpack")
 TIMING_SECONDS = 1.0
+SEQUENCE_SECONDS = 2.0
 LONGEST_TEXT = 1000
 ALLOW_DYNAMIC_TENSORS = 1
 STATIC_ONLY = (
@@ -48,18 +49,39 @@ class Host:
         self.send("fault", str(error)[:LONGEST_TEXT])
         os._exit(1)
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: str, start: int = 0, size: int = -1) -> bytes:
         try:
-            return Path(path).read_bytes()
+            with Path(path).open("rb") as file:
+                file.seek(start)
+                return file.read(size)
         except OSError as error:
             self.give_up(error)
 
-    def write(self, path: str, arrays: Sequence[Any]) -> None:
+    def write(self, path: str, arrays: Sequence[Any], append: bool) -> None:
         try:
-            with Path(path).open("wb") as file:
+            with Path(path).open("ab" if append else "wb") as file:
                 file.writelines(array.tobytes() for array in arrays)
         except OSError as error:
             self.give_up(error)
+
+
+class Runs:
+    """The argument RUNS: a number, and any settings after it."""
+
+    def __init__(self, word: str) -> None:
+        timed, *rest = word.split(",")
+        settings = dict(each.split("=", 1) for each in rest)
+        self.has_settings = bool(settings)
+        self.timed = int(timed)
+        self.sequence = int(settings.get("sequence", 1))
+        self.least = int(settings.get("least", 1))
+        self.later = int(settings.get("later", 0))
+
+    def wants_another(self, times: Sequence[float]) -> bool:
+        made = len(times)
+        if made < self.sequence:
+            return made < self.least or sum(times[1:]) < SEQUENCE_SECONDS
+        return made < self.timed and sum(times) < TIMING_SECONDS
 
 
 class DelegateStruct(ctypes.Structure):
@@ -110,7 +132,9 @@ class Runner:
         self._interpreter: Any = None
         self._delegate: Optional[ExternalDelegate] = None
 
-    def run_trial(self, model: str, inputs: str, outputs: str, runs: int) -> None:
+    def run_trial(self, model: str, inputs: str, outputs: str, runs: Runs) -> None:
+        if runs.has_settings:
+            self._host.send("knows", "sequence", "least", "later")
         try:
             self._load(model)
             self._create()
@@ -149,26 +173,26 @@ class Runner:
                 inputs, outputs = native.NodeInputs(node), native.NodeOutputs(node)
                 self._host.send("partition", *inputs, ":", *outputs)
 
-    def _invoke(self, inputs: str, outputs: str, runs: int) -> None:
-        self._host.send("stage", "invoke")
-        arrays = split_inputs(self._host.read(inputs), self._interpreter.get_input_details())
-        spent = 0.0
-        for run in range(runs):
-            for index, array in arrays:
+    def _invoke(self, inputs: str, outputs: str, runs: Runs) -> None:
+        times: List[float] = []
+        data = self._host.read(inputs)
+        while runs.wants_another(times):
+            made = len(times)
+            self._host.send("stage", "invoke")
+            if 0 < made <= runs.later:
+                data = self._host.read(inputs + ".later", (made - 1) * len(data), len(data))
+            for index, array in split_inputs(data, self._interpreter.get_input_details()):
                 self._interpreter.set_tensor(index, array)
             started = time.perf_counter()
             self._interpreter.invoke()
-            seconds = time.perf_counter() - started
-            self._host.send("time", round(seconds * 1e9))
-            if run == 0:
-                self._write_outputs(outputs)
-            spent += seconds
-            if spent >= TIMING_SECONDS:
-                break
+            times.append(time.perf_counter() - started)
+            self._host.send("time", round(times[-1] * 1e9))
+            if made < runs.sequence:
+                self._write_outputs(outputs, append=made > 0)
 
-    def _write_outputs(self, path: str) -> None:
+    def _write_outputs(self, path: str, append: bool) -> None:
         arrays = [self._output(details) for details in self._interpreter.get_output_details()]
-        self._host.write(path, arrays)
+        self._host.write(path, arrays, append)
         for array in arrays:
             self._host.send("output", array.dtype.name, *array.shape)
 
@@ -226,7 +250,7 @@ def main(mark: str, delegate: str = "none", count: str = "0", *rest: str) -> Non
     runner = Runner(host, tflite, delegate, options)
     for start in range(0, len(trials), 4):
         model, inputs, outputs, runs = trials[start : start + 4]
-        runner.run_trial(model, inputs, outputs, int(runs))
+        runner.run_trial(model, inputs, outputs, Runs(runs))
 
 
 if __name__ == "__main__":

@@ -34,12 +34,27 @@ static bool read_inputs(Interpreter *interpreter, FILE *file) {
         if (size && fread(TfLite.TensorData(tensor), size, 1, file) != 1)
             return failed("the inputs end before the %zu bytes of input %d", size, index);
     }
-    return fgetc(file) == EOF || failed("the inputs hold more bytes than the model takes");
+    return true;
 }
 
-static bool fill_inputs(Interpreter *interpreter, const char *path) {
+static bool fill_first_inputs(Interpreter *interpreter, const char *path) {
     FILE *file = fopen(path, "rb");
     if (!file) give_up(path);
+    bool filled = read_inputs(interpreter, file) &&
+                  (fgetc(file) == EOF || failed("the inputs hold more bytes than the model takes"));
+    fclose(file);
+    return filled;
+}
+
+/* `skipped` is how many invocations' inputs come before these in the file of later ones. */
+static bool fill_later_inputs(Interpreter *interpreter, const char *first_path, int skipped) {
+    char path[strlen(first_path) + sizeof ".later"];
+    snprintf(path, sizeof path, "%s.later", first_path);
+    size_t size = 0;
+    for (int index = 0; index < TfLite.InterpreterGetInputTensorCount(interpreter); index++)
+        size += TfLite.TensorByteSize(TfLite.InterpreterGetInputTensor(interpreter, index));
+    FILE *file = fopen(path, "rb");
+    if (!file || fseek(file, (long)size * skipped, SEEK_SET)) give_up(path);
     bool filled = read_inputs(interpreter, file);
     fclose(file);
     return filled;
@@ -65,8 +80,8 @@ static bool write_outputs(const Interpreter *interpreter, FILE *file, const char
     return true;
 }
 
-static bool save_outputs(const Interpreter *interpreter, const char *path) {
-    FILE *file = fopen(path, "wb");
+static bool save_outputs(const Interpreter *interpreter, const char *path, bool append) {
+    FILE *file = fopen(path, append ? "ab" : "wb");
     if (!file) give_up(path);
     bool saved = write_outputs(interpreter, file, path);
     if (fclose(file)) give_up(path);

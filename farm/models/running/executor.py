@@ -83,7 +83,8 @@ class DeviceExecutor(Struct, frozen=True):
             if not left:
                 folder.remove()
             for position, report in reports.items():
-                yield report.execution(outputs[position], trials[position].timed)
+                trial = trials[position]
+                yield report.execution(outputs[position], trial.timed, bool(trial.later))
 
     def _run_process(self, folder: TrialFolder, left: range, setup: Sequence[str]) -> list[Report]:
         """Reports on as many of the first trials as one process settles."""

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from farm.core.errors import RuntimeFault
 from farm.core.output import Capture, Ending
-from farm.models.execution import Execution, Failure, Partition, Stage
+from farm.models.execution import Array, Execution, Failure, Partition, Stage
 from farm.models.tensors import NUMERIC_TYPES
 
 _LONGEST_MESSAGE = 1_000_000
@@ -40,7 +40,12 @@ class Report(Struct):
 
     stage: Stage = Stage.LOAD
     partitions: list[Partition] = []
-    layouts: list[Layout] = []
+    settings: set[str] = set()
+    """Those of the trial that the runner knows."""
+    invocations: int = 0
+    """How many have begun."""
+    layouts: dict[int, list[Layout]] = {}
+    """By invocation."""
     times: list[float] = []
     printed: Capture = field(default_factory=Capture)
     errors: list[str] = []
@@ -54,6 +59,10 @@ class Report(Struct):
         match kind:
             case "stage":
                 self.stage = Stage(text)
+                if self.stage is Stage.INVOKE:
+                    self.invocations += 1
+            case "knows":
+                self.settings.update(text.split())
             case "partition":
                 inputs, outputs = map(_numbers, text.split(":"))
                 self.partitions.append(Partition(tuple(t for t in inputs if t >= 0), outputs))
@@ -62,7 +71,8 @@ class Report(Struct):
             case "output":
                 name, _, shape = text.partition(" ")
                 if name in NUMERIC_TYPES:
-                    self.layouts.append(Layout(np.dtype(name), _shape(shape)))
+                    layout = Layout(np.dtype(name), _shape(shape))
+                    self.layouts.setdefault(self.invocations, []).append(layout)
                 else:
                     self.hear("error", "farm compares only outputs that are numbers or booleans")
             case "error":
@@ -75,27 +85,36 @@ class Report(Struct):
 
     @property
     def failure(self) -> Failure | None:
+        invocation = max(self.invocations, 1)
         if self.failed_in:
-            return Failure(self.failed_in, self._reason())
+            return Failure(self.failed_in, self._reason(), None, invocation)
         if self.ending:
-            return Failure(self.stage, f"the process {self.ending}", self.ending)
+            return Failure(self.stage, f"the process {self.ending}", self.ending, invocation)
         return None
 
     @property
     def output_size(self) -> int:
-        return 0 if self.failure else sum(layout.size for layout in self.layouts)
+        if self.failure:
+            return 0
+        return sum(layout.size for layouts in self.layouts.values() for layout in layouts)
 
-    def execution(self, outputs: memoryview, timed: bool) -> Execution:
+    def execution(self, outputs: memoryview, timed: bool, sequence: bool = False) -> Execution:
+        """`timed` and `sequence` say what the trial asked for."""
         partitions, printed = tuple(self.partitions), self.printed.text
+        single = sequence and "sequence" not in self.settings
         if failure := self.failure:
-            return Execution(failure=failure, partitions=partitions, printed=printed)
-        arrays = []
-        for layout in self.layouts:
-            raw, outputs = outputs[: layout.size], outputs[layout.size :]
-            arrays.append(np.frombuffer(raw, layout.dtype).reshape(layout.shape).copy())
+            return Execution(failure=failure, partitions=partitions, printed=printed, single=single)
+        invocations: list[list[Array]] = []
+        for layouts in self.layouts.values():
+            invocations.append([])
+            for layout in layouts:
+                raw, outputs = outputs[: layout.size], outputs[layout.size :]
+                array = np.frombuffer(raw, layout.dtype).reshape(layout.shape)
+                invocations[-1].append(array.copy())
+        first, *later = invocations or [[]]
         # The first invocation also packs weights and warms caches.
         latency = statistics.median(self.times[1:] or self.times) if timed else None
-        return Execution(arrays, None, partitions, latency, printed)
+        return Execution(first, None, partitions, latency, printed, later, single)
 
     def _reason(self) -> str:
         """A delegate may print its reason, and report none."""

@@ -8,7 +8,7 @@ from shlex import quote
 import numpy as np
 
 from farm.core.errors import DeviceFault
-from farm.models.execution import Trial
+from farm.models.execution import Array, Later, Trial
 from farm.targets.shell import SLOW_DISK, Shell
 from farm.targets.tar_stream import header_for, tar_stream
 
@@ -37,8 +37,7 @@ class TrialFolder:
 
     def arguments(self, position: int) -> list[str]:
         model = self._deployed[position] or f"{position}.tflite"
-        runs = _TIMED_RUNS if self._trials[position].timed else 1
-        return [model, f"{position}.in", f"{position}.out", str(runs)]
+        return [model, f"{position}.in", f"{position}.out", _runs(self._trials[position])]
 
     def outputs(self, sizes: Mapping[int, int]) -> dict[int, memoryview]:
         """The bytes that these trials wrote, given how many that should be."""
@@ -71,5 +70,28 @@ class TrialFolder:
         for position, trial in enumerate(self._trials):
             if not self._deployed[position]:
                 yield f"{position}.tflite", trial.model
-            arrays = (np.asarray(each, each.dtype.newbyteorder("<")) for each in trial.inputs)
-            yield f"{position}.in", b"".join(array.tobytes() for array in arrays)
+            yield f"{position}.in", _raw(trial.inputs)
+            if later := _later_to_send(trial):
+                yield f"{position}.in.later", b"".join(map(_raw, later))
+
+
+def _runs(trial: Trial) -> str:
+    """The argument RUNS, with its settings."""
+    runs = _TIMED_RUNS if trial.timed else 1
+    if not trial.later:
+        return str(runs)
+    length = len(trial.sequence)
+    least, later = trial.least or length, len(_later_to_send(trial))
+    return f"{runs},sequence={length},least={least},later={later}"
+
+
+def _later_to_send(trial: Trial) -> Later:
+    """A runner repeats the last inputs that it has, so repeats at the end need not travel."""
+    sequence = trial.sequence
+    while len(sequence) > 1 and all(a is b for a, b in zip(*sequence[-2:], strict=True)):
+        sequence.pop()
+    return sequence[1:]
+
+
+def _raw(arrays: Sequence[Array]) -> bytes:
+    return b"".join(np.asarray(each, each.dtype.newbyteorder("<")).tobytes() for each in arrays)
