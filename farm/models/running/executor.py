@@ -26,6 +26,8 @@ _TURN = 10.0
 """Seconds after which a process starts no more trials, so that the caller can mind its budget."""
 _TRIALS_AT_ONCE = 128
 """Their arguments must fit on a command line."""
+_TRIES_TO_TIME = 3
+"""For a process that may have outlasted its limit in a stall."""
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -77,7 +79,7 @@ class DeviceExecutor(Struct, frozen=True):
         folder.send()
         left = range(len(trials))
         while left:
-            reports = dict(zip(left, self._run_process(folder, left, setup), strict=False))
+            reports = dict(zip(left, self._run_timed(folder, left, setup), strict=False))
             outputs = folder.outputs({at: report.output_size for at, report in reports.items()})
             left = left[len(reports) :]
             if not left:
@@ -86,21 +88,38 @@ class DeviceExecutor(Struct, frozen=True):
                 trial = trials[position]
                 yield report.execution(outputs[position], trial.timed, bool(trial.later))
 
-    def _run_process(self, folder: TrialFolder, left: range, setup: Sequence[str]) -> list[Report]:
+    def _run_timed(self, folder: TrialFolder, left: range, setup: Sequence[str]) -> list[Report]:
         """Reports on as many of the first trials as one process settles."""
+        for _ in range(_TRIES_TO_TIME):
+            reports, in_doubt = self._run_process(folder, left, setup)
+            overran = [each for each in reports if max(each.times, default=0) > self.timeout]
+            if not (in_doubt or overran):
+                break
+        for report in overran:
+            report.ending = report.ending or Ending(0, max(report.times), self.timeout)
+        return reports
+
+    def _run_process(
+        self, folder: TrialFolder, left: range, setup: Sequence[str]
+    ) -> tuple[list[Report], bool]:
+        """Also whether a stall may have caused a timeout, or hidden one."""
         mark = secrets.token_hex(12)
         transcript = Transcript(mark)
         arguments = [word for position in left for word in folder.arguments(position)]
         command = [*self.command, mark, *setup, *arguments]
         job = self.shell.start(self.site.script(command, folder.path, self.env))
-        loaded, stopped = time.monotonic(), False
+        loaded = last_step = time.monotonic()
+        stopped, longest_step = False, 0.0
 
         def consume(data: bytes) -> None:
-            nonlocal loaded, stopped
+            nonlocal loaded, stopped, last_step, longest_step
             if not transcript.step:
                 loaded = time.monotonic()
-            before = len(transcript.finished)
+            before, step = len(transcript.finished), transcript.step
             transcript.feed(data)
+            if transcript.step != step:
+                now = time.monotonic()
+                last_step, longest_step = now, max(longest_step, now - last_step)
             finished = len(transcript.finished)
             # How it exits after the last is no trial's fault.
             if finished == len(left) or (finished > before and time.monotonic() - loaded > _TURN):
@@ -116,13 +135,17 @@ class DeviceExecutor(Struct, frozen=True):
             raise _cannot_start(self.shell, self.command, ending, transcript)
         if transcript.fault is not None:
             raise folder.unusable(transcript.fault)
+        if ending and ending.timeout is not None:
+            in_doubt = ending.in_doubt
+        else:
+            in_doubt = longest_step > self.timeout and (ending is None or ending.was_held_up)
         if stopped or ending is None:
-            return transcript.finished
+            return transcript.finished, in_doubt
         if transcript.finished and ending.timeout is None:
             # An earlier trial may have spoilt the process, so this one starts the next.
-            return transcript.finished
+            return transcript.finished, in_doubt
         transcript.current.ending = ending
-        return [*transcript.finished, transcript.current]
+        return [*transcript.finished, transcript.current], in_doubt
 
 
 def runtime_version(
