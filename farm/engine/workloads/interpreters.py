@@ -79,7 +79,7 @@ def choose_interpreter(
 ) -> InterpreterSource:
     if settings.runtime:
         return NamedPython(target, tflite, settings, settings.runtime)
-    if bundle and (library := find_tflite_library(bundle)):
+    if bundle and target.uses_bundled_tflite and (library := find_tflite_library(bundle)):
         return BundledTflite(target, tflite, settings, bundle, library)
     return ProvidedPython(target, tflite, settings, bundle)
 

@@ -63,7 +63,8 @@ class SelectedModels:
     def hash(self) -> str:
         digest = hashlib.sha256()
         for model in self.models.values():
-            arrays = (each.tobytes() for each in (*model.inputs, *model.expected.values()))
+            later = (each for arrays in model.later.values() for each in arrays)
+            arrays = (each.tobytes() for each in (*model.inputs, *model.expected.values(), *later))
             terms = (model.name, model.delegate_options, model.tolerances, model.min_delegated)
             for part in (repr(terms).encode(), model.graph.data, *arrays):
                 digest.update(part)
@@ -76,9 +77,9 @@ class SelectedModels:
         column: Sequence[Cell],
         bundle: Callable[[], Bundle] | None,
     ) -> Iterator["ModelWorkload"]:
-        """For the cells of one target and version. TFLite's own delegates have no backends."""
-        built_in = config.delegate in BUILT_IN_DELEGATES
-        if cells := [cell for cell in column if (cell.backend == COMMON) == built_in]:
+        """For the cells of one target and version. A delegate with no backends runs on `common`."""
+        on_common = config.models_run_on_common
+        if cells := [cell for cell in column if (cell.backend == COMMON) == on_common]:
             yield ModelWorkload(config, target, cells[0].tflite, cells, self, bundle)
 
 
