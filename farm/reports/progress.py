@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, CaseRemoved, CasesPlanned, CellListed, Event
-from farm.core.results import Result
+from farm.core.results import EXIT_UNSEEN, Result
 from farm.reports.wording import Category, category_of
 
 
@@ -62,6 +62,8 @@ class Progress:
                 self._remove(state, case.id)
             case CellListed():
                 state.listed = True
+            case CaseFinished(result) if result.cause == EXIT_UNSEEN:
+                self._plan(state, result.case.id)  # It is removed once that exit is seen.
             case CaseFinished(result):
                 self._finish(state, result)
         self.cells_done += state.is_done - was_done

@@ -26,7 +26,14 @@ class WatchedEnding(Ending, frozen=True):
     """One that is `in_doubt` was killed without proof that it had had its time."""
 
     was_held_up: bool = False
-    """If so, the times that the job itself measured may include some that it could not use."""
+    round_trip: float = 0.0
+    """How long the job took to begin. It may have been running, or frozen, for all that time."""
+    last_silence: float = 0.0
+    """For how long nothing was heard of it, not even an answer, just before its end was."""
+
+    def may_have_lost(self, seconds: float) -> bool:
+        """Whether a time that the job itself measured may hold this much that it could not use."""
+        return self.was_held_up or self.round_trip > max(seconds, _SLACK)
 
 
 def watch(
@@ -47,8 +54,8 @@ def watch(
         if data == b"":
             job.stop()  # For the children that it left.
             assert job.status is not None
-            timer.woke()
-            return WatchedEnding(job.status, timer.seconds, was_held_up=timer.was_ever_held_up)
+            timer.woke(has_news=True)
+            return timer.ending(job.status, timer.seconds)
         timer.heard(len(data or b""))
         if data:
             consume(data)
@@ -66,7 +73,7 @@ def watch(
     assert job.status is not None
     if step() != current:
         return None
-    ending = WatchedEnding(job.status, seconds, was_held_up=timer.was_ever_held_up)
+    ending = timer.ending(job.status, seconds)
     if asked or ending.signal == "SIGKILL":
         return replace(ending, timeout=timeout, in_doubt=not timer.proves(timeout))
     return ending
@@ -79,6 +86,8 @@ class _StepTimer:
         self._pinged: float | None = None
         self._before_ping = 0.0
         self._heard = self._wake_by = time.monotonic()
+        self._news_at = self._silence_ended = self._heard
+        self._silence = 0.0
         self._stalled = False
         self._printed_before = self.printed = 0
         self.restart()
@@ -90,6 +99,15 @@ class _StepTimer:
     @property
     def was_ever_held_up(self) -> bool:
         return self._stalled or self._printed_before + self.printed > _PIPE_SIZE
+
+    def ending(self, status: int, seconds: float) -> WatchedEnding:
+        return WatchedEnding(
+            status,
+            seconds,
+            was_held_up=self.was_ever_held_up,
+            round_trip=self._job.round_trip,
+            last_silence=self._silence if self._stalled else 0.0,
+        )
 
     def restart(self) -> None:
         self._started = self._counted_to = time.monotonic()
@@ -120,19 +138,27 @@ class _StepTimer:
         self._pinged, self._heard, self._before_ping = now, now, waited
         return _LONGEST_PAUSE
 
-    def woke(self) -> bool:
+    def woke(self, *, has_news: bool) -> bool:
         """A wait has ended. Gives whether it did so later than it should have."""
+        now = time.monotonic()
+        if has_news:
+            silence, self._news_at = now - self._news_at, now
+            # What a silence has held back comes in several pieces.
+            if silence > self._silence or now - self._silence_ended > self._prompt:
+                self._silence, self._silence_ended = silence, now
         due = self._wake_by + _SLACK if self._pinged is None else self._pinged + self._prompt
-        is_late = time.monotonic() > due
+        is_late = now > due
         self._stalled |= is_late
         return is_late
 
     def heard(self, printed: int) -> None:
         """A wait has ended, with this much output. Raises DeviceLost after too long a silence."""
-        now, is_late = time.monotonic(), self.woke()
+        is_answered = self._pinged is not None and not self._job.pings_unanswered
+        is_late = self.woke(has_news=bool(printed) or is_answered)
         self.printed += printed
         if self._pinged is None:
             return
+        now = time.monotonic()
         if self._job.pings_unanswered:
             if printed:
                 self._heard = now

@@ -52,7 +52,10 @@ class Probes:
         cells = map(common.with_backend, (*self._backends, COMMON))
         found = {cell.backend: earlier[cell, case] for cell in cells if (cell, case) in earlier}
         entered = {b for b, result in found.items() if result.outcome is not Outcome.NOT_RUN}
-        if not wanted or COMMON in entered:
+        if COMMON in entered:
+            entered.remove(COMMON)
+            wanted = [b for b in wanted if b in found and b != COMMON and b not in entered]
+        if not wanted:
             return
         withheld = {backend: Verdict.kept_by(fault) for backend, fault in self.barred.items()}
         withheld |= candidate.withheld

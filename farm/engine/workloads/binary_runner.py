@@ -126,7 +126,13 @@ class BinaryRunner(Struct, frozen=True):
         return stream.inside_case
 
     def _run_alone(
-        self, shell: Shell, batch: Batch, case: Case, observer: Observer, cut_output: bool = False
+        self,
+        shell: Shell,
+        batch: Batch,
+        case: Case,
+        observer: Observer,
+        cut_output: bool = False,
+        lacked_report: bool = False,
     ) -> Verdict:
         """With the report in a file, apart from what the case prints.
 
@@ -161,8 +167,8 @@ class BinaryRunner(Struct, frozen=True):
         for data in fetching.read_to_end(30):
             report.feed(data)
         conclusion = report.finish(ending)
-        overran = any(_overran(verdict, batch) for _, verdict in conclusion.verdicts)
-        if ending.in_doubt or (overran and ending.was_held_up):
+        overran = [each.seconds for _, each in conclusion.verdicts if _overran(each, batch)]
+        if ending.in_doubt or (overran and ending.may_have_lost(overran[0] - batch.timeout)):
             if cut_output:
                 return _WITHDRAWN
             return self._run_alone(shell, batch, case, observer, cut_output=True)
@@ -171,6 +177,9 @@ class BinaryRunner(Struct, frozen=True):
                 "disk-full",
                 f"There is no room for a report in {self.program.scratch}. Free some space there.",
             )
+        if not (conclusion.verdicts or lacked_report or ending.signal or ending.timeout):
+            # The disk may have been full for a moment.
+            return self._run_alone(shell, batch, case, observer, cut_output, lacked_report=True)
         if not conclusion.verdicts and (stranger := report.stranger):
             raise BundleFault(
                 "cannot-start",
@@ -222,7 +231,9 @@ class _Process:
         if conclusion.process and not killed_in_doubt:
             self._observer.finished(itself, conclusion.process)
         crashed = any(verdict.outcome.ends_its_process for _, verdict in conclusion.verdicts)
-        self.exit_seen = bool(ending) and not (crashed or killed_in_doubt or conclusion.in_doubt)
+        if ending and not (crashed or killed_in_doubt or conclusion.in_doubt):
+            # Behind a longer silence, the exit may have outlasted the limit.
+            self.exit_seen = ending.last_silence <= self._batch.timeout
 
     def is_held_back(self, case: Case) -> bool:
         """Whether its verdict has to wait for another run."""
