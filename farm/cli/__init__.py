@@ -14,6 +14,7 @@ import click
 
 from farm.cli import (
     build,
+    check,
     completion,
     demo,
     diff,
@@ -48,7 +49,7 @@ def farm() -> None:
 
 
 for command in (
-    *(run.run, build.build, doctor.doctor, targets.targets, gc.gc, demo.demo),
+    *(run.run, check.check, build.build, doctor.doctor, targets.targets, gc.gc, demo.demo),
     *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
     *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
     *(starting.init, starting.schema, completion.completion),

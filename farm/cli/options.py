@@ -35,9 +35,8 @@ FILE = _TypedPath(readable=False, dir_okay=False)
 FOLDER = _TypedPath(readable=False, file_okay=False)
 
 
-def place_options(command: Command) -> Command:
-    """`--config`, `--state` and `--verbose`, which may stand before or after a command's name."""
-    command = click.option(
+def verbose_option(command: Command) -> Command:
+    return click.option(
         "-v",
         "--verbose",
         is_flag=True,
@@ -45,6 +44,11 @@ def place_options(command: Command) -> Command:
         callback=_be_verbose,
         help="Show each command that is sent to a device.",
     )(command)
+
+
+def place_options(command: Command) -> Command:
+    """`--config`, `--state` and `--verbose`, which may stand before or after a command's name."""
+    command = verbose_option(command)
     for name, metavar, help in (
         (
             "--state",
@@ -65,7 +69,7 @@ def glob_option(flag: str, name: str, what: str) -> Callable[[Command], Command]
         name,
         multiple=True,
         metavar="GLOB",
-        callback=_split,
+        callback=comma_list,
         shell_complete=completing(name),
         help=f"Only these {what}.",
     )
@@ -128,7 +132,7 @@ def flag_list(
     context: click.Context, option: click.Parameter, values: tuple[str, ...]
 ) -> tuple[Flag, ...]:
     names = click.Choice([flag.value for flag in Flag], case_sensitive=False)
-    typed = (name.replace("-", "_") for name in _split(context, option, values))
+    typed = (name.replace("-", "_") for name in comma_list(context, option, values))
     return tuple(Flag(names.convert(name, option, context)) for name in typed)
 
 
@@ -154,7 +158,7 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
         raise click.BadParameter(str(error)) from None
 
 
-def _split(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+def comma_list(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     globs: list[str] = []
     for value in values:
         parts = [part.strip() for part in value.split(",") if part.strip()]

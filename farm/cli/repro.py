@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
-from farm.cli.options import FOLDER, glob_option, place_options
+from farm.cli.lab_options import lab_options, rewording_errors
+from farm.cli.options import FOLDER, PATH, glob_option, place_options
 from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
 
@@ -24,30 +26,77 @@ from farm.core.errors import UsageError
     help="A new or empty folder.",
 )
 @click.option("--anonymous", is_flag=True, help="Use random weights and inputs, and drop names.")
+@lab_options
 @place_options
-def repro(model: str, output: Path, anonymous: bool, **globs: tuple[str, ...]) -> None:
+def repro(
+    model: str,
+    output: Path,
+    anonymous: bool,
+    targets: tuple[str, ...],
+    tflite: tuple[str, ...],
+    backends: tuple[str, ...],
+    **lab: Any,
+) -> None:
     """Write the smallest part of MODEL that still fails, as a model bundle.
 
     Cells are tried in turn, first those in which it failed in the latest run.
+
+    With --bundle and a device no farm.yaml is read. MODEL is then a path, and the options mean
+    what they do for `farm check`.
     """
-    from farm.cli.terminal import check_writable, stdout_page, tell
+    from farm.cli.terminal import check_writable, stdout_page
+
+    if output.exists() and any(output.iterdir()):
+        raise UsageError(f"{output} is not empty. Choose another folder with -o.")
+    check_writable(output / "model.yaml")
+    if all(value in (None, False, ()) for value in lab.values()):
+        summary = _in_the_lab(model, output, anonymous, targets, tflite, backends)
+        advice = "List it under `models` to run it."
+    else:
+        if targets or len(tflite) > 1:
+            raise UsageError("Without a farm.yaml there is no --target, and only one --tflite.")
+        lab |= {"tflite": tflite[0] if tflite else None, "backends": backends}
+        summary = _on_one_device(PATH.convert(model, None, None), output, anonymous, lab)
+        advice = "`farm check` takes that folder as a model."
+    stdout_page().lines([*summary.splitlines(), f"Written to {output}. {advice}"])
+
+
+def _in_the_lab(
+    model: str,
+    output: Path,
+    anonymous: bool,
+    targets: tuple[str, ...],
+    tflite: tuple[str, ...],
+    backends: tuple[str, ...],
+) -> str:
+    from farm.cli.terminal import tell
     from farm.core.selection import Selection
     from farm.engine import make_plan, make_request
     from farm.engine.repro import write_reproducer
     from farm.store import Store
 
-    if output.exists() and any(output.iterdir()):
-        raise UsageError(f"{output} is not empty. Choose another folder with -o.")
-    check_writable(output / "model.yaml")
-    selection = Selection(models=(model,), **globs)
+    selection = Selection(targets, tflite, backends, models=(model,))
     plan = make_plan(make_request(chosen_config(), selection))
     suspects = set()
     with Store(state_dir()) as store, suppress(UsageError):
         failures = (result for result in store.load().results if result.outcome.is_failure)
         suspects = {result.cell for result in failures if selection.includes(result.case)}
-    summary = write_reproducer(
+    return write_reproducer(
         plan, state_dir(), output, suspects=suspects, anonymous=anonymous, progress=tell
     )
-    page = stdout_page()
-    for line in [*summary.splitlines(), f"Written to {output}. List it under `models` to run it."]:
-        page.line(line)
+
+
+def _on_one_device(model: Path, output: Path, anonymous: bool, typed: dict[str, Any]) -> str:
+    from farm.cli.terminal import tell
+    from farm.config.arguments import read_arguments
+    from farm.core.selection import EVERYTHING
+    from farm.engine import make_plan, make_request
+    from farm.engine.repro import write_reproducer
+    from farm.runs.discovery import discover
+
+    with rewording_errors():
+        lab = discover(read_arguments([model], **typed), tell)
+        plan = make_plan(make_request(lab.config, EVERYTHING))
+        return write_reproducer(
+            plan, Path(), output, suspects=(), anonymous=anonymous, progress=tell
+        )

@@ -1,6 +1,6 @@
 """A request in a terminal: shown, or run with live progress and stopped by a signal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from os.path import realpath
 from pathlib import Path
@@ -21,6 +21,7 @@ def run_in_terminal(
     files: Mapping[str, Path],
     label: str | None = None,
     on_regression: str | None = None,
+    show: Callable[[Run], None] = show_ending,
 ) -> Run:
     """`files` gives the reports to write, by format. A signal ends the run, but spares them."""
     if len(set(map(realpath, files.values()))) < len(files):
@@ -36,7 +37,7 @@ def run_in_terminal(
             try:
                 _write_reports(run, files, store)
             finally:
-                show_ending(run)
+                show(run)
         if on_regression and not was_signalled():
             _call_on_regression(on_regression, run, store)
     return run

@@ -74,10 +74,14 @@ def _written(spec: DeviceSpec) -> tuple[str, dict[str, object]]:
 
 def _probe(spec: DeviceSpec) -> tuple[Platform, list[str]]:
     with closing(connect(spec)) as device, Shell(device) as shell:
-        platform = platform_from(spec.name, shell.run(_PROBE).text)
+        platform = platform_of(shell)
         if platform.arch == "x86_64":
             return platform, ["CpuRef"]
         return platform, ["CpuRef", "CpuAcc", *["GpuAcc"] * has_opencl(shell, platform.arch, ())]
+
+
+def platform_of(shell: Shell) -> Platform:
+    return platform_from(shell.device.name, shell.run(_PROBE).text)
 
 
 def platform_from(name: str, answer: str) -> Platform:

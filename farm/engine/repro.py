@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
 
-from farm.core.cells import Case, Cell
+from farm.bundles.delegates import PLUG_IN_OPTION
+from farm.core.cells import COMMON, Case, Cell
 from farm.core.errors import DeviceFault, Fault, UsageError
 from farm.engine.leasing import LeasedDevice, RunContext, Teller
 from farm.engine.planning import Plan
@@ -40,7 +41,7 @@ def write_reproducer(
     for workload, cell in sorted(places, key=lambda place: place[1] not in suspects):
         progress(f"Trying {case.name} on {cell}")
         for spec in workload.target.devices:
-            device = LeasedDevice(context, workload.target, spec, _telling(progress))
+            device = LeasedDevice(context, workload.target, spec, telling_steps(progress))
             try:
                 return _write(workload, cell, case, device, folder, anonymous)
             except (UsageError, Fault) as error:
@@ -61,7 +62,7 @@ def _the_model(workload: ModelWorkload) -> Case:
     return case
 
 
-def _telling(progress: Callable[[str], None]) -> Teller:
+def telling_steps(progress: Callable[[str], None]) -> Teller:
     def tell(activity: str, notable: bool) -> None:
         if not activity.startswith("sending"):
             progress(f"  {activity}")
@@ -95,17 +96,20 @@ def _write(
         )
     version = runner.interpreters[settings.runtime].version
     runtime = version if version.startswith("LiteRT") else f"TFLite {version}"
-    note = (
-        f"{found.summary}\nSeen on {target.platform} with {runtime}, "
-        f"delegate {workload.config.delegate} and backend {cell.backend}."
-    )
+    setting = f"{runtime}, delegate {workload.config.delegate} and backend {cell.backend}"
+    if cell.backend == COMMON:
+        setting = f"{runtime} and delegate {workload.config.delegate}"
+    note = f"{found.summary}\nSeen on {target.platform} with {setting}."
+    # Whoever runs the reproducer has plug-ins in a place of their own.
+    options = tuple(each for each in runner.options(cell, case) if each[0] != PLUG_IN_OPTION)
     write_model_bundle(
         folder,
         found.model,
         found.inputs,
         found.expected,
-        delegate_options=runner.options(cell, case),
+        delegate_options=options,
         tolerance=found.tolerance,
         note=note,
+        later=found.later,
     )
     return note

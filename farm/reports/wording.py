@@ -134,6 +134,18 @@ def duration(seconds: float) -> str:
     return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {seconds:02}s"
 
 
+def number(value: float, digits: int = 3) -> str:
+    """Such as "0.00012", "1.08" and "1080". Only what is tiny or vast has an exponent."""
+    rounded = f"{value:.{digits}g}"
+    return f"{value:.0f}" if "e+" in rounded and abs(value) < 1e9 else rounded
+
+
+def latency(seconds: float) -> str:
+    """Such as "0.042 ms", "12 ms" and "1.08 s"."""
+    milliseconds = round(seconds * 1e3, 4)
+    return f"{number(milliseconds)} ms" if milliseconds < 999.5 else f"{number(seconds)} s"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}{'es' if noun[-1] == 's' else 's'}"
 

@@ -8,7 +8,7 @@ from farm.core.cells import Kind
 from farm.core.results import Result
 from farm.core.runs import Run
 from farm.reports.content.grids import Entry, Grid
-from farm.reports.wording import category_of, how_it_ended, places_of
+from farm.reports.wording import category_of, how_it_ended, latency, number, places_of, plural
 
 _HEADINGS = ("Model", "On", "Result", "Delegated", "Error", "Located", "Latency")
 
@@ -23,13 +23,17 @@ def models_of(run: Run) -> Grid:
     return Grid("Models", _HEADINGS, [*map(_row, ran)], 2)
 
 
+def figures_of(result: Result) -> list[str]:
+    """The delegated share, the error, the operator at fault and the latency. Any may be empty."""
+    return [each(result.details) for each in (_delegated, _error, _located, _latency)]
+
+
 def _row(result: Result) -> list[Entry]:
-    figures = (each(result.details) for each in (_delegated, _error, _located, _latency))
     return [
         Entry(result.case.name),
         Entry(places_of([result.cell])[0]),
         Entry(how_it_ended(result), category_of(result).tone),
-        *map(Entry, figures),
+        *map(Entry, figures_of(result)),
     ]
 
 
@@ -44,7 +48,9 @@ def _error(details: Mapping[str, Any]) -> str:
         return f"{details['nans']} NaN"
     if details.get("max_error") is None:
         return ""
-    return f"{details['max_error']:.2g}" + " steps" * (details.get("error_unit") == "steps")
+    if details.get("error_unit") == "steps":
+        return plural(round(details["max_error"]), "step")
+    return number(details["max_error"], digits=2)
 
 
 def _located(details: Mapping[str, Any]) -> str:
@@ -53,7 +59,7 @@ def _located(details: Mapping[str, Any]) -> str:
 
 
 def _latency(details: Mapping[str, Any]) -> str:
-    if not details.get("latency") or not details.get("reference_latency"):
+    if not details.get("latency"):
         return ""
-    ours, theirs = details["latency"] * 1e3, details["reference_latency"] * 1e3
-    return f"{ours:.3g} ms (TFLite {theirs:.3g})"
+    ours, theirs = latency(details["latency"]), details.get("reference_latency")
+    return f"{ours} (TFLite {latency(theirs)})" if theirs else ours
