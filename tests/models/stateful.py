@@ -1,0 +1,88 @@
+"""Models that keep state between invocations, and a delegate that gets it wrong."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from farm.models.builder import OMITTED, Operator, Tensor, build_model, constant
+from tests.lab.compilers import compile_cxx
+from tests.models.desk import Desk
+from tests.models.networks import edited, with_subgraphs
+from tests.project import FIXTURES
+
+UNITS = 8
+_SHAPE = (1, UNITS)
+_TANH = {"fusedActivationFunction": schema.ActivationFunctionType.TANH}
+
+
+def forgetful(folder, takes, fault="none", **keys):
+    """A desk whose delegate takes the operators of one name."""
+    library = compile_cxx(
+        [FIXTURES / "forgetful_delegate.cpp"], flags=["-shared", "-fPIC"], name="libforgetful.so"
+    )
+    desk = Desk(folder, delegate=library, **keys)
+    desk.options = {"takes": str(getattr(schema.BuiltinOperator, takes)), "fault": fault}
+    return desk
+
+
+def recurrent(name):
+    """NEG, then an LSTM, an RNN or an SVDF, then SIN."""
+    random = np.random.default_rng(99)
+
+    def weights(*shape):
+        return constant(random.uniform(-0.5, 0.5, shape))
+
+    def state(size=UNITS):
+        return Tensor((1, size), variable=True)
+
+    source, result = Tensor(_SHAPE), Tensor(_SHAPE)
+    matrices = [weights(UNITS, UNITS) for _ in range(8)]
+    biases = [weights(UNITS) for _ in range(4)]
+    rest, options = {
+        "LSTM": ([*matrices, *[OMITTED] * 3, *biases, OMITTED, OMITTED, state(), state()], _TANH),
+        "RNN": ([*matrices[:2], biases[0], state()], _TANH),
+        "SVDF": ([matrices[0], weights(UNITS, 3), biases[0], state(3 * UNITS)], {"rank": 1}),
+    }[name]
+    return build_model(
+        [
+            Operator("NEG", [Tensor(_SHAPE)], source),
+            Operator(name, [source, *rest], result, f"{name}Options", options),
+            Operator("SIN", [result], Tensor(_SHAPE)),
+        ]
+    )
+
+
+def streaming():
+    """CALL_ONCE fills a variable. Each invocation adds it to the input, and assigns it the TANH.
+
+    It is read and assigned through different handles, and only ADD leads to the output.
+    """
+    first, reading, writing = (Tensor((), "resource") for _ in range(3))
+    old, total, new = (Tensor(_SHAPE) for _ in range(3))
+    start = constant(np.linspace(0.1, 0.9, UNITS).reshape(_SHAPE))
+    nothing = [Tensor(()) for _ in range(3)]
+
+    def handle(tensor):
+        return Operator("VAR_HANDLE", [], tensor, "VarHandleOptions", {"sharedName": "secret"})
+
+    main = [
+        Operator("CALL_ONCE", [], nothing[0], "CallOnceOptions", {"initSubgraphIndex": 1}),
+        handle(reading),
+        Operator("READ_VARIABLE", [reading], old),
+        Operator("ADD", [Tensor(_SHAPE), old], total, "AddOptions"),
+        Operator("TANH", [total], new),
+        handle(writing),
+        Operator("ASSIGN_VARIABLE", [writing, new], nothing[1]),
+        Operator("NEG", [total], Tensor(_SHAPE)),
+    ]
+    initialiser = [handle(first), Operator("ASSIGN_VARIABLE", [first, start], nothing[2])]
+    return with_subgraphs(
+        *(edited(build_model(each), _drop_nothing) for each in (main, initialiser))
+    )
+
+
+def _drop_nothing(model):
+    """The builder gives every operator an output, which for these is an unread scalar."""
+    [graph] = model.subgraphs
+    unread = {index for index in graph.outputs if not len(graph.tensors[index].shape)}
+    for holder in (graph, *graph.operators):
+        holder.outputs = [index for index in holder.outputs if index not in unread]
