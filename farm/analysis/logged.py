@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.lead_in import with_lead_in
@@ -11,6 +12,7 @@ from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, backend_of
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.results import Outcome, Problem, Result, Verdict
 from farm.core.runs import CellRecord
+from farm.suites.gtest.sanitizers import failed_if_reported, from_first_report
 from farm.suites.logs import LoggedRun
 
 _OUT_OF_STEP = (
@@ -39,6 +41,8 @@ class Imported(Struct):
     problems: list[Problem] = []
     warnings: list[str] = []
     filters: dict[str, list[str]] = {}
+    lost_a_failure: bool = False
+    """Whether a case failed, and the log does not show for sure which."""
 
 
 def cells_of(run: LoggedRun, origin: Origin) -> Imported:
@@ -49,16 +53,18 @@ def cells_of(run: LoggedRun, origin: Origin) -> Imported:
     home, doubt = _home_of_passes(run, results, origin)
     by_cell: defaultdict[Cell, list[Result]] = defaultdict(list)
     for result in results:
-        by_cell[result.cell].append(result)
+        by_cell[result.cell].append(_with_report_counted(result))
+    at_exit = run.process or _loose_report(loose)
     if unnamed:
         by_cell.setdefault(home, [])
     elif home not in by_cell:
         home = next(iter(by_cell), home)
-    if run.process:
+    if at_exit:
         process = Case.named(Kind.PROCESS, origin.binary, binary=origin.binary)
-        by_cell[home].append(_result(home, process, run.process))
+        by_cell[home].append(_result(home, process, at_exit))
 
-    imported = Imported(filters=run.filters)
+    lost_a_failure = run.garbles_a_name or bool(unnamed[Outcome.FAILED])
+    imported = Imported(filters=run.filters, lost_a_failure=lost_a_failure)
     partial = bool(gap or unnamed) or not run.names_passes
     for cell, its_results in by_cell.items():
         imported.cells.append(
@@ -96,6 +102,19 @@ def _results(run: LoggedRun, origin: Origin) -> tuple[list[Result], list[str]]:
 def _result(cell: Cell, case: Case, verdict: Verdict) -> Result:
     outcome, seconds, output = verdict.outcome, verdict.seconds, verdict.output
     return Result(cell, case, outcome, seconds, output, verdict.cause, details=verdict.details)
+
+
+def _with_report_counted(result: Result) -> Result:
+    """A sanitizer's report fails a case, though the log's totals count it as passed."""
+    return replace(
+        result, outcome=failed_if_reported(Verdict(result.outcome, 0, result.output)).outcome
+    )
+
+
+def _loose_report(loose: Sequence[str]) -> Verdict | None:
+    """A sanitizer's report that the log ties to no case."""
+    report = from_first_report("\n".join(loose))
+    return Verdict(Outcome.FAILED, output=report) if report else None
 
 
 def _as_doctest_counts(results: Sequence[Result]) -> Counter[Outcome]:

@@ -16,8 +16,11 @@ Filters = dict[str, list[str]]
 
 
 def one_log(processes: Iterable[Imported]) -> Imported:
-    """Its runs add up where their command lines select different cases."""
-    whole = Imported()
+    """Its runs add up where their command lines select different cases.
+
+    They may be repetitions, as under --gtest_repeat. So no run makes up for an earlier one.
+    """
+    whole, garbled = Imported(), []
     earlier: defaultdict[Cell, list[Filters]] = defaultdict(list)
     for process in processes:
         apart = set()
@@ -25,17 +28,66 @@ def one_log(processes: Iterable[Imported]) -> Imported:
             if all(_are_apart(process.filters, other) for other in earlier[record.cell]):
                 apart.add(record.cell)
             earlier[record.cell].append(process.filters)
-        whole = merged(whole, process, apart)
+        whole = _merged(whole, _keeping_failures(whole, process), apart, in_one_log=True)
+        if process.lost_a_failure:
+            garbled += process.cells
+    for run in garbled:
+        whole.cells = [_passes_shown_by(run, record) for record in whole.cells]
     return whole
 
 
-def merged(earlier: Imported, later: Imported, apart: Container[Cell] = ()) -> Imported:
+def merged(earlier: Imported, later: Imported) -> Imported:
+    """Two logs. The later one may be a rerun after a fix, or the whole of one that was cut."""
+    return _merged(earlier, later, apart=(), in_one_log=False)
+
+
+def _passes_shown_by(garbled: CellRecord, record: CellRecord) -> CellRecord:
+    """The failure whose name a run lost may be that of any case which it does not name."""
+    if garbled.cell != record.cell:
+        return record
+    named = {result.case for result in garbled.results}
+    results = [
+        replace(result, outcome=Outcome.NOT_RUN, cause="log-incomplete")
+        if result.outcome is Outcome.PASSED and result.case not in named
+        else result
+        for result in record.results
+    ]
+    return replace(record, results=results)
+
+
+def _keeping_failures(earlier: Imported, later: Imported) -> Imported:
+    """The later run, with an earlier failure in place of each pass of the same case."""
+    failures = {
+        (result.cell, result.case): result
+        for record in earlier.cells
+        for result in record.results
+        if result.outcome.is_failure
+    }
+    cells, warnings = [], list(later.warnings)
+    for record in later.cells:
+        results = []
+        for result in record.results:
+            failure = failures.get((result.cell, result.case))
+            if failure and result.outcome is Outcome.PASSED:
+                warnings.append(
+                    f"{result.case} both fails and passes in one log, so it counts as failed."
+                )
+            results.append(failure if failure and not result.outcome.is_failure else result)
+        cells.append(replace(record, results=results))
+    return replace(later, cells=cells, warnings=warnings)
+
+
+def _merged(
+    earlier: Imported, later: Imported, apart: Container[Cell], in_one_log: bool
+) -> Imported:
     """In the cells that are `apart`, the two have no case in common."""
     cells = {record.cell: record for record in earlier.cells}
     warnings = [*earlier.warnings, *later.warnings]
     for new in later.cells:
         old = cells.get(new.cell)
         cells[new.cell] = _merged_cell(old, new, new.cell in apart) if old else new
+        if old and in_one_log:
+            cells[new.cell] = replace(cells[new.cell], listed=old.listed and new.listed)
         if old and new.cell not in apart and (old.unnamed or new.unnamed) and _differ(old, new):
             warnings.append(
                 f"{new.cell} is in more than one run of the binary. Passes without names "

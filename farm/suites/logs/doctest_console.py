@@ -31,6 +31,10 @@ _REMARK = re.compile(
     r"Test case exceeded time limit of |Aborting - too many failed asserts!"
     r"|.{10,60}[Mm]arking it as (?:not )?failed!?$"
 )
+_PIECE_OF_A_FAILURE = re.compile(
+    r"(?:CHECK|REQUIRE)\w*\( .*(?:correct!|throw|THREW)|test case (?:THREW|CRASHED)"
+    r"|Should have failed|it as failed|^\S+\.\w+(?::\d+|\(\d+\)): .*ERROR"
+)
 _TOTALS = re.compile(
     r"\[doctest\] test cases: +\d+ \| +(\d{1,9}) passed \| +(\d{1,9}) failed \|(?: +(\d+) skipped)?"
 )
@@ -38,6 +42,7 @@ _FILTER = re.compile(r"[ \"']--?(?:dt-)?(test-suite|test-case|ts|tc)=(\S+)")
 _PROMPT = re.compile(r"[$#] |^\+ ")
 _BOUND = re.compile(r" --?(?:dt-)?(f|l)(?:irst|ast)?=(\d{1,9})\b")
 _FEWEST_FOR_A_PATTERN = 3
+_LONGEST_PIECE = 2000
 
 
 class _Named(Struct):
@@ -48,6 +53,8 @@ class _Named(Struct):
     printed: Capture = field(default_factory=Capture)
     outcome: Outcome = Outcome.PASSED
     seconds: float | None = None
+    is_garbled: bool = False
+    """Whether a line about it was cut into, which may have been a failure's."""
 
     def verdict(self) -> Verdict:
         output, seconds = self.printed.text.strip("\n"), self.seconds or 0.0
@@ -66,7 +73,7 @@ class DoctestConsole:
         self._pending = Chatter()
         """What was printed since the reporter's last line."""
         self._place = self._suite = ""
-        self._in_report = self._begun = False
+        self._in_report = self._begun = self._after_rule = self._in_header = False
         self._splicer: Splicer | None = None
 
     @staticmethod
@@ -98,13 +105,32 @@ class DoctestConsole:
         self._release(self._pending)
         if run.out_of_step:
             self._share_out()
+        failures = sum(bool(each.name) and each.outcome.is_failure for each in named)
+        lacks_failures = bool(run.totals and run.totals[Outcome.FAILED] > failures)
+        if run.totals and not run.gap and len(named) > run.totals.total():
+            run.gap = (
+                f"The summary counts {run.totals.total()} cases, but the log names {len(named)}."
+            )
+            lacks_failures = True  # A pass may be one part of a case that failed in another.
+        self._take_cases(lacks_failures)
+        may_have_crashed = run.gap or lacks_failures or _ends_in_a_crash(named)
+        process = None if may_have_crashed else death_at_exit(after)
+        return replace(run, loose=list(self._loose.counts), process=process)
+
+    def _take_cases(self, lacks_failures: bool) -> None:
+        """No line says that a case passed, so a pass is named only if no failure can be its own."""
+        run, named = self._run, self._named
+        is_timed = any(each.seconds is not None for each in named)
         repeats: Counter[tuple[str, str]] = Counter()
         for each in named:
             key = (each.suite, each.name)
-            run.cases.append(LoggedCase(*key, repeats[key], each.verdict(), each.lead_in))
+            lacks_its_end = is_timed and each.seconds is None
+            may_have_failed = lacks_failures or lacks_its_end or each.is_garbled
+            if each.name and (each.outcome.is_failure or not may_have_failed):
+                run.cases.append(LoggedCase(*key, repeats[key], each.verdict(), each.lead_in))
+            elif not (run.gap or lacks_failures) and (each.is_garbled or each.outcome.is_failure):
+                run.gap = "Other output cuts into the report, so a failure may be missing."
             repeats[key] += 1
-        process = None if run.gap or _ends_in_a_crash(named) else death_at_exit(after)
-        return replace(run, loose=list(self._loose.counts), process=process)
 
     def _begin(self, line: str) -> None:
         self._begun = True
@@ -124,13 +150,17 @@ class DoctestConsole:
 
     def _read(self, line: str) -> None:
         in_report, self._in_report = self._in_report, False
+        if self._in_header and _REPORT.search(line):
+            self._on_name("")  # Its name is lost, and its report is not the last case's.
+        after_rule, self._after_rule = self._after_rule, line.endswith(_RULE)
+        self._in_header |= after_rule and bool(_PLACE.fullmatch(line))
         case = self._named[-1] if self._named else None
         if line.endswith(_RULE):
             self._pending.add(line.removesuffix(_RULE))
         elif line.startswith("[doctest] "):
             self._on_summary(line)
         elif line.startswith("TEST SUITE: "):
-            self._suite = line.removeprefix("TEST SUITE: ")
+            self._suite, self._in_header = line.removeprefix("TEST SUITE: "), True
         elif name := _NAME.fullmatch(line):
             self._on_name(name[1] or name[2] or "")
         elif case and (report := _REPORT.search(line)):
@@ -147,6 +177,9 @@ class DoctestConsole:
             case.seconds = float(timed[1])
         elif case and _REMARK.match(line):
             self._on_remark(case, line)
+        elif case and _PIECE_OF_A_FAILURE.search(line, 0, _LONGEST_PIECE):
+            self._keep(case, line)
+            case.is_garbled = True
         elif case and line and (_DETAIL.match(line) or (in_report and not _is_library(line))):
             self._keep(case, line)
             self._in_report = True
@@ -156,7 +189,7 @@ class DoctestConsole:
     def _on_name(self, name: str) -> None:
         header = (self._place, self._suite, name)
         self._place = self._suite = ""
-        self._in_report = True
+        self._in_report, self._in_header = True, False
         last = self._named[-1] if self._named else None
         if last and (last.place, last.suite, last.name) == header:  # Another of its subcases.
             self._keep(last)

@@ -16,13 +16,22 @@ from farm.suites.logs.runs import (
     LoggedRun,
     crashed,
     death_at_exit,
-    signal_in,
+    has_died,
 )
 
 _SUITE = re.compile(r'<TestSuite((?: name="[^"<]*")?)>')
 _WHOLE_RANGE = re.compile(r'first="[01]" last="4294967295"')
 _ABORT_AFTER = re.compile(r' abort_after="([1-9]\d{0,8})"')
 _OPENING = re.compile(r'\s*<(?:TestSuite name="[^"]*">|TestCase name="[^"]*" filename=")')
+_AFTER_A_CASE = ("</TestCase>", "</TestSuite>", "<OverallResultsTestCases ")
+_CLOSING_ATTRIBUTES = (
+    "successes",
+    "failures",
+    "test_case_success",
+    "duration",
+    "expected_failures",
+)
+_VALUE = re.compile(r"true|false|[-+.\de]+")
 
 
 class DoctestXml:
@@ -49,11 +58,15 @@ class DoctestXml:
         case = self._open
         if case and case.closing and line.endswith("</TestCase>"):
             self._close(case, _verdict(case))
+        elif case and _is_past(line):
+            # Its end was cut into. What follows is another case's.
+            self._close(case, _verdict(case))
+            self._between_cases(line)
         elif case:
             case.printed.add(f"{line}\n".encode())
             for tag in _tags(line):
-                if tag.name == "OverallResultsAsserts":
-                    case.closing = tag
+                if tag.name == "OverallResultsAsserts" and _is_intact(tag):
+                    case.closing = _worse(case, tag)
                 elif tag.name == "Exception":
                     case.crashed |= tag.says("crash")
                     case.threw = True
@@ -117,11 +130,30 @@ def _tags(line: str) -> list[Tag]:
     return [piece for piece in Scanner().feed(line.encode()) if isinstance(piece, Tag)]
 
 
+def _is_past(line: str) -> bool:
+    """Whether the reporter writes this only when the open case is over."""
+    return bool(_OPENING.match(line)) or line.lstrip().startswith(_AFTER_A_CASE)
+
+
+def _is_intact(closing: Tag) -> bool:
+    return "failures" in closing.attributes and all(
+        name in _CLOSING_ATTRIBUTES and _VALUE.fullmatch(value)
+        for name, value in closing.attributes.items()
+    )
+
+
+def _worse(case: OpenCase, later: Tag) -> Tag:
+    """A second closing may be another case's, whose opening was cut into."""
+    if case.closing and case.verdict().outcome.is_failure:
+        return case.closing
+    return later
+
+
 def _verdict(case: OpenCase) -> Verdict:
     if case.closing and not case.crashed:
         return case.verdict()
     output = case.output
-    if case.crashed or signal_in(output.splitlines()[-3:]):
+    if case.crashed or has_died(output.splitlines()[-3:]):
         return crashed(output, case.closing.number("duration") if case.closing else 0.0)
     excusable = {"may_fail", "should_fail", "expected_failures"} & set(case.opening.attributes)
     if not excusable and (case.threw or re.search(r":\d+: (?:FATAL )?ERROR: ", output)):

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from farm.core.output import KEPT_BYTES
 from farm.core.results import Outcome, Verdict
+from farm.suites.gtest.sanitizers import first_report, from_first_report
 
 LIBRARY_LINE = re.compile(r"(?:ERROR|WARNING|INFO|VERBOSE): ")
 """How TFLite starts a line, its delegates' too."""
@@ -27,6 +28,7 @@ _DEATH = re.compile(
 _OBITUARY = re.compile(  # From qemu, and from Python's faulthandler.
     rf"(?:uncaught target signal \d+ \(|Fatal Python error: )({'|'.join(_SHELL_WORDS)})"
 )
+_SANITIZER_STOP = re.compile(r"==\d+==ABORTING|^SUMMARY: (?:HW)?AddressSanitizer: ")
 _CRASH = re.compile(r"(?:test case CRASHED: |Fatal signal \d+ \()(SIG[A-Z]+)")
 
 
@@ -50,6 +52,8 @@ class LoggedRun(Struct):
     """Whether the summary says that nothing was filtered out."""
     gap: str = ""
     """Why cases may be missing from it."""
+    garbles_a_name: bool = False
+    """Whether a failure may be under a name that is not its own."""
     out_of_step: bool = False
     """Whether the report was buffered, so that a library's lines are not beside their cases."""
     loose: Sequence[str] = ()
@@ -74,9 +78,12 @@ class Chatter:
             self.first.append(line)
         if line in self.counts:
             self.counts[line] += times
-        elif self._size + len(line) < KEPT_BYTES:
+        elif self._size + len(line) < KEPT_BYTES or self._has_room_for_report(line):
             self.counts[line] = times
             self._size += len(line) + 1
+
+    def _has_room_for_report(self, line: str) -> bool:
+        return self._size < 2 * KEPT_BYTES and bool(from_first_report(line))
 
 
 class Reader(Protocol):
@@ -113,9 +120,16 @@ def crashed(output: str, seconds: float = 0.0) -> Verdict:
     return Verdict(Outcome.CRASHED, seconds, output, details={"signal": signal} if signal else {})
 
 
+def has_died(lines: Sequence[str]) -> bool:
+    """Whether these last lines of a log show that its process was ended."""
+    return bool(signal_in(lines)) or any(map(_SANITIZER_STOP.search, lines))
+
+
 def death_at_exit(after: Chatter) -> Verdict | None:
     """Only the very next lines count: later ones may be another command's."""
     lines = after.first[:2]
+    if first_report("\n".join(after.first[:3])):
+        return crashed(from_first_report("\n".join(after.counts)))
     if signal_in(lines[:1]) or (lines and re.match(r"double free|free\(\)|corrupted ", lines[0])):
         return crashed("\n".join(lines if signal_in(lines[1:]) else lines[:1]))
     return None

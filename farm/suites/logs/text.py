@@ -13,6 +13,8 @@ _DECORATION = re.compile(
     r"(?:\x1b|\^\[|␛)\[[0-9;:?]*+[A-Za-z]"  # Colours, also as `cat -v` and browsers show them.
     r"|\x1b\][^\x07\x1b]*+(?:\x07|\x1b\\)|\x1b\(B|\ufeff"
 )
+# Markdown's bold. It opens where a word could, so `char**` is none.
+_BOLD = re.compile(r"(?<![\w*>])\*\*(?=[^\s*,>)])(?P<text>.*?)(?:(?P<end>\*\*)(?!\*)|$)")
 # Each starts its line, so whatever stands before it was put there later.
 _LANDMARK = re.compile(
     r"\[doctest\] (?:run with|test cases:)|TEST CASE: |<doctest binary=|</doctest>|\[={10}\] "
@@ -31,8 +33,21 @@ def _lines(log: bytes) -> Iterator[str]:
     encoding = "utf-16" if log.startswith(_UTF_16_MARKS) else "utf-8"
     # `adb shell` and `ssh -t` on Windows end a line with two carriage returns.
     text = io.TextIOWrapper(io.BytesIO(log.replace(b"\r\r\n", b"\n")), encoding, "replace")
+    in_bold = False
     for line in iter(partial(text.readline, KEPT_BYTES), ""):
-        yield _DECORATION.sub("", line).replace("\xa0", " ").rstrip()
+        line = _DECORATION.sub("", line).replace("\xa0", " ").rstrip()
+        if "**" in line:
+            line, in_bold = _without_bold(line, in_bold)
+        in_bold &= bool(line)  # It ends with its paragraph.
+        yield line
+
+
+def _without_bold(line: str, in_bold: bool) -> tuple[str, bool]:
+    """Also whether the next line starts in bold."""
+    if in_bold:
+        line = line.replace("**", "", 1)
+    ends = [found["end"] for found in _BOLD.finditer(line)]
+    return _BOLD.sub(r"\g<text>", line).rstrip(), None in ends
 
 
 def _margin_of(lines: Iterable[str]) -> re.Pattern[str] | None:
