@@ -10,6 +10,8 @@ from farm.core.cells import Case
 from farm.core.output import Ending
 from farm.core.results import Verdict
 
+Variables = tuple[tuple[str, str], ...]
+
 
 class Place(NamedTuple):
     """All that a report says of which case it means."""
@@ -24,10 +26,21 @@ class Listing(Struct, frozen=True, dict=True):
     cases: Mapping[Case, Place]
     runnable: tuple[Case, ...]
     """Those that the binary does not skip, in the order that it runs them."""
+    ignores_filter: bool = False
+    """Whether its `main` selects cases itself, whatever the command line says."""
 
     @cached_property
     def positions(self) -> dict[Case, int]:
         return {case: position for position, case in enumerate(self.runnable, start=1)}
+
+
+class Query(NamedTuple):
+    """A process that lists cases."""
+
+    arguments: Sequence[str]
+    variables: Variables = ()
+    writes_file: bool = False
+    """If it does, the file's content stands for its output."""
 
 
 class SubcaseFilter(Struct, frozen=True):
@@ -113,13 +126,16 @@ class Framework(Protocol):
     def marks(self) -> Sequence[bytes]:
         """Every binary of its has one of these, or else one of its libraries does."""
 
-    def next_listing(self, outputs: Sequence[bytes]) -> Sequence[str] | None:
-        """The arguments of a further process to list the cases, unless these outputs are enough."""
+    def next_listing(self, outputs: Sequence[bytes], file: str) -> Query | None:
+        """A further process to list the cases, unless these outputs are enough."""
 
     @property
     def listing_end(self) -> bytes | None: ...
 
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None: ...
+
+    def variables(self, listing: Listing, first: Case) -> Variables:
+        """What the process of a stream that starts with this case needs in its environment."""
 
     def stream(
         self, listing: Listing, cases: Sequence[Case], subcases: SubcaseFilter = NO_FILTER

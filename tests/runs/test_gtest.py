@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from farm.core.cells import Case, Kind
 from farm.core.output import Ending
 from farm.suites.gtest import GoogleTest
 from farm.suites.logs.gtest_console import GoogleTestConsole
@@ -68,7 +69,8 @@ def test_a_global_environment_that_keeps_cases_from_running(project, wish, outco
 @pytest.mark.parametrize(("wish", "outcome"), [("skips", "skipped"), ("", "passed")])
 def test_a_report_in_a_file_shows_whether_its_case_ran(tmp_path, monkeypatch, wish, outcome):
     monkeypatch.setenv("WORLD", wish)
-    argument, report = GoogleTest().report(None, "case", tmp_path / "report.xml")
+    case = Case.named(Kind.TEST, "passed_last", suite="Last")
+    argument, report = GoogleTest().report(None, case, tmp_path / "report.xml")
     output_of("--gtest_filter=Last.*", argument)
     report.feed((tmp_path / "report.xml").read_bytes())
     assert report.finish(Ending(0)).verdicts[0][1].outcome == outcome

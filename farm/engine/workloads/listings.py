@@ -12,9 +12,9 @@ from farm.bundles.linkage import loaded_by
 from farm.bundles.marks import marks_in
 from farm.core.errors import BundleFault
 from farm.core.output import Capture
-from farm.engine.workloads.program import START_UP, Program
+from farm.engine.workloads.program import START_UP, Program, take_file
 from farm.suites.doctest import Doctest
-from farm.suites.framework import Framework, Listing
+from farm.suites.framework import Framework, Listing, Query
 from farm.suites.gtest import GoogleTest
 from farm.targets.shell import Shell
 from farm.targets.watching import watch
@@ -110,17 +110,22 @@ class Listings:
 
     def _list_as(self, framework: Framework, shell: Shell, env: Env) -> Listing:
         outputs: list[bytes] = []
-        while arguments := framework.next_listing(outputs):
-            output, fault = self._ask(shell, arguments, env, framework.listing_end)
+        faults: list[BundleFault] = []
+        file = self._program.new_report_file()
+        while query := framework.next_listing(outputs, file):
+            output, fault = self._ask(shell, query, env, framework.listing_end)
+            if query.writes_file:
+                output = b"".join(take_file(shell, file)) or output
             if framework.listing_end and framework.listing_end not in output:
                 raise fault
             outputs.append(output)
+            faults.append(fault)
         if not (listing := self._reader.read(framework, self._program.process.name, outputs)):
-            raise fault
+            raise faults[0]
         return listing
 
     def _ask(
-        self, shell: Shell, arguments: Sequence[str], env: Env, end: bytes | None
+        self, shell: Shell, query: Query, env: Env, end: bytes | None
     ) -> tuple[bytes, BundleFault]:
         """What it printed, and what to say if that is no listing."""
         output, printed, is_whole = bytearray(), Capture(), False
@@ -131,9 +136,9 @@ class Listings:
             output.extend(data[: _LONGEST_LISTING - len(output)])
             is_whole |= end is not None and end in output[-len(data) - len(end) :]
 
-        job = shell.start(self._program.script(arguments, env))
+        job = shell.start(self._program.script(query.arguments, env, query.variables))
         ending = watch(
             job, consume, lambda: _TIME_TO_EXIT if is_whole else self._limit, lambda: is_whole
         )
-        task = f"listing all its cases for `{arguments[0]}`"
+        task = f"listing all its cases for `{query.arguments[0]}`"
         return bytes(output), self._program.cannot_start(task, ending, printed.text)

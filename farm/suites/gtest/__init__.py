@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from farm.core.cells import Case
-from farm.suites.framework import NO_FILTER, Listing, SubcaseFilter
-from farm.suites.gtest.listing import read_listing
+from farm.suites.framework import NO_FILTER, Listing, Query, SubcaseFilter, Variables
+from farm.suites.gtest.listing import next_listing, read_listing, shard
 from farm.suites.gtest.report import Report
 from farm.suites.gtest.stream import Stream
 
@@ -13,16 +13,22 @@ class GoogleTest:
     marks = (b"gtest_list_tests", b"_ZN7testing8internal23MakeAndRegisterTestInfo")
     listing_end = None
 
-    def next_listing(self, outputs: Sequence[bytes]) -> Sequence[str] | None:
-        return None if outputs else ("--gtest_list_tests", "--gtest_filter=*")
+    def next_listing(self, outputs: Sequence[bytes], file: str) -> Query | None:
+        return next_listing(outputs, file)
 
     def read_listing(self, binary: str, outputs: Sequence[bytes]) -> Listing | None:
-        return read_listing(binary, outputs[0])
+        return read_listing(binary, outputs)
+
+    def variables(self, listing: Listing, first: Case) -> Variables:
+        """Where `main` sets the filter, a shard of one case is the only way left to select it."""
+        if not listing.ignores_filter:
+            return ()
+        return shard(listing.positions[first] - 1, len(listing.runnable))
 
     def stream(
         self, listing: Listing, cases: Sequence[Case], subcases: SubcaseFilter = NO_FILTER
     ) -> Stream:
-        return Stream(cases)
+        return Stream(cases, by_shard=listing.ignores_filter)
 
     def report(
         self, listing: Listing, case: Case, file: str, subcases: SubcaseFilter = NO_FILTER

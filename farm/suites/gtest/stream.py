@@ -12,10 +12,12 @@ from itertools import accumulate, takewhile
 from msgspec import Struct, field
 
 from farm.core.cells import Case
-from farm.core.output import Capture, Ending
+from farm.core.output import Ending
 from farm.core.results import Outcome, Verdict
 from farm.suites.framework import Conclusion
 from farm.suites.gtest.lines import FAILURE, Line, Scanner
+from farm.suites.gtest.listing import EVERYTHING
+from farm.suites.gtest.sanitizers import WatchedCapture
 
 # Only those that every release since 1.8 has: one that is unknown makes it print its help.
 _REPORTING = (
@@ -27,7 +29,7 @@ _MOST_FILTER_BYTES = 32_000
 
 class _OpenCase(Struct):
     case: Case
-    printed: Capture = field(default_factory=Capture)
+    printed: WatchedCapture = field(default_factory=WatchedCapture)
     entered: bool = False
     """False while its suite is being set up."""
     closing: tuple[Outcome, float] | None = None
@@ -36,10 +38,12 @@ class _OpenCase(Struct):
 class Stream:
     entered_backend = False  # GoogleTest has no subcases.
 
-    def __init__(self, wanted: Sequence[Case]) -> None:
+    def __init__(self, wanted: Sequence[Case], *, by_shard: bool = False) -> None:
+        """With `by_shard`, the environment selects the first case, and no filter does."""
         sizes = accumulate(len(_full_name(case)) + 1 for case in wanted)
         fitting = sum(1 for _ in takewhile(lambda size: size <= _MOST_FILTER_BYTES, sizes))
-        self._cases = tuple(wanted[: max(fitting, 1)])
+        self._cases = tuple(wanted[: 1 if by_shard else max(fitting, 1)])
+        self._by_shard = by_shard
         self._scanner = Scanner()
         self._open: _OpenCase | None = None
         self._opened = 0
@@ -47,7 +51,7 @@ class Stream:
         self._failed_set_up = ""
         self._failed_environment = ""
         self._environment_lines = 0
-        self._outside = Capture()
+        self._outside = WatchedCapture()
         self._counts: Counter[Outcome] = Counter()
         self._summarised = False
         self._passes: int | None = None
@@ -55,6 +59,8 @@ class Stream:
 
     @property
     def arguments(self) -> tuple[str, ...]:
+        if self._by_shard:
+            return (*_REPORTING, EVERYTHING)
         names = (re.sub("[-:*]", "?", _full_name(case)) for case in self._cases)
         return (*_REPORTING, f"--gtest_filter={':'.join(names)}")
 
@@ -65,6 +71,10 @@ class Stream:
     @property
     def output(self) -> str:
         return self._open.printed.text.strip("\n") if self._open else ""
+
+    @property
+    def outside_output(self) -> str:
+        return self._outside.text.strip("\n")
 
     @property
     def step(self) -> int:
@@ -115,7 +125,7 @@ class Stream:
 
     def _kept_from_running(self, ending: Ending | None) -> Conclusion:
         """By a global environment's set-up. GoogleTest counts them all as passed."""
-        printed = self._outside.text.strip("\n")
+        printed = self.outside_output
         failed = bool(FAILURE.search(printed))
         verdict = Verdict(Outcome.FAILED if failed else Outcome.SKIPPED, output=printed)
         process = self._process_verdict(ending, failed)
@@ -131,7 +141,7 @@ class Stream:
         return Conclusion([(last.case, verdict)])
 
     def _process_verdict(self, ending: Ending | None, failures: int) -> Verdict | None:
-        outside = self._outside.text.strip("\n")
+        outside = self.outside_output
         if ending is None:
             return None
         if ending.timeout is not None or ending.signal or not self._summarised:
@@ -154,7 +164,8 @@ class Stream:
         elif last and closing and closing[0] == _full_name(last.case):
             last.closing = closing[1:]
         elif last and not last.entered and line.word == "RUN":
-            self.confused = line.text != _full_name(last.case)
+            if line.text != _full_name(last.case):
+                return self._on_stranger()
             self._failed_set_up = self.output if FAILURE.search(self.output) else ""
             last.entered = True
         elif self.inside_case:
@@ -170,16 +181,20 @@ class Stream:
     def _begin_next(self, line: Line) -> list[tuple[Case, Verdict]]:
         last, entered = self._open, line.word == "RUN"
         case = self._cases[self._opened] if self._opened < len(self._cases) else None
-        if case is None or (entered and line.text != _full_name(case)):
-            self.confused = True
-            return []
+        if case is None or not _opens(line, case):
+            return self._on_stranger()
         if last is None and FAILURE.search(self._outside.text):
-            self._failed_environment = self._outside.text.strip("\n")
+            self._failed_environment = self.outside_output
         verdicts = [(last.case, self._verdict(last))] if last else []
         self._counts.update(verdict.outcome for _, verdict in verdicts)
         self._open, self._in_suite = _OpenCase(case, entered=entered), True
         self._opened += 1
         return verdicts
+
+    def _on_stranger(self) -> list[tuple[Case, Verdict]]:
+        """A case starts that was not asked for. However the process ends, that is not ours."""
+        self.confused, self._open = True, None
+        return []
 
     def _verdict(self, case: _OpenCase) -> Verdict:
         assert case.closing
@@ -188,6 +203,13 @@ class Stream:
             # GoogleTest calls it skipped, though nobody chose to skip it.
             return Verdict(Outcome.FAILED, seconds, why)
         return Verdict(outcome, seconds, self.output)
+
+
+def _opens(line: Line, case: Case) -> bool:
+    """Whether it starts this case, or its suite."""
+    if line.word == "RUN":
+        return line.text == _full_name(case)
+    return line.text.partition(" from ")[2].partition(", where ")[0] == case.suite
 
 
 def _full_name(case: Case) -> str:
