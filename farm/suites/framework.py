@@ -94,6 +94,10 @@ class Stream(Protocol):
         """What the current case has printed."""
 
     @property
+    def outside_output(self) -> str:
+        """What was printed outside the cases."""
+
+    @property
     def step(self) -> int:
         """Grows as each case starts, and with the totals. Each step has its own time limit."""
 

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from contextlib import suppress
+from itertools import count
 
 from farm.core.cells import COMMON, Case, Kind
 from farm.core.errors import DeviceFault, DeviceLost
@@ -249,6 +250,7 @@ class Workload:
         cases = [each.case for each in scenario.cases]
         places = {case: Place(case.suite, case.name, "tests.cpp", "1") for case in cases}
         self._listing = Listing(places, tuple(cases))
+        self._reports = count()
         self._column = str(cells[0].common)
         self._contents = _contents(cases, cells, scenario.config.backend_subcases)
 
@@ -267,8 +269,11 @@ class Workload:
     def under(self, shell, env):
         return self._listing
 
-    def script(self, arguments, env):
+    def script(self, arguments, env, own):
         return "\0".join(["", self._column, *arguments, ""])
+
+    def new_report_file(self):
+        return f"scratch/report-{next(self._reports)}.xml"
 
     def cannot_start(self, task, ending, output):
         return DeviceFault("cannot-start", f"It {ending} without {task}.")

@@ -1,7 +1,5 @@
 """Running a batch of a test binary's cases, so that whatever one does costs no other."""
 
-import secrets
-import shlex
 import signal
 from collections.abc import Sequence
 
@@ -10,13 +8,19 @@ from msgspec.structs import replace
 
 from farm.core.cells import Case
 from farm.core.errors import BundleFault, DeviceFault
-from farm.core.output import KEPT_BYTES, Capture, Ending
+from farm.core.output import KEPT_BYTES, Ending
 from farm.core.results import Outcome, Verdict
 from farm.engine.work import Batch, Contents
 from farm.engine.workloads.listings import Listings
-from farm.engine.workloads.program import START_UP, Program
+from farm.engine.workloads.program import START_UP, Program, take_file
 from farm.engine.workloads.roles import Observer
 from farm.suites.framework import Conclusion, Stream
+from farm.suites.gtest.sanitizers import (
+    WatchedCapture,
+    exit_verdict,
+    failed_if_reported,
+    split_at_exit,
+)
 from farm.targets.jobs import Job
 from farm.targets.launch import with_output_cut
 from farm.targets.shell import Shell
@@ -109,11 +113,15 @@ class BinaryRunner(Struct, frozen=True):
         listing = self.listings.under(shell, batch.env)
         return self.listings.framework.stream(listing, cases, batch.subcases)
 
+    def _script(self, shell: Shell, batch: Batch, first: Case, arguments: Sequence[str]) -> str:
+        variables = self.listings.framework.variables(self.listings.under(shell, batch.env), first)
+        return self.program.script(arguments, batch.env, variables)
+
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
     ) -> "_Process":
         stream = self._stream(shell, batch, cases)
-        job = shell.start(self.program.script(stream.arguments, batch.env))
+        job = shell.start(self._script(shell, batch, cases[0], stream.arguments))
         process = _Process(job, stream, batch, observer)
         process.watch(self.program.process)
         return process
@@ -121,7 +129,7 @@ class BinaryRunner(Struct, frozen=True):
     def _mutes(self, shell: Shell, batch: Batch, case: Case) -> bool:
         """Whether a case that can run to its end cuts off a report on standard output."""
         stream = self._stream(shell, batch, [case])
-        job = shell.start(self.program.script(stream.arguments, batch.env))
+        job = shell.start(self._script(shell, batch, case, stream.arguments))
         watch(job, stream.feed, lambda: batch.timeout + START_UP)
         return stream.inside_case
 
@@ -139,9 +147,9 @@ class BinaryRunner(Struct, frozen=True):
         With `cut_output` the device drops the middle of that, so the link cannot hold the case up.
         """
         listing, seen = self.listings.under(shell, batch.env), self._stream(shell, batch, [case])
-        file = f"{self.program.scratch}/report-{secrets.token_hex(8)}.xml"
+        file = self.program.new_report_file()
         to_file, report = self.listings.framework.report(listing, case, file, batch.subcases)
-        printed = Capture()
+        printed = WatchedCapture()
 
         def consume(data: bytes) -> None:
             before = seen.current
@@ -154,7 +162,7 @@ class BinaryRunner(Struct, frozen=True):
             """Where its opening cannot be seen from here, loading has to be allowed for."""
             return batch.timeout if seen.current else batch.timeout + START_UP
 
-        script = self.program.script([*seen.arguments, to_file], batch.env)
+        script = self._script(shell, batch, case, [*seen.arguments, to_file])
         job = shell.start(with_output_cut(script) if cut_output else script)
         ending = watch(job, consume, limit, lambda: bool(seen.current))
         ending = ending or WatchedEnding(128 + signal.SIGKILL, timeout=batch.timeout, in_doubt=True)
@@ -163,8 +171,7 @@ class BinaryRunner(Struct, frozen=True):
         seen.finish(ending)
         output = seen.output if seen.current else printed.text
 
-        fetching = shell.start(f'f={shlex.quote(file)}; cat "$f" 2>/dev/null; rm -f "$f"')
-        for data in fetching.read_to_end(30):
+        for data in take_file(shell, file):
             report.feed(data)
         conclusion = report.finish(ending)
         overran = [each.seconds for _, each in conclusion.verdicts if _overran(each, batch)]
@@ -195,10 +202,13 @@ class BinaryRunner(Struct, frozen=True):
         if overran:
             timed_out = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
             verdict = replace(timed_out, subcases=verdict.subcases)
-        if conclusion.process:
-            at_exit = replace(conclusion.process, subcases=verdict.subcases)
-            observer.finished(self.program.process, _with_output(at_exit, output))
-        return _with_output(verdict, output)
+        output, last_words = split_at_exit(output)
+        outside = f"{seen.outside_output if seen.current else ''}\n{last_words}".strip()
+        verdict = failed_if_reported(_with_output(verdict, output))
+        by_status = conclusion.process and _with_output(conclusion.process, outside or output)
+        if at_exit := exit_verdict(by_status, outside, ending, [verdict]):
+            observer.finished(self.program.process, replace(at_exit, subcases=verdict.subcases))
+        return verdict
 
 
 class _Process:
@@ -228,8 +238,10 @@ class _Process:
         if killed_in_doubt and stream.current and not stream.is_exiting:
             self.mistimed.add(stream.current)
         self._report(conclusion.verdicts)
-        if conclusion.process and not killed_in_doubt:
-            self._observer.finished(itself, conclusion.process)
+        if not (killed_in_doubt or conclusion.in_doubt):
+            outside = stream.outside_output
+            if at_exit := exit_verdict(conclusion.process, outside, ending, self.verdicts.values()):
+                self._observer.finished(itself, at_exit)
         crashed = any(verdict.outcome.ends_its_process for _, verdict in conclusion.verdicts)
         if ending and not (crashed or killed_in_doubt or conclusion.in_doubt):
             # Behind a longer silence, the exit may have outlasted the limit.
@@ -258,7 +270,8 @@ class _Process:
             self._observer.exiting([*self.verdicts, case])
 
     def _report(self, verdicts: Sequence[tuple[Case, Verdict]]) -> None:
-        for case, verdict in verdicts:
+        for case, stated in verdicts:
+            verdict = failed_if_reported(stated)
             self.verdicts[case] = verdict
             if _overran(verdict, self._batch):
                 self.mistimed.add(case)
@@ -281,7 +294,7 @@ def _ended_for_want_of_backend(verdict: Verdict, batch: Batch) -> bool:
 def _with_output(verdict: Verdict, printed: str) -> Verdict:
     output = "\n".join(filter(None, [printed.strip("\n"), verdict.output]))
     if len(output) > KEPT_BYTES:
-        both = Capture()
+        both = WatchedCapture()
         both.add(output.encode())
         output = both.text
     return replace(verdict, output=output)

@@ -5,10 +5,11 @@ from msgspec.structs import replace
 
 from farm.core.backends import lacks_any_backend
 from farm.core.cells import Case
-from farm.core.output import Capture, Ending
+from farm.core.output import Ending
 from farm.core.results import Outcome, Subcases, Verdict
 from farm.suites.doctest.tags import Tag
 from farm.suites.doctest.wording import in_words
+from farm.suites.gtest.sanitizers import WatchedCapture
 
 _DEEPEST_SUBCASE = 100
 
@@ -18,7 +19,7 @@ class OpenCase(Struct):
     opening: Tag
     backends: tuple[str, ...] = ()
     """The backends' subcases that it may enter."""
-    printed: Capture = field(default_factory=Capture)
+    printed: WatchedCapture = field(default_factory=WatchedCapture)
     threw: bool = False
     crashed: bool = False
     closing: Tag | None = None

@@ -6,7 +6,7 @@ alone, with the report in a file that only the reporter writes.
 """
 
 from farm.core.cells import Case
-from farm.core.output import Capture, Ending
+from farm.core.output import Ending
 from farm.core.results import Outcome, Verdict
 from farm.suites.doctest.cases import OpenCase
 from farm.suites.doctest.listing import place_of
@@ -14,6 +14,7 @@ from farm.suites.doctest.selecting import Invocation, excluding
 from farm.suites.doctest.tags import Scanner, Tag
 from farm.suites.doctest.wording import in_words
 from farm.suites.framework import NO_FILTER, Conclusion, Place, SubcaseFilter
+from farm.suites.gtest.sanitizers import WatchedCapture, first_report
 
 
 class Stream:
@@ -28,7 +29,7 @@ class Stream:
         self._first = invocation.first
         self._trusted = trusted
         self._scanner = Scanner()
-        self._outside = Capture()
+        self._outside = WatchedCapture()
         self._open: OpenCase | None = None
         self._opened = 0
         self._failures = 0
@@ -168,7 +169,8 @@ class Stream:
             self._open = OpenCase(self._cases[self._opened], tag, self._backends)
             self._opened += 1
             if last is None:
-                self._outside = Capture()
+                if not first_report(self._outside.text):
+                    self._outside = WatchedCapture()
                 return []
             verdict = last.verdict()
             self._failures += verdict.outcome is Outcome.FAILED

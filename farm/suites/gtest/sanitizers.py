@@ -1,6 +1,7 @@
 """The reports that sanitizers print, and what they make of a verdict."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -104,7 +105,7 @@ def failed_if_reported(verdict: Verdict) -> Verdict:
 
 
 def exit_verdict(
-    by_status: Verdict | None, outside: str, ending: Ending | None, *, reported_in_a_case: bool
+    by_status: Verdict | None, outside: str, ending: Ending | None, cases: Iterable[Verdict]
 ) -> Verdict | None:
     """On a process, given what it printed outside its cases.
 
@@ -113,12 +114,13 @@ def exit_verdict(
     if by_status is None:
         if not first_report(outside):
             return None
-        if ending and ending.status:
+        if ending and ending.status and ending.timeout is None:
             return ending.verdict(outside)
         return Verdict(Outcome.FAILED, output=outside)
     only_counts_them = "exit_status" in by_status.details and _THREAD_TOTAL.search(outside)
-    if reported_in_a_case and only_counts_them and not first_report(outside):
-        return None
+    if only_counts_them and not first_report(outside):
+        # TSan's status only sums up its reports, which their cases have.
+        return None if any(first_report(case.output) for case in cases) else by_status
     return by_status
 
 
