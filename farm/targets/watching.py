@@ -134,6 +134,8 @@ class _StepTimer:
             return due - waited
         if waited > due + _SLACK:  # farm itself stood still, and the job may have waited for it.
             self._stalled, waited = True, 0.0
+        # A start that was itself held up must not make a freeze look like a round trip.
+        self._prompt = min(self._prompt, limit / 4 + _SLACK)
         self._job.ping()
         self._pinged, self._heard, self._before_ping = now, now, waited
         return _LONGEST_PAUSE

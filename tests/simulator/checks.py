@@ -96,7 +96,7 @@ def _met_short_freezes(world, result):
     for process in world.processes:
         if process.column == result.cell.common and result.case in process.started:
             limit = TIMEOUT + START_UP if process.report_file else TIMEOUT
-            unseen = limit / 10 + 0.25 + 2 * min(process.job.round_trip, 1)
+            unseen = limit / 10 + 0.25 + min(2 * process.job.round_trip, 2, limit / 4)
             freezes = process.machine.freezes[process.started[result.case]]
             short = [each for each in freezes if each < unseen]
             if short and seconds + sum(short) > 0.9 * TIMEOUT:
