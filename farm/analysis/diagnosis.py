@@ -1,16 +1,21 @@
 """Giving a result its cause, its blame and its flags, before it is stored."""
 
+import re
+
 from msgspec.structs import replace
 
 from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
 from farm.analysis.operators import lacked_backend, refused_operators, was_bypassed
+from farm.analysis.table import NOT_CREATED
 from farm.core.cells import Kind
 from farm.core.criteria import Criteria
 from farm.core.results import Flag, Outcome, Result
 
 _SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
 """Nothing that a case printed explains these better."""
+_ADVICE_TO_REPRODUCE = re.compile(r"(?m)^`farm repro` .*\n")
+"""It is of no help once the fault turns out not to be the delegate's."""
 
 
 def diagnose(result: Result, criteria: Criteria) -> Result:
@@ -28,11 +33,15 @@ def _with_cause(failure: Result, causes: Causes) -> Result:
     if causes.given_up:
         failure = replace(failure, details={**failure.details, "given_up": causes.given_up})
     if not found:
+        if failure.details.get("stage") == "create":  # No model can reproduce that.
+            return replace(failure, details={**failure.details, "because": NOT_CREATED.id})
         return failure
     details = {**failure.details, "evidence": found.evidence} if found.evidence else failure.details
     blame = found.cause.blame or failure.blame
     if is_contracted(failure.cause):
         return replace(failure, details={**details, "because": found.cause.id})
+    if failure.case.kind is Kind.MODEL and blame is not failure.blame:
+        failure = replace(failure, output=_ADVICE_TO_REPRODUCE.sub("", failure.output))
     return replace(failure, cause=found.cause.id, blame=blame, details=details)
 
 

@@ -68,7 +68,7 @@ MODELS = (
     Cause(
         "reference-failed",
         Blame.TFLITE,
-        "TFLite cannot run this model on its own, so the delegate was not tried.",
+        "TFLite cannot run this model on its own, so there is nothing to compare with.",
         "Use another TFLite version, or list the model in known.yaml for this one.",
     ),
     Cause(
@@ -76,6 +76,11 @@ MODELS = (
         Blame.DELEGATE,
         "Too little of the model ran in the delegate for the run to prove anything.",
         "See which operators fell back. Change them in the model, or use another backend.",
+        (
+            r"the model graph will not be executed by the delegate",
+            r": 0 nodes delegated out of [1-9]",
+            r"Replacing 0 (?:out of \d+ )?node",
+        ),
     ),
     Cause(
         "wrong-output",
@@ -83,10 +88,25 @@ MODELS = (
         "The model's output is outside its tolerance.",
         _REPRO,
     ),
-    Cause("delegate-refused", Blame.DELEGATE, "The delegate gave up on the model.", _REPRO),
+    Cause(
+        "delegate-refused",
+        Blame.DELEGATE,
+        "The delegate gave up on the model.",
+        _REPRO,
+        (r"Node number \d+ \([\w ]{0,80}(?i:delegate)\w{0,80}\) failed to (?:invoke|prepare)",),
+    ),
     Cause("delegate-crashed", Blame.DELEGATE, "The delegate crashed on the model.", _REPRO),
     Cause("delegate-hung", Blame.DELEGATE, "The delegate hung on the model.", _REPRO),
+    Cause(
+        "nothing-compared",
+        Blame.TEST,
+        "The model runs only in its delegate and has no expected outputs, so its results were not "
+        "checked.",
+        "Give it expected outputs in model.yaml, such as those of the model that it was compiled "
+        "from.",
+    ),
 )
+"""Their patterns are for a log, in which farm did not see the model run."""
 
 _SIGNALS = {
     "SIGILL": "illegal-instruction",

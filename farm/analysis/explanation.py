@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
-from farm.analysis.causes import Causes, Finding
+from farm.analysis.causes import Causes, Finding, last_sign_of_going_on, sift, without_harmless
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.endings import cause_of_signal
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.logged import Origin, cells_of
 from farm.analysis.operators import refused_operators
+from farm.analysis.table import VAGUE
 from farm.analysis.warnings import pattern_warnings
 from farm.core.criteria import Cause, Criteria
 from farm.suites.logs import clean_lines, read_runs
@@ -22,6 +23,10 @@ _REPLACING = re.compile(
     r"yielding (\d{1,9}) partitions"
 )
 _ASSERTION = re.compile(r"(?::\d+|\(\d+\)): (?:FATAL )?ERROR: ")
+_IN_DEBUGGER = re.compile(r" (?:received|terminated with|reason =) signal (SIG[A-Z]+)")
+_STEPS = (*(cause.id for cause in VAGUE), "delegate-refused")
+"""They add nothing to a cause that says why the step failed."""
+_MOST_COMPLAINTS = 10
 _BLOCK_SIZE = 200_000
 _MOST_DELEGATIONS = 20
 
@@ -39,6 +44,8 @@ class Explanation(Struct):
     """The failed cases, where it is a test binary's log."""
     findings: list[Finding] = []
     """The causes that no failed case accounts for, the likeliest first."""
+    context: list[str] = []
+    """Warnings, and complaints that did not end the run."""
     refused: list[str] = []
     delegations: Counter[Delegation] = field(default_factory=Counter)
     warnings: list[str] = []
@@ -58,21 +65,40 @@ def explain(log: bytes, own: tuple[Cause, ...] = ()) -> Explanation:
     lines = (line for line in clean_lines(log) if not (failures and _ASSERTION.search(line)))
     found: dict[str, Finding] = {}
     death: Finding | None = None
+    last_words: list[str] = []
     for block in _blocks(lines):
         text = "\n".join(block)
-        found = {each.cause.id: each for each in causes.in_text(text)} | found
+        sifted = sift(without_harmless(text))
+        if last_words and last_sign_of_going_on(text) >= 0:
+            sifted.context[:0], last_words = last_words, []
+        last_words = _first_few([*last_words, *sifted.last_words])
+        explanation.context = _first_few([*explanation.context, *sifted.context])
+        found = {each.cause.id: each for each in causes.in_text(text, sifted.rest)} | found
         death = death or _death_in(block)
         explanation.refused = list(dict.fromkeys([*explanation.refused, *refused_operators(text)]))
         _count_delegations(text, explanation.delegations)
+    if death:
+        explanation.context = _first_few([*explanation.context, *last_words])
+    else:
+        found = {each.cause.id: each for each in causes.in_text("\n".join(last_words))} | found
     # Good runs refuse operators too, and those have a list of their own.
     accounted = {"operator-refused", *(each.cause.id for each in explanation.groups if each.cause)}
+    is_explained = any(map(causes.is_specific, found))
+    if is_explained or failures:
+        accounted.update(_STEPS)
+    elif not found.keys().isdisjoint(each.id for each in VAGUE):
+        accounted.add("delegate-refused")
     explanation.findings = [
         found[cause_id] for cause_id in causes.ranked(found) if cause_id not in accounted
     ]
-    if death and not failures and not any(causes.is_specific(each) for each in found):
+    if death and not failures and not is_explained:
         explanation.findings.insert(0, death)
     explanation.warnings = pattern_warnings(causes.given_up)
     return explanation
+
+
+def _first_few(lines: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(line.strip() for line in lines))[:_MOST_COMPLAINTS]
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -89,7 +115,8 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
 
 def _death_in(lines: Iterable[str]) -> Finding | None:
     for line in lines:
-        if cause := cause_of_signal(signal_in([line])):
+        in_debugger = _IN_DEBUGGER.search(line)
+        if cause := cause_of_signal(in_debugger[1] if in_debugger else signal_in([line])):
             return Finding(cause, line.strip()[:200])
     return None
 

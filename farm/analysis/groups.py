@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from farm.analysis.causes import Causes, with_hints, without_harmless
+from farm.analysis.sanitizers import is_sanitizer
 from farm.core.criteria import Cause
 from farm.core.results import Blame, Flag, Result
 
@@ -36,6 +37,8 @@ def group_failures(results: Sequence[Result], causes: Causes) -> list[Group]:
     for result in results:
         if result.outcome.is_failure:
             likeness = cause_id_of(result) or masked(message_of(result))
+            if is_sanitizer(cause_id_of(result)):
+                likeness = message_of(result)  # Its kind and place.
             members[likeness, result.blame, Flag.EXPECTED in result.flags].append(result)
     groups = [_group(alike, causes) for alike in members.values()]
     return sorted(groups, key=lambda group: (group.known, -len(group.results)))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from farm.analysis.causes import Causes
+from farm.analysis.causes import Causes, sift
 from farm.analysis.table import GENERAL
 from farm.core.results import Result
 
@@ -29,6 +29,8 @@ def with_lead_in(result: Result, lead_in: Sequence[str], causes: Causes) -> tupl
         longer = replace(result, output="\n".join([*lead_in[-count:], result.output]))
         found = causes.of(longer)
         if settled and (not found or found.cause.id != settled):
+            break
+        if settled and sift(lead_in[-count]).context:  # It may tell of a passing case's backend.
             break
         if found and found.evidence in "\n".join(lead_in[-count:]) and found.evidence:
             settled = found.cause.id

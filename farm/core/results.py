@@ -134,6 +134,7 @@ _PROBLEM_BLAMES = {
         *("bundle-", "cannot-start", "no-runner", "wrong-cpu", "glibc-too-old"),
         *("missing-", "library-shadowed", "backend-missing", "build-failed"),
         *("runner-too-old", "settings-ignored"),
+        *("bad-library", "page-size", "library-refused"),
     ),
     Blame.TFLITE: ("no-runtime", "runner-cannot-start", "opaque-unsupported"),
     Blame.TEST: ("model-invalid",),
@@ -142,6 +143,7 @@ _PROBLEM_BLAMES = {
         *("login-", "runtime-misfit"),
         *("ssh-config", "disk-full", "tool-missing", "workdir-", "no-opencl"),
         *("no-engine", "image-missing", "container-failed"),
+        *("no-accelerator", "cannot-map-library"),
     ),
 }
 

@@ -14,6 +14,7 @@ from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
 from farm.engine.leasing import LeasedDevice, RunContext
 from farm.engine.planning import Plan
+from farm.engine.workloads.models import ModelWorkload
 from farm.engine.workloads.roles import Workload, barred_backends
 from farm.targets import connect
 from farm.targets.deploy import root_of
@@ -90,6 +91,8 @@ def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
         bundles: dict[str, Bundle] = {}
         for workload in sound:
             faults = list(workload.examine(shell)) if visit.target.preflight else []
+            if visit.target.preflight and not faults and isinstance(workload, ModelWorkload):
+                faults += workload.examine_symbols(shell)
             if workload.bundle:
                 bundles.setdefault(workload.bundle().hash, workload.bundle())
                 barred = barred_backends(shell, plan.request.config, workload)

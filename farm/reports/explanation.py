@@ -10,6 +10,7 @@ from farm.reports.wording import plural
 
 _CASES_NAMED = 3
 _GROUPS_SHOWN = 30
+_LONGEST_LINE = 400
 
 
 def print_explanation(explanation: Explanation, console: Console) -> None:
@@ -25,6 +26,9 @@ def print_explanation(explanation: Explanation, console: Console) -> None:
         page.line()
     if not explanation.groups and not explanation.findings:
         page.line("No cause that farm knows is in this log. That does not mean the run was good.")
+    if explanation.context:
+        page.line("Context, which did not end the run:", "bold")
+        page.quote([line[:_LONGEST_LINE] for line in explanation.context])
     if explanation.refused:
         page.line("Operators that the delegate left to TFLite:", "bold")
         page.paragraph(", ".join(explanation.refused))

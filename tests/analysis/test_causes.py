@@ -20,7 +20,45 @@ SAMPLES = {
     "glibc-too-old": ["./t: /lib/libm.so.6: version `GLIBC_2.29' not found (required by libx.so)"],
     "missing-symbol": ['CANNOT LINK EXECUTABLE "./t": cannot locate symbol "getrandom"'],
     "wrong-cpu": ["sh: ./t: Exec format error", "libx.so: wrong ELF class: ELFCLASS32"],
-    "no-opencl": ["Could not initialize the CL runtime.\nRequested unknown backend GpuAcc"],
+    "bad-library": [
+        "OSError: /b/libarmnn.so.33: file too short",
+        'dlopen failed: "/b/libx.so" has bad ELF magic: 76657273',
+    ],
+    "page-size": ["libx.so: ELF load command alignment not page-aligned"],
+    "library-refused": ["libgomp.so.1: cannot allocate memory in static TLS block"],
+    "cannot-map-library": ["libx.so: failed to map segment from shared object"],
+    "no-accelerator": [
+        "ValueError: Failed to load delegate from libedgetpu.so.1",
+        "Failed to create ethos_u driver.\nEncountered unresolved custom op: ethos-u.",
+        "Failed creating base context during opening of kernel driver.\nNo known backend specified",
+        "Failed to open /dev/galcore",
+    ],
+    "missing-npu-runtime": ["[ ERROR ] QnnDsp <E> Failed to load skel, error: 4000"],
+    "model-unreadable": ["Model provided has model identifier 'ion ', should be 'TFL3'"],
+    "select-tf-operator": [
+        "Select TensorFlow op(s), included in the given model, is(are) not supported by this"
+    ],
+    "dynamic-shape": [
+        "WARNING: Attempting to use a delegate that only supports static-sized tensors with a\n"
+        "ERROR: Failed to apply GPU delegate.",
+        "RuntimeError: Attempting to use a delegate that only supports static-sized tensors with",
+    ],
+    "shape-mismatch": [
+        "TensorShape set on OutputSlot[0] does not match the inferred shape. : [4,2] != [0,2]",
+        "TensorShape set on OutputSlot[0] does not match the inferred shape. : [1,2,3] != [3,2]",
+        "TensorShape set on OutputSlot[0] does not match the inferred shape at dimension index [1]",
+    ],
+    "npu-runtime-mismatch": ["Internal: Unsupported data type in custom op handler: 0Node number"],
+    "gpu-out-of-resources": ["clEnqueueNDRangeKernel: CL_OUT_OF_RESOURCES"],
+    "npu-fault": ["[  605.267268] RKNPU: job timeout, flags: 0x0"],
+    "workload-failed": ["Error: An error occurred attempting to execute a workload: x"],
+    "delegate-not-created": ["ValueError: Failed to load delegate from libvx_delegate.so"],
+    "delegate-not-applied": ["Failed to apply EXTERNAL delegate."],
+    "no-opencl": [
+        "Could not initialize the CL runtime.\nRequested unknown backend GpuAcc",
+        "Couldn't find any OpenCL library.\nINFO: Requested unknown backend GpuAcc\n"
+        "No known backend specified.",
+    ],
     "backend-missing": ["TfLiteArmnnDelegate: No known backend specified."],
     "xnnpack-first": ["ERROR: ModifyGraphWithDelegate is disallowed when graph is immutable."],
     "model-rejected": ["INFO: x\nERROR: subgraph.cc:1850 required_bytes != bytes (12 != 0)"],

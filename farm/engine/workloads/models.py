@@ -23,6 +23,7 @@ from farm.engine.workloads.interpreters import (
     Progress,
     choose_interpreter,
     deploy_model,
+    start_fault,
 )
 from farm.engine.workloads.roles import Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
@@ -31,7 +32,7 @@ from farm.models.judging import judge
 from farm.models.running import opaque
 from farm.models.running.executor import DeviceExecutor
 from farm.targets.launch import Site
-from farm.targets.preflight import misfits
+from farm.targets.preflight import misfits, symbol_faults
 from farm.targets.shell import Shell
 
 
@@ -131,6 +132,21 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
             return its_own
         return [*its_own, *faults]
 
+    def examine_symbols(self, shell: Shell) -> Sequence[Fault]:
+        """Only for doctor: this may read whole libraries, and a run asks the loader itself."""
+        library = self._delegate_library()
+        if not (library and self.bundle and self._sources):
+            return []
+        runners = [source.loaded_first() for source in self._sources.values()]
+        first = None if None in runners else [path for each in runners for path in each or ()]
+        env = [
+            pair
+            for case in self.selected.models
+            for cell in self._cells_for(case)
+            for pair in self.config.settings(cell, case).env
+        ]
+        return symbol_faults(shell, self.target, self.bundle(), library, env, first)
+
     def install(self, device: LeasedDevice, shell: Shell) -> "ModelRunner":
         bundle = self.bundle() if self.bundle else None
         site = Site(device.session.workdir, (), self.target.launcher)
@@ -156,6 +172,9 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         delegate = site.path(library) if library else self.config.delegate
         runner = ModelRunner(self, device, delegate, interpreters, on_device, contents)
         barred = {**self._settings_faults(shell, runner), **contents.barred}
+        for cell in self.cells if library else ():
+            if cell.backend not in barred and (fault := self._start_fault(shell, runner, cell)):
+                barred[cell.backend] = fault
         return replace(runner, contents=replace(contents, barred=barred))
 
     @cached_property
@@ -165,6 +184,13 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         if library and self.bundle and opaque.is_opaque(self.bundle(), library):
             return library
         return None
+
+    def _start_fault(self, shell: Shell, runner: "ModelRunner", cell: Cell) -> Fault | None:
+        """A model with settings of its own may start the delegate where others cannot."""
+        cases = (case for case in self.selected.models if cell in self._cells_for(case))
+        executors = (runner.executor(shell, cell, case) for case in cases)
+        distinct = {(*each.command, *each.options, *each.env): each for each in executors}
+        return start_fault(cell, self.config.delegate, distinct.values())
 
     def _settings_faults(self, shell: Shell, runner: "ModelRunner") -> dict[str, Fault]:
         """By backend, why an opaque delegate would not do as it is told there."""

@@ -52,13 +52,16 @@ def misfits(
         )
         return [BundleFault("wrong-cpu", f"{message} Correct `bundle.path` or `platform`.")]
 
+    if broken := _non_library(bundle, program, files, brought):
+        return [broken]
+
     loader = files[program].interpreter
     tools = [word for word in _launcher_tools(target) if _is_the_device_s(word, env)]
     system = System.of(shell, cpu, [*tools, *filter(None, [loader])])
     if lacking := next((tool for tool in tools if tool in system.absent), None):
         message = f"{device} has no `{lacking}`. Install it there, or correct `launcher`."
         return [BundleFault("tool-missing", message)]
-    if _brings_a_loader(target) or not files[program].cpu:
+    if brings_a_loader(target) or not files[program].cpu:
         return []
     if not system.runs(cpu):
         message = f"{program} is built for {cpu}, and {device} is {system.cpu}."
@@ -75,7 +78,7 @@ def misfits(
         ]
     if loader and "ld-musl" in loader:
         brought = (*brought, *_IN_MUSL)
-    folders = _own_folders(env)
+    folders = own_folders(env)
     is_bionic = target.platform.os == "android" or (loader or "").startswith(_BIONIC_LOADER)
     for elf in files.values():
         built_in = elf.runpath if is_bionic else (*elf.rpath, *elf.runpath)
@@ -101,7 +104,7 @@ def backend_faults(
         for backend in target.backends
         if backend in ARMNN_BACKENDS and backend not in built
     }
-    needs_opencl = "GpuAcc" in built.intersection(target.backends) and not _brings_a_loader(target)
+    needs_opencl = "GpuAcc" in built.intersection(target.backends) and not brings_a_loader(target)
     if needs_opencl and not (
         any(map(bundle.holds, _OPENCL)) or has_opencl(shell, target.platform.arch, env)
     ):
@@ -114,16 +117,41 @@ def backend_faults(
 
 
 def has_opencl(shell: Shell, cpu: str, env: Environment) -> bool:
-    return bool(find_libraries(shell, cpu, _OPENCL, _own_folders(env)))
+    return bool(find_libraries(shell, cpu, _OPENCL, own_folders(env)))
 
 
-def _brings_a_loader(target: Target) -> bool:
+def _non_library(
+    bundle: Bundle, program: str, files: Mapping[str, Elf], brought: Collection[str]
+) -> BundleFault | None:
+    """A program may be a script, but no loader opens a library that is not ELF."""
+    for path, elf in files.items():
+        name = posixpath.basename(path)
+        if elf.cpu or path not in bundle.libraries or name in (*brought, *_IN_MUSL):
+            continue
+        namesakes = [each for each in bundle.libraries if posixpath.basename(each) == name]
+        if not any(_is_elf(bundle, each) for each in namesakes):
+            needed = "" if path == program else f", which {posixpath.basename(program)} needs,"
+            return BundleFault(
+                "bad-library",
+                f"{path}{needed} is no library: it has {bundle.content_of(path).size} bytes and "
+                "no ELF header. It may be a link that was copied as text, or a Git LFS pointer. "
+                "Fetch the build again, and copy it with a tool that keeps links, such as tar.",
+            )
+    return None
+
+
+def _is_elf(bundle: Bundle, path: str) -> bool:
+    with bundle.source_of(path).open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"
+
+
+def brings_a_loader(target: Target) -> bool:
     return not all(map(_PLAIN_WORD.fullmatch, target.launcher))
 
 
 def _launcher_tools(target: Target) -> Sequence[str]:
     """The words of the launcher that surely name programs."""
-    if _brings_a_loader(target):
+    if brings_a_loader(target):
         return target.launcher[:1]
     return list(filter(_PLAIN_TOOL.fullmatch, target.launcher))
 
@@ -135,7 +163,7 @@ def _is_the_device_s(command: str, env: Environment) -> bool:
     return command.startswith("/") or not ("/" in command or "PATH" in dict(env))
 
 
-def _own_folders(env: Environment) -> list[str]:
+def own_folders(env: Environment) -> list[str]:
     return [each for each in dict(env).get("LD_LIBRARY_PATH", "").split(":") if each[:1] == "/"]
 
 
