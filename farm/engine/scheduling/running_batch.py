@@ -61,4 +61,6 @@ class RunningBatch(Struct, eq=False):
                 yield case, self.verdicts[case], after
 
     def _is_judged(self, case: Case) -> bool:
-        return case in self.verdicts and self.verdicts[case].outcome is not Outcome.NOT_RUN
+        """A `not_run` with no cause withdraws a verdict. With a cause it is the last word."""
+        verdict = self.verdicts.get(case)
+        return bool(verdict and (verdict.outcome is not Outcome.NOT_RUN or verdict.cause))
