@@ -8,11 +8,11 @@ The life of a run:
    and their *messages* back. No other thread touches the run's state.
 3. On `Connect`, a `DeviceWorker` reaches a device, takes its lease and says which machine it is. It
    deploys each workload in turn, has it list its cases, and reports it `Installed`.
-4. That workload's `CaseTracker` plans the cases and cuts them into *batches*. Each free slot gets
+4. That workload's `CasePlanner` plans the cases and cuts them into *batches*. Each free slot gets
    one as an `Assignment`.
 5. The worker runs the batch under a `BatchMonitor`, which passes on a verdict only if it is the
-   case's own doing. The tracker makes it a result, or sends the case out again: as a retry, as a
-   probe of another backend, or to see the binary's exit.
+   case's own doing. The `CaseTracker` makes it a result, or sends the case out again: as a retry,
+   as a probe of another backend, or to see the binary's exit.
 6. If the link is lost, what was undone goes to the device's siblings while it is connected again.
    The case in flight runs last, alone on its machine, and `Suspects` says whether it is to blame.
 7. A device with nothing left to do is released. The run ends when all are, or when it is stopped.

@@ -34,11 +34,16 @@ def blamed_operators(run):
     }
 
 
-def test_the_silent_strided_slice_bug_is_named(lab):
-    run = lab.run("--model", "boxes", "--tflite", "2.14", "--backend", "CpuAcc")
+def test_check_names_the_silent_strided_slice_bug_with_no_yaml(lab, project):
+    done = project.farm(
+        *("check", lab.folder / "models/boxes.tflite", "--bundle", lab.folder / BUNDLE),
+        *("--ssh", "rpi4", "--ssh-config", lab.folder / "board/ssh_config", "--json", "out.json"),
+    )
 
-    assert blamed_operators(run) == {"2.14": ("wrong-output", "STRIDED_SLICE")}
-    assert (run.status, run.causes) == (0, [])
+    report = project.read("out.json")
+    assert [result["backend"] for result in report.results] == ["CpuRef", "CpuAcc"]
+    assert (done.status, done.stdout.count("STRIDED_SLICE #1  ")) == (1, 2)
+    assert "the bundle's own" in done.stdout and "GpuAcc is left out" in done.stdout
 
 
 def test_the_same_delegate_shows_that_bug_in_the_older_tflites(lab, project):

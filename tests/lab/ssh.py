@@ -71,8 +71,7 @@ class SshServer(Server):
         files = ("passwd", "shadow", "shells")
         return [
             *(["mount", "--bind", self.folder / name, f"/etc/{name}"] for name in files),
-            ["sh", "-c", f"cat /proc/sys/kernel/random/uuid >{self.folder}/boot_id"],
-            ["mount", "--bind", self.folder / "boot_id", "/proc/sys/kernel/random/boot_id"],
+            *self._own_boot_id(),
         ]
 
     def _trust(self, public_key: str) -> None:
