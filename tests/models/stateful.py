@@ -51,6 +51,18 @@ def recurrent(name):
     )
 
 
+def sequence_lstm():
+    """The form of LSTM that converters write, over two time steps."""
+    random = np.random.default_rng(99)
+    matrices = [constant(random.uniform(-0.5, 0.5, (UNITS, UNITS))) for _ in range(8)]
+    biases = [constant(random.uniform(-0.5, 0.5, UNITS)) for _ in range(4)]
+    states = [Tensor(_SHAPE, variable=True) for _ in range(2)]
+    source, result = Tensor((1, 2, UNITS)), Tensor((1, 2, UNITS))
+    inputs = [source, *matrices, *[OMITTED] * 3, *biases, *[OMITTED] * 2, *states, *[OMITTED] * 4]
+    name, table = "UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions"
+    return build_model([Operator(name, inputs, result, table, _TANH)])
+
+
 def streaming():
     """CALL_ONCE fills a variable. Each invocation adds it to the input, and assigns it the TANH.
 
