@@ -9,9 +9,11 @@ import pytest
 from farm.config import ModelSource
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.bundle import load_model
+from farm.models.compare import compare
 from farm.models.execution import Trial
+from farm.models.findings import Comparison
 from farm.models.graph import Graph, InvalidModel
-from farm.models.sequences import sequence_length
+from farm.models.sequences import last_to_check, sequence_length
 from tests.models.executors import local_executor, native_runner, python_runner
 from tests.models.stateful import recurrent, streaming
 
@@ -87,3 +89,17 @@ def test_a_runner_ignores_a_setting_of_a_later_farm_and_sends_an_earlier_nothing
     later = said("1,unheard_of=3,sequence=2,least=2")
     assert "@M knows sequence least later\n" in later
     assert later.count("@M output") == 2
+
+
+@pytest.mark.parametrize(
+    ("size", "errors", "last"),
+    [(4, [3, 4, 3, 2], 4), (10**6, [3, 4, 3, 2], 1), (10**6, [3, 4, 30, 31], 3)],
+)
+def test_a_large_model_is_checked_for_drift_only_until_its_error_has_grown(size, errors, last):
+    graph = Graph(negating(size))
+    [tensor], zero = graph.outputs, np.zeros(1, "float32")
+    wrong = [
+        Comparison(0, tensor, None, compare(zero + error, zero, tensor), "TFLite's own", invocation)
+        for invocation, error in enumerate(errors, 1)
+    ]
+    assert last_to_check(graph, wrong) == last
