@@ -125,4 +125,6 @@ def _value(value: object) -> str:
 
 
 def _amount(error: float, unit: str) -> str:
-    return f"{error:.0f} step{'s' * int(error != 1)}" if unit == "steps" else f"{error:.3g}"
+    if unit == "steps":
+        return "1 step" if error == 1 else f"{error:.0f} steps"
+    return f"{error:.0f}" if 999.5 <= error < 1e9 else f"{error:.3g}"

@@ -12,20 +12,26 @@ from farm.core.output import Capture
 from farm.core.results import Blame, Flag, Outcome, Verdict
 from farm.models.compare import Difference
 from farm.models.execution import Execution, Failure, Later, Stage
-from farm.models.graph import Graph, TensorInfo
+from farm.models.graph import Graph, OperatorInfo, TensorInfo
 from farm.models.locating.cutting import working_operators
 from farm.models.locating.search import Location
 from farm.models.locating.symptoms import Culprit
+from farm.models.precompiled import NOTHING_COMPARED
 
 _OUTCOMES = {
     None: Outcome.PASSED,
     "delegate-crashed": Outcome.CRASHED,
     "delegate-hung": Outcome.TIMEOUT,
+    NOTHING_COMPARED: Outcome.NOT_RUN,
 }
 _ONLY_THE_FIRST = (
     "Only the first invocation was compared, since the bundle's farm-model-runner is from an older "
     "farm. Build it again, or remove it."
 )
+
+
+def named(operator: OperatorInfo) -> str:
+    return f"{operator.name} #{operator.index}"
 
 
 class Comparison(Struct, frozen=True):
@@ -35,11 +41,14 @@ class Comparison(Struct, frozen=True):
     difference: Difference
     against: str
     invocation: int = 1
+    place: str = ""
+    """What the tensor is, if not an output. Its position is then negative."""
 
     def __str__(self) -> str:
         name = f" ({self.tensor.name})" if self.tensor.name else ""
         when = f" at invocation {self.invocation}" if self.invocation > 1 else ""
-        return f"Output {self.position}{name} differs from {self.against}{when}: {self.difference}"
+        place = self.place or f"Output {self.position}"
+        return f"{place}{name} differs from {self.against}{when}: {self.difference}"
 
 
 class Findings(Struct):
@@ -70,6 +79,10 @@ class Findings(Struct):
 
     def note_invocations(self, compared: int) -> None:
         self.details["invocations"] = compared
+        if ended := self.details.get("sequence_ended"):
+            # Without TFLite's words, which would be taken for a cause.
+            before = f"before invocation {ended['invocation']}"
+            self.lines.append(f"The sequence ends {before}, which TFLite itself cannot run.")
         if self.reference.single:
             self.details.setdefault("unchecked", []).append(_ONLY_THE_FIRST)
             self.lines.append(_ONLY_THE_FIRST)
@@ -121,7 +134,7 @@ class Findings(Struct):
             self.details["first_bad_op"] = {"index": last.index, "name": last.name}
             self.details["locating"]["part"] = [operator.index for operator in part.operators]
             self.lines += [
-                f"The first bad operator is {last.name} #{last.index}: {self.culprit.evidence}",
+                f"The first bad operator is {named(last)}: {self.culprit.evidence}",
                 "`farm repro` writes the smallest model that shows it.",
             ]
 

@@ -1,24 +1,32 @@
 """Whether a delegate computes what TFLite does, and whose fault it is if not."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.config import Tolerance
-from farm.core.results import Blame, Flag, Verdict
+from farm.config.delegates import BUILT_IN_DELEGATES
+from farm.core.results import Blame, Verdict
 from farm.models.bundle import ModelBundle
-from farm.models.compare import compare, only_nans
-from farm.models.execution import Array, Execution, Executor, Failure, Later, Stage, Trial
-from farm.models.findings import Comparison, Findings
+from farm.models.compare import only_nans
+from farm.models.execution import Execution, Executor, Failure, Stage, Trial
+from farm.models.findings import Findings
 from farm.models.graph import Graph
 from farm.models.locating.cutting import working_operators
 from farm.models.locating.part_runner import PartRunner
 from farm.models.locating.search import Location, locate
-from farm.models.locating.symptoms import SameFailure, WrongOutput, cause_of
-from farm.models.rounding import is_gross
-from farm.models.sequences import LEAST_INVOCATIONS, last_to_check, later_until, sequence_length
+from farm.models.locating.symptoms import SameFailure, cause_of
+from farm.models.precompiled import (
+    NOTHING_COMPARED,
+    is_left_to_tflite,
+    lacking_operator,
+    wrong_delegate,
+)
+from farm.models.sequences import LEAST_INVOCATIONS, later_until
+from farm.models.subject import Subject as Subject
+from farm.models.wrong_outputs import Inquiry
 from farm.models.xnnpack import applies_no_xnnpack
 
 _DOING = {
@@ -28,54 +36,10 @@ _DOING = {
     Stage.INVOKE: "running the model",
     Stage.CLOSE: "shutting down",
 }
-# Before an error counts as drift, each operator is tried alone and with those that feed it.
-_DRIFT_DEPTH = 2
 _ONLY_NANS = (
     "TFLite alone, with no delegate, gives nothing but NaN, so there is nothing to compare. "
     "Give the inputs a `range` or a `file` in model.yaml."
 )
-
-
-class Subject(Struct, frozen=True, eq=False):
-    """A model, and what is asked of it. Outputs go by their position."""
-
-    graph: Graph
-    inputs: Sequence[Array]
-    tolerances: Sequence[Tolerance | None]
-    expected: Mapping[int, Array] = {}
-    min_delegated: float = 0.0
-    later: Later = ()
-    required: int | None = None
-    """How many invocations were asked for, by default all. The rest are of farm's own choosing."""
-
-    @classmethod
-    def of(cls, model: ModelBundle, tolerance: Tolerance | None) -> "Subject":
-        positions = range(len(model.graph.outputs))
-        tolerances = [model.tolerances.get(position, tolerance) for position in positions]
-        required = model.given_invocations
-        later = model.later_inputs(max(required, sequence_length(model.graph)))
-        graph, share = model.graph, model.min_delegated
-        return cls(graph, model.inputs, tolerances, model.expected, share, later, required)
-
-    def compare(
-        self, run: Execution, wanted: Mapping[int, Array], name: str, invocation: int = 1
-    ) -> list[Comparison]:
-        outputs = run.sequence[invocation - 1]
-        comparisons = []
-        for position, want in wanted.items():
-            tensor, tolerance = self.graph.outputs[position], self.tolerances[position]
-            difference = compare(outputs[position], want, tensor, tolerance)
-            comparisons.append(
-                Comparison(position, tensor, tolerance, difference, name, invocation)
-            )
-        return comparisons
-
-    def compare_sequences(self, run: Execution, reference: Execution) -> list[Comparison]:
-        """Every invocation that both made."""
-        comparisons = []
-        for invocation, wanted in enumerate(reference.sequence[: len(run.sequence)], 1):
-            comparisons += self.compare(run, dict(enumerate(wanted)), "TFLite's own", invocation)
-        return comparisons
 
 
 def judge(
@@ -103,6 +67,9 @@ class Examiner(Struct, frozen=True):
         least = subject.required and max(subject.required, LEAST_INVOCATIONS)
         trial = Trial(subject.graph.data, subject.inputs, timed=True, later=later, least=least)
         findings = self._run_reference(subject, trial)
+        lacking = lacking_operator(findings.reference.failure)
+        if lacking and self.delegate not in BUILT_IN_DELEGATES:
+            return self._without_reference(subject, lacking, findings)
         if findings.cause or self.delegate == "none":
             return findings
 
@@ -125,8 +92,11 @@ class Examiner(Struct, frozen=True):
             + subject.compare(run, subject.expected, "the expected one")
         )
         callers = {operator.index for operator in subject.graph.operators if operator.calls}
-        if findings.wrong and (findings.details["delegated_ops"] or callers):
-            self._explain_error(subject, findings, taken | callers, budget)
+        if findings.details["delegated_ops"] or callers:
+            inquiry = Inquiry(
+                subject, run, taken | callers, self.executor, self._blame, budget, self.progress
+            )
+            findings = inquiry.settle(findings)
         if not findings.cause:
             self._check_share(subject, findings)
         return findings
@@ -160,20 +130,66 @@ class Examiner(Struct, frozen=True):
             findings.fail("reference-failed", Blame.TEST, _ONLY_NANS)
         return findings
 
-    def _explain_failure(
-        self, subject: Subject, findings: Findings, failure: Failure, budget: float
-    ) -> None:
+    def _without_reference(self, subject: Subject, operator: str, refused: Findings) -> Findings:
+        """`refused` says that TFLite lacks the operator. It stands if nobody has that."""
+        self.progress("running the delegate")
+        later = subject.later[: subject.required - 1] if subject.required else subject.later
+        trial = Trial(subject.graph.data, subject.inputs, timed=True, later=later)
+        [run] = self.executor.delegated([trial])
+        details = {"total_ops": refused.details["total_ops"], "no_reference": [operator]}
+        # TFLite's complaint is left out, or it would be taken for the cause.
+        findings = Findings(Execution(single=run.single), details=details)
+        if is_left_to_tflite(operator, run.failure):
+            # The delegate may have taken this one, and left another.
+            line = wrong_delegate(lacking_operator(run.failure) or operator)
+            if line is None:
+                return refused
+            findings.fail("not-delegated", Blame.TEST, line)
+            return findings
+
+        findings.delegated = run
+        only = f"Only the delegate can run {operator}"
+        if run.failure:
+            self._note_failure(findings, run.failure)
+            findings.later = later_until(run.failure.invocation, subject.inputs, later)
+            return findings
+        findings.details["latency"] = run.latency
+        taken = subject.graph.delegated(run.partitions)
+        findings.note_coverage(subject.graph, taken, len(run.partitions))
+        findings.note_comparisons(subject.compare(run, subject.expected, "the expected one"))
+        if subject.expected:
+            count = f"{len(subject.expected)} of {len(subject.graph.outputs)}"
+            line = f"{only}, so only the expected outputs were compared ({count}), and only once."
+            findings.details["unchecked"] = [line]
+            findings.lines.append(line)
+        if findings.wrong:
+            findings.fail("wrong-output", self._blame, *map(str, findings.wrong))
+        else:
+            self._check_share(subject, findings)
+        if not (findings.cause or subject.expected):
+            line = f"It ran, but nothing was compared. {only}, and there are no expected outputs."
+            findings.fail(NOTHING_COMPARED, Blame.TEST, line)
+        return findings
+
+    def _note_failure(self, findings: Findings, failure: Failure) -> None:
         cause = cause_of(failure)
         verb = {"delegate-crashed": "crashed", "delegate-hung": "hung"}.get(cause, "gave up")
         findings.note_failure(failure)
         findings.fail(cause, self._blame, f"The delegate {verb} {_describe(failure)}")
+
+    def _explain_failure(
+        self, subject: Subject, findings: Findings, failure: Failure, budget: float
+    ) -> None:
+        self._note_failure(findings, failure)
         if failure.stage in (Stage.LOAD, Stage.CREATE):  # It has seen no operator yet.
             return
         last = failure.invocation
         if failure.stage is Stage.CLOSE:
             last = min(last, LEAST_INVOCATIONS)
         findings.later = later_until(last, subject.inputs, subject.later)
-        part_runner = self._part_runner(subject, findings, budget)
+        part_runner = PartRunner(
+            subject.graph, subject.inputs, self.executor, budget, findings.later
+        )
         if failure.ending and failure.ending.timeout:  # The guilty part will hang as long.
             part_runner.allow(failure.ending.timeout)
         suspects = subject.graph.operators
@@ -181,59 +197,6 @@ class Examiner(Struct, frozen=True):
         findings.note_location(location, part_runner.trials)
         if location == Location():
             findings.lines.append("No part of the model fails like that on its own.")
-
-    def _explain_error(
-        self, subject: Subject, findings: Findings, taken: set[int], budget: float
-    ) -> None:
-        wrong = findings.wrong
-        gross = [c.invocation for c in wrong if is_gross(c.difference, c.tensor, subject.graph)]
-        last = min(gross) if gross else last_to_check(subject.graph, wrong)
-        findings.later = subject.later[: last - 1]
-        part_runner = self._part_runner(subject, findings, budget)
-        location, checked = self._locate_error(part_runner, wrong, None if gross else _DRIFT_DEPTH)
-        findings.note_location(location, part_runner.trials)
-        findings.details["locating"]["checked_ops"] = len(checked)
-
-        shown = findings.wrong_from(
-            location.culprit.invocation if location.culprit else min(gross, default=1)
-        )
-        suspects = part_runner.cutter.state.ancestors(each.tensor.index for each in wrong)
-        doubtful = (taken & part_runner.cutter.working) - checked
-        unchecked = next((each for each in suspects if each.index in doubtful), None)
-        if location == Location():
-            if unchecked:
-                name = f"{unchecked.name} #{unchecked.index}"
-                findings.lines.append(f"{name} could not be checked apart from the model.")
-            elif gross:
-                findings.lines.append("No one operator is wrong, but this is more than rounding.")
-            else:
-                findings.flags.append(Flag.DRIFT)
-                drift = f"All {len(checked)} operators checked are right. Their rounding adds up."
-                findings.lines[:0] = [*map(str, shown), drift]
-                return
-        findings.details["first_bad_invocation"] = shown[0].invocation
-        findings.fail("wrong-output", self._blame, *map(str, shown))
-
-    def _part_runner(self, subject: Subject, findings: Findings, budget: float) -> PartRunner:
-        return PartRunner(subject.graph, subject.inputs, self.executor, budget, findings.later)
-
-    def _locate_error(
-        self, part_runner: PartRunner, wrong: Sequence[Comparison], deepest: int | None
-    ) -> tuple[Location, set[int]]:
-        """Each operator is held to the tolerance of the wrong outputs that it leads to."""
-        location, checked = Location(), set[int]()
-        for tolerance in dict.fromkeys(each.tolerance for each in wrong):
-            outputs = (each.tensor.index for each in wrong if each.tolerance == tolerance)
-            symptom, suspects = (
-                WrongOutput(tolerance, checked),
-                part_runner.cutter.state.ancestors(outputs),
-            )
-            location = locate(
-                part_runner, symptom, suspects, deepest=deepest, progress=self.progress
-            )
-            if location != Location():
-                break
-        return location, checked
 
     def _check_share(self, subject: Subject, findings: Findings) -> None:
         delegated, total = findings.details["delegated_ops"], findings.details["total_ops"]

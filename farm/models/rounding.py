@@ -6,12 +6,15 @@ from farm.config import Tolerance
 from farm.models.compare import Difference, compare
 from farm.models.execution import Array
 from farm.models.graph import Graph, TensorInfo
+from farm.models.tensors import is_quantized
 
 # Correct int8 models end up to 56 of their 255 steps from the reference, and correct float
 # models 0.7% of its largest value.
 _GROSS_SHARE_OF_RANGE = 0.3
 _GROSS_RELATIVE = 0.02
 _FP16_RELATIVE = 0.01
+# What a kernel's own approximation may cost, such as a table's. In 8 bits that is under a step.
+_APPROXIMATION_SHARE_OF_RANGE = 0.001
 
 
 def is_gross(difference: Difference, tensor: TensorInfo, graph: Graph) -> bool:
@@ -52,3 +55,22 @@ def operator_error(
         if difference.unit != "steps" and difference.relative <= _FP16_RELATIVE:
             return None
     return None if difference.within else difference
+
+
+def is_nearer(got: Array, want: Array, exact: Array, tensor: TensorInfo) -> bool:
+    """Whether `got` is a better answer than `want`, and not merely wrong in another way.
+
+    It may approximate otherwise than `want` does, but not worse. Where `want` is far off in some
+    values, that excuses no large error in others.
+    """
+    if not got.shape == want.shape == exact.shape or got.dtype != want.dtype:
+        return False
+    if compare(got, exact, tensor).within:
+        return True
+    if is_quantized(tensor):
+        least, most = 1.0, max(1.0, _APPROXIMATION_SHARE_OF_RANGE * _steps(tensor))
+    else:
+        least, most = 0.0, _GROSS_RELATIVE * float(np.abs(exact).max())
+    own, theirs = (np.abs(each.astype(float) - exact) for each in (got, want))
+    allowed = np.maximum(theirs, np.clip(theirs.max(), least, most))
+    return bool((own <= allowed).all() and own.mean() < theirs.mean())

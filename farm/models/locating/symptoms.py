@@ -14,6 +14,7 @@ from farm.models.graph import Graph, OperatorInfo
 from farm.models.locating.cutting import Part, Values
 from farm.models.locating.part_runner import PartRunner, with_outputs
 from farm.models.rounding import operator_error
+from farm.models.second_opinion import Dispute, Excuse, second_opinions
 
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
@@ -86,6 +87,8 @@ class WrongOutput(Struct, frozen=True):
     tolerance: Tolerance | None
     checked: set[int] = set()
     """The operators whose results the delegate has given so far."""
+    inexact: set[OperatorInfo] = set()
+    """Those of them at which the delegate is nearer than TFLite to the result in floats."""
 
     def first_in(self, parts: Sequence[Part], part_runner: PartRunner) -> Culprit | None:
         values = part_runner.values(parts)
@@ -101,13 +104,24 @@ class WrongOutput(Struct, frozen=True):
         # A last operator answers only for what it adds to the rounding before it. So the reference
         # repeats it on what the delegate fed it.
         fed = dict(_as_fed(list(astray), part_runner, values))
-        jobs = ((part_runner.cutter.around(part.last, 1), given) for part, given in fed.items())
+        cutter = part_runner.cutter
+        jobs = ((cutter.around(part.last, 1), given) for part, given in fed.items())
         repeats = list(part_runner.run(part_runner.executor.reference, jobs))
+        disputes = {}
         for part, repeat in zip(fed, repeats, strict=True):
             if repeat.failure:
                 self.checked.discard(part.last.index)
             elif culprit := self._culprit(part_runner, part, astray[part], repeat.sequence):
+                trial = cutter.trial(cutter.around(part.last, 1), *fed[part])
+                got = astray[part].sequence
+                disputes[culprit] = Dispute(trial, got, repeat.sequence, self.tolerance)
+
+        excuses = second_opinions(list(disputes.values()), part_runner.executor)
+        for culprit, excuse in zip(disputes, excuses, strict=True):
+            if excuse is None:
                 return culprit
+            if excuse is Excuse.INEXACT_REFERENCE:
+                self.inexact.add(culprit.part.last)
         return None
 
     def _culprit(
