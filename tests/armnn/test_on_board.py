@@ -5,6 +5,7 @@ import pytest
 from farm.demo.armnn.lab import create_armnn_lab
 from farm.demo.armnn.packages import debian_root
 from tests.armnn.real_lab import BUNDLE, qemu_target, real_lab, verdicts, verdicts_alone
+from tests.models.stateful import sequence_lstm
 
 pytestmark = [pytest.mark.xdist_group("armnn"), pytest.mark.timeout(1200)]
 
@@ -59,6 +60,21 @@ def test_the_same_delegate_shows_that_bug_in_the_older_tflites(lab, project):
     found = blamed_operators(project.run())
 
     assert found == dict.fromkeys(["2.7", "2.9"], ("wrong-output", "STRIDED_SLICE"))
+
+
+def test_it_forgets_an_lstm_s_state_and_that_is_seen_at_the_second_invocation(lab, project):
+    (project.folder / "lstm.tflite").write_bytes(sequence_lstm())
+    project.configure(
+        {"emulated": qemu_target(debian_root(), "CpuRef")},
+        tflite=["2.14"],
+        bundle={"path": f"{lab.folder}/{BUNDLE}", "tests": []},
+        models=["lstm.tflite"],
+    )
+
+    run = project.run()
+
+    assert blamed_operators(run) == {"2.14": ("wrong-output", "UNIDIRECTIONAL_SEQUENCE_LSTM")}
+    assert run.results[0]["details"]["first_bad_invocation"] == 2
 
 
 def test_a_second_demo_keeps_changes_and_restores_what_is_deleted_without_building(lab):
