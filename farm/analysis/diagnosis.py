@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
 from farm.analysis.operators import lacked_backend, refused_operators, was_bypassed
-from farm.analysis.table import NOT_CREATED
+from farm.analysis.table.tflite import NOT_CREATED
 from farm.core.cells import Kind
 from farm.core.criteria import Criteria
 from farm.core.results import Flag, Outcome, Result

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
-from farm.analysis.causes import Causes, Finding, last_sign_of_going_on, sift, without_harmless
+from farm.analysis.causes import Causes, Finding
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.endings import cause_of_signal
+from farm.analysis.evidence import last_sign_of_going_on, sift, without_harmless
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.logged import Origin, cells_of
 from farm.analysis.operators import refused_operators

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from farm.analysis.causes import Causes, with_hints, without_harmless
+from farm.analysis.causes import Causes, with_hints
+from farm.analysis.evidence import without_harmless
 from farm.analysis.sanitizers import is_sanitizer
 from farm.core.criteria import Cause
 from farm.core.results import Blame, Flag, Result

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from farm.analysis.causes import Causes, sift
+from farm.analysis.causes import Causes
+from farm.analysis.evidence import sift
 from farm.analysis.table import GENERAL
 from farm.core.results import Result
 

@@ -3,26 +3,19 @@
 import hashlib
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from shlex import quote
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.analysis.causes import Causes
-from farm.analysis.table import AT_START
 from farm.bundles import Bundle, bundle_of
 from farm.config import CaseSettings, Target
-from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import Fault, RuntimeFault
-from farm.core.results import Outcome, Result
 from farm.engine.leasing import LeasedDevice
-from farm.models.builder import Operator, Tensor, build_model
 from farm.models.bundle import ModelBundle
-from farm.models.execution import Executor, Stage, Trial
 from farm.models.running import opaque
 from farm.models.running.executor import PYTHON_RUNNER, runtime_version
 from farm.models.running.native_runner import (
@@ -230,43 +223,6 @@ def deploy_model(device: LeasedDevice, shell: Shell, model: ModelBundle) -> dict
     if files.digest_of("model.tflite") != digest:
         return {}
     return {digest: device.deploy(shell, files, model.name).path("model.tflite")}
-
-
-def start_fault(cell: Cell, delegate: str, executors: Iterable[Executor]) -> Fault | None:
-    """Why the delegate starts in none of these ways, if the bundle or the device is to blame."""
-    fault = None
-    for executor in executors:
-        if not (fault := _try_delegate(cell, delegate, executor)):
-            return None
-    return fault
-
-
-def _try_delegate(cell: Cell, delegate: str, executor: Executor) -> Fault | None:
-    model = build_model([Operator("RELU", [Tensor((1,))], Tensor((1,)))])
-    [run] = executor.delegated([Trial(model, [np.zeros(1, np.float32)])])
-    if not (failure := run.failure):
-        return None
-    ending = failure.ending.verdict("") if failure.ending else None
-    output = f"{failure.reason}\n{run.printed}"
-    if failure.stage is Stage.CREATE and not ending:
-        # In TFLite's own words, since libedgetpu says nothing when it finds no device.
-        output += f"\nFailed to load delegate from {delegate}"
-    result = Result(
-        cell,
-        Case.named(Kind.MODEL, delegate),
-        ending.outcome if ending else Outcome.FAILED,
-        output=output,
-        details={"stage": failure.stage.value, "reason": failure.reason}
-        | dict(ending.details if ending else {}),
-    )
-    found = Causes().of(result)
-    if not found or all(found.cause.id != each.id for each in AT_START):
-        return None
-    return Fault(
-        found.cause.id,
-        f"{delegate} cannot start: {found.evidence.rstrip('.')}. "
-        f"{found.cause.explanation} {found.cause.remedy}",
-    )
 
 
 def _push(device: LeasedDevice, shell: Shell, source: Path, label: str = "the model runner") -> str:

@@ -16,6 +16,7 @@ from farm.core.errors import BundleFault, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch, Contents
+from farm.engine.workloads.delegate_start import start_fault
 from farm.engine.workloads.interpreters import (
     OF_THE_TARGET,
     Interpreter,
@@ -23,7 +24,6 @@ from farm.engine.workloads.interpreters import (
     Progress,
     choose_interpreter,
     deploy_model,
-    start_fault,
 )
 from farm.engine.workloads.roles import Observer, barred_backends
 from farm.models.bundle import ModelBundle, load_model
