@@ -56,7 +56,7 @@ class Inquiry(Struct, frozen=True):
         ]
 
     def _explain_outputs(self, findings: Findings, discrete: Sequence[OperatorInfo]) -> None:
-        outputs = findings.wrong_from(1)
+        example = findings.wrong_from(1)[0]
         last = max(each.invocation for each in findings.wrong)
         pieces = self._judge_around(discrete, last) if discrete else None
         if pieces is None:
@@ -68,7 +68,7 @@ class Inquiry(Struct, frozen=True):
         else:
             findings.flags.append(Flag.DRIFT)
             ties = "That is within tolerance, and near ties account for the rest."
-            findings.lines[:0] = [*map(str, outputs), f"{findings.lines.pop()} {ties}"]
+            findings.lines[:0] = [str(example), f"{findings.lines.pop()} {ties}"]
 
     def _look_behind(self, findings: Findings, discrete: Sequence[OperatorInfo]) -> Findings:
         """A right label says little of the scores. Only a proven fault outweighs it, though."""
