@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis import patterns
-from farm.analysis.endings import ENDINGS, MODELS, cause_of_ending
+from farm.analysis.endings import COMPILED_FOR_ANOTHER, ENDINGS, MODELS, cause_of_ending
 from farm.analysis.evidence import evidence_in, without_harmless
 from farm.analysis.sanitizers import SANITIZERS, sanitizer_cause
 from farm.analysis.table import GENERAL, HINTS, SPECIFIC, armnn
@@ -65,7 +65,9 @@ class Causes:
             rows = ()
         elif failure.case.kind is Kind.TEST and failure.outcome is Outcome.FAILED:
             rows = [*SPECIFIC, *GENERAL]
-        elif failure.cause in _CONTRACTED[1:]:  # It ran to its end, whatever it printed.
+        elif failure.cause == "not-delegated":
+            rows = [COMPILED_FOR_ANOTHER]
+        elif failure.cause == "wrong-output":  # It ran to its end, whatever it printed.
             rows = ()
         else:
             rows = SPECIFIC

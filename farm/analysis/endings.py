@@ -64,6 +64,14 @@ ENDINGS = (
     ),
 )
 
+COMPILED_FOR_ANOTHER = Cause(
+    "compiled-for-another-delegate",
+    Blame.TEST,
+    "The model is compiled for an accelerator, and this delegate does not take it.",
+    "Use that accelerator's delegate, or the model that it was compiled from.",
+    (r"The model is compiled for .{1,400}, and the delegate did not take",),
+)
+
 MODELS = (
     Cause(
         "reference-failed",
@@ -105,6 +113,7 @@ MODELS = (
         "Give it expected outputs in model.yaml, such as those of the model that it was compiled "
         "from.",
     ),
+    COMPILED_FOR_ANOTHER,
 )
 """Their patterns are for a log, in which farm did not see the model run."""
 

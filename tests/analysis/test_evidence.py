@@ -4,7 +4,9 @@ import pytest
 
 from farm.analysis.explanation import explain
 from farm.core.results import Blame, Outcome
+from farm.reports.content.causes import problems_of
 from tests.analysis.test_causes import MODEL, SAMPLES, diagnosed
+from tests.builders import a_run
 
 NO_FILE = "libextra.so: cannot open shared object file: No such file or directory"
 WARNINGS = [
@@ -70,6 +72,14 @@ def test_a_dynamic_shape_comes_with_no_advice_to_reproduce_it():
     result = diagnosed(output, case=MODEL, cause="delegate-refused", blame=Blame.DELEGATE)
     assert (result.cause, result.blame) == ("dynamic-shape", Blame.TEST)
     assert "farm repro" not in result.output
+
+
+def test_a_compiled_model_that_proves_nothing_says_why():
+    output = "The model is compiled for ethos-u, and the delegate did not take it."
+    left = diagnosed(output, case=MODEL, cause="not-delegated")
+    assert left.details["because"] == "compiled-for-another-delegate"
+    [entry] = problems_of(a_run(diagnosed("", Outcome.NOT_RUN, MODEL, cause="nothing-compared")))
+    assert entry.message.startswith("Nothing was compared for net,")
 
 
 @pytest.mark.parametrize(

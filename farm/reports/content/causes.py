@@ -60,6 +60,12 @@ def problems_of(run: Run) -> list[ProblemEntry]:
         [entry] = entries_for([incident])
         times = f" {count} times" if count > 1 else ""
         entries.append(replace(entry, heading=f"{entry.heading}{times} (incident)"))
+    if names := [each.case.name for each in run.results if each.cause == "nothing-compared"]:
+        message = (
+            f"Nothing was compared for {listed(list(dict.fromkeys(names)))}, which only the "
+            "delegate can run. Put expected outputs in model.yaml."
+        )
+        entries.append(ProblemEntry("nothing-compared", Blame.TEST, message))
     return entries
 
 
