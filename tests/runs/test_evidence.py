@@ -128,7 +128,7 @@ def test_a_chatty_case_passes_behind_a_slow_link(paced, kind):
 
 @pytest.mark.parametrize(
     ("kind", "what"),
-    [("doctest", "link"), ("doctest", "farm"), ("gtest", "link")],
+    [("doctest", "link"), ("doctest", "farm"), ("gtest", "link"), ("model", "link")],
 )
 def test_a_case_that_outlasts_its_timeout_unseen_does_not_pass(paced, kind, what):
     paced.lay_out(kind, "1s", {"IN_CASE": ': >"$MARKS/began"; sleep 3'})
@@ -137,6 +137,14 @@ def test_a_case_that_outlasts_its_timeout_unseen_does_not_pass(paced, kind, what
         pass
     run = paced.finish()
     assert (run.status, run.outcomes["paced"]) == (1, "timeout")
+
+
+def test_nor_does_an_exit(paced):
+    paced.lay_out("doctest", "1s", {"AT_EXIT": ': >"$MARKS/began"; sleep 3'})
+    paced.start_until("began")
+    with standing_still(paced, "link"):
+        pass
+    assert_only_the_exit_failed(paced.finish(), "timeout")
 
 
 def test_a_hang_is_a_timeout_on_a_slow_link(paced):
