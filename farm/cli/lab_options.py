@@ -27,6 +27,8 @@ _REWORDINGS = (
     (r",? or (?:as `known_hosts`|correct `adb_server`)", ""),
     (r"`identity_file`", "IdentityFile in ssh_config"),
     (r",? or (?:take \w+|take it) out of [^.]*`backends`", ""),
+    (r"`backends`", "--backend"),
+    (r"`delegate_options`", "--option"),
     (r",? or list the (?:case|model) in known\.yaml[^.]*", ""),
     (r"(?:^| )`farm repro` (?:writes|makes) [^.]*\.", ""),
     (r"(?: Then)? `farm run --resume \S+` runs the rest\.", ""),

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -31,8 +30,6 @@ from farm.engine.first_config import platform_of
 from farm.engine.leasing import LeasedDevice, RunContext
 from farm.engine.repro import telling_steps
 from farm.engine.workloads.models import ModelRunner, ModelWorkload, SelectedModels
-from farm.models.builder import Operator, Tensor, build_model
-from farm.models.execution import Execution, Stage, Trial
 from farm.models.running.native_runner import find_tflite_library
 from farm.models.runtimes.releases import find_release
 from farm.targets import connect
@@ -51,7 +48,10 @@ _PROVIDED = {
 }
 _TRANSPORTS = {SshSpec: Transport.SSH, AdbSpec: Transport.ADB, LocalSpec: Transport.LOCAL}
 _LOCATE = 600.0
-_BARRED = {"backend-missing": "this build lacks it", "no-opencl": "the device has no OpenCL"}
+_BARRED = {
+    "backend-missing": "the delegate does not offer it on this device",
+    "no-opencl": "the device has no OpenCL that works",
+}
 
 
 class FoundLab(Struct, frozen=True):
@@ -242,33 +242,15 @@ def _install(config: Config, device: LeasedDevice, shell: Shell) -> ModelRunner:
 
 
 def _unusable_backends(runner: ModelRunner, shell: Shell) -> dict[str, str]:
-    """Only the delegate knows them all, since its libraries and plug-ins may be the device's.
+    """Installing has tried each, since Arm NN's libraries and plug-ins may be the device's.
 
-    A backend that goes wrong in any other way than by being absent stays in, to be judged.
+    A backend that starts and then goes wrong stays in, to be judged.
     """
-    workload, reasons = runner.workload, {}
-    for backend in workload.target.backends:
-        if fault := runner.contents.barred.get(backend):
-            reasons[backend] = _BARRED.get(fault.cause, str(fault))
-            continue
-        run = _try_backend(runner, shell, backend)
-        if not run.failure:
-            continue
-        if backend == "GpuAcc" and not has_opencl(shell, workload.target.platform.arch, ()):
-            reasons[backend] = _BARRED["no-opencl"]
-        elif "Could not initialize the CL runtime" in run.failure.reason + run.printed:
-            reasons[backend] = "the device's OpenCL does not start"
-        elif run.failure.stage is Stage.CREATE and not run.failure.ending:
-            reasons[backend] = "the delegate does not offer it on this device"
-    return reasons
-
-
-def _try_backend(runner: ModelRunner, shell: Shell, backend: str) -> Execution:
-    """Without the user's options, so that a wrong one is not taken for a missing backend."""
-    workload = runner.workload
-    executor = runner.executor(shell, workload.cells[0], next(iter(workload.selected.models)))
-    options = [each for each in workload.config.delegate_options if each[0] == PLUG_IN_OPTION]
-    model = build_model([Operator("RELU", [Tensor((1,))], Tensor((1,)))])
-    executor = replace(executor, options=[("backends", backend), *options])
-    [run] = executor.delegated([Trial(model, [np.zeros(1, np.float32)])])
-    return run
+    target, barred = runner.workload.target, runner.contents.barred
+    causes = {backend: barred[backend].cause for backend in target.backends if backend in barred}
+    # Arm NN calls a GpuAcc that it has, and cannot start, unknown.
+    if causes.get("GpuAcc") == "backend-missing" and not has_opencl(
+        shell, target.platform.arch, ()
+    ):
+        causes["GpuAcc"] = "no-opencl"
+    return {backend: _BARRED.get(cause, str(barred[backend])) for backend, cause in causes.items()}
