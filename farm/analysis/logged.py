@@ -12,8 +12,8 @@ from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, backend_of
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.results import Outcome, Problem, Result, Verdict
 from farm.core.runs import CellRecord
-from farm.suites.gtest.sanitizers import failed_if_reported, from_first_report
 from farm.suites.logs import LoggedRun
+from farm.suites.sanitizers import failed_if_reported, from_first_report
 
 _OUT_OF_STEP = (
     "doctest's report was buffered, so most of what the libraries printed cannot be tied to a "

@@ -1,7 +1,7 @@
 """A sanitizer's report as a cause. It shows where a fault is, and not whose it is."""
 
 from farm.core.criteria import Cause
-from farm.suites.gtest.sanitizers import first_report
+from farm.suites.sanitizers import first_report
 
 _MEMORY = Cause(
     "sanitizer-memory",

@@ -15,7 +15,7 @@ from farm.engine.workloads.listings import Listings
 from farm.engine.workloads.program import START_UP, Program, take_file
 from farm.engine.workloads.roles import Observer
 from farm.suites.framework import Conclusion, Stream
-from farm.suites.gtest.sanitizers import (
+from farm.suites.sanitizers import (
     WatchedCapture,
     exit_verdict,
     failed_if_reported,

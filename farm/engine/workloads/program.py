@@ -10,6 +10,7 @@ from msgspec import Struct
 from farm.core.cells import Case
 from farm.core.errors import BundleFault
 from farm.core.output import Ending, it_printed
+from farm.suites.sanitizers import first_report
 from farm.targets.launch import Environment, Site
 from farm.targets.shell import Shell
 
@@ -48,11 +49,13 @@ class Program(Struct, frozen=True):
         return f"{self.scratch}/report-{secrets.token_hex(8)}.xml"
 
     def cannot_start(self, task: str, ending: Ending | None, output: str) -> BundleFault:
+        stopped = f"{self.process.name} {ending or 'was stopped'} without {task}"
+        if report := first_report(output):  # Its last lines are only a legend.
+            return BundleFault("cannot-start", f"{stopped}, after a report of {report}.")
         return BundleFault(
             "cannot-start",
-            f"{self.process.name} {ending or 'was stopped'} without {task}. Check that it is a "
-            "test binary built for this device, and that the bundle holds its libraries."
-            + it_printed(output),
+            f"{stopped}. Check that it is a test binary built for this device, and that the "
+            "bundle holds its libraries." + it_printed(output),
         )
 
 

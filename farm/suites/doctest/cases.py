@@ -9,7 +9,7 @@ from farm.core.output import Ending
 from farm.core.results import Outcome, Subcases, Verdict
 from farm.suites.doctest.tags import Tag
 from farm.suites.doctest.wording import in_words
-from farm.suites.gtest.sanitizers import WatchedCapture
+from farm.suites.sanitizers import WatchedCapture
 
 _DEEPEST_SUBCASE = 100
 

@@ -14,7 +14,7 @@ from farm.suites.doctest.selecting import Invocation, excluding
 from farm.suites.doctest.tags import Scanner, Tag
 from farm.suites.doctest.wording import in_words
 from farm.suites.framework import NO_FILTER, Conclusion, Place, SubcaseFilter
-from farm.suites.gtest.sanitizers import WatchedCapture, first_report
+from farm.suites.sanitizers import WatchedCapture, first_report
 
 
 class Stream:

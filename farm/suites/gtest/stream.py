@@ -17,7 +17,7 @@ from farm.core.results import Outcome, Verdict
 from farm.suites.framework import Conclusion
 from farm.suites.gtest.lines import FAILURE, Line, Scanner
 from farm.suites.gtest.listing import EVERYTHING
-from farm.suites.gtest.sanitizers import WatchedCapture
+from farm.suites.sanitizers import WatchedCapture
 
 # Only those that every release since 1.8 has: one that is unknown makes it print its help.
 _REPORTING = (

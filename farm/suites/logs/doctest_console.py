@@ -17,6 +17,8 @@ from farm.suites.logs.runs import (
     LoggedRun,
     crashed,
     death_at_exit,
+    is_no_prompt,
+    report_ahead,
     signal_in,
 )
 
@@ -39,7 +41,6 @@ _TOTALS = re.compile(
     r"\[doctest\] test cases: +\d+ \| +(\d{1,9}) passed \| +(\d{1,9}) failed \|(?: +(\d+) skipped)?"
 )
 _FILTER = re.compile(r"[ \"']--?(?:dt-)?(test-suite|test-case|ts|tc)=(\S+)")
-_PROMPT = re.compile(r"[$#] |^\+ ")
 _BOUND = re.compile(r" --?(?:dt-)?(f|l)(?:irst|ast)?=(\d{1,9})\b")
 _FEWEST_FOR_A_PATTERN = 3
 _LONGEST_PIECE = 2000
@@ -135,10 +136,12 @@ class DoctestConsole:
     def _begin(self, line: str) -> None:
         self._begun = True
         before = self._before
+        for earlier in report_ahead(before):
+            self._loose.add(earlier)
         if "[doctest] doctest version" not in line and "[doctest] run with" not in line:
             for earlier in before.last:
                 self._read(earlier)
-        elif any(map(_is_library, takewhile(_is_no_prompt, reversed(before.last)))):
+        elif any(map(_is_library, takewhile(is_no_prompt, reversed(before.last)))):
             # The banner is printed first, so only a buffer can have put it behind these.
             self._run.out_of_step = True
             self._splicer = Splicer(self._loose)
@@ -249,10 +252,6 @@ def _filters_in(command: str) -> dict[str, list[str]]:
         "suite" if option in ("test-suite", "ts") else "case": globs.strip("\"'").split(",")
         for option, globs in _FILTER.findall(command)
     }
-
-
-def _is_no_prompt(line: str) -> bool:
-    return not _PROMPT.search(line)
 
 
 def _is_library(line: str) -> bool:

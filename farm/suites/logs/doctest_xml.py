@@ -17,6 +17,7 @@ from farm.suites.logs.runs import (
     crashed,
     death_at_exit,
     has_died,
+    report_ahead,
 )
 
 _SUITE = re.compile(r'<TestSuite((?: name="[^"<]*")?)>')
@@ -38,7 +39,7 @@ class DoctestXml:
     def __init__(self, before: Chatter, command: str) -> None:
         self._run = LoggedRun(names_passes=True)
         self._loose = Chatter()
-        for line in filter(LIBRARY_LINE.match, before.counts):
+        for line in [*filter(LIBRARY_LINE.match, before.counts), *report_ahead(before)]:
             self._loose.add(line)
         self._suite = ""
         self._repeats: Counter[tuple[str, str]] = Counter()

@@ -7,8 +7,16 @@ from msgspec.structs import replace
 
 from farm.core.results import Outcome, Verdict
 from farm.suites.gtest.lines import FAILURE, Line, Scanner
-from farm.suites.gtest.sanitizers import WatchedCapture, first_report
-from farm.suites.logs.runs import Chatter, LoggedCase, LoggedRun, crashed, death_at_exit, has_died
+from farm.suites.logs.runs import (
+    Chatter,
+    LoggedCase,
+    LoggedRun,
+    crashed,
+    death_at_exit,
+    has_died,
+    report_ahead,
+)
+from farm.suites.sanitizers import WatchedCapture, first_report
 
 _START = re.compile(r"\[={10}\] Running \d+ tests? from")
 _TOTAL = re.compile(r"\S+ tests?[.,]")
@@ -17,7 +25,8 @@ _TOTALS = {"PASSED": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcom
 
 class GoogleTestConsole:
     def __init__(self, before: Chatter, command: str) -> None:
-        self._run = LoggedRun(loose=list(before.counts))
+        ordinary = (line for line in before.counts if not first_report(line))
+        self._run = LoggedRun(loose=[*report_ahead(before), *ordinary])
         self._open: str | None = None
         self._unclosed: dict[str, tuple[int, WatchedCapture]] = {}
         """Cases that another began in, each with the number of cases before it and its output."""

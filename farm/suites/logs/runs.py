@@ -3,18 +3,20 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Protocol
 
 from msgspec import Struct
 
 from farm.core.output import KEPT_BYTES
 from farm.core.results import Outcome, Verdict
-from farm.suites.gtest.sanitizers import first_report, from_first_report
+from farm.suites.sanitizers import first_report, from_first_report, split_at_exit
 
 LIBRARY_LINE = re.compile(r"(?:ERROR|WARNING|INFO|VERBOSE): ")
 """How TFLite starts a line, its delegates' too."""
 
 _LAST_LINES = 8
+_PROMPT = re.compile(r"[$#] |^\+ ")
 _SHELL_WORDS = {
     "Segmentation fault": "SIGSEGV",
     "Aborted": "SIGABRT",
@@ -118,6 +120,20 @@ def signal_in(lines: Iterable[str]) -> str | None:
 def crashed(output: str, seconds: float = 0.0) -> Verdict:
     signal = signal_in(output.splitlines())
     return Verdict(Outcome.CRASHED, seconds, output, details={"signal": signal} if signal else {})
+
+
+def is_no_prompt(line: str) -> bool:
+    return not _PROMPT.search(line)
+
+
+def report_ahead(before: Chatter) -> list[str]:
+    """A sanitizer's report that came before its process's first line, as a buffer makes it.
+
+    One before a prompt is another command's, and a leak is that of the process before.
+    """
+    own = list(takewhile(is_no_prompt, reversed(before.counts)))
+    text = split_at_exit("\n".join(reversed(own)))[0]
+    return from_first_report(text).splitlines()
 
 
 def has_died(lines: Sequence[str]) -> bool:
