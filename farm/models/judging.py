@@ -25,7 +25,7 @@ from farm.models.precompiled import (
     wrong_delegate,
 )
 from farm.models.sequences import LEAST_INVOCATIONS, later_until
-from farm.models.subject import Subject as Subject
+from farm.models.subject import Subject
 from farm.models.wrong_outputs import Inquiry
 from farm.models.xnnpack import applies_no_xnnpack
 

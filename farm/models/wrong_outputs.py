@@ -60,11 +60,11 @@ class Inquiry(Struct, frozen=True):
         last = max(each.invocation for each in findings.wrong)
         pieces = self._judge_around(discrete, last) if discrete else None
         if pieces is None:
-            self._explain(findings, discrete, is_certain=False)
+            self._explain(findings, discrete)
             return
         _note_pieces(findings, discrete, pieces)
         if findings.wrong:
-            self._explain(findings, discrete, is_certain=bool(pieces.mistakes))
+            self._explain(findings, discrete, pieces.mistakes)
         else:
             findings.flags.append(Flag.DRIFT)
             ties = "That is within tolerance, and near ties account for the rest."
@@ -84,7 +84,7 @@ class Inquiry(Struct, frozen=True):
         _note_pieces(behind, discrete, pieces)
         if not behind.wrong:
             return behind
-        self._explain(behind, discrete, is_certain=False)
+        self._explain(behind, discrete, pieces.mistakes)
         return behind if behind.culprit else findings
 
     def _judge_around(self, operators: Sequence[OperatorInfo], last: int) -> Pieces | None:
@@ -93,10 +93,14 @@ class Inquiry(Struct, frozen=True):
         return judge_around(operators, self.subject, self.run, self._part_runner(math.inf, last))
 
     def _explain(
-        self, findings: Findings, discrete: Sequence[OperatorInfo], *, is_certain: bool
+        self,
+        findings: Findings,
+        discrete: Sequence[OperatorInfo],
+        mistakes: Sequence[Comparison] = (),
     ) -> None:
+        """`mistakes` are those of the wrong results that cannot be drift, however small."""
         graph, wrong = self.subject.graph, findings.wrong
-        gross = [each.invocation for each in (wrong if is_certain else self._gross(wrong))]
+        gross = [each.invocation for each in (*self._gross(wrong), *mistakes)]
         last = min(gross) if gross else last_to_check(graph, wrong)
         findings.later = self.subject.later[: last - 1]
         part_runner = self._part_runner(self.budget, last)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from farm.config.tolerances import PRESETS
+from farm.core.errors import UsageError
 from farm.core.results import Blame, Flag, Outcome
 from farm.models.builder import OMITTED, Operator, Quantization, Tensor, build_model, constant
 from farm.models.execution import Trial
@@ -45,6 +46,11 @@ def test_near_ties_hide_no_fault_in_or_after_the_operator(tmp_path, head, at):
     assert (verdict.cause, verdict.blame, named(verdict)) == ("wrong-output", Blame.DELEGATE, at)
 
 
+def test_a_later_fault_in_the_operator_is_named_though_drift_came_before_it(tmp_path):
+    verdict = wrapping_desk(tmp_path, at="CAST", fault="stale").judge(detector("CAST"))
+    assert (named(verdict), verdict.details["first_bad_invocation"]) == ("CAST", 2)
+
+
 def test_right_labels_hide_no_wrong_scores(tmp_path):
     network = Network(1).layer("LOGISTIC").head("ARG_MAX")
     desk = wrapping_desk(tmp_path, rounds=(), at="LOGISTIC", fault="offset")
@@ -53,6 +59,16 @@ def test_right_labels_hide_no_wrong_scores(tmp_path):
     assert (verdict.cause, named(verdict)) == ("wrong-output", "LOGISTIC")
     assert verdict.output.startswith("What flows into ARG_MAX #1")
     assert "1 of 3 operators (LOGISTIC)" in desk.reproduce(network.model()).summary
+
+
+def test_a_near_tie_may_change_the_size_of_what_follows(tmp_path):
+    network = Network(1, "int8").layer("FULLY_CONNECTED")
+    real = network.add("DEQUANTIZE", [network.flowing], Tensor((ROWS, WIDTH)))
+    places = network.add("WHERE", [real], Tensor((1, 2), "int64"))
+    network.add("CAST", [places], Tensor((1, 2)))
+    verdict = wrapping_desk(tmp_path, dynamic="1", leave=["WHERE", "CAST"]).judge(network.model())
+    assert (verdict.outcome, Flag.DRIFT in verdict.flags) == (Outcome.PASSED, True)
+    assert verdict.details["judged_before"] == [{"index": 2, "name": "WHERE"}]
 
 
 @pytest.fixture
@@ -160,7 +176,7 @@ COMPILED = custom("edgetpu-custom-op")
 
 
 def test_a_compiled_model_with_nothing_to_compare_has_no_verdict(tmp_path):
-    verdict = wrapping_desk(tmp_path, compiled="1").judge(COMPILED)
+    verdict = wrapping_desk(tmp_path, dynamic="1").judge(COMPILED)
     assert (verdict.outcome, verdict.cause) == (Outcome.NOT_RUN, "nothing-compared")
     assert (verdict.details["delegated_ops"], verdict.details["latency"] > 0) == (1, True)
     assert "unresolved" not in verdict.output
@@ -169,14 +185,16 @@ def test_a_compiled_model_with_nothing_to_compare_has_no_verdict(tmp_path):
 def test_a_compiled_model_is_held_to_its_expected_outputs(tmp_path):
     np.save(tmp_path / "values.npy", np.float32([1, 2, 3, 4]))
     settings = "inputs: [values.npy]\noutputs: [values.npy]"
-    assert wrapping_desk(tmp_path, compiled="1").judge(COMPILED, settings).outcome is Outcome.PASSED
-    faulty = wrapping_desk(tmp_path, compiled="1", at="CUSTOM", fault="zeros")
+    assert wrapping_desk(tmp_path, dynamic="1").judge(COMPILED, settings).outcome is Outcome.PASSED
+    faulty = wrapping_desk(tmp_path, dynamic="1", at="CUSTOM", fault="zeros")
     verdict = faulty.judge(COMPILED, settings)
     assert (verdict.cause, verdict.blame) == ("wrong-output", Blame.DELEGATE)
+    with pytest.raises(UsageError, match="none for a part"):
+        faulty.reproduce(tmp_path)
 
 
 def test_a_crash_in_a_compiled_model_is_the_delegate_s(tmp_path):
-    desk = wrapping_desk(tmp_path, compiled="1", at="CUSTOM", fault="crashes")
+    desk = wrapping_desk(tmp_path, dynamic="1", at="CUSTOM", fault="crashes")
     verdict = desk.judge(COMPILED)
     assert (verdict.cause, verdict.blame) == ("delegate-crashed", Blame.DELEGATE)
     assert "delegate-crashed" in desk.reproduce(COMPILED).summary
@@ -189,5 +207,5 @@ def test_a_crash_in_a_compiled_model_is_the_delegate_s(tmp_path):
 def test_a_custom_operator_that_nobody_takes_is_not_the_delegate_s_fault(
     tmp_path, name, cause, blame
 ):
-    verdict = wrapping_desk(tmp_path, compiled="1", leave=["CUSTOM"]).judge(custom(name))
+    verdict = wrapping_desk(tmp_path, dynamic="1", leave=["CUSTOM"]).judge(custom(name))
     assert (verdict.cause, verdict.blame) == (cause, blame)

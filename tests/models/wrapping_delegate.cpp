@@ -7,7 +7,8 @@
 //   exact   those that it computes in doubles, of which there is only TANH in int16
 //   at      the one with the fault
 //   fault   offset, one-value, zeros, rotated, stale, forgets or crashes
-// With the option `compiled` it also runs edgetpu-custom-op, which TFLite lacks, as a copy.
+// With the option `dynamic` it allows dynamic tensors. It is then offered edgetpu-custom-op, which
+// TFLite lacks, and runs that as a copy.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -199,7 +200,7 @@ extern "C" Delegate* tflite_plugin_create_delegate(char** keys, char** values, s
     wrapper->prepare = take_operators;
     for (std::size_t i = 0; i < count; ++i) wrapper->options[keys[i]] = values[i];
     // Or else TFLite prepares every operator first, and gives up at one that it lacks.
-    if (wrapper->options.count("compiled")) wrapper->flags = allow_dynamic_tensors;
+    if (wrapper->options.count("dynamic")) wrapper->flags = allow_dynamic_tensors;
     return wrapper;
 }
 

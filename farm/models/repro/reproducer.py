@@ -13,12 +13,13 @@ from farm.models.bundle import ModelBundle
 from farm.models.execution import Array, Executor, Later, Stage, Trial
 from farm.models.findings import Findings
 from farm.models.graph import Graph
-from farm.models.judging import Examiner, Subject
+from farm.models.judging import Examiner
 from farm.models.locating.cutting import working_operators
 from farm.models.locating.part_runner import PartRunner, Stopped
 from farm.models.locating.symptoms import SameFailure, WrongOutput, alike
 from farm.models.repro.anonymising import anonymise
 from farm.models.repro.shrinking import first_unrunnable, shrink
+from farm.models.subject import Subject
 
 _DRAWS = 8
 _NAMES_SHOWN = 8
@@ -71,7 +72,7 @@ def _check_worth_cutting(findings: Findings) -> None:
         raise UsageError("it passes there.")
     if findings.cause == "not-delegated" or findings.blame is Blame.TEST:
         raise UsageError(f"nothing in it goes wrong. {' '.join(findings.lines)}")
-    if findings.wrong and findings.delegated is None:
+    if findings.wrong and (findings.delegated is None or "no_reference" in findings.details):
         raise UsageError(f"{findings.lines[0]} There are none for a part of the model.")
 
 
