@@ -73,6 +73,7 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
 
 
 def _new_folder(model: str) -> Path:
-    stem = "repro-" + re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII).strip("-")[:60]
+    plain = re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII).strip("-").removeprefix("repro-")
+    stem = f"repro-{plain[:60]}"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return Path(next(name for name in names if not os.path.lexists(name)))

@@ -17,7 +17,8 @@ def models_of(run: Run) -> Grid:
     ran = [
         result
         for result in run.results
-        if result.case.kind is Kind.MODEL and result.outcome.is_verdict
+        if result.case.kind is Kind.MODEL
+        and (result.outcome.is_verdict or result.cause == "nothing-compared")
     ]
     ran.sort(key=lambda r: (r.case.name, r.cell.target, r.cell.backend, age(r.cell.tflite)))
     return Grid("Models", _HEADINGS, [*map(_row, ran)], 2)
