@@ -11,6 +11,7 @@ from farm.cli.lab_options import reworded
 from farm.core.cells import COMMON
 from farm.core.results import Blame, Outcome, Result
 from farm.core.runs import Run
+from farm.models.precompiled import NOTHING_COMPARED
 from farm.reports.content.causes import problems_of
 from farm.reports.content.models import figures_of
 from farm.reports.content.overview import closing_of
@@ -40,7 +41,7 @@ def print_answer(run: Run, lab: FoundLab, command_for: Callable[[Result], str], 
     results = sorted(run.results, key=lambda r: (models.index(r.case.name), cells.index(r.cell)))
     _print_setting(lab, page)
     _print_table(results, page)
-    held_up = {problem.cause for problem in run.problems}
+    held_up = {NOTHING_COMPARED, *(problem.cause for problem in run.problems)}
     explained = [each for each in results if each.outcome.is_verdict or each.cause not in held_up]
     for _, its in groupby(explained, lambda result: result.case):
         _print_findings(list(its), command_for, page)
