@@ -19,7 +19,7 @@ ARMNN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc")
 _WORD_EDGE = r"(?!(?<=[A-Za-z])[a-z]|(?<=[0-9])[0-9]|(?<=[A-Z])[A-Z](?![a-z]))"
 
 
-class Cell(Struct, frozen=True):
+class Cell(Struct, frozen=True, cache_hash=True):
     target: str
     tflite: str
     backend: str
@@ -48,7 +48,7 @@ class Kind(StrEnum):
     """Not a case of the binary's but the binary itself, when it fails after its last case."""
 
 
-class Case(Struct, frozen=True):
+class Case(Struct, frozen=True, cache_hash=True):
     """One test case or model. It is equal across cells, devices and runs."""
 
     kind: Kind

@@ -88,6 +88,12 @@ def load_details(column: str) -> dict[str, Any]:
     return details
 
 
+class _Attempts(Struct, array_like=True):
+    """msgspec remembers how to check a Struct, and would work out a bare type for each row."""
+
+    rows: list[tuple[str, Outcome, float]]
+
+
 def load_attempts(column: str) -> tuple[Attempt, ...]:
-    rows = convert(json.loads(column), list[tuple[str, Outcome, float]])
+    rows = convert([json.loads(column)], _Attempts).rows
     return tuple(Attempt(device, outcome, load_seconds(time)) for device, outcome, time in rows)

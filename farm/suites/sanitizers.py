@@ -60,7 +60,8 @@ class WatchedCapture(Capture):
             return
         recent = self._recent + data
         self._recent = recent[-_LONGEST_OPENING:]
-        if b"Sanitizer: " in recent or b"runtime error: " in recent:
+        # One rare letter is found many times as fast as a word.
+        if (b"z" in recent and b"Sanitizer: " in recent) or b"runtime error: " in recent:
             self._report = from_first_report(recent.decode(errors="replace")).encode()
 
     @property
@@ -84,7 +85,7 @@ def from_first_report(text: str) -> str:
 
 def first_report(text: str) -> SanitizerReport | None:
     text = from_first_report(text)
-    if not (found := _REPORT.search(text)):
+    if not (text and (found := _REPORT.search(text))):
         return None
     if found["tool"] is None:
         location = text.partition(": runtime error: ")[0].rpartition(" ")[2]

@@ -68,7 +68,8 @@ class Scanner:
 
 
 def read_attributes(text: str) -> dict[str, str]:
-    return {name: unescape(value) for name, value in _ATTRIBUTE.findall(text)}
+    pairs = _ATTRIBUTE.findall(text)
+    return {name: unescape(value) for name, value in pairs} if "&" in text else dict(pairs)
 
 
 def unescape(text: str) -> str:
