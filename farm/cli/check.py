@@ -47,13 +47,13 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
 
     from msgspec.structs import replace
 
-    from farm.cli.answer import print_answer
     from farm.cli.running import run_in_terminal
     from farm.cli.terminal import leaving_no_stale, stdout_page, tell
     from farm.config.arguments import read_arguments
     from farm.core.runs import Run
     from farm.core.selection import EVERYTHING
     from farm.engine import make_request
+    from farm.reports.answer import print_answer
     from farm.runs.discovery import discover
 
     def command_for(result: Result) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pydantic import TypeAdapter, ValidationError
 
 from farm.config.addresses import Host, Word, local_workdir, remote_workdir
+from farm.config.config import Config
 from farm.config.delegates import BUILT_IN_DELEGATES, Delegate, DelegateOptions
 from farm.config.models import MANIFEST, ModelSource, is_model_file
 from farm.config.specs import AdbSpec, DeviceSpec, LocalSpec, SshSpec
@@ -19,6 +20,9 @@ from farm.config.values import Label
 from farm.core.backends import RARER_BACKENDS
 from farm.core.cells import ARMNN_BACKENDS, COMMON
 from farm.core.errors import UsageError
+
+BUNDLED = "bundled"
+"""The label of the bundle's own TFLite, whose version shows only when it runs."""
 
 _WITH_PORT = re.compile(r"((?:.*@)?(?:\[.*\]|[^:@]*)):([^:@]*)")
 _PORTS = range(1, 65536)
@@ -38,6 +42,18 @@ class LabArguments(Struct, frozen=True, kw_only=True):
     delegate: str | None
     options: Mapping[str, str]
     timeout: float
+
+
+class FoundLab(Struct, frozen=True):
+    config: Config
+    """It has one target, with one device and one version."""
+    version: str
+    """As its TFLite reports it."""
+    chose_tflite: bool
+    passed_over: Mapping[str, str]
+    """By label, why a TFLite that would have come first is not used."""
+    left_out: Mapping[str, str]
+    """By backend, why it cannot run here."""
 
 
 def read_arguments(

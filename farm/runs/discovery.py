@@ -5,11 +5,10 @@ device until one starts, and in that the delegate is asked for each backend.
 """
 
 import posixpath
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
@@ -17,7 +16,7 @@ from farm.bundles.cache import user_cache
 from farm.bundles.delegates import PLUG_IN_OPTION, backend_plug_ins, delegates_in, takes_backends
 from farm.bundles.linkage import loaded_by
 from farm.config import AdbSpec, BundleSpec, Config, DeviceSpec, LocalSpec, SshSpec, Target
-from farm.config.arguments import LabArguments
+from farm.config.arguments import BUNDLED, FoundLab, LabArguments
 from farm.config.delegates import BUILT_IN_DELEGATES, DEFAULT_DELEGATE
 from farm.config.specs import Transport
 from farm.core.cells import ARMNN_BACKENDS
@@ -37,9 +36,6 @@ from farm.targets.leases import Holder
 from farm.targets.preflight.fit import has_opencl
 from farm.targets.shell import Shell
 
-BUNDLED = "bundled"
-"""The label of the bundle's own TFLite, whose version shows only when it runs."""
-
 # Newest first. Each later one starts on some older system than the one before it.
 _PROVIDED = {
     Platform.LINUX_X86_64: ("litert", "2.14", "2.9", "2.7"),
@@ -52,18 +48,6 @@ _BARRED = {
     "backend-missing": "the delegate does not offer it on this device",
     "no-opencl": "the device has no OpenCL that works",
 }
-
-
-class FoundLab(Struct, frozen=True):
-    config: Config
-    """It has one target, with one device and one version."""
-    version: str
-    """As its TFLite reports it."""
-    chose_tflite: bool
-    passed_over: Mapping[str, str]
-    """By label, why a TFLite that would have come first is not used."""
-    left_out: Mapping[str, str]
-    """By backend, why it cannot run here."""
 
 
 def discover(arguments: LabArguments, progress: Callable[[str], None]) -> FoundLab:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import group_failures
-from farm.cli.lab_options import reworded
+from farm.config.arguments import BUNDLED, FoundLab
 from farm.core.cells import COMMON
 from farm.core.results import Blame, Outcome, Result
 from farm.core.runs import Run
@@ -16,6 +16,7 @@ from farm.reports.content.causes import problems_of
 from farm.reports.content.models import figures_of
 from farm.reports.content.overview import closing_of
 from farm.reports.page import Page
+from farm.reports.rewording import reworded
 from farm.reports.terminal.parts import print_problem
 from farm.reports.text import shortened
 from farm.reports.wording import (
@@ -26,7 +27,6 @@ from farm.reports.wording import (
     how_it_ended,
     listed,
 )
-from farm.runs.discovery import BUNDLED, FoundLab
 
 _HEADINGS = ("Model", "Backend", "Result", "Delegated", "Error", "At fault", "Latency")
 _IN_THE_TABLE = ("The delegate took ", "`farm repro` ")
