@@ -14,6 +14,8 @@ from farm.core.results import Flag, Outcome, Result
 
 _SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
 """Nothing that a case printed explains these better."""
+_IN_THE_MODEL = ("select-tf-operator", "custom-operator")
+"""No plain TFLite has these, so a reference that fails at one is not to blame."""
 _ADVICE_TO_REPRODUCE = re.compile(r"(?m)^`farm repro` .*\n")
 """It is of no help once the fault turns out not to be the delegate's."""
 
@@ -39,7 +41,8 @@ def _with_cause(failure: Result, causes: Causes) -> Result:
     details = {**failure.details, "evidence": found.evidence} if found.evidence else failure.details
     blame = found.cause.blame or failure.blame
     if is_contracted(failure.cause):
-        return replace(failure, details={**details, "because": found.cause.id})
+        blame = blame if found.cause.id in _IN_THE_MODEL else failure.blame
+        return replace(failure, blame=blame, details={**details, "because": found.cause.id})
     if failure.case.kind is Kind.MODEL and blame is not failure.blame:
         failure = replace(failure, output=_ADVICE_TO_REPRODUCE.sub("", failure.output))
     return replace(failure, cause=found.cause.id, blame=blame, details=details)

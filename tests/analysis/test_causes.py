@@ -202,6 +202,14 @@ def test_a_model_keeps_its_contracted_cause_and_gains_what_lies_behind_it():
     assert (result.cause, result.details["because"]) == ("reference-failed", "tflite-too-old")
 
 
+@pytest.mark.parametrize("because", ["select-tf-operator", "custom-operator"])
+def test_an_operator_that_no_plain_tflite_has_is_the_models_fault(because):
+    fields = {"case": MODEL, "cause": "reference-failed", "blame": Blame.TFLITE}
+    result = diagnosed(SAMPLES[because][0], **fields)
+    assert (result.cause, result.details["because"]) == ("reference-failed", because)
+    assert result.blame is Blame.TEST
+
+
 def test_a_delegates_refusal_of_a_model_gives_way_to_its_reason():
     fields = {"case": MODEL, "cause": "delegate-refused", "blame": Blame.DELEGATE}
     missing = diagnosed(SAMPLES["backend-missing"][0], **fields)
