@@ -20,7 +20,7 @@ def one_log(processes: Iterable[Imported]) -> Imported:
 
     They may be repetitions, as under --gtest_repeat. So no run makes up for an earlier one.
     """
-    whole, garbled = Imported(), []
+    whole, garbled, cut_short = Imported(), [], []
     earlier: defaultdict[Cell, list[Filters]] = defaultdict(list)
     for process in processes:
         apart = set()
@@ -31,8 +31,13 @@ def one_log(processes: Iterable[Imported]) -> Imported:
         whole = _merged(whole, _keeping_failures(whole, process), apart, in_one_log=True)
         if process.lost_a_failure:
             garbled += process.cells
+        if not process.cells:
+            cut_short += process.problems
     for run in garbled:
         whole.cells = [_passes_shown_by(run, record) for record in whole.cells]
+    if cut_short:  # It ended before it showed its cell, so that may be any of them.
+        whole.cells = [replace(record, listed=False) for record in whole.cells]
+        whole.problems = list(dict.fromkeys([*whole.problems, *cut_short]))
     return whole
 
 

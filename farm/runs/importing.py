@@ -72,7 +72,6 @@ def _processes_in(file: Path, origin: Origin) -> list[Imported]:
         raise UsageError(f"{name_of(file)} {_why_not(log, started=bool(processes))}")
     for position, process in enumerate(processes, start=1):
         if not process.cells:
-            process.problems.clear()
             process.warnings.append(f"Run {position} in {name_of(file)} has no verdict to import.")
     return processes
 

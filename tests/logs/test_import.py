@@ -35,6 +35,30 @@ def test_importing_a_log_again_changes_nothing(desk, talkative, options):
     assert "more than one run" not in desk.err
 
 
+@pytest.mark.parametrize("framework", ["doctest", "gtest"])
+def test_a_run_that_dies_before_it_names_a_case_is_not_hidden_by_a_green_one(
+    desk, talkative, framework
+):
+    green, start = talkative(*GREEN), "".join(talkative(*GREEN).splitlines(keepends=True)[:2])
+    if framework == "gtest":
+        start = "[==========] Running 1 test from 1 test suite.\n"
+        green = (
+            f"{start}[ RUN      ] A.b\n[       OK ] A.b (0 ms)\n"
+            "[==========] 1 test from 1 test suite ran. (0 ms total)\n[  PASSED  ] 1 test.\n"
+        )
+    assert desk.take(green).exit_code == 0
+    for log in (f"{green}{start}Killed\n", f"{start}Killed\n{green}"):
+        run = desk.take(log)
+        assert (run.exit_code, [each.cause for each in run.problems]) == (3, ["log-incomplete"])
+
+
+@pytest.mark.parametrize(
+    "query", [("--version",), ("--help",), ("-ltc",), ("-ltc", "-r=xml"), ("-tc=nothing",)]
+)
+def test_a_query_beside_a_green_run_leaves_it_green(desk, talkative, query):
+    assert desk.take(talkative(*query) + talkative(*GREEN)).exit_code == 0
+
+
 def test_several_runs_in_one_log_go_to_their_backends(desk, talkative):
     cut = talkative("-ts=Mul*", "-r=xml").partition("</TestCase>")
     log = talkative(CPU_REF) + "".join(cut[:2]) + "\n^C\n" + talkative("-ts=Wall*")

@@ -76,6 +76,8 @@ class DoctestConsole:
         self._place = self._suite = ""
         self._in_report = self._begun = self._after_rule = self._in_header = False
         self._splicer: Splicer | None = None
+        self._announced_a_run = False
+        """--version and --help print only the banner's first line."""
 
     @staticmethod
     def starts(line: str) -> bool:
@@ -90,6 +92,7 @@ class DoctestConsole:
     def feed(self, line: str) -> bool:
         if not self._begun:
             self._begin(line)
+        self._announced_a_run |= "[doctest] run with" in line
         whole = self._splicer.feed(line) if self._splicer else line
         if whole is not None:
             self._read(whole)
@@ -97,7 +100,7 @@ class DoctestConsole:
 
     def finish(self, after: Chatter) -> LoggedRun:
         run, named = self._run, self._named
-        if run.totals is None:
+        if run.totals is None and (named or self._announced_a_run):
             death = signal_in(self._pending.last)
             ending = f"The process died of {death}" if death else "The log ends"
             run.gap = f"{ending} before doctest's summary, so the passes are not counted."
