@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from farm.models.builder import OMITTED, Operator, Tensor, build_model, constant
+from farm.models.builder import OMITTED, Operator, Quantization, Tensor, build_model, constant
 from tests.lab.compilers import compile_cxx
 from tests.models.desk import Desk
 from tests.models.networks import edited, with_subgraphs
@@ -49,6 +49,24 @@ def recurrent(name):
             Operator("SIN", [result], Tensor(_SHAPE)),
         ]
     )
+
+
+def quantized_svdf():
+    random = np.random.default_rng(99)
+
+    def weights(shape, dtype, scale):
+        return constant(random.integers(-100, 100, shape), dtype, Quantization(scale))
+
+    inputs = [
+        Tensor(_SHAPE, "int8", Quantization(1 / 128)),
+        weights((UNITS, UNITS), "int8", 1 / 128),
+        weights((UNITS, 3), "int16", 1 / 128),
+        weights(UNITS, "int32", 1 / 128 / 1024),
+        Tensor((1, 3 * UNITS), "int16", Quantization(1 / 1024), variable=True),
+    ]
+    result = Tensor(_SHAPE, "int8", Quantization(1 / 32))
+    options = {"rank": 1, "fusedActivationFunction": schema.ActivationFunctionType.RELU}
+    return build_model([Operator("SVDF", inputs, result, "SVDFOptions", options)])
 
 
 def sequence_lstm():

@@ -2,14 +2,19 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from farm.core.results import Blame, Outcome
+from farm.config.tolerances import PRESETS
+from farm.core.results import Blame, Flag, Outcome
 from farm.models.builder import Operator, Tensor, build_model, constant
 from farm.models.bundle import write_model_bundle
 from farm.models.graph import Graph
 from farm.models.locating import cutting
+from farm.models.running.executor import DeviceExecutor
+from tests.models.campaign import wrapping_desk
+from tests.models.generated import Network
 from tests.models.networks import WIDTH, network
-from tests.models.stateful import forgetful, recurrent, streaming
+from tests.models.stateful import forgetful, quantized_svdf, recurrent, streaming
 
 STATELESS = network("ADD", "TANH", "SUB")
 FAULTS = [
@@ -107,3 +112,42 @@ def test_an_error_in_a_part_stays_out_of_what_the_cause_is_read_from(tmp_path, m
     assert (verdict.cause, verdict.blame) == ("delegate-crashed", Blame.DELEGATE)
     assert "READ_VARIABLE" in verdict.details["locating"]["part_error"]
     assert "READ_VARIABLE" not in verdict.output
+
+
+def straying(monkeypatch, steps):
+    """The delegate's results then lie `steps(invocation)` nearer to the other end of int8."""
+    real = DeviceExecutor.delegated
+
+    def moved(values, by):
+        return np.where(values > 0, values - by, values + by).astype(values.dtype)
+
+    def delegated(executor, trials):
+        for run in real(executor, trials):
+            first, *later = (
+                [moved(each, steps(invocation)) for each in outputs]
+                for invocation, outputs in enumerate(run.sequence, 1)
+            )
+            yield replace(run, outputs=first, later=later)
+
+    monkeypatch.setattr(DeviceExecutor, "delegated", delegated)
+
+
+def test_a_quantized_operator_with_state_may_stray_by_a_step_each_invocation(tmp_path, monkeypatch):
+    straying(monkeypatch, lambda invocation: invocation)
+    desk = forgetful(tmp_path, "SVDF")
+    verdict = desk.judge(quantized_svdf())
+    assert (verdict.outcome, verdict.details["max_error"]) == (Outcome.PASSED, 20), verdict.output
+    assert Flag.DRIFT in verdict.flags
+    assert desk.judge(quantized_svdf(), tolerance=PRESETS["exact"]).cause == "wrong-output"
+
+    stateless = Network(1, "int8").layer("FULLY_CONNECTED").model()
+    assert wrapping_desk(tmp_path, rounds=()).judge(stateless).cause == "wrong-output"
+
+
+def test_that_allowance_hides_neither_a_step_more_nor_forgetting(tmp_path, monkeypatch):
+    forgot = forgetful(tmp_path, "SVDF", "forgets").judge(quantized_svdf())
+    assert (forgot.cause, forgot.details["first_bad_invocation"]) == ("wrong-output", 2)
+
+    straying(monkeypatch, lambda invocation: invocation + (invocation == 5))
+    strayed = forgetful(tmp_path, "SVDF").judge(quantized_svdf())
+    assert (strayed.cause, strayed.details["first_bad_invocation"]) == ("wrong-output", 5)
