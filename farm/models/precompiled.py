@@ -32,6 +32,5 @@ def wrong_delegate(operator: str) -> str | None:
         return None
     return (
         f"The model is compiled for {_ACCELERATORS[operator]}, and the delegate did not take its "
-        f"{operator}. Use that accelerator's delegate, or the model that it was compiled from. "
-        "TFLite offers such an operator only to a delegate that allows dynamic tensors."
+        f"{operator}. TFLite offers that only to a delegate that allows dynamic tensors."
     )
