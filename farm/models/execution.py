@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from farm.core.errors import DeviceFault
 from farm.core.output import Ending
 
 Array = NDArray[Any]
@@ -75,6 +76,17 @@ class Execution(Struct, frozen=True, eq=False):
     @property
     def sequence(self) -> list[Sequence[Array]]:
         return [self.outputs, *self.later]
+
+
+class Stalled(DeviceFault):
+    """A trial seemed to outlast its timeout, and no try could show that it had had that time."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "device-stalls",
+            "The device or its link stood still each time that the model ran, so it could not be "
+            "timed.",
+        )
 
 
 class Executor(Protocol):

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from farm.config import Tolerance
 from farm.config.delegates import BUILT_IN_DELEGATES
-from farm.core.results import Blame, Verdict
+from farm.core.results import Blame, Outcome, Verdict
 from farm.models.bundle import ModelBundle
 from farm.models.compare import only_nans
-from farm.models.execution import Execution, Executor, Failure, Stage, Trial
+from farm.models.execution import Execution, Executor, Failure, Stage, Stalled, Trial
 from farm.models.findings import Findings
 from farm.models.graph import Graph
 from farm.models.locating.cutting import working_operators
@@ -53,7 +53,11 @@ def judge(
 ) -> Verdict:
     """`budget` is the seconds that locating may take. The model's own tolerance wins."""
     started = time.monotonic()
-    findings = Examiner(executor, delegate, progress).examine(Subject.of(model, tolerance), budget)
+    examiner = Examiner(executor, delegate, progress)
+    try:
+        findings = examiner.examine(Subject.of(model, tolerance), budget)
+    except Stalled as stall:
+        return Verdict(Outcome.NOT_RUN, time.monotonic() - started, str(stall), stall.cause)
     return findings.verdict(time.monotonic() - started)
 
 

@@ -10,14 +10,17 @@ import pytest
 from msgspec.structs import replace
 
 from farm.build.compilers import host_platform
+from farm.core.results import Blame, Outcome
 from farm.models.builder import Operator, Tensor, build_model
 from farm.models.execution import Failure, Stage, Trial
 from farm.models.running.executor import DeviceExecutor
 from farm.models.running.native_runner import provide_native_runner
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
+from farm.targets.watching import watch
 from tests.lab.host import program
 from tests.lab.tflite_library import LIBRARY, launcher, tflite_library
+from tests.models.desk import Desk
 from tests.models.executors import local_executor
 from tests.targets.drivers import device_of
 
@@ -80,6 +83,29 @@ def test_a_hang_costs_one_trial_though_it_keeps_printing(executor):
     run = between_two_that_pass(replace(acting(executor, "hang"), timeout=2))
     assert (run.failure.stage, run.failure.ending.timeout) == (Stage.PREPARE, 2)
     assert "still here" in run.printed
+
+
+@pytest.mark.parametrize(
+    ("killed_after", "expected"),
+    [
+        (60, (Outcome.NOT_RUN, "device-stalls", None)),
+        (1, (Outcome.TIMEOUT, "delegate-hung", Blame.DELEGATE)),
+    ],
+    ids=["the link lagged", "it only printed much"],
+)
+def test_a_model_that_is_killed_in_doubt_on_every_try(
+    killed_after, expected, library, tmp_path, monkeypatch
+):
+    def in_doubt(*arguments):
+        ending = watch(*arguments)
+        is_kill = ending and ending.timeout
+        return replace(ending, in_doubt=True, seconds=killed_after) if is_kill else ending
+
+    monkeypatch.setattr("farm.models.running.executor.watch", in_doubt)
+    desk = Desk(tmp_path, delegate=library, timeout=1)
+    desk.options = {"act": "hang"}
+    verdict = desk.judge(CHOSEN.model, budget=0)
+    assert (verdict.outcome, verdict.cause, verdict.blame) == expected
 
 
 @pytest.mark.parametrize("act", ["refuse", "refuse-and-crash"])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
+from farm.models.execution import Stalled
 from farm.models.graph import OperatorInfo
 from farm.models.locating.cutting import Cutter, Part
 from farm.models.locating.part_runner import PartRunner, Stopped
@@ -39,6 +40,8 @@ def locate(
                     return Location(culprit)
     except Stopped as why:
         return Location(stopped=str(why), part_error=why.part_error)
+    except Stalled:
+        return Location(stopped="the device or its link stood still")
     return Location()
 
 

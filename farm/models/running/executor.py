@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from farm.core.errors import DeviceLost, RuntimeFault
 from farm.core.output import Ending, it_printed
-from farm.models.execution import Execution, Trial
+from farm.models.execution import Execution, Stalled, Trial
 from farm.models.running.protocol import Report, Transcript
 from farm.models.running.tflite_settings import encode_settings
 from farm.models.running.trial_folder import TrialFolder
@@ -95,9 +95,15 @@ class DeviceExecutor(Struct, frozen=True):
             overran = [each for each in reports if max(each.times, default=0) > self.timeout]
             if not (in_doubt or overran):
                 break
+        if in_doubt and (overran or not reports or self._was_killed_late(reports[-1])):
+            raise Stalled
         for report in overran:
             report.ending = report.ending or Ending(0, max(report.times), self.timeout)
         return reports
+
+    def _was_killed_late(self, report: Report) -> bool:
+        """Much output alone makes a kill doubtful. Where the link kept up, it came on time."""
+        return bool(report.ending and report.ending.seconds > 2 * self.timeout)
 
     def _run_process(
         self, folder: TrialFolder, left: range, setup: Sequence[str]
