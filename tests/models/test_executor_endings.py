@@ -123,6 +123,12 @@ def test_other_mischief_costs_nothing(act, executor, tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]
 
 
+def test_what_was_printed_in_an_earlier_stage_is_no_reason(executor):
+    [run] = acting(executor, "probe-and-refuse").delegated([PLAIN])
+    assert run.failure == Failure(Stage.PREPARE, "no reason was given")
+    assert "libextra.so" in run.printed
+
+
 def test_the_reference_never_loads_the_delegate(executor):
     [run] = acting(executor, "decline").reference([CHOSEN])
     assert (run.failure, run.printed) == (None, "")

@@ -28,6 +28,7 @@ static void imitate(void) {
 /* A context begins with its number of tensors. */
 static int prepare(size_t *tensors, void *delegate) {
     if (spoilt) abort();
+    if (acts("probe-and-refuse")) return 1;
     printf("saw %zu tensors;", *tensors);
     if (!(chosen = *tensors == 5)) return 0;
     if (acts("crash")) raise(SIGSEGV);
@@ -52,6 +53,7 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
         else printf("%s=%s\n", keys[index], values[index]);
     }
     if (acts("greet")) printf("%s %s\n", getenv("GREETING"), getenv("LD_LIBRARY_PATH"));
+    if (acts("probe-and-refuse")) puts("libextra.so: cannot open shared object file");
     if (!acts("decline")) return &delegate;
     report("Unknown option: \xff");
     return NULL;

@@ -50,7 +50,9 @@ class Report(Struct):
     printed: Capture = field(default_factory=Capture)
     errors: list[str] = []
     failed_in: Stage | None = None
+    printed_before_stage: str = ""
     printed_before_error: str = ""
+    """Only in the stage that failed, since it went on from whatever it said earlier."""
     ending: Ending | None = None
     """Set where the process ended inside this trial."""
 
@@ -58,7 +60,7 @@ class Report(Struct):
         """Raises ValueError at what is no message."""
         match kind:
             case "stage":
-                self.stage = Stage(text)
+                self.stage, self.printed_before_stage = Stage(text), self.printed.text
                 if self.stage is Stage.INVOKE:
                     self.invocations += 1
             case "knows":
@@ -77,7 +79,8 @@ class Report(Struct):
                     self.hear("error", "farm compares only outputs that are numbers or booleans")
             case "error":
                 if not self.failed_in:
-                    self.failed_in, self.printed_before_error = self.stage, self.printed.text
+                    self.failed_in, printed = self.stage, self.printed.text
+                    self.printed_before_error = printed.removeprefix(self.printed_before_stage)
                 if self.failed_in is self.stage and len(self.errors) < _REASON_LINES:
                     self.errors.append(text)
             case _:
