@@ -28,6 +28,7 @@ from farm.models.sequences import LEAST_INVOCATIONS, later_until
 from farm.models.subject import Subject
 from farm.models.wrong_outputs import Inquiry
 from farm.models.xnnpack import applies_no_xnnpack
+from farm.suites.sanitizers import failed_if_reported
 
 _DOING = {
     Stage.LOAD: "loading the model",
@@ -58,7 +59,7 @@ def judge(
         findings = examiner.examine(Subject.of(model, tolerance), budget)
     except Stalled as stall:
         return Verdict(Outcome.NOT_RUN, time.monotonic() - started, str(stall), stall.cause)
-    return findings.verdict(time.monotonic() - started)
+    return failed_if_reported(findings.verdict(time.monotonic() - started))
 
 
 class Examiner(Struct, frozen=True):

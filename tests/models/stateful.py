@@ -14,11 +14,10 @@ _SHAPE = (1, UNITS)
 _TANH = {"fusedActivationFunction": schema.ActivationFunctionType.TANH}
 
 
-def forgetful(folder, takes, fault="none", **keys):
+def forgetful(folder, takes, fault="none", flags=(), **keys):
     """A desk whose delegate takes the operators of one name."""
-    library = compile_cxx(
-        [FIXTURES / "forgetful_delegate.cpp"], flags=["-shared", "-fPIC"], name="libforgetful.so"
-    )
+    source = FIXTURES / "forgetful_delegate.cpp"
+    library = compile_cxx([source], flags=["-shared", "-fPIC", *flags], name="libforgetful.so")
     desk = Desk(folder, delegate=library, **keys)
     desk.options = {"takes": str(getattr(schema.BuiltinOperator, takes)), "fault": fault}
     return desk

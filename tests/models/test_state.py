@@ -114,6 +114,14 @@ def test_an_error_in_a_part_stays_out_of_what_the_cause_is_read_from(tmp_path, m
     assert "READ_VARIABLE" not in verdict.output
 
 
+def test_a_sanitizers_report_fails_a_model_whose_outputs_agree(tmp_path):
+    flags = ["-fsanitize=signed-integer-overflow"]
+    assert forgetful(tmp_path, "TANH", flags=flags).judge(STATELESS).outcome is Outcome.PASSED
+    verdict = forgetful(tmp_path, "TANH", "overflows", flags).judge(STATELESS)
+    assert (verdict.outcome, verdict.details["max_error"]) == (Outcome.FAILED, 0)
+    assert "runtime error: signed integer overflow" in verdict.output
+
+
 def straying(monkeypatch, steps):
     """The delegate's results then lie `steps(invocation)` nearer to the other end of int8."""
     real = DeviceExecutor.delegated
