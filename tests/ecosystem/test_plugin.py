@@ -52,8 +52,8 @@ def test_xdist_gives_a_googletest_binary_the_verdicts_of_farm_run(project, sshd)
         for r in direct.results
     }
     assert len(direct.results) == CASES
-    # One more listing, and otherwise the same batches.
-    assert len(log.read_text()) == 2 * processes + 1
+    # One more listing, which takes two starts, and otherwise the same batches.
+    assert len(log.read_text()) == 2 * processes + 2
     assert "crashed with SIGSEGV" in done.stdout and "last words" in done.stdout
 
 

@@ -29,6 +29,10 @@ def test_every_run_ends_with_true_verdicts(first):
             pytest.fail(failure, pytrace=False)
 
 
+def test_a_restart_that_common_already_shows_is_not_charged_to_a_backend_on_a_resume():
+    assert failure_of(69340) is None
+
+
 def test_a_seed_replays_exactly_whatever_the_hash_seed():
     program = (
         "from tests.simulator.simulation import World\n"

@@ -47,6 +47,13 @@ class Placement(Struct):
     misses: dict[str, Miss] = {}
     shown: Verdict | None = None
     """What `common` has been given so far."""
+    failed_in_common: bool = False
+    """In the run that is being resumed."""
+
+    @property
+    def is_shown_in_common(self) -> bool:
+        """Whether a failure before any backend is entered will be seen."""
+        return COMMON in self.wanted or self.failed_in_common
 
     @property
     def is_learned(self) -> bool:
@@ -99,7 +106,7 @@ class Placement(Struct):
 
     def unreported_endings(self) -> list[str]:
         """The backends whose probe ended early, where the selection leaves `common` out."""
-        if COMMON in self.wanted:
+        if self.is_shown_in_common:
             return []
         return [b for b in self.wanted if b in self.misses and self.misses[b].ended_early]
 

@@ -52,6 +52,7 @@ class Probes:
         cells = map(common.with_backend, (*self._backends, COMMON))
         found = {cell.backend: earlier[cell, case] for cell in cells if (cell, case) in earlier}
         entered = {b for b, result in found.items() if result.outcome is not Outcome.NOT_RUN}
+        failed_in_common = COMMON in found and found[COMMON].outcome.is_failure
         if COMMON in entered:
             entered.remove(COMMON)
             wanted = [b for b in wanted if b in found and b != COMMON and b not in entered]
@@ -66,6 +67,7 @@ class Probes:
         self._placements[case] = Placement(
             common, wanted, spare, withheld, candidate.like_common, set(due), entered, guessed
         )
+        self._placements[case].failed_in_common = failed_in_common
         if COMMON in wanted and not entered:
             self._publisher.planned(common, [case], provisional=True)
         self._publisher.await_listing(common.with_backend(b) for b in wanted if b != COMMON)
@@ -96,7 +98,7 @@ class Probes:
         self, cell: Cell, case: Case, device: str, verdict: Verdict, *, was_seen_in: bool
     ) -> None:
         """The news that it entered may have gone down with the device, and it must show up."""
-        shows_in_common = verdict.outcome.is_failure and self.is_wanted(self.common, case)
+        shows_in_common = verdict.outcome.is_failure and self._placements[case].is_shown_in_common
         shows_here = cell != self.common and self.is_wanted(cell, case)
         entered = was_seen_in or (shows_here and not shows_in_common)
         self.judged(cell, case, device, replace(verdict, subcases=Subcases(entered)))
