@@ -63,6 +63,9 @@ def execute(request: Request, emit: Listener, stop: Stop | None = None) -> None:
                 stop.set(
                     Fault("deadline", f"The run reached its --deadline. {request.how_to_go_on}")
                 )
+        if stop.is_set:  # What has finished meanwhile is kept too.
+            for message in workers.messages(wait=0):
+                scheduler.handle(message)
         scheduler.tick()
         scheduler.conclude(stop.fault)
         emit(Heartbeat())

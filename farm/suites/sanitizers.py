@@ -60,8 +60,8 @@ class WatchedCapture(Capture):
             return
         recent = self._recent + data
         self._recent = recent[-_LONGEST_OPENING:]
-        # One rare letter is found many times as fast as a word.
-        if (b"z" in recent and b"Sanitizer: " in recent) or b"runtime error: " in recent:
+        # A case may print gigabytes. One rare letter is found fastest, and `rfind` beats `in`.
+        if (b"z" in recent and b"Sanitizer: " in recent) or recent.rfind(b"runtime error: ") >= 0:
             self._report = from_first_report(recent.decode(errors="replace")).encode()
 
     @property

@@ -141,6 +141,9 @@ class Job:
 
     def _take_output(self) -> bytes:
         """What surely comes before the end marker, which may have arrived only in part."""
+        if b"@" not in self._unread:  # Far quicker to look for, where a case prints a great deal.
+            output, self._unread = self._unread, b""
+            return output
         cut = self._unread.find(self._end)
         if cut == 0:
             status, whole, rest = self._unread[len(self._end) :].partition(b"\n")

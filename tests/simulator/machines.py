@@ -40,6 +40,8 @@ class Machine(Host):
             return
         self.world.note(self.name, "restarts, because of", cause)
         self.restarts.append(cause)
+        # A process that an earlier farm left behind strikes this one from outside.
+        self.world.farm.was_struck |= cause is OUTSIDE
         self.paused_until = 0.0
         last_words = 4 * self.spec.latency if in_order else 0
         self.down_until = clock.now + last_words + self.spec.boot_seconds

@@ -33,6 +33,10 @@ def test_a_restart_that_common_already_shows_is_not_charged_to_a_backend_on_a_re
     assert failure_of(69340) is None
 
 
+def test_a_stop_keeps_a_crash_at_exit_that_farm_has_just_heard_of():
+    assert failure_of(94780) is None
+
+
 def test_a_seed_replays_exactly_whatever_the_hash_seed():
     program = (
         "from tests.simulator.simulation import World\n"
