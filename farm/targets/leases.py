@@ -109,13 +109,16 @@ class Lease:
 
     def renew(self) -> None:
         """Raises DeviceLost, or LeaseLost where a rival has taken over."""
-        done = self._if_ours(f'ln -sf "$$ {next(self._beats)}" beat.{self._number}', PATIENCE)
+        beating = self._if_ours(f'ln -sf "$$ {next(self._beats)}" beat.{self._number}')
+        done = self._shell.run(beating, PATIENCE)
         if done.status == _NOT_OURS:
             name = self._shell.device.name
             raise LeaseLost(f"The lease on {name} was taken over, or its workdir was removed.")
 
-    def release(self, timeout: float) -> None:
-        self._if_ours(f"ln -s {_FREE} {self._number + 1}", timeout)
+    def release(self, timeout: float, after: str = "") -> None:
+        """`after` is a script that runs first, in the same round trip."""
+        freeing = self._if_ours(f"ln -s {_FREE} {self._number + 1}")
+        self._shell.run(f"{after}\n{freeing}", timeout)
 
     def _look(self) -> _Sighting:
         done = self._checked(
@@ -142,12 +145,11 @@ class Lease:
         )
         return done.status == 0
 
-    def _if_ours(self, command: str, timeout: float) -> Completed:
+    def _if_ours(self, command: str) -> str:
         n = self._number
-        return self._shell.run(
+        return (
             f"cd {self._folder} && [ ! -L {n + 1} ] && "
-            f'[ "$(readlink {n})" = {quote(self.identity)} ] || exit {_NOT_OURS}\nexec {command}',
-            timeout,
+            f'[ "$(readlink {n})" = {quote(self.identity)} ] || exit {_NOT_OURS}\nexec {command}'
         )
 
     def _checked(self, script: str) -> Completed:

@@ -139,11 +139,12 @@ class Session:
             was_live = not self._over.is_set()
             self._over.set()
         if was_live and self._lease and self._control_lock.acquire(timeout=_FAREWELL):
+            sweep = _sweeping(self._mark)
             with suppress(DeviceFault):
-                self._sweep(self._mark, _FAREWELL)
                 if last:
-                    self._control.run(f"rm -rf {quote(self.scratch)}", _FAREWELL)
-                    self._lease.release(_FAREWELL)
+                    self._lease.release(2 * _FAREWELL, after=f"{sweep}rm -rf {quote(self.scratch)}")
+                else:
+                    self._control.run(sweep, _FAREWELL)
             self._control_lock.release()
         self.close()
 
@@ -166,8 +167,12 @@ class Session:
         if time.monotonic() - self._renewed > STALE - BEAT:
             self.confirm()
 
-    def _sweep(self, mark: str, timeout: float = 20) -> None:
-        self._control.run(f"mark={quote(f'{_MARK}={mark}')}\n{_SWEEP}", timeout)
+    def _sweep(self, mark: str) -> None:
+        self._control.run(_sweeping(mark), 20)
+
+
+def _sweeping(mark: str) -> str:
+    return f"mark={quote(f'{_MARK}={mark}')}\n{_SWEEP}"
 
 
 class _Fenced:

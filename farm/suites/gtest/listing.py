@@ -1,11 +1,11 @@
 """A binary's cases, from the XML file that GoogleTest writes and no library prints into."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
 
 from farm.core.cells import Case, Kind
 from farm.suites.framework import Listing, Place, Query, Variables
+from farm.suites.gtest.report import unescape
 
 EVERYTHING = "--gtest_filter=*"
 
@@ -66,6 +66,6 @@ def _places_in(output: bytes) -> Iterator[Place]:
     suite = ""
     for element, name in _ELEMENT.findall(text):
         if element == "testsuite":
-            suite = html.unescape(name)
+            suite = unescape(name)
         elif name:
-            yield Place(suite, html.unescape(name))
+            yield Place(suite, unescape(name))

@@ -1,6 +1,5 @@
 """The XML that GoogleTest writes to a file at its end, read for one case."""
 
-import html
 import re
 
 from farm.core.cells import Case
@@ -57,4 +56,10 @@ class Report:
 
 def _attribute(element: str, name: str) -> str | None:
     found = re.search(f' {name}="([^"]*)"', element.partition(">")[0])
-    return html.unescape(found[1]) if found else None
+    return unescape(found[1]) if found else None
+
+
+def unescape(text: str) -> str:
+    import html  # Its table of entities is slow to load, and a run of doctest needs none.
+
+    return html.unescape(text)
