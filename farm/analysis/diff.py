@@ -43,14 +43,11 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
             records.setdefault(cell, CellRecord(cell, listed=False, unnamed={}))
     changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
     sources: Counter[str] = Counter()
-    # A case that has moved into `common`, or out of it, is not missing.
-    in_common = {(r.cell, r.case) for r in run.results if r.cell.backend == COMMON}
-    anywhere = {(r.cell.common, r.case) for r in run.results if r.case.binary}
     for cell, record in records.items():
-        elsewhere = anywhere if cell.backend == COMMON else in_common
-        for change in _changes(run, record, pasts, sources):
-            gone = change.now is None and change.case.kind is Kind.TEST
-            if not (gone and (cell.common, change.case) in elsewhere):
+        found = list(_changes(run, record, pasts, sources))
+        moved = () if all(change.now for change in found) else _tests_beside(cell, run)
+        for change in found:
+            if change.now or change.case not in moved:
                 changes[change.turn].append(change)
     regressions = [change.now for change in changes[Turn.REGRESSED] if change.now]
     return Diff(
@@ -60,6 +57,17 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
         changes=changes,
         causes=group_failures(regressions, Causes(run.criteria.causes)),
     )
+
+
+def _tests_beside(cell: Cell, run: Run) -> set[Case]:
+    """A case that has moved into `common`, or out of it, is not missing."""
+    return {
+        result.case
+        for record in run.cells
+        if record.cell.common == cell.common and COMMON in (cell.backend, record.cell.backend)
+        for result in record.results
+        if result.case.kind is Kind.TEST
+    }
 
 
 def _changes(

@@ -110,6 +110,9 @@ class Past(Struct, frozen=True):
     cases: Mapping[Case, Sequence[Sighting]] = {}
 
 
+_NO_PAST = Past()
+
+
 def visit_of(run: Run, record: CellRecord) -> Visit:
     return Visit(
         run=run.id,
@@ -126,8 +129,8 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
 
 def sightings_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence[Sighting]:
     """With those in `common` from before it moved out of there."""
-    own = pasts.get(cell, Past()).cases.get(case, ())
-    earlier = pasts.get(cell.common, Past()).cases.get(case, ())
+    own = pasts.get(cell, _NO_PAST).cases.get(case, ())
+    earlier = pasts.get(cell.common, _NO_PAST).cases.get(case, ())
     if not (earlier and has_left_common(cell, case)):
         return own
     since = next((each.visit.started for each in reversed(own) if each.outcome.is_verdict), None)
