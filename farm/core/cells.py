@@ -19,10 +19,15 @@ ARMNN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc")
 _WORD_EDGE = r"(?!(?<=[A-Za-z])[a-z]|(?<=[0-9])[0-9]|(?<=[A-Z])[A-Z](?![a-z]))"
 
 
+Variant = tuple[tuple[str, str], ...]
+"""Each axis with one of its values, sorted by name, so that reordering `axes` keeps a history."""
+
+
 class Cell(Struct, frozen=True, cache_hash=True):
     target: str
     tflite: str
     backend: str
+    variant: Variant = ()
 
     @property
     def names(self) -> dict[str, str]:
@@ -38,7 +43,12 @@ class Cell(Struct, frozen=True, cache_hash=True):
         return replace(self, backend=backend)
 
     def __str__(self) -> str:
-        return " ".join(self.names.values())
+        return " ".join([*self.names.values(), *spelled(self.variant)])
+
+
+def spelled(variant: Variant) -> list[str]:
+    """As `--axis` takes them: `release=23.08`."""
+    return [f"{axis}={value}" for axis, value in variant]
 
 
 class Kind(StrEnum):

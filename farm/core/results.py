@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from farm.core.cells import Case, Cell
+from farm.core.cells import Case, Cell, Variant
 from farm.core.errors import Fault
 
 EXIT_UNSEEN = "exit-unseen"
@@ -117,16 +117,19 @@ class Problem(Struct, frozen=True):
     cause: str
     message: str
     device: str | None = None
+    variant: Variant = ()
+    """Empty where it concerns every variant."""
 
     @classmethod
     def of(cls, place: Cell | str, fault: Fault, device: str | None = None) -> "Problem":
         """It concerns the cells that share a bundle with this one, or a whole target."""
         if isinstance(place, str):
             return cls(place, None, fault.cause, str(fault), device)
-        return cls(place.target, place.tflite, fault.cause, str(fault), device)
+        return cls(place.target, place.tflite, fault.cause, str(fault), device, place.variant)
 
     def concerns(self, cell: Cell) -> bool:
-        return self.target == cell.target and self.tflite in (None, cell.tflite)
+        in_column = self.target == cell.target and self.tflite in (None, cell.tflite)
+        return in_column and set(self.variant) <= set(cell.variant)
 
 
 _PROBLEM_BLAMES = {

@@ -98,6 +98,10 @@ class Run(Struct, frozen=True):
     """Trouble that it went on from."""
     models: str | None = None
     """The delegate and a hash of the models, by which a resumed run knows them again."""
+    config: str | None = None
+    """The name of the config whose history it is. Without one, it counts for every config."""
+    revision: str | None = None
+    """What was built, such as a commit."""
 
     @property
     def results(self) -> list[Result]:

@@ -39,6 +39,9 @@ class Selection(Struct, frozen=True):
     models: tuple[str, ...] = ()
     picked: tuple[str, ...] = ()
     """Where only some of the cases that the globs select were run, what picked them."""
+    axes: tuple[str, ...] = ()
+    """Each is `NAME=GLOB`. OR within an axis, AND across them."""
+    devices: tuple[str, ...] = ()
 
     @property
     def is_everything(self) -> bool:

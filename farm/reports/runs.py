@@ -14,7 +14,10 @@ from farm.reports.page import Page
 from farm.reports.wording import duration, plural
 
 _HEADINGS = ("Run", "Label", "Started (UTC)", "Took", "Status", "Results", "Selection")
-_FLAGS = ("--target", "--tflite", "--backend", "--suite", "--case", "--model", "picked by")
+_FLAGS = (
+    *("--target", "--tflite", "--backend", "--suite", "--case", "--model"),
+    *("picked by", "--axis", "--device"),
+)
 _COUNTED = ("passed", "failed", "known to fail", "skipped", "not run")
 _STATUSES: dict[int, tuple[str, str]] = {
     ExitStatus.OK: ("ok", ""),
