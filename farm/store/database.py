@@ -12,19 +12,27 @@ from pathlib import Path
 from typing import Any, Literal
 
 from farm.store.errors import ELSEWHERE, StoreError, explained, primary_code
-from farm.store.schema import APPLICATION_ID, MIGRATIONS, Migration
+from farm.store.schema import APPLICATION_ID, MIGRATIONS, VIEWS, Migration
 
 _LOCK_WAIT_SECONDS = 60.0
+_UNWRITABLE = (
+    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM),
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
+)
 _UNFIT_FOR_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 class Database:
-    """Opens `file`, creating it if need be, and brings it to the newest format."""
+    """Opens `file`, creating it if need be, and brings it to the newest format.
+
+    An older store that cannot be written, as in a read-only folder, is read as it is.
+    """
 
     def __init__(self, file: Path, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         self._file = file
         self.damage: set[str] = set()
         """What has been found unreadable so far."""
+        self._not_upgraded: sqlite3.Error | None = None
         with explained(file):
             self._connection = sqlite3.connect(
                 _uri(file),
@@ -68,6 +76,8 @@ class Database:
     def transaction(self, purpose: Literal["read", "write"]) -> Iterator[None]:
         """A reader sees the store at one moment. A writer's changes land whole or not at all."""
         with explained(self._file), self._connection:
+            if purpose == "write" and self._not_upgraded:
+                raise self._not_upgraded
             # SQLite waits for the write lock at the start of a transaction, never in its middle.
             self.execute("BEGIN IMMEDIATE" if purpose == "write" else "BEGIN")
             yield
@@ -83,10 +93,25 @@ class Database:
 
     def _upgrade(self, migrations: Sequence[Migration]) -> None:
         with self.transaction("read"):
-            if self._version(newest=len(migrations)) == len(migrations):
-                return
+            version = self._version(newest=len(migrations))
+        if version == len(migrations):
+            return
+        try:
+            self._migrate(migrations)
+        except sqlite3.Error as error:
+            if version not in VIEWS or primary_code(error) not in _UNWRITABLE:
+                raise
+            self._not_upgraded = error
+            self.execute("PRAGMA temp_store = MEMORY")
+            for statement in VIEWS[version]:
+                self.execute(statement)
+
+    def _migrate(self, migrations: Sequence[Migration]) -> None:
         self._use_write_ahead_log()
-        with self.transaction("write"):
+        # Other rows refer to a table while it is rebuilt. A transaction would ignore this pragma.
+        self.execute("PRAGMA foreign_keys = OFF")
+        with self._connection:
+            self.execute("BEGIN IMMEDIATE")
             # Asked again under the lock, since another farm may have done the work meanwhile.
             for migration in migrations[self._version(newest=len(migrations)) :]:
                 for statement in migration:

@@ -15,7 +15,7 @@ from farm.core.results import EXIT_UNSEEN, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
 from farm.store import columns
-from farm.store.cells import cells_of_run
+from farm.store.cells import cells_of_run, load_variant
 from farm.store.columns import DAMAGE
 from farm.store.criteria import BLAMES, load_criteria
 from farm.store.database import Database
@@ -54,13 +54,14 @@ def load_run(database: Database, run_id: str) -> Run:
 
 def load_header(database: Database, run_id: str) -> tuple[int, Run]:
     """The run's key, and the run without its cells and problems. If damaged, it is unfinished."""
-    [[run_key, started, finished, selection, stopped_with, label, imported, criteria, models]] = (
+    [[run_key, started, finished, selection, stopped_with, imported, criteria, *texts]] = (
         database.execute(
-            """SELECT run_key, started, finished, selection, stopped_with, label, imported, terms,
-            models FROM runs WHERE id = ?""",
+            """SELECT run_key, started, finished, selection, stopped_with, imported, terms,
+            label, models, config, revision FROM runs WHERE id = ?""",
             run_id,
         )
     )
+    label, models, config, revision = texts
 
     def read(load: Callable[[Any], T], column: object, otherwise: T) -> T:
         try:
@@ -81,6 +82,8 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         imported=read(columns.load_bool, imported, False),
         criteria=read(load_criteria, criteria, NO_CRITERIA),
         models=models,
+        config=config,
+        revision=revision,
     )
     if has_lost_rows(database, run_key):
         database.note_damage(record_of(run_id))
@@ -115,12 +118,15 @@ def load_cells(database: Database, run_key: int, run_id: str) -> Iterator[tuple[
 
 def _problems(database: Database, run_key: int, overcome: bool) -> tuple[Problem, ...]:
     rows = database.execute(
-        """SELECT target, tflite, cause, message, device FROM problems
+        """SELECT target, tflite, cause, message, device, variant FROM problems
         WHERE run_key = ? AND (overcome = 1) = ? ORDER BY position""",
         run_key,
         overcome,
     )
-    return tuple(Problem(*row) for row in rows)
+    return tuple(
+        Problem(target, tflite, cause, message, device, load_variant(database, variant))
+        for target, tflite, cause, message, device, variant in rows
+    )
 
 
 def _with_exits_apart(record: CellRecord) -> CellRecord:

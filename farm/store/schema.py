@@ -85,4 +85,33 @@ _VERSION_1: Migration = (
     "CREATE INDEX problems_by_run ON problems (run_key)",
 )
 
-MIGRATIONS: tuple[Migration, ...] = (_VERSION_1,)
+_VERSION_2: Migration = (
+    "ALTER TABLE runs ADD config TEXT",
+    "ALTER TABLE runs ADD revision TEXT",
+    "ALTER TABLE problems ADD variant TEXT NOT NULL DEFAULT '{}'",
+    # SQLite cannot change a UNIQUE constraint in place. Keys are kept, so no result is rewritten.
+    # The new table is the one to be renamed, since references to a table follow its renaming.
+    """CREATE TABLE new_cells (
+        cell_key INTEGER PRIMARY KEY,
+        target TEXT NOT NULL,
+        tflite TEXT NOT NULL,
+        backend TEXT NOT NULL,
+        variant TEXT NOT NULL DEFAULT '{}',
+        UNIQUE (target, tflite, backend, variant)
+    )""",
+    """INSERT INTO new_cells (cell_key, target, tflite, backend)
+        SELECT cell_key, target, tflite, backend FROM cells""",
+    "DROP TABLE cells",
+    "ALTER TABLE new_cells RENAME TO cells",
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2)
+
+VIEWS: dict[int, Migration] = {
+    1: (
+        "CREATE TEMP VIEW runs AS SELECT *, NULL AS config, NULL AS revision FROM main.runs",
+        "CREATE TEMP VIEW cells AS SELECT *, '{}' AS variant FROM main.cells",
+        "CREATE TEMP VIEW problems AS SELECT *, '{}' AS variant FROM main.problems",
+    ),
+}
+"""By format, what makes a store that cannot be upgraded read like one of the newest."""

@@ -32,9 +32,19 @@ _IDS_SHOWN = 5
 
 
 class Store:
-    """The runs under one state folder. Nothing is created there until a run begins."""
+    """The runs under one state folder. Nothing is created there until a run begins.
 
-    def __init__(self, state_dir: Path, clock: Clock = lambda: datetime.now(UTC)) -> None:
+    `config` is the name of the config at hand, if there is one. New runs join its history.
+    """
+
+    def __init__(
+        self,
+        state_dir: Path,
+        clock: Clock = lambda: datetime.now(UTC),
+        *,
+        config: str | None = None,
+    ) -> None:
+        self._config = config
         self._file = state_dir / FILE_NAME
         self._clock = clock
         self._database: Database | None = None
@@ -73,13 +83,16 @@ class Store:
         criteria: Criteria = NO_CRITERIA,
         label: str | None = None,
         models: str | None = None,
+        revision: str | None = None,
     ) -> Recorder:
         """Start a run of these cells. Other processes can load it from now on."""
         with explained(self._file):
             prepare_folder(self._file.parent)
         database, started = self._open(), self._clock().astimezone(UTC)
         with database.transaction("write"):
-            run_id = add_run(database, started, selection, cells, criteria, label, models)
+            run_id = add_run(
+                database, started, selection, cells, criteria, label, models, self._config, revision
+            )
             claim = Claim(self._file, run_id)
         return self._record(run_id, claim)
 

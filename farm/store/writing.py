@@ -24,7 +24,7 @@ from farm.core.events import (
 )
 from farm.core.results import Problem, Result
 from farm.core.selection import Selection
-from farm.store.cells import add_cell
+from farm.store.cells import add_cell, dump_variant
 from farm.store.criteria import dump_criteria
 from farm.store.database import Database
 
@@ -37,13 +37,16 @@ def add_run(
     criteria: Criteria,
     label: str | None,
     models: str | None,
+    config: str | None,
+    revision: str | None,
 ) -> str:
     """Within a transaction. Gives the new run's id."""
     run_id = unused_run_id(database, started)
     run_key = unused_run_key(database)
     database.execute(
-        """INSERT INTO runs (run_key, id, started, selection, label, terms, models)
-        VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO runs
+            (run_key, id, started, selection, label, terms, models, config, revision)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         run_key,
         run_id,
         started.isoformat(),
@@ -51,6 +54,8 @@ def add_run(
         label,
         dump_criteria(criteria),
         models,
+        config,
+        revision,
     )
     writer = Writer(database, run_key)
     for cell in cells:
@@ -164,14 +169,16 @@ class Writer:
 
     def _write_problem(self, problem: Problem, overcome: bool) -> None:
         self._execute(
-            """INSERT INTO problems (run_key, target, tflite, cause, message, device, overcome)
-            VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO problems
+                (run_key, target, tflite, cause, message, device, variant, overcome)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             self._run_key,
             problem.target,
             problem.tflite,
             problem.cause,
             problem.message,
             problem.device,
+            dump_variant(problem.variant),
             overcome,
         )
 
