@@ -57,6 +57,7 @@ class Log:
     def __init__(self, console: Console, cells: Sequence[Cell]) -> None:
         self._page = Page(console)
         self._progress = Progress(cells)
+        self._told: dict[Cell, str] = {}
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -70,9 +71,17 @@ class Log:
                 self._page.line(f"note     {device_heading(target, device)}: {activity}")
             case ProblemFound() | IncidentNoted():
                 _print_problem(event, self._page)
-        cell = self._progress.update(event)
-        if cell and (counts := in_order(self._progress.counts_of(cell))):
-            self._page.line(f"done     {cell}: {in_words(counts)}")
+        if cell := self._progress.update(event):
+            self._print_done(cell)
+
+    def _print_done(self, cell: Cell) -> None:
+        """A cell ends a second time where its binary's exit had to be checked."""
+        counts = in_words(in_order(self._progress.counts_of(cell)))
+        if not counts or counts == self._told.get(cell):
+            return
+        again = cell in self._told
+        self._page.line(f"note     {cell}: now {counts}" if again else f"done     {cell}: {counts}")
+        self._told[cell] = counts
 
 
 class Board:

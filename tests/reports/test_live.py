@@ -3,8 +3,16 @@ from io import StringIO
 from msgspec.structs import replace
 from rich.console import Console
 
-from farm.core.events import CaseFinished, CasesPlanned, CellListed, DeviceBusy, ProblemFound
-from farm.core.results import Flag, Outcome, Problem
+from farm.core.cells import Case, Kind
+from farm.core.events import (
+    CaseFinished,
+    CaseRemoved,
+    CasesPlanned,
+    CellListed,
+    DeviceBusy,
+    ProblemFound,
+)
+from farm.core.results import EXIT_UNSEEN, Flag, Outcome, Problem
 from farm.reports.live import Board, progress_display
 from tests.builders import CELL, a_case, a_result
 
@@ -94,3 +102,23 @@ def test_a_log_notes_a_pass_that_is_a_surprise():
         listen(CaseFinished(a_result("a", flags=(Flag.FALLBACK,))))
         listen(CaseFinished(a_result("b", flags=(Flag.FLAKY,))))
     assert console.file.getvalue() == "note     rpi4 2.7 CpuAcc: Suite / b: passed (flaky)\n"
+
+
+def test_a_cell_is_done_once_though_its_exit_is_checked_afterwards():
+    process = Case.named(Kind.PROCESS, "Tests", binary="Tests")
+    unseen = CaseFinished(a_result(process, Outcome.NOT_RUN, cause=EXIT_UNSEEN))
+    ran = [CasesPlanned(CELL, (a_case(),)), CellListed(CELL), CaseFinished(a_result()), unseen]
+
+    def logged(last):
+        console = Console(file=StringIO(), force_terminal=False)
+        with progress_display(console, [CELL]) as listen:
+            for event in [*ran, last]:
+                listen(event)
+        return console.file.getvalue().splitlines()
+
+    assert logged(CaseRemoved(CELL, process)) == ["done     rpi4 2.7 CpuAcc: 1 passed"]
+    assert logged(CaseFinished(a_result(process, Outcome.CRASHED))) == [
+        "done     rpi4 2.7 CpuAcc: 1 passed",
+        "FAIL     rpi4 2.7 CpuAcc: Tests: crashed",
+        "note     rpi4 2.7 CpuAcc: now 1 passed, 1 crashed",
+    ]
