@@ -11,7 +11,7 @@ from farm.analysis.history import Flakiness, History, needed_retry
 from farm.core.history import Sighting
 from farm.core.results import Flag, Outcome, Result
 from farm.reports.ci_commands import inert_json
-from farm.reports.json import SCHEMA
+from farm.reports.json import SCHEMA, cell_json
 from farm.reports.page import Page
 from farm.reports.wording import outcome_words, plural
 
@@ -114,7 +114,7 @@ def _how_flaky(flakiness: Flakiness) -> str:
 
 def _history_json(history: History) -> dict[str, Any]:
     return {
-        **history.cell.names,
+        **cell_json(history.cell),
         **asdict(history.case),
         "failures_in_a_row": len(history.failures),
         "first_bad": sighting_json(history.failures[-1]) if history.failures else None,

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.usability import answer_for
+from farm.core.cells import Cell
 from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_json
@@ -39,6 +40,11 @@ def render(run: Run) -> str:
     return f"{{\n{members}\n}}\n"
 
 
+def cell_json(cell: Cell) -> dict[str, Any]:
+    """The keys that say which cell a record is about."""
+    return {**cell.names, "variant": dict(cell.variant)}
+
+
 def _member(value: object) -> str:
     # A record to a line suits grep and diff, and `indent` would bypass json's C encoder.
     if isinstance(value, list) and value:
@@ -48,7 +54,7 @@ def _member(value: object) -> str:
 
 def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
     counts, answer = record.counts, answer_for(record, run)
-    return record.cell.names | {
+    return cell_json(record.cell) | {
         "status": record.status,
         "counts": {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         "bundle": record.bundle,
@@ -61,7 +67,7 @@ def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
 
 
 def _problem(problem: Problem) -> dict[str, Any]:
-    return asdict(problem) | {"blame": blame_for(problem.cause)}
+    return asdict(problem) | {"variant": dict(problem.variant), "blame": blame_for(problem.cause)}
 
 
 def _cause(cause: CauseEntry) -> dict[str, Any]:
@@ -75,7 +81,7 @@ def _cause(cause: CauseEntry) -> dict[str, Any]:
         "remedy": cause.remedy,
         "evidence": cause.evidence,
         "follows": cause.follows,
-        "cells": [cell.names for cell in cells],
+        "cells": [*map(cell_json, cells)],
     }
 
 
@@ -84,7 +90,7 @@ def _stale(stale: Stale) -> dict[str, Any]:
 
 
 def _result(result: Result) -> dict[str, Any]:
-    return result.cell.names | {
+    return cell_json(result.cell) | {
         "kind": result.case.kind,
         "id": result.case.id,
         "binary": result.case.binary,

@@ -28,7 +28,9 @@ _ELEMENTS: dict[Outcome, type[Error | Skipped]] = {
 
 def render(run: Run) -> str:
     report = JUnitXml(f"farm {run.id}")
-    report.extend(_suite(run, record) for record in run.cells)
+    cases = [_cases(run, record) for record in run.cells]
+    _make_names_unique([case for its in cases for case in its])
+    report.extend(_suite(run, record, its) for record, its in zip(run.cells, cases, strict=True))
     report.update_statistics()
     # Indented here because junitparser's pretty printer builds a whole DOM, which is slow.
     root = ElementTree.fromstring(report.tostring())
@@ -37,7 +39,7 @@ def render(run: Run) -> str:
     return inert_xml(f"{_DECLARATION}{ElementTree.tostring(root, encoding='us-ascii').decode()}\n")
 
 
-def _suite(run: Run, record: CellRecord) -> TestSuite:
+def _suite(run: Run, record: CellRecord, cases: list[TestCase]) -> TestSuite:
     cell = record.cell
     suite = TestSuite(one_line(str(cell)))
     suite.timestamp = f"{run.started:%Y-%m-%dT%H:%M:%S}"
@@ -45,6 +47,7 @@ def _suite(run: Run, record: CellRecord) -> TestSuite:
         "target": cell.target,
         "tflite": cell.tflite,
         "backend": cell.backend,
+        **{f"variant.{axis}": value for axis, value in cell.variant},
         "status": record.status,
         "partial": "true" if record.partial else None,
         "bundle": record.bundle,
@@ -58,15 +61,18 @@ def _suite(run: Run, record: CellRecord) -> TestSuite:
         suite.add_property(f"unnamed.{outcome}", str(count))
     for warning in cell_warnings(record) + pattern_warnings(given_up_in(record)):
         suite.add_property("warning", one_line(warning))
+    suite.extend(cases)
+    return suite
 
+
+def _cases(run: Run, record: CellRecord) -> list[TestCase]:
+    cell = record.cell
     problems = _problems_of(run, cell)
     cases = [_case(result, run, problems) for result in record.results]
     cases += [_unnamed(cell, outcome, n) for outcome, n in (record.unnamed or {}).items() if n]
     if not record.listed:
         cases.append(_missing_listing(cell, problems))
-    _make_names_unique(cases)
-    suite.extend(cases)
-    return suite
+    return cases
 
 
 def _case(result: Result, run: Run, problems: str) -> TestCase:
@@ -133,7 +139,8 @@ def _problems_of(run: Run, cell: Cell) -> str:
 
 def _class_name(cell: Cell, group: str) -> str:
     # CI servers tell cases apart by class and name alone, and read each dot as a package.
-    parts = (cell.target, f"tflite-{cell.tflite}", cell.backend, group)
+    variant = (f"{axis}-{value}" for axis, value in cell.variant)
+    parts = (cell.target, f"tflite-{cell.tflite}", cell.backend, *variant, group)
     return ".".join(one_line(part).replace(".", "_") for part in parts)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from farm.analysis.variants import Block, alike
 from farm.analysis.versions import age
-from farm.core.cells import Cell
+from farm.core.cells import Cell, Variant, spelled
 from farm.core.results import Blame, Flag, Outcome, Problem, Result
 from farm.core.runs import CellRecord
 
@@ -120,7 +121,7 @@ def device_heading(target: str, device: str) -> str:
 
 def problem_heading(problem: Problem) -> str:
     """Such as "rpi4 2.7 on rpi4-a.lab: unreachable"."""
-    place = f"{problem.target} {problem.tflite}" if problem.tflite else problem.target
+    place = " ".join(filter(None, [problem.target, problem.tflite, *spelled(problem.variant)]))
     if problem.device and problem.device != problem.target:
         place += f" on {problem.device}"
     return f"{place}: {problem.cause}"
@@ -169,8 +170,21 @@ def blame_note(blame: Blame | None) -> str:
     return f" (blame: {blamed(blame)})" if blame else ""
 
 
+def with_variants(place: str, block: Block) -> str:
+    """Such as "rpi4 CpuAcc precision=fp16 release=22.05/23.08"."""
+    return " ".join([place, *(f"{axis}={'/'.join(values)}" for axis, values in block)])
+
+
 def places_of(cells: Iterable[Cell]) -> list[str]:
-    """Such as "rpi4 CpuRef/CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7"."""
+    """Such as "rpi4 CpuRef/CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7 precision=fp16"."""
+    by_variant: defaultdict[Variant, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        by_variant[cell.variant].append(cell)
+    places = ((variant, each) for variant, its in by_variant.items() for each in _places(its))
+    return [with_variants(place, block) for block, place in alike(places)]
+
+
+def _places(cells: Iterable[Cell]) -> list[str]:
     versions: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for cell in dict.fromkeys(cells):
         versions[cell.target, cell.backend].append(cell.tflite)

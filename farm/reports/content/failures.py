@@ -5,7 +5,7 @@ import shlex
 
 from msgspec import Struct
 
-from farm.core.cells import Kind
+from farm.core.cells import Kind, spelled
 from farm.core.results import Result
 from farm.reports.ci_commands import INSIDE_A_LINE
 from farm.reports.excerpts import assertions_in, lines_of
@@ -55,15 +55,15 @@ class Failure(Struct, frozen=True):
 
 def rerun_command(result: Result) -> str:
     cell, case = result.cell, result.case
-    options = cell.names
+    options = [*cell.names.items(), *(("axis", each) for each in spelled(cell.variant))]
     if case.kind is Kind.MODEL:
-        options["model"] = case.name
+        options.append(("model", case.name))
     elif case.kind is Kind.PROCESS:  # No one case is at fault, so it takes them all.
-        options["case"] = ""
+        options.append(("case", ""))
     else:
-        options |= {"suite": case.suite} if case.suite else {}
-        options["case"] = case.name
-    return " ".join(["farm run", *(_option(flag, name) for flag, name in options.items())])
+        options += [("suite", case.suite)] if case.suite else []
+        options.append(("case", case.name))
+    return " ".join(["farm run", *(_option(flag, name) for flag, name in options)])
 
 
 def _option(flag: str, name: str) -> str:
