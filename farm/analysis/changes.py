@@ -1,19 +1,21 @@
 """What has become of one case, given what was known of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
 from farm.analysis.history import needed_retry
+from farm.analysis.setbacks import Setback, setbacks_of
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import Sighting, Visit
-from farm.core.results import Flag, Outcome, Result
+from farm.core.results import SETBACKS, Flag, Outcome, Result
 from farm.core.runs import Run
 
 SLOWER_BY_FACTOR = 2
 SLOWER_BY_SECONDS = 1.0
 TIMES_COMPARED = 5
+MODEL_VERDICTS_COMPARED = 30
 
 
 class Turn(StrEnum):
@@ -24,6 +26,7 @@ class Turn(StrEnum):
     FLAKY = "flaky"
     CHANGED = "changed"
     SLOWER = "slower"
+    LESS_DELEGATED = "less_delegated"
     NEW = "new"
     MISSING = "missing"
     NO_VERDICT = "no_verdict"
@@ -39,17 +42,40 @@ class Change(Struct, frozen=True):
     before: Sighting | None
     why: str = ""
     """What the two outcomes do not say by themselves."""
+    setbacks: Sequence[Setback] = ()
+    """Where the news is in a model's figures, and not in its outcome."""
 
 
 def verdicts_needed(now: Result) -> int:
-    """A quick case cannot be a slowdown, so its last verdict is enough."""
+    """A quick test cannot be a slowdown, so its last verdict is enough."""
+    if now.case.kind is Kind.MODEL:
+        return MODEL_VERDICTS_COMPARED
     return TIMES_COMPARED if now.seconds >= SLOWER_BY_SECONDS else 1
 
 
-def change_in(
+def changes_in(
+    run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
+) -> Iterator[Change]:
+    """For a case that has a result. It has at most one change of each turn."""
+    change = _change_in_verdict(run, now, sightings, visits)
+    setbacks = list(setbacks_of(now, sightings))
+    changes = {change.turn: change} if change else {}
+    for setback in setbacks:
+        turn = Turn(setback.flag.value)
+        changes[turn] = _set_back(turn, now, [setback])
+    if failing := [each for each in setbacks if each.flag in run.criteria.fail_on]:
+        changes.setdefault(Turn.REGRESSED, _set_back(Turn.REGRESSED, now, failing))
+    yield from changes.values()
+
+
+def _set_back(turn: Turn, now: Result, setbacks: Sequence[Setback]) -> Change:
+    why = "; ".join(each.words for each in setbacks)
+    return Change(turn, now.cell, now.case, now, setbacks[0].before, why, setbacks)
+
+
+def _change_in_verdict(
     run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
 ) -> Change | None:
-    """For a case that has a result. None where there is no news."""
     verdicts = [each for each in sightings if each.outcome.is_verdict]
     before = verdicts[0] if verdicts else None
     why = ""
@@ -119,7 +145,7 @@ def _failure(now: Result, before: Sighting) -> Turn:
 def _pass(run: Run, now: Result, before: Sighting) -> Turn | None:
     if before.outcome.is_failure:
         return Turn.FLAKY if needed_retry(now.flags) else Turn.FIXED
-    gained = set(now.flags) - set(before.flags) - {Flag.UNEXPECTED_PASS}
+    gained = set(now.flags) - set(before.flags) - {Flag.UNEXPECTED_PASS, *SETBACKS}
     if gained.intersection(run.criteria.fail_on):
         return Turn.REGRESSED
     if needed_retry(now.flags):
@@ -132,7 +158,7 @@ def _outlasted(run: Run, now: Result, verdicts: Sequence[Sighting]) -> Sighting 
     # A log's times may be another machine's, and are 0 where it gives none.
     passes = [
         each
-        for each in verdicts
+        for each in verdicts[:TIMES_COMPARED]
         if each.outcome is Outcome.PASSED
         and each.visit.imported == run.imported
         and (each.seconds or not run.imported)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from farm.analysis.causes import Causes
-from farm.analysis.changes import Change, Turn, change_in, change_without_result
+from farm.analysis.changes import Change, Turn, change_without_result, changes_in
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.history import with_clean_exits
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.history import Past, Sighting, reaches, sightings_of, visit_of
-from farm.core.results import Outcome
+from farm.core.history import Past, Sighting, Visit, reaches, sightings_of, visit_of
+from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, Run
 
 
@@ -32,7 +32,7 @@ class Diff(Struct, frozen=True):
 
 def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     """`baseline` is another run, or what `Store.past_of(run)` gives."""
-    pasts = _as_past(baseline) if isinstance(baseline, Run) else baseline
+    pasts = as_past(baseline) if isinstance(baseline, Run) else baseline
     records = {record.cell: record for record in run.cells}
     places = {cell.common for cell in records}
     for cell in pasts:
@@ -49,7 +49,7 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
         for change in found:
             if change.now or change.case not in moved:
                 changes[change.turn].append(change)
-    regressions = [change.now for change in changes[Turn.REGRESSED] if change.now]
+    regressions = [each.now for each in changes[Turn.REGRESSED] if each.now and not each.setbacks]
     return Diff(
         run=run,
         against=baseline if isinstance(baseline, Run) else None,
@@ -84,8 +84,7 @@ def _changes(
             sightings = [Sighting(v, Outcome.PASSED) for v in past.visits if v.clears(visit)]
         if result.outcome.is_verdict and sightings and sightings[0].outcome.is_verdict:
             sources[sightings[0].visit.run] += 1
-        if change := change_in(run, result, sightings, past.visits):
-            yield change
+        yield from changes_in(run, result, sightings, past.visits)
     present = {result.case for result in record.results}
     ran = {result.case.binary for result in record.results if result.outcome.is_verdict}
     for case in (case for case in past.cases if case not in present):
@@ -94,13 +93,15 @@ def _changes(
             yield change
 
 
-def _as_past(run: Run) -> dict[Cell, Past]:
+def as_past(run: Run) -> dict[Cell, Past]:
     pasts = {}
     for record in run.cells:
         visit = visit_of(run, record)
-        cases = {
-            each.case: [Sighting(visit, each.outcome, each.seconds, each.flags, each.cause)]
-            for each in record.results
-        }
+        cases = {each.case: [_sighting(visit, each)] for each in record.results}
         pasts[record.cell] = Past([visit], cases)
     return pasts
+
+
+def _sighting(visit: Visit, result: Result) -> Sighting:
+    details = result.details if result.case.kind is Kind.MODEL else {}
+    return Sighting(visit, result.outcome, result.seconds, result.flags, result.cause, details)

@@ -18,6 +18,7 @@ _REFUSED_BY_BACKEND = re.compile(
     r"(?<![\w()])(\w+(?:\(\))?): "
     r"(?:not supported by (?:armnn|any specified backend)|backend not registered)"
 )
+_REASON = re.compile(r"(?<![\w()])(\w+): not supported by armnn: *(\S.*)")
 _VISITOR = re.compile(r"Visit(\w+?)(?:Operator)?")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _BYPASSED = re.compile(
@@ -43,6 +44,16 @@ def refused_operators(output: str) -> list[str]:
     return [name for name in dict.fromkeys(map(_operator_name, names)) if name != "DELEGATE"]
 
 
+def refusal_reasons(output: str, operators: Collection[str]) -> dict[str, str]:
+    """Arm NN's first reason for refusing each of these operators, where it gave one."""
+    reasons: dict[str, str] = {}
+    for name, reason in _REASON.findall(output):
+        reasons.setdefault(_key(_operator_name(name)), reason.strip())
+    for name in _UNKNOWN_TO_DELEGATE.findall(output):
+        reasons.setdefault(_key(name), "not supported by armnn_delegate")
+    return {name: reasons[_key(name)] for name in operators if _key(name) in reasons}
+
+
 def was_bypassed(output: str) -> bool:
     """Whether another delegate had taken the graph first."""
     return bool(_BYPASSED.search(output))
@@ -59,7 +70,7 @@ def refusals(run: Run) -> list[Refusal]:
     cases: defaultdict[str, defaultdict[Column, set[str]]] = defaultdict(lambda: defaultdict(set))
     for record in run.cells:
         for name, case_id in _refused_in(record):
-            key = name.replace("_", "")
+            key = _key(name)
             spellings[key].add(name)
             cases[key][record.cell.backend, record.cell.tflite].add(case_id)
     delegated = _delegated_in(run) if cases else {}
@@ -95,6 +106,10 @@ def _refused_in(record: CellRecord) -> Iterator[tuple[str, str]]:
         if details := result.details:
             for name in (*details.get("refused_ops", ()), *details.get("fallback_ops", ())):
                 yield name, result.case.id
+
+
+def _key(operator: str) -> str:
+    return operator.replace("_", "")
 
 
 def _operator_name(printed: str) -> str:

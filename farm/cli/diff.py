@@ -1,9 +1,11 @@
 """`farm diff`."""
 
 import click
+from msgspec.structs import replace
 
-from farm.cli.options import format_option, place_options
+from farm.cli.options import flag_list, format_option, place_options
 from farm.cli.places import runs_dir
+from farm.core.results import Flag
 
 
 @click.command()
@@ -11,8 +13,17 @@ from farm.cli.places import runs_dir
 @click.argument("new_name", metavar="[B]", required=False)
 @format_option("terminal", "markdown", "json")
 @click.option("--full", is_flag=True, help="Name every case, however many.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="FLAG",
+    callback=flag_list,
+    help="Count gaining this flag as a regression, such as slower or less_delegated.",
+)
 @place_options
-def diff(old_name: str | None, new_name: str | None, format: str, full: bool) -> int:
+def diff(
+    old_name: str | None, new_name: str | None, format: str, full: bool, fail_on: tuple[Flag, ...]
+) -> int:
     """Show what changed from run A to run B. Exit 1 on a regression.
 
     B is the latest run by default. Without A, or where A is B itself, each case is compared with
@@ -26,6 +37,8 @@ def diff(old_name: str | None, new_name: str | None, format: str, full: bool) ->
 
     with Store(runs_dir()) as store:
         new = store.load(new_name)
+        fail_on = (*new.criteria.fail_on, *fail_on)
+        new = replace(new, criteria=replace(new.criteria, fail_on=fail_on))
         old = new if old_name is None else store.load(old_name)
         found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
         in_doubt = store.met_damage

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import astuple
@@ -101,6 +102,8 @@ class Sighting(Struct, frozen=True):
     seconds: float = 0.0
     flags: tuple[Flag, ...] = ()
     cause: str | None = None
+    details: Mapping[str, Any] = {}
+    """Only a model has them, since reading every test's would slow a diff down."""
 
 
 class Past(Struct, frozen=True):

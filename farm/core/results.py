@@ -42,6 +42,12 @@ class Flag(StrEnum):
     ORDER_DEPENDENT = "order_dependent"
     FALLBACK = "fallback"
     DRIFT = "drift"
+    SLOWER = "slower"
+    LESS_DELEGATED = "less_delegated"
+
+
+SETBACKS = (Flag.SLOWER, Flag.LESS_DELEGATED)
+"""The flags that say how a model compares with an earlier run."""
 
 
 class Blame(StrEnum):

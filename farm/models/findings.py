@@ -1,5 +1,6 @@
 """What a model's runs showed, and the verdict that says so."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -98,6 +99,7 @@ class Findings(Struct):
         left = Counter(operator.name for operator in working if operator.index not in taken)
         delegated = len(working) - left.total()
         self.details |= {
+            "model_hash": hashlib.sha256(graph.data).hexdigest()[:16],
             "delegated_ops": delegated,
             "partitions": partitions,
             "fallback_ops": dict(left),

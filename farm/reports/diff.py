@@ -27,6 +27,7 @@ _TITLES = {
     Turn.FLAKY: "Flaky",
     Turn.CHANGED: "Changed",
     Turn.SLOWER: "Slower",
+    Turn.LESS_DELEGATED: "Less delegated",
     Turn.NEW: "New",
     Turn.MISSING: "Missing",
     Turn.NO_VERDICT: "No verdict now",
@@ -132,9 +133,13 @@ def _by_cause(changes: Sequence[Change], groups: Sequence[Group], full: bool) ->
             f"Remedy: {cause.remedy}" if cause and cause.remedy else "",
         ]
         yield _Part(_lines(members, full), lead, list(filter(None, notes)))
-    if left:
-        lead = f"{plural(len(left), 'case')}: passed, with a flag that --fail-on names"
-        yield _Part(_lines(list(left.values()), full), lead)
+    flagged: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in left.values():
+        names = " and ".join(_TITLES[Turn(each.flag.value)].lower() for each in change.setbacks)
+        flagged[f"{names}, which" if names else "passed, with a flag that"].append(change)
+    for what, members in flagged.items():
+        lead = f"{plural(len(members), 'case')}: {what} --fail-on names"
+        yield _Part(_lines(members, full), lead)
 
 
 def _by_reason(changes: Sequence[Change], full: bool) -> Iterator[_Part]:
@@ -169,6 +174,8 @@ def _where(changes: Sequence[Change], full: bool) -> str:
 
 def _story(change: Change) -> str:
     now, before = change.now, change.before
+    if change.setbacks:
+        return change.why
     if change.turn is Turn.SLOWER and now and before:
         return f"took at most {duration(before.seconds)}, now {duration(now.seconds)}"
     if not before:
@@ -184,6 +191,7 @@ def _change_json(change: Change) -> dict[str, Any]:
         "before": sighting_json(change.before) if change.before else None,
         "now": _result_json(change.now) if change.now else None,
         "note": change.why or None,
+        **{each.flag.value: each.details for each in change.setbacks},
     }
 
 

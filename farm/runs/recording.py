@@ -4,8 +4,11 @@ import logging
 
 from msgspec.structs import replace
 
+from farm.analysis.diff import as_past
+from farm.analysis.setbacks import flag_setbacks
 from farm.core.errors import Fault
-from farm.core.events import Event, Heartbeat, Listener
+from farm.core.events import CaseFinished, Event, Heartbeat, Listener
+from farm.core.results import SETBACKS
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Request, Stop, execute
 from farm.engine.request import Durations
@@ -14,9 +17,15 @@ from farm.store import Recorder, Store, StoreError
 
 
 class RecordedRun:
-    """A request that has a `run_id` goes on with that stored run."""
+    """A request that has a `run_id` goes on with that stored run.
 
-    def __init__(self, request: Request, label: str | None = None) -> None:
+    Its models are compared with those of `baseline`, or else with its series.
+    """
+
+    def __init__(
+        self, request: Request, label: str | None = None, baseline: Run | None = None
+    ) -> None:
+        self._baseline = baseline
         self._request = request
         self._label = label
         self._stop = Stop()
@@ -44,6 +53,8 @@ class RecordedRun:
             durations = [Durations(*each) for each in store.durations(request.cells).items()]
             request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
             self._execute(request, recorder, listener)
+            if request.config.models and request.selection.wants_models:
+                self._flag_setbacks(store, recorder)
         except KeyboardInterrupt:
             recorder.finish(self._stopped_with or ExitStatus.SIGINT)
             raise
@@ -62,6 +73,20 @@ class RecordedRun:
                 *(request.state_dir, recorder.run_id),
             )
         return store.load(recorder.run_id)
+
+    def _flag_setbacks(self, store: Store, recorder: Recorder) -> None:
+        """Before the run is finished, so that it is never stored as OK and then as failed."""
+        recorder.flush()
+        run = store.load(recorder.run_id)
+        try:
+            pasts = as_past(self._baseline) if self._baseline else store.past_of(run)
+        except StoreError as error:
+            if set(SETBACKS).intersection(run.criteria.fail_on):
+                raise
+            logging.getLogger(__name__).warning("No model is compared with its past. %s", error)
+            return
+        for result in flag_setbacks(run, pasts):
+            recorder(CaseFinished(result))
 
     def _execute(self, request: Request, recorder: Recorder, listener: Listener) -> None:
         def emit(event: Event) -> None:

@@ -20,6 +20,10 @@ from farm.store.criteria import FLAGS
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, ValidationError)
 
 
+class _Setback(Struct):
+    summary: str = ""
+
+
 class _Details(Struct):
     """Those that reports compute with. There may be others."""
 
@@ -30,6 +34,10 @@ class _Details(Struct):
     signal: str | None = None
     timeout: float | None = None
     cases: tuple[str, ...] = ()
+    total_ops: int | None = None
+    delegated_ops: int | None = None
+    less_delegated: _Setback | None = None
+    slower: _Setback | None = None
     refused_ops: list[str] | dict[str, Any] = []
     fallback_ops: list[str] | dict[str, Any] = []
     first_bad_op: dict[str, Any] | None = None

@@ -10,6 +10,7 @@ from farm.core.results import Outcome
 from farm.store.columns import (
     DAMAGE,
     load_bool,
+    load_details,
     load_flags,
     load_seconds,
     load_selection,
@@ -19,7 +20,10 @@ from farm.store.columns import (
 from farm.store.database import Database
 from farm.store.loading import record_of
 
-_SIGHTINGS = "SELECT run_key, outcome, seconds, flags, cause FROM results"
+_SIGHTINGS = """SELECT run_key, outcome, seconds, flags, cause,
+    CASE WHEN (SELECT kind FROM cases WHERE case_key = results.case_key) = 'model'
+        THEN details ELSE '{}' END
+    FROM results"""
 _IN_VISIT = "SELECT 1 FROM results WHERE run_key = visit.run_key AND cell_key = visit.cell_key"
 
 
@@ -103,13 +107,13 @@ class CellArchive:
 
     def _sightings(self, rows: list[list[Any]]) -> list[Sighting]:
         found = []
-        for run_key, outcome, seconds, flags, cause in rows:
+        for run_key, outcome, seconds, flags, cause, details in rows:
             if not (visit := self.visits.get(run_key)):
                 self._note_damage("The run of an earlier result")
                 continue
             try:
                 verdict = Outcome(outcome), load_seconds(seconds), load_flags(flags)
-                found.append(Sighting(visit, *verdict, cause))
+                found.append(Sighting(visit, *verdict, cause, load_details(details)))
             except DAMAGE:
                 self._note_damage(f"A result in run {visit.run}")
         return found

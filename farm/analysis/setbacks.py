@@ -1,0 +1,47 @@
+"""The ways in which a model gets worse while its verdict stays the same.
+
+Each is a change in a diff, and a flag on the stored result. So `--fail-on` can name it, and a
+run's exit status needs no other run.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
+
+from farm.analysis.coverage import coverage_loss, last_coverage
+from farm.core.cells import Cell, Kind
+from farm.core.history import Past, Sighting, sightings_of
+from farm.core.results import Flag, Result
+from farm.core.runs import Run
+
+
+class Setback(Struct, frozen=True):
+    flag: Flag
+    before: Sighting
+    words: str
+    """The whole story, to follow the model's name."""
+    figures: Mapping[str, Any]
+    """The same for JSON."""
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {**self.figures, "summary": self.words}
+
+
+def setbacks_of(now: Result, sightings: Sequence[Sighting]) -> Iterator[Setback]:
+    """`sightings` are the earlier ones, newest first."""
+    if now.case.kind is not Kind.MODEL or not now.outcome.is_verdict:
+        return
+    if (before := last_coverage(now, sightings)) and (loss := coverage_loss(now, before)):
+        yield Setback(Flag.LESS_DELEGATED, before, str(loss), to_builtins(loss))
+
+
+def flag_setbacks(run: Run, pasts: Mapping[Cell, Past]) -> Iterator[Result]:
+    """The results that have any, each with their flags and with details under the flags' names."""
+    for result in run.results:
+        if found := list(setbacks_of(result, sightings_of(pasts, result.cell, result.case))):
+            flags = dict.fromkeys([*result.flags, *(each.flag for each in found)])
+            details = {**result.details, **{each.flag.value: each.details for each in found}}
+            yield replace(result, flags=tuple(flags), details=details)
