@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from farm.core.errors import DeviceFault
 from farm.core.output import Ending
+from farm.core.timing import Conditions
 
 Array = NDArray[Any]
 Later = Sequence[Sequence[Array]]
@@ -34,10 +35,14 @@ class Trial(Struct, frozen=True, eq=False):
     model: bytes
     inputs: Sequence[Array]
     timed: bool = False
-    """Whether to invoke it a few more times, for its latency."""
+    """Whether to invoke it a few more times, for a rough latency."""
     later: Later = ()
     least: int | None = None
     """How many invocations of the sequence to make however slow they are. None means all."""
+    budget: float | None = None
+    """Makes it a measurement: the seconds for the invocations after the first."""
+    invocations: int = 1
+    """The most that a measurement makes."""
 
     @property
     def sequence(self) -> list[Sequence[Array]]:
@@ -72,6 +77,12 @@ class Execution(Struct, frozen=True, eq=False):
     """Fewer than the trial has, where they were slow or the runner is `single`."""
     single: bool = False
     """Whether the runner ignored the trial's later inputs, as one from before sequences does."""
+    times: Sequence[float] = ()
+    """Seconds for each invocation that ended."""
+    kept_budget: bool = False
+    """Whether the runner knew a measurement's budget. Only then is there a `peak_memory`."""
+    peak_memory: int | None = None
+    conditions: Conditions | None = None
 
     @property
     def sequence(self) -> list[Sequence[Array]]:

@@ -11,6 +11,7 @@
 #include "tflite.h"
 
 enum { WORDS_PER_TRIAL = 4, WRONG_USAGE = 2, SECOND = 1000000000, SEQUENCE_SECONDS = 2 };
+enum { MILLISECOND = 1000000, NO_BUDGET = -1 };
 
 /* The argument RUNS: a number, and any settings after it. */
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     int sequence;
     int least;
     int later;
+    int budget; /* In milliseconds, or NO_BUDGET. */
 } Runs;
 
 typedef struct {
@@ -102,7 +104,7 @@ static long long nanoseconds(void) {
 static bool wants_another(const Runs *runs, int made, long long first, long long total) {
     if (made < runs->sequence)
         return made < runs->least || (total - first) / SECOND < SEQUENCE_SECONDS;
-    return made < runs->timed && total < SECOND;
+    return runs->budget == NO_BUDGET && made < runs->timed && total < SECOND;
 }
 
 static bool fill_inputs(const Trial *trial, int made) {
@@ -111,24 +113,61 @@ static bool fill_inputs(const Trial *trial, int made) {
     return fill_later_inputs(trial->interpreter, trial->inputs_path, later - 1);
 }
 
+/* Gives the nanoseconds that it took, or -1 if it failed. */
+static long long invoke_once(const Trial *trial) {
+    long long start = nanoseconds();
+    if (TfLite.InterpreterInvoke(trial->interpreter) != TFLITE_OK) return -1;
+    return nanoseconds() - start;
+}
+
+static void send_number(const char *kind, long long number) {
+    begin_message(kind);
+    add_words(" %lld", number);
+    end_message();
+}
+
+static void send_peak_memory(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    if (!status) return;
+    char line[256];
+    long long kibibytes;
+    while (fgets(line, sizeof line, status))
+        if (sscanf(line, "VmHWM: %lld", &kibibytes) == 1) send_number("memory", kibibytes);
+    fclose(status);
+}
+
+/* The times are held back, since carrying a message is work for the device. */
+static bool repeat(const Trial *trial, int made) {
+    int most = trial->runs.timed > made ? trial->runs.timed - made : 0, count = 0;
+    long long times[most + 1], taken = 0;
+    long long end = nanoseconds() + (long long)trial->runs.budget * MILLISECOND;
+    while (count < most && (!count || nanoseconds() + taken <= end)) {
+        if (!fill_inputs(trial, made + count)) return false;
+        if ((taken = invoke_once(trial)) < 0) break;
+        times[count++] = taken;
+    }
+    for (int index = 0; index < count; index++) send_number("time", times[index]);
+    if (taken < 0) return refused();
+    send_peak_memory();
+    return true;
+}
+
 static bool invoke(Trial *trial) {
     long long first = 0, total = 0;
-    for (int made = 0; wants_another(&trial->runs, made, first, total); made++) {
+    int made = 0;
+    for (; wants_another(&trial->runs, made, first, total); made++) {
         enter_stage("invoke");
         /* Even the same ones again, since TFLite may reuse an input's memory. */
         if (!fill_inputs(trial, made)) return false;
-        long long start = nanoseconds();
-        if (TfLite.InterpreterInvoke(trial->interpreter) != TFLITE_OK) return refused();
-        long long taken = nanoseconds() - start;
+        long long taken = invoke_once(trial);
+        if (taken < 0) return refused();
         if (!made) first = taken;
         total += taken;
-        begin_message("time");
-        add_words(" %lld", taken);
-        end_message();
+        send_number("time", taken);
         if (made >= trial->runs.sequence) continue;
         if (!save_outputs(trial->interpreter, trial->outputs_path, made > 0)) return false;
     }
-    return true;
+    return trial->runs.budget == NO_BUDGET || repeat(trial, made);
 }
 
 static void close_trial(Trial *trial) {
@@ -150,11 +189,12 @@ static int setting(const char *word, const char *key, int otherwise) {
 }
 
 static Runs read_runs(const char *word) {
-    if (strchr(word, ',')) send_message("knows", "sequence least later");
+    if (strchr(word, ',')) send_message("knows", "sequence least later budget");
     return (Runs){.timed = atoi(word),
                   .sequence = setting(word, ",sequence=", 1),
                   .least = setting(word, ",least=", 1),
-                  .later = setting(word, ",later=", 0)};
+                  .later = setting(word, ",later=", 0),
+                  .budget = setting(word, ",budget=", NO_BUDGET)};
 }
 
 static void run_trial(char **words, const Request *request) {

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, List, NoReturn, Optional, Sequence, Tuple
 
@@ -76,12 +77,13 @@ class Runs:
         self.sequence = int(settings.get("sequence", 1))
         self.least = int(settings.get("least", 1))
         self.later = int(settings.get("later", 0))
+        self.budget = int(settings["budget"]) / 1000 if "budget" in settings else None
 
     def wants_another(self, times: Sequence[float]) -> bool:
         made = len(times)
         if made < self.sequence:
             return made < self.least or sum(times[1:]) < SEQUENCE_SECONDS
-        return made < self.timed and sum(times) < TIMING_SECONDS
+        return self.budget is None and made < self.timed and sum(times) < TIMING_SECONDS
 
 
 class DelegateStruct(ctypes.Structure):
@@ -134,7 +136,7 @@ class Runner:
 
     def run_trial(self, model: str, inputs: str, outputs: str, runs: Runs) -> None:
         if runs.has_settings:
-            self._host.send("knows", "sequence", "least", "later")
+            self._host.send("knows", "sequence", "least", "later", "budget")
         try:
             self._load(model)
             self._create()
@@ -181,14 +183,38 @@ class Runner:
             self._host.send("stage", "invoke")
             if 0 < made <= runs.later:
                 data = self._host.read(inputs + ".later", (made - 1) * len(data), len(data))
-            for index, array in split_inputs(data, self._interpreter.get_input_details()):
-                self._interpreter.set_tensor(index, array)
-            started = time.perf_counter()
-            self._interpreter.invoke()
-            times.append(time.perf_counter() - started)
+            arrays = split_inputs(data, self._interpreter.get_input_details())
+            times.append(self._invoke_once(arrays))
             self._host.send("time", round(times[-1] * 1e9))
             if made < runs.sequence:
                 self._write_outputs(outputs, append=made > 0)
+        if runs.budget is not None:
+            self._repeat(arrays, runs.timed - len(times), runs.budget)
+            self._send_peak_memory()
+
+    def _invoke_once(self, arrays: Sequence[Tuple[int, Any]]) -> float:
+        for index, array in arrays:
+            self._interpreter.set_tensor(index, array)
+        started = time.perf_counter()
+        self._interpreter.invoke()
+        return time.perf_counter() - started
+
+    def _repeat(self, arrays: Sequence[Tuple[int, Any]], most: int, budget: float) -> None:
+        """The times are held back, since carrying a message is work for the device."""
+        times: List[float] = []
+        end = time.perf_counter() + budget
+        try:
+            while len(times) < most and (not times or time.perf_counter() + times[-1] <= end):
+                times.append(self._invoke_once(arrays))
+        finally:
+            for seconds in times:
+                self._host.send("time", round(seconds * 1e9))
+
+    def _send_peak_memory(self) -> None:
+        with suppress(OSError):
+            for line in Path("/proc/self/status").read_bytes().splitlines():
+                if line.startswith(b"VmHWM:"):
+                    self._host.send("memory", int(line.split()[1]))
 
     def _write_outputs(self, path: str, append: bool) -> None:
         arrays = [self._output(details) for details in self._interpreter.get_output_details()]

@@ -14,6 +14,7 @@ from farm.models.execution import Execution, Stalled, Trial
 from farm.models.running.protocol import Report, Transcript
 from farm.models.running.tflite_settings import encode_settings
 from farm.models.running.trial_folder import TrialFolder
+from farm.targets.conditions import conditions_of, reading_script
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
 from farm.targets.watching import watch
@@ -28,6 +29,8 @@ _TRIALS_AT_ONCE = 128
 """Their arguments must fit on a command line."""
 _TRIES_TO_TIME = 3
 """For a process that may have outlasted its limit in a stall."""
+_EXIT = 2.0
+"""Seconds that a measurement's process may take to exit, before farm does without the readings."""
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -49,6 +52,7 @@ class DeviceExecutor(Struct, frozen=True):
     """Where models are already, by their SHA-256."""
     opaque: bool = False
     """Whether the delegate takes its options as a flatbuffer."""
+    sysfs: str = "/sys"
 
     def reference(self, trials: Sequence[Trial]) -> Generator[Execution]:
         return self._run(trials, ["none", "0"])
@@ -79,7 +83,10 @@ class DeviceExecutor(Struct, frozen=True):
         folder.send()
         left = range(len(trials))
         while left:
-            reports = dict(zip(left, self._run_timed(folder, left, setup), strict=False))
+            if (budget := trials[left[0]].budget) is None:
+                reports = dict(zip(left, self._run_timed(folder, left, setup), strict=False))
+            else:
+                reports = {left[0]: self._measure(folder, left[0], setup, budget)}
             outputs = folder.outputs({at: report.output_size for at, report in reports.items()})
             left = left[len(reports) :]
             if not left:
@@ -87,6 +94,43 @@ class DeviceExecutor(Struct, frozen=True):
             for position, report in reports.items():
                 trial = trials[position]
                 yield report.execution(outputs[position], trial.timed, bool(trial.later))
+
+    def _measure(
+        self, folder: TrialFolder, position: int, setup: Sequence[str], budget: float
+    ) -> Report:
+        """In a process of its own, between two readings of the device's conditions."""
+        mark = secrets.token_hex(12)
+        transcript = Transcript(mark)
+        command = [*self.command, mark, *setup, *folder.arguments(position)]
+        before, after = (reading_script(f"@{mark} {at}", self.sysfs) for at in transcript.readings)
+        runner = self.site.script(command, folder.path, self.env)
+        job = self.shell.start(f"{before}\n( {runner}\n)\nstatus=$?\n{after}\nexit $status")
+
+        def limit() -> float:
+            if transcript.finished:
+                return _EXIT
+            # The runner is silent while it repeats.
+            return self.timeout + budget if transcript.step else max(self.timeout, _START_UP)
+
+        ending = watch(job, transcript.feed, limit, lambda: transcript.step)
+        self._check_runner(transcript, ending, folder)
+        if transcript.finished:
+            transcript.finished[0].conditions = conditions_of(**transcript.readings)
+            return transcript.finished[0]
+        if ending is None:
+            raise Stalled
+        transcript.current.ending = ending
+        return transcript.current
+
+    def _check_runner(
+        self, transcript: Transcript, ending: Ending | None, folder: TrialFolder
+    ) -> None:
+        """Its process has ended. Raises whatever was no trial's doing."""
+        transcript.end()
+        if transcript.version is None:
+            raise _cannot_start(self.shell, self.command, ending, transcript)
+        if transcript.fault is not None:
+            raise folder.unusable(transcript.fault)
 
     def _run_timed(self, folder: TrialFolder, left: range, setup: Sequence[str]) -> list[Report]:
         """Reports on as many of the first trials as one process settles."""
@@ -136,11 +180,7 @@ class DeviceExecutor(Struct, frozen=True):
             return self.timeout if transcript.step else max(self.timeout, _START_UP)
 
         ending = watch(job, consume, limit, lambda: transcript.step)
-        transcript.end()
-        if transcript.version is None:
-            raise _cannot_start(self.shell, self.command, ending, transcript)
-        if transcript.fault is not None:
-            raise folder.unusable(transcript.fault)
+        self._check_runner(transcript, ending, folder)
         if ending and ending.timeout is not None:
             in_doubt = ending.in_doubt
         else:

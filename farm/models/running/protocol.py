@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from farm.core.errors import RuntimeFault
 from farm.core.output import Capture, Ending
+from farm.core.timing import Conditions
 from farm.models.execution import Array, Execution, Failure, Partition, Stage
 from farm.models.tensors import NUMERIC_TYPES
 
@@ -47,6 +48,8 @@ class Report(Struct):
     layouts: dict[int, list[Layout]] = {}
     """By invocation."""
     times: list[float] = []
+    peak_memory: int | None = None
+    conditions: Conditions | None = None
     printed: Capture = field(default_factory=Capture)
     errors: list[str] = []
     failed_in: Stage | None = None
@@ -70,6 +73,9 @@ class Report(Struct):
                 self.partitions.append(Partition(tuple(t for t in inputs if t >= 0), outputs))
             case "time":
                 self.times.append(_seconds(text))
+            case "memory":
+                [kibibytes] = _numbers(text)
+                self.peak_memory = kibibytes * 1024
             case "output":
                 name, _, shape = text.partition(" ")
                 if name in NUMERIC_TYPES:
@@ -106,7 +112,7 @@ class Report(Struct):
         partitions, printed = tuple(self.partitions), self.printed.text
         single = sequence and "sequence" not in self.settings
         if failure := self.failure:
-            return Execution(failure=failure, partitions=partitions, printed=printed, single=single)
+            return Execution((), failure, partitions, None, printed, (), single, self.times)
         invocations: list[list[Array]] = []
         for layouts in self.layouts.values():
             invocations.append([])
@@ -117,7 +123,18 @@ class Report(Struct):
         first, *later = invocations or [[]]
         # The first invocation also packs weights and warms caches.
         latency = statistics.median(self.times[1:] or self.times) if timed else None
-        return Execution(first, None, partitions, latency, printed, later, single)
+        return Execution(
+            outputs=first,
+            partitions=partitions,
+            latency=latency,
+            printed=printed,
+            later=later,
+            single=single,
+            times=self.times,
+            kept_budget="budget" in self.settings,
+            peak_memory=self.peak_memory,
+            conditions=self.conditions,
+        )
 
     def _reason(self) -> str:
         """A delegate may print its reason, and report none."""
@@ -133,6 +150,8 @@ class Transcript:
         self._unread = b""
         self.version: str | None = None
         self.fault: str | None = None
+        self.readings: dict[str, dict[str, str]] = {"before": {}, "after": {}}
+        """Of sysfs. The shell that starts a measurement sends them, in a runner's manner."""
         self.step = 0
         """It grows with the start, and with the end of each invocation and each trial."""
         self.finished: list[Report] = []
@@ -167,6 +186,9 @@ class Transcript:
             self.version, self.current = text, Report()
         elif kind == "fault":
             self.fault = text
+        elif kind in self.readings:
+            path, _, value = text.partition(" ")
+            self.readings[kind][path] = value
         elif kind == "done" and (self.current.times or self.current.failure):
             self.finished.append(self.current)
             self.current = Report()

@@ -13,6 +13,7 @@ from farm.targets.shell import SLOW_DISK, Shell
 from farm.targets.tar_stream import header_for, tar_stream
 
 _TIMED_RUNS = 6
+_LARGEST_SETTING = 2**31 - 1
 
 
 class TrialFolder:
@@ -77,6 +78,8 @@ class TrialFolder:
 
 def _runs(trial: Trial) -> str:
     """The argument RUNS, with its settings."""
+    if trial.budget is not None:
+        return f"{trial.invocations},budget={min(round(trial.budget * 1000), _LARGEST_SETTING)}"
     runs = _TIMED_RUNS if trial.timed else 1
     if not trial.later:
         return str(runs)
