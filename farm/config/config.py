@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from farm.config.axes import variants_of
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, Override
@@ -30,6 +30,8 @@ class Config(Struct, frozen=True, kw_only=True):
     criteria: Criteria
     keep_bundle_days: int
     keep_run_days: int
+    axes: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each axis with its values, both in the order written."""
     backend_subcases: bool = True
     delegate_takes_backends: bool = True
     """False for a library that is known to have no `backends` option."""
@@ -46,10 +48,12 @@ class Config(Struct, frozen=True, kw_only=True):
 
     @property
     def cells(self) -> list[Cell]:
+        variants = variants_of(dict(self.axes))
         return [
-            Cell(target.name, tflite, backend)
+            Cell(target.name, tflite, backend, variant)
             for target in self.targets
             for tflite in target.tflite
+            for variant in variants
             for backend in (*target.backends, COMMON)
         ]
 
@@ -61,7 +65,14 @@ class Config(Struct, frozen=True, kw_only=True):
 
     def bundle_path(self, cell: Cell) -> Path | None:
         target = self.target(cell.target)
-        return target.bundle.path_for(target.platform, cell.tflite) if target.bundle else None
+        if not target.bundle:
+            return None
+        return target.bundle.path_for(target.platform, cell.tflite, cell.variant)
+
+    def bundle_paths(self, target: Target) -> list[Path]:
+        """For all its versions and variants, each once."""
+        paths = (self.bundle_path(cell) for cell in self.cells if cell.target == target.name)
+        return [path for path in dict.fromkeys(paths) if path]
 
     def settings(self, cell: Cell, case: Case) -> CaseSettings:
         target = self.target(cell.target)
@@ -77,9 +88,7 @@ class Config(Struct, frozen=True, kw_only=True):
         for override in self.overrides:
             if override.when.matches(cell, case):
                 settings = override.apply(settings)
-        if settings.runtime:
-            settings = replace(settings, runtime=settings.runtime.replace("{tflite}", cell.tflite))
-        return settings
+        return settings.filled_in(cell)
 
     def skip_reason(self, cell: Cell, kind: Kind) -> str | None:
         """Why every case of a kind is skipped in a cell, where that is sure without a listing."""

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from farm.config.axes import Axes
 from farm.config.document import open_document
 from farm.config.overrides import When
 from farm.config.reading import Section, suggest, validate
@@ -65,16 +66,16 @@ class _KnownSection(Section):
     cause: Globs = ()
 
 
-def read_expectations(file: Path) -> tuple[Expectation, ...]:
+def read_expectations(file: Path, axes: Axes | None = None) -> tuple[Expectation, ...]:
     top = open_document(file, may_be_empty=True)
     if top.node.value == {}:
         return ()
-    entries: Sequence[_KnownSection] = validate(top, list[_KnownSection])
+    entries: Sequence[_KnownSection] = validate(top, list[_KnownSection], axes)
     return tuple(
         Expectation(
             entry.reason.strip(),
             f"{file.name}:{(top / position).node.line}",
-            **dict(entry.when),
+            **entry.when.globs,
             outcomes=entry.outcome,
             causes=entry.cause,
         )

@@ -3,9 +3,10 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ValidationInfo
 
-from farm.config.values import BLANK_IS_EMPTY, BundleMember, Name
+from farm.config.reading import context_of
+from farm.config.values import BLANK_IS_EMPTY, BundleMember, Name, refuse_unknown_placeholders
 
 DEFAULT_DELEGATE = "libarmnnDelegate.so"
 BUILT_IN_DELEGATES = ("xnnpack", "none")
@@ -26,15 +27,22 @@ def _option_name(text: str) -> str:
     return text
 
 
-def _option_value(text: str) -> str:
+def option_value(text: str) -> str:
     return _BOOLEANS.get(text.lower(), text)
+
+
+def _known_placeholders(text: str, info: ValidationInfo) -> str:
+    """In a lab without axes, braces are the delegate's own text."""
+    if axes := context_of(info).axes:
+        refuse_unknown_placeholders(text, (), axes)
+    return text
 
 
 Delegate = Annotated[BundleMember, AfterValidator(_delegate)]
 DelegateOptions = Annotated[
     dict[
         Annotated[str, AfterValidator(_option_name)],
-        Annotated[Name, AfterValidator(_option_value)],
+        Annotated[Name, AfterValidator(option_value), AfterValidator(_known_placeholders)],
     ],
     BLANK_IS_EMPTY,
 ]

@@ -8,6 +8,7 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
+from farm.config.overrides import When
 from farm.config.reading import Section
 from farm.config.schema import FarmFile
 from farm.config.tolerances import PRESETS, Tolerance, ToleranceSection
@@ -26,8 +27,16 @@ def json_schema() -> Schema:
         "title": "farm.yaml",
         **sections.pop(FarmFile.__name__),
         "patternProperties": {"^(x-.*|<<)$": {}},
+        "if": {"required": ["axes"]},
+        "else": _only_fixed_keys_of_when(),
         "definitions": sections,
     }
+
+
+def _only_fixed_keys_of_when() -> Schema:
+    when = {"propertyNames": {"enum": [*When.model_fields, "<<"]}}
+    override = {"properties": {"when": when}}
+    return {"properties": {"overrides": override | {"items": override}}}
 
 
 def _describe(kind: Any, sections: dict[str, Schema]) -> Schema:
@@ -60,7 +69,8 @@ def _section(section: type[Section], sections: dict[str, Schema]) -> Schema:
             for key, field in fields.items()
         },
         "patternProperties": {"^<<$": {}},
-        "additionalProperties": False,
+        # The further keys of `when` are the lab's axes, which a schema cannot know.
+        "additionalProperties": _many(_SCALAR) if section is When else False,
         "required": [key for key, field in fields.items() if field.is_required()],
     }
 

@@ -1,11 +1,12 @@
 """Finding farm.yaml, and loading it with the files that it includes."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from farm.config.axes import read_axes
 from farm.config.config import Config
 from farm.config.criteria import read_expectations
 from farm.config.document import Place, open_document
@@ -49,13 +50,16 @@ def find_state(explicit: Path | None, config_path: Callable[[], Path]) -> Path:
 
 def load_config(path: Path) -> Config:
     top = open_document(absolute(path))
-    lab = validate(top, FarmFile)
-    included = [(validate(place, TargetsFile), place) for place in _open_includes(lab, top)]
+    axes = read_axes(top)
+    lab = validate(top, FarmFile, axes)
+    included = [(validate(place, TargetsFile, axes), place) for place in _open_includes(lab, top)]
     targets = resolve_targets(lab, top, included)
-    _check_targets(lab.overrides, [target.name for target in targets], top / "overrides")
+    names = {"target": [target.name for target in targets], **axes}
+    _check_globs(lab.overrides, names, top / "overrides")
     return Config(
         path=top.file,
         tflite=lab.tflite,
+        axes=tuple(lab.axes.items()),
         targets=targets,
         timeout=lab.timeout,
         retries=lab.retries,
@@ -83,7 +87,7 @@ def _criteria(lab: FarmFile, top: Place) -> Criteria:
         raise (top / "expectations").error(message)
     return Criteria(
         causes=tuple(section.cause for section in lab.causes),
-        expectations=read_expectations(lab.expectations) if lab.expectations else (),
+        expectations=read_expectations(lab.expectations, lab.axes) if lab.expectations else (),
     )
 
 
@@ -113,12 +117,16 @@ def _open_includes(lab: FarmFile, top: Place) -> Iterator[Place]:
                 yield open_document(file)
 
 
-def _check_targets(overrides: Sequence[OverrideSection], names: list[str], place: Place) -> None:
+def _check_globs(
+    overrides: Sequence[OverrideSection], names: Mapping[str, Sequence[str]], place: Place
+) -> None:
+    """`names` has all that some keys of `when` can match. A slip would silently change nothing."""
     for position, override in enumerate(overrides):
-        for index, glob in enumerate(override.when.target):
-            if not any(matches([glob], name) for name in names):
-                message = f"{glob!r} matches no target. {suggest(glob, names)}"
-                raise (place / position / "when" / "target").error(message, line_of=index)
+        for key, globs in override.when:
+            for index, glob in enumerate(globs if key in names else ()):
+                if not any(matches([glob], name) for name in names[key]):
+                    message = f"{glob!r} matches no {key}. {suggest(glob, names[key])}"
+                    raise (place / position / "when" / key).error(message, line_of=index)
 
 
 def _override(section: OverrideSection) -> Override:
@@ -130,4 +138,4 @@ def _override(section: OverrideSection) -> Override:
         delegate_options=tuple(section.delegate_options.items()),
     )
     values = replace(values, **{key: getattr(section, key) for key in changed})
-    return Override(Scope(**dict(section.when)), tuple(changed), values)
+    return Override(Scope(**section.when.globs), tuple(changed), values)

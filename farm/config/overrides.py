@@ -1,14 +1,15 @@
 """Which cases an override concerns, and what it changes for them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ConfigDict
 
-from farm.config.reading import Mistake, Section, suggest
+from farm.config.delegates import option_value
+from farm.config.reading import Context, Mistake, Section, suggest
 from farm.config.tolerances import Tolerance
-from farm.config.values import Globs
+from farm.config.values import Globs, with_variant
 from farm.core.cells import Case, Cell, Kind
 from farm.core.selection import cell_matches, matches
 
@@ -23,7 +24,10 @@ def _known_kinds(globs: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class When(Section):
-    """Globs on whole names: OR within a key, AND across keys."""
+    """Globs on whole names: OR within a key, AND across keys. Each axis is a key too."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Globs]
 
     target: Globs = ()
     tflite: Globs = ()
@@ -31,6 +35,17 @@ class When(Section):
     kind: Annotated[Globs, AfterValidator(_known_kinds)] = ()
     suite: Globs = ()
     name: Globs = ()
+
+    @classmethod
+    def known_keys(cls, context: Context) -> list[str]:
+        return [*cls.model_fields, *context.axes]
+
+    @property
+    def globs(self) -> dict[str, Any]:
+        """As the fields of a Scope or an Expectation."""
+        by_axis = self.__pydantic_extra__.items()
+        axes = tuple(f"{axis}={glob}" for axis, globs in by_axis for glob in globs)
+        return {key: globs for key, globs in self if key in When.model_fields} | {"axes": axes}
 
 
 class Scope(Struct, frozen=True):
@@ -42,6 +57,8 @@ class Scope(Struct, frozen=True):
     kind: tuple[str, ...] = ()
     suite: tuple[str, ...] = ()
     name: tuple[str, ...] = ()
+    axes: tuple[str, ...] = ()
+    """Each is `NAME=GLOB`."""
 
     def matches(self, cell: Cell, case: Case) -> bool:
         return (
@@ -52,9 +69,8 @@ class Scope(Struct, frozen=True):
 
     def reaches(self, cell: Cell, kind: Kind) -> bool:
         """Whether some case of this kind in this cell could match."""
-        return cell_matches(cell, self.target, self.tflite, self.backend) and matches(
-            self.kind, kind
-        )
+        in_cell = cell_matches(cell, self.target, self.tflite, self.backend, self.axes)
+        return in_cell and matches(self.kind, kind)
 
     @property
     def takes_any_name(self) -> bool:
@@ -76,6 +92,21 @@ class CaseSettings(Struct, frozen=True):
     """A Python on the device, with `{bundle}` still in it."""
     locate: float = DEFAULT_LOCATE
     """Seconds for finding a failing model's first bad operator."""
+
+    def filled_in(self, cell: Cell) -> "CaseSettings":
+        """With the placeholders that the cell decides replaced."""
+        variant, settings = cell.variant, self
+        if self.runtime:
+            runtime = with_variant(self.runtime, variant).replace("{tflite}", cell.tflite)
+            settings = replace(settings, runtime=runtime)
+        if not variant:
+            return settings
+        env = tuple((name, with_variant(value, variant)) for name, value in self.env)
+        options = tuple(
+            (name, option_value(with_variant(value, variant)))
+            for name, value in self.delegate_options
+        )
+        return replace(settings, env=env, delegate_options=options)
 
 
 class Override(Struct, frozen=True):

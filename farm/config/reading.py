@@ -1,14 +1,22 @@
 """Checking a YAML file against a pydantic type, with errors in the user's terms."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from functools import reduce
 from operator import truediv
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
+from msgspec import Struct
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from farm.config.document import Place, Step, open_document
@@ -50,15 +58,30 @@ class Mistake(ValueError):
         self.line_of = line_of
 
 
+class Context(Struct, frozen=True):
+    """What a validator knows beyond the value that it checks."""
+
+    file: Path
+    axes: Mapping[str, Sequence[str]]
+
+
+def context_of(info: ValidationInfo) -> Context:
+    return info.context or Context(Path(), {})
+
+
 class Section(BaseModel):
     """A mapping with fixed keys. Each field is a key, and any other key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
+    @classmethod
+    def known_keys(cls, context: Context) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: object) -> object:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+    def _refuse_unknown_keys(cls, data: object, info: ValidationInfo) -> object:
+        known = cls.known_keys(context_of(info))
         for key in data if isinstance(data, dict) else ():
             if key not in known:
                 raise Mistake(_explain_unknown_key(key, known), key)
@@ -70,9 +93,10 @@ def read_yaml(path: Path, shape: type[T]) -> T:
     return validate(open_document(path), shape)
 
 
-def validate(place: Place, shape: type[T]) -> T:
+def validate(place: Place, shape: type[T], axes: Mapping[str, Sequence[str]] | None = None) -> T:
+    context = Context(place.file, axes or {})
     try:
-        return TypeAdapter(shape).validate_python(place.node.plain(), context=place.file)
+        return TypeAdapter(shape).validate_python(place.node.plain(), context=context)
     except ValidationError as error:
         raise _locate(error.errors()[0], place) from None
 

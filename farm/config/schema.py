@@ -5,12 +5,13 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from farm.config.addresses import Host, Port, Server, Word, WrittenVolume
+from farm.config.axes import WrittenAxes
 from farm.config.builds import BuildSection
 from farm.config.criteria import CauseSection
 from farm.config.delegates import DEFAULT_DELEGATE, Delegate, DelegateOptions
 from farm.config.overrides import DEFAULT_LOCATE, When
 from farm.config.reading import Section, suggest
-from farm.config.specs import DEFAULT_RECONNECT, DEFAULT_TESTS, Transport
+from farm.config.specs import DEFAULT_RECONNECT, DEFAULT_TESTS, PATH_PLACEHOLDERS, Transport
 from farm.config.tolerances import WrittenTolerance
 from farm.config.values import (
     BLANK_IS_EMPTY,
@@ -52,7 +53,7 @@ def _skip_reason(text: str) -> str | None:
 
 
 class BundleSection(Section):
-    path: Annotated[PathPattern, placeholders("{platform}", "{tflite}")] | None = None
+    path: Annotated[PathPattern, placeholders(*PATH_PLACEHOLDERS, axes=True)] | None = None
     tests: Annotated[Many[BundleMember], DISTINCT] = DEFAULT_TESTS
 
 
@@ -127,6 +128,7 @@ class TargetsFile(Section):
 
 class FarmFile(TargetsFile):
     tflite: Versions
+    axes: WrittenAxes = Field(default_factory=dict)
     timeout: Duration = 120.0
     retries: Retries = 0
     backend_subcases: bool = True

@@ -7,10 +7,13 @@ from msgspec import Struct
 
 from farm.config.addresses import Login, Volume
 from farm.config.builds import BuildSpec
+from farm.config.values import placeholders_in, with_variant
+from farm.core.cells import Variant
 from farm.core.platforms import Platform
 
 DEFAULT_TESTS = ("DelegateUnitTests",)
 DEFAULT_RECONNECT = 120.0
+PATH_PLACEHOLDERS = ("{platform}", "{tflite}")
 
 
 class Transport(StrEnum):
@@ -72,10 +75,14 @@ class BundleSpec(Struct, frozen=True, kw_only=True):
     pattern: str
     tests: tuple[str, ...] = DEFAULT_TESTS
 
-    def path_for(self, platform: Platform, tflite: str) -> Path:
-        return self.folder / (
-            self.pattern.replace("{platform}", platform).replace("{tflite}", tflite)
-        )
+    def path_for(self, platform: Platform, tflite: str, variant: Variant = ()) -> Path:
+        pattern = with_variant(self.pattern, variant)
+        return self.folder / pattern.replace("{platform}", platform).replace("{tflite}", tflite)
+
+    def part_of(self, variant: Variant) -> Variant:
+        """The axes that choose the bundle. Variants that agree on these share one."""
+        named = placeholders_in(self.pattern)
+        return tuple((axis, value) for axis, value in variant if axis in named)
 
 
 class Target(Struct, frozen=True, kw_only=True):

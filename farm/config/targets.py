@@ -7,6 +7,7 @@ from farm.config.devices import resolve_devices
 from farm.config.document import Place
 from farm.config.schema import BundleSection, FarmFile, TargetSection, TargetsFile
 from farm.config.specs import BundleSpec, Target
+from farm.config.values import placeholders_in
 from farm.core.cells import ARMNN_BACKENDS, COMMON
 
 
@@ -41,9 +42,23 @@ def resolve_targets(
                     preflight=section.preflight,
                 )
             )
+            _refuse_clashing_builds(targets[-1], lab, place)
     if not targets:
         raise (top / "targets").error("the lab has no targets. Add `targets:` or `include:`.")
     return tuple(targets)
+
+
+def _refuse_clashing_builds(target: Target, lab: FarmFile, place: Place) -> None:
+    """Else each variant's build would replace the last, and all would test that one."""
+    if not (target.build and target.bundle):
+        return
+    unplaced = target.build.placeholders - placeholders_in(target.bundle.pattern)
+    for axis, values in lab.axes.items():
+        if axis in unplaced and len(values) > 1:
+            raise place.error(
+                f"its `build` depends on {{{axis}}}, but its `bundle.path` does not, so those "
+                f"builds would replace each other. Put {{{axis}}} in the path."
+            )
 
 
 def _backends(target: TargetSection, spellings: dict[str, str]) -> tuple[str, ...]:

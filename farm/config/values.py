@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from farm.config.durations import parse_budget, parse_duration
-from farm.config.reading import Mistake, suggest
+from farm.config.reading import Mistake, context_of, suggest
+from farm.core.cells import Variant
 from farm.core.platforms import Platform, parse_platform
 
 T = TypeVar("T")
@@ -29,15 +30,33 @@ def from_text(parse: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(read)
 
 
-def placeholders(*allowed: str) -> AfterValidator:
-    def check(text: str) -> str:
-        for found in _PLACEHOLDER.findall(text):
-            if found not in allowed:
-                remedy = suggest(found, allowed) if allowed else "This key takes none."
-                raise ValueError(f"unknown placeholder {found}. {remedy}")
+def placeholders(*allowed: str, axes: bool = False) -> AfterValidator:
+    def check(text: str, info: ValidationInfo) -> str:
+        refuse_unknown_placeholders(text, allowed, context_of(info).axes if axes else ())
         return text
 
     return AfterValidator(check)
+
+
+def refuse_unknown_placeholders(text: str, own: Collection[str], axes: Collection[str]) -> None:
+    allowed = [*own, *(f"{{{axis}}}" for axis in axes)]
+    for found in _PLACEHOLDER.findall(text):
+        if found not in allowed:
+            remedy = suggest(found, allowed) if allowed else "This key takes none."
+            raise ValueError(f"unknown placeholder {found}. {remedy}")
+
+
+def placeholders_in(*texts: str | None) -> set[str]:
+    """Their names, without the braces."""
+    return {found[1:-1] for text in texts for found in _PLACEHOLDER.findall(text or "")}
+
+
+def with_variant(text: str, variant: Variant) -> str:
+    """With each axis's placeholder replaced by its value."""
+    if not variant:
+        return text
+    values = dict(variant)
+    return _PLACEHOLDER.sub(lambda found: values.get(found[0][1:-1], found[0]), text)
 
 
 def expand_home(text: str) -> Path:
@@ -103,8 +122,7 @@ def _home_expanded(text: str) -> str:
 
 
 def beside_its_file(path: Path, info: ValidationInfo) -> Path:
-    file: Path = info.context  # type: ignore[assignment]
-    return file.absolute().parent / path
+    return context_of(info).file.absolute().parent / path
 
 
 def _joined(arguments: list[object]) -> str:
@@ -155,5 +173,6 @@ ShellCommand = Annotated[
 ]
 """Text for `sh`, or a list of arguments."""
 CommandText = Annotated[str, placeholders("{bundle}")]
-Runtime = Annotated[Name, placeholders("{bundle}", "{tflite}")]
-Env = Annotated[dict[Annotated[str, AfterValidator(_env_name)], CommandText], BLANK_IS_EMPTY]
+Runtime = Annotated[Name, placeholders("{bundle}", "{tflite}", axes=True)]
+_EnvValue = Annotated[str, placeholders("{bundle}", axes=True)]
+Env = Annotated[dict[Annotated[str, AfterValidator(_env_name)], _EnvValue], BLANK_IS_EMPTY]

@@ -30,9 +30,11 @@ class Expectation(Struct, frozen=True):
     name: tuple[str, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
     causes: tuple[str, ...] = ()
+    axes: tuple[str, ...] = ()
+    """Each is `NAME=GLOB`."""
 
     def reaches(self, cell: Cell) -> bool:
-        return cell_matches(cell, self.target, self.tflite, self.backend)
+        return cell_matches(cell, self.target, self.tflite, self.backend, self.axes)
 
     def names(self, case: Case) -> bool:
         return (
@@ -50,6 +52,8 @@ class Criteria(Struct, frozen=True):
     """A result with one of these flags fails the run."""
     binaries: tuple[tuple[str, str], ...] = ()
     """Each target with each test binary that it owes results for, which a resumed run must have."""
+    bundle_path: str | None = None
+    """What `--bundle` put in place of `bundle.path`, made absolute, which a resumed run keeps."""
 
 
 NO_CRITERIA = Criteria()

@@ -141,7 +141,9 @@ def sightings_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence
 
 
 def reaches(selection: Selection, cell: Cell) -> bool:
-    return cell_matches(cell, selection.targets, selection.tflite, selection.backends)
+    return cell_matches(
+        cell, selection.targets, selection.tflite, selection.backends, selection.axes
+    )
 
 
 def _covers(ours: Sequence[str], theirs: Sequence[str]) -> bool:

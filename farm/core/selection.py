@@ -8,7 +8,7 @@ from functools import cache
 from msgspec import Struct
 
 from farm.core.backends import has_left_common, is_unit_tests
-from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.cells import COMMON, Case, Cell, Kind, Variant
 
 
 @cache
@@ -22,10 +22,46 @@ def matches(globs: Sequence[str], name: str) -> bool:
     return not globs or any(_compile(glob).match(name) for glob in globs)
 
 
+def globs_by_axis(axes: Sequence[str]) -> dict[str, list[str]]:
+    """From a list of `NAME=GLOB`."""
+    globs: dict[str, list[str]] = {}
+    for each in axes:
+        axis, _, glob = each.partition("=")
+        globs.setdefault(axis, []).append(glob)
+    return globs
+
+
+def axis_globs(typed: Sequence[str]) -> tuple[str, ...]:
+    """Each as `NAME=GLOB`, from text such as `release=22.*,23.08`. Raises ValueError."""
+    found = []
+    for text in typed:
+        axis = ""
+        for part in text.split(","):
+            name, equals, glob = (word.strip() for word in part.rpartition("="))
+            axis = name if equals else axis
+            if not (axis.isidentifier() and glob):
+                raise ValueError(f"{text!r} is not NAME=GLOB. Write it as in release=23.08.")
+            found.append(f"{axis}={glob}")
+    return tuple(found)
+
+
+@cache
+def variant_matches(axes: tuple[str, ...], variant: Variant) -> bool:
+    """OR within an axis, AND across them. Only `*` matches on an axis that the variant lacks."""
+    values = {axis.lower(): value for axis, value in variant}
+    wanted = globs_by_axis([each.lower() for each in axes])
+    return all(matches(globs, values.get(axis, "")) for axis, globs in wanted.items())
+
+
 def cell_matches(
-    cell: Cell, targets: Sequence[str], tflite: Sequence[str], backends: Sequence[str]
+    cell: Cell,
+    targets: Sequence[str],
+    tflite: Sequence[str],
+    backends: Sequence[str],
+    axes: tuple[str, ...] = (),
 ) -> bool:
-    return all(map(matches, (targets, tflite, backends), cell.names.values()))
+    in_matrix = all(map(matches, (targets, tflite, backends), cell.names.values()))
+    return in_matrix and variant_matches(axes, cell.variant)
 
 
 class Selection(Struct, frozen=True):
