@@ -61,7 +61,7 @@ def test(arguments):
 
 def armnn(arguments):
     # In one process, as the tests share one build and one board.
-    test(["-n0", "tests/armnn/whole_binary.py", *arguments])
+    test(["-n0", "tests/armnn/whole_binary.py", "tests/armnn/changed_source.py", *arguments])
 
 
 def lint(arguments):

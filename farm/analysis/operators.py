@@ -24,6 +24,23 @@ _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _BYPASSED = re.compile(
     r"Operator DELEGATE \[\d+\] is not supported|is disallowed when graph is immutable"
 )
+_LAYERS = {
+    "ACTIVATION": "ELU GELU HARD_SWISH LEAKY_RELU LOGISTIC RELU RELU6 RELU_N1_TO_1 TANH",
+    "ARGMINMAX": "ARG_MAX ARG_MIN",
+    "COMPARISON": "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL",
+    "ELEMENTWISE_UNARY": "ABS CEIL EXP LOG LOGICAL_NOT NEG RSQRT SIN SQRT",
+    "LOGICAL_BINARY": "LOGICAL_AND LOGICAL_OR",
+    "NORMALIZATION": "LOCAL_RESPONSE_NORMALIZATION",
+    "PAD": "MIRROR_PAD PADV2",
+    "POOLING_2D": "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D",
+    "POWER": "POW",
+    "REDUCE": "REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM",
+    "RESIZE": "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
+    "SPLIT": "SPLIT_V",
+    "STACK": "PACK",
+    "TRANSPOSE_CONV2D": "TRANSPOSE_CONV",
+}
+"""Arm NN gives a reason under the name of its own layer, which serves these TFLite operators."""
 
 Column = tuple[str, str]
 """A backend and a TFLite version."""
@@ -49,9 +66,13 @@ def refusal_reasons(output: str, operators: Collection[str]) -> dict[str, str]:
     reasons: dict[str, str] = {}
     for name, reason in _REASON.findall(output):
         reasons.setdefault(_key(_operator_name(name)), reason.strip())
-    for name in _UNKNOWN_TO_DELEGATE.findall(output):
-        reasons.setdefault(_key(name), "not supported by armnn_delegate")
-    return {name: reasons[_key(name)] for name in operators if _key(name) in reasons}
+    found = {name: reasons.get(_key(name)) or reasons.get(_layer_of(name)) for name in operators}
+    return {name: reason for name, reason in found.items() if reason}
+
+
+def _layer_of(operator: str) -> str:
+    layers = (layer for layer, members in _LAYERS.items() if operator in members.split())
+    return _key(next(layers, operator))
 
 
 def was_bypassed(output: str) -> bool:

@@ -45,3 +45,8 @@ def flag_setbacks(run: Run, pasts: Mapping[Cell, Past]) -> Iterator[Result]:
             flags = dict.fromkeys([*result.flags, *(each.flag for each in found)])
             details = {**result.details, **{each.flag.value: each.details for each in found}}
             yield replace(result, flags=tuple(flags), details=details)
+
+
+def setback_summary(result: Result, flag: Flag) -> str:
+    """The words that were stored with this flag, if any."""
+    return str((result.details.get(flag.value) or {}).get("summary", ""))

@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
+from farm.analysis.setbacks import setback_summary
 from farm.analysis.warnings import cell_warnings, given_up_in, pattern_warnings
 from farm.core.cells import Cell
-from farm.core.results import Outcome, Result
+from farm.core.results import SETBACKS, Outcome, Result
 from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_xml
 from farm.reports.excerpts import telling_lines
@@ -82,7 +83,12 @@ def _case(result: Result, run: Run, problems: str) -> TestCase:
     )
     output = printable(result.output)
     if result.outcome is Outcome.PASSED and not run.is_failed_by(result):
-        if output:
+        notes = [
+            f"{flag}: {setback_summary(result, flag)}\n"
+            for flag in SETBACKS
+            if flag in result.flags
+        ]
+        if output := printable("".join(notes)) + output:
             case.system_out = output
         return case
 
@@ -96,6 +102,7 @@ def _message(result: Result, run: Run) -> str:
     parts = [how_it_ended(result)]
     if flags := [flag for flag in result.flags if flag in run.criteria.fail_on]:
         parts.append(f"fails the run by --fail-on {','.join(flags)}")
+    parts += filter(None, (setback_summary(result, flag) for flag in SETBACKS))
     if result.blame:
         parts.append(f"blame: {blamed(result.blame)}")
     if reason := result.details.get("known"):

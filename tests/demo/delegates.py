@@ -12,13 +12,15 @@ FAULTS = {
     "wrong-tanh": "TANH is 0.25 too high.",
     "wrong-after-mul": "The same, but only where a MUL in its own partition feeds it.",
     "refuses-logistic": "It takes LOGISTIC, and then fails to prepare it.",
+    "leaves-tanh": "It leaves TANH to TFLite.",
     "crashes-softmax": "Running SOFTMAX raises SIGSEGV.",
     "hangs-softmax": "Running SOFTMAX never ends.",
     "off-by-one": "Quantized results round up: each within a step, and all the same way.",
 }
 
 _SOURCE = Path(farm.demo.__file__).parent / "example/src"
-_SOUND, _FAULTY = _SOURCE / "partition.cpp", Path(__file__).with_name("faults.cpp")
+_SOUND = [_SOURCE / "partition.cpp", _SOURCE / "delegate.cpp"]
+_FAULTY = Path(__file__).with_name("faults.cpp")
 _LINKING = ["-shared", "-s", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"]
 
 
@@ -35,11 +37,11 @@ def example_delegate(platform: str | None = None, fault: str | None = None) -> P
     key = f"example-delegate/{platform}-{fingerprint(_SOURCE, _FAULTY, Path(__file__))[:16]}"
 
     def compile_the_rest(folder: Path) -> None:
-        run(*compiler, "-c", *sorted(set(_SOURCE.glob("*.cpp")) - {_SOUND}), cwd=folder)
+        run(*compiler, "-c", *sorted(set(_SOURCE.glob("*.cpp")) - set(_SOUND)), cwd=folder)
 
     def link(folder: Path) -> None:
         objects = sorted(cached(f"{key}/objects", compile_the_rest).iterdir())
-        partition = [f'-DFAULT="{fault}"', _FAULTY] if fault else [_SOUND]
+        partition = [f'-DFAULT="{fault}"', _FAULTY] if fault else _SOUND
         run(*compiler, *partition, *objects, *_LINKING, "-o", folder / "libexample.so")
 
     return cached(f"{key}/{fault or 'sound'}", link) / "libexample.so"

@@ -1,4 +1,5 @@
-// Stands in for the example's partition.cpp, and spoils its calls to the library as FAULT says.
+// Stands in for the example's partition.cpp and delegate.cpp, and spoils their calls to the library
+// as FAULT says.
 #include <unistd.h>
 
 #include <csignal>
@@ -16,6 +17,11 @@ const char* faulty_why_unsupported(Backend backend, const Operation& operation) 
     if (fault == "refuses-logistic" && operation.op == Operator::Logistic) {
         return "LOGISTIC is refused on purpose";
     }
+    return why_unsupported(backend, operation);
+}
+
+const char* faulty_why_left(Backend backend, const Operation& operation) {
+    if (fault == "leaves-tanh" && operation.op == Operator::Tanh) return "TANH is left on purpose";
     return why_unsupported(backend, operation);
 }
 
@@ -61,3 +67,7 @@ void faulty_run(Backend backend, const Operation& operation, const std::vector<S
 #define why_unsupported faulty_why_unsupported
 #define run(backend, operation) faulty_run(backend, operation, steps_)
 #include "partition.cpp"
+
+#undef why_unsupported
+#define why_unsupported faulty_why_left
+#include "delegate.cpp"

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from farm.analysis.setbacks import setback_summary
 from farm.analysis.versions import age
-from farm.core.results import Flag
+from farm.core.cells import Cell
+from farm.core.results import SETBACKS, Flag, Result
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.reports.content.grids import NOTHING, Entry, Grid
 from farm.reports.content.known import case_names
@@ -23,6 +25,7 @@ from farm.reports.wording import (
 )
 
 _HASH_SHOWN = 16
+_PLACES_SHOWN = 3
 _VERDICTS = {
     ExitStatus.OK: ("OK", Tone.GOOD),
     ExitStatus.FAILURES: ("FAILED", Tone.BAD),
@@ -35,6 +38,8 @@ _VERDICTS = {
 _MEANINGS = {
     Flag.FLAKY: "failed, then passed",
     Flag.ORDER_DEPENDENT: "passed only alone",
+    Flag.SLOWER: "a model's latency has risen",
+    Flag.LESS_DELEGATED: "operators fell back to TFLite",
 }
 
 
@@ -46,6 +51,8 @@ class Flagged(Struct, frozen=True):
     tone: Tone
     places: Sequence[str]
     cases: Sequence[str]
+    notes: Sequence[str] = ()
+    """What became of each model, where the flag compares it with an earlier run."""
 
 
 def closing_of(run: Run) -> Entry:
@@ -73,8 +80,21 @@ def flagged_of(run: Run) -> list[Flagged]:
                 dict.fromkeys(r.details["after"] for r in its if "after" in r.details)
             ):
                 words += f", broken by {listed(at_most(culprits, 3))}"
-            entries.append(Flagged(words, tone, places_of(r.cell for r in its), case_names(its)))
+            notes = _setback_notes(its, flag) if flag in SETBACKS else ()
+            places = places_of(r.cell for r in its)
+            entries.append(Flagged(words, tone, places, case_names(its), notes))
     return entries
+
+
+def _setback_notes(results: Sequence[Result], flag: Flag) -> list[str]:
+    alike: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
+    for result in results:
+        if summary := setback_summary(result, flag):
+            alike[str(result.case), summary].append(result.cell)
+    return [
+        f"{case} on {'; '.join(at_most(places_of(cells), _PLACES_SHOWN))}: {summary}"
+        for (case, summary), cells in alike.items()
+    ]
 
 
 def facts_of(run: Run) -> list[tuple[str, str]]:

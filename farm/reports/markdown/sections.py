@@ -77,7 +77,11 @@ def problems(entries: Sequence[ProblemEntry], room: int) -> str:
 def flagged(entries: Sequence[Flagged], room: int) -> str:
     def write(each: Flagged) -> str:
         words = stressed(Entry(each.words, each.tone))
-        return f"- {words}: {_names(each.cases)}. On {_places(each.places)}."
+        notes = "".join(
+            f"\n  - {text(shortened(note, _LONGEST_EVIDENCE))}"
+            for note in at_most(each.notes, _NAMES_SHOWN)
+        )
+        return f"- {words}: {_names(each.cases)}. On {_places(each.places)}.{notes}"
 
     return _section("Flagged results", fitted(entries, write, room, "flag"))
 

@@ -74,7 +74,7 @@ def _print_flagged(content: ReportContent, page: Page) -> None:
     if content.flagged:
         page.heading("Flagged results")
     for each in content.flagged:
-        _print_cases(each.words, each.tone, each.places, each.cases, page)
+        _print_cases(each.words, each.tone, each.places, each.notes or each.cases, page)
 
 
 def _print_changes(content: ReportContent, page: Page) -> None:

@@ -79,6 +79,8 @@ def _print_notes(content: ReportContent, page: Page) -> bool:
     for flagged in content.flagged:
         names = "; ".join(at_most(flagged.cases, _NAMES_SHOWN))
         page.line(f"{flagged.words}: {names}", STYLES[flagged.tone])
+        for note in at_most(flagged.notes, _NOTES_SHOWN):
+            page.line(f"  {note}")
     passes = [
         f"{each.count} ({'; '.join(at_most(each.cases, _NAMES_SHOWN))}), listed as: {each.reason}"
         for each in known.unexpected_passes
