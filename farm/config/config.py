@@ -12,6 +12,7 @@ from farm.config.specs import Target
 from farm.config.tolerances import Tolerance
 from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind
 from farm.core.criteria import Criteria
+from farm.core.timing import DEFAULT_TIMING
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -32,6 +33,7 @@ class Config(Struct, frozen=True, kw_only=True):
     keep_run_days: int
     axes: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each axis with its values, both in the order written."""
+    timing: float = DEFAULT_TIMING
     backend_subcases: bool = True
     delegate_takes_backends: bool = True
     """False for a library that is known to have no `backends` option."""
@@ -84,6 +86,7 @@ class Config(Struct, frozen=True, kw_only=True):
             tolerance=self.tolerance,
             runtime=target.runtime,
             locate=self.locate,
+            timing=self.timing,
         )
         for override in self.overrides:
             if override.when.matches(cell, case):

@@ -68,6 +68,7 @@ def load_config(path: Path) -> Config:
         delegate_options=tuple(lab.delegate_options.items()),
         tolerance=lab.tolerance,
         locate=lab.locate,
+        timing=lab.timing,
         overrides=tuple(map(_override, lab.overrides)),
         criteria=_criteria(lab, top),
         keep_bundle_days=lab.keep.bundle_days,

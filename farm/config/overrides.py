@@ -12,6 +12,7 @@ from farm.config.tolerances import Tolerance
 from farm.config.values import Globs, with_variant
 from farm.core.cells import Case, Cell, Kind
 from farm.core.selection import cell_matches, matches
+from farm.core.timing import DEFAULT_TIMING
 
 DEFAULT_LOCATE = 120.0
 
@@ -92,6 +93,8 @@ class CaseSettings(Struct, frozen=True):
     """A Python on the device, with `{bundle}` still in it."""
     locate: float = DEFAULT_LOCATE
     """Seconds for finding a failing model's first bad operator."""
+    timing: float = DEFAULT_TIMING
+    """Seconds for a model's warm-up and repeats. With 0 it is not measured."""
 
     def filled_in(self, cell: Cell) -> "CaseSettings":
         """With the placeholders that the cell decides replaced."""

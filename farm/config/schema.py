@@ -39,6 +39,7 @@ from farm.config.values import (
     from_text,
     placeholders,
 )
+from farm.core.timing import DEFAULT_TIMING
 
 
 def _transport(text: str) -> Transport:
@@ -114,6 +115,7 @@ class OverrideSection(Section):
     tolerance: WrittenTolerance | None = None
     runtime: Runtime | None = None
     locate: Budget | None = None
+    timing: Budget | None = None
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -143,6 +145,7 @@ class FarmFile(TargetsFile):
     tolerance: WrittenTolerance | None = None
     runtime: Runtime | None = None
     locate: Budget = DEFAULT_LOCATE
+    timing: Budget = DEFAULT_TIMING
     overrides: ManyOrBlank[OverrideSection] = ()
     expectations: HostPath | None = None
     causes: ManyOrBlank[CauseSection] = ()

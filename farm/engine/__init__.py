@@ -15,7 +15,9 @@ The life of a run:
    as a probe of another backend, or to see the binary's exit.
 6. If the link is lost, what was undone goes to the device's siblings while it is connected again.
    The case in flight runs last, alone on its machine, and `Suspects` says whether it is to blame.
-7. A device with nothing left to do is released. The run ends when all are, or when it is stopped.
+7. Once no verdict is still to come on a machine, `Timings` sends out each model that ran well there
+   again, alone, to be timed.
+8. A device with nothing left to do is released. The run ends when all are, or when it is stopped.
 
 Everything that is learned on the way leaves through `emit`, as the events of `farm.core.events`.
 """

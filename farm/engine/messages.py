@@ -3,7 +3,9 @@
 Devices, workloads and assignments go by their numbers, so that no state is shared.
 """
 
+from collections.abc import Mapping
 from enum import Enum, auto
+from typing import Any
 
 from msgspec import Struct
 
@@ -115,6 +117,11 @@ class CaseJudged(Struct, frozen=True):
     """The earlier case that makes this one fail."""
 
 
+class ModelTimed(Struct, frozen=True):
+    assignment: int
+    details: Mapping[str, Any]
+
+
 class ProcessExiting(Struct, frozen=True):
     """A process has run these cases to their end, and will run no more."""
 
@@ -153,5 +160,5 @@ class BatchEnded(Struct, frozen=True):
 DeviceMessage = (
     Connected | Installed | Refused | InstallingEnded | LinkLost | DeviceFailed | Activity
 )
-BatchMessage = CaseJudged | ProcessExiting | ExitSeen | BatchEnded
+BatchMessage = CaseJudged | ModelTimed | ProcessExiting | ExitSeen | BatchEnded
 Message = DeviceMessage | BatchMessage

@@ -36,6 +36,8 @@ class Batch(Struct, frozen=True):
     """Its cases belong to its cell only if they enter that backend's subcase."""
     is_exit_check: bool = False
     """Its cases have their verdicts. They run only to show how the binary exits after them."""
+    is_timing: bool = False
+    """Its one model has its verdict. It runs only to be timed, alone on its machine."""
     setbacks: int = 0
     """How often these cases have been sent out and have come back undone."""
 

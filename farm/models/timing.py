@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from farm.core.timing import Conditions, Timing
 from farm.models.bundle import ModelBundle
-from farm.models.execution import Execution, Stage, Stalled, Trial
+from farm.models.execution import Execution, Failure, Stage, Stalled, Trial
+from farm.models.precompiled import lacking_operator
 
 _MOST_INVOCATIONS = 126
 """The first, 25 to warm up, and 100 repeats."""
@@ -23,6 +24,10 @@ Side = Callable[[Sequence[Trial]], Iterator[Execution]]
 
 class NotTimed(Exception):
     """A model could not be timed. That is no verdict on it, and no fault of the run's."""
+
+    def __init__(self, why: str, failure: Failure | None = None) -> None:
+        super().__init__(why)
+        self.failure = failure
 
 
 def time_model(model: ModelBundle, side: Side, budget: float, device: str = "") -> Timing:
@@ -38,7 +43,7 @@ def time_model(model: ModelBundle, side: Side, budget: float, device: str = "") 
     except Stalled as stall:
         raise NotTimed("the device or its link stood still") from stall
     if run.failure:
-        raise NotTimed(run.failure.reason.partition("\n")[0])
+        raise NotTimed(run.failure.reason.partition("\n")[0], run.failure)
     first, *later = run.times
     warm_up = round(len(later) * _WARM_UP_SHARE)
     repeats = later[warm_up:] or [first]
@@ -59,17 +64,21 @@ def time_model(model: ModelBundle, side: Side, budget: float, device: str = "") 
 
 
 def timing_details(
-    model: ModelBundle, delegated: Side | None, reference: Side | None, budget: float, device: str
+    model: ModelBundle, delegated: Side | None, reference: Side, budget: float, device: str
 ) -> dict[str, Any]:
     """What timing adds to a result's details."""
     details: dict[str, Any] = {}
-    for prefix, who, side in (("", "the delegate", delegated), ("reference_", "TFLite", reference)):
+    for prefix, who, side in (
+        ("", "the delegate", delegated),
+        ("reference_", "TFLite alone", reference),
+    ):
         if side is None:
             continue
         try:
             timing = time_model(model, side, budget, device)
         except NotTimed as why:
-            details.setdefault("not_timed", f"with {who}, {why}")
+            if not lacking_operator(why.failure):  # Such a model has no reference to time.
+                details.setdefault("not_timed", f"with {who}, {why}")
         else:
             details |= {f"{prefix}latency": timing.median, f"{prefix}timing": to_builtins(timing)}
     return details

@@ -58,6 +58,7 @@ class Log:
         self._page = Page(console)
         self._progress = Progress(cells)
         self._told: dict[Cell, str] = {}
+        self._surprises: set[str] = set()
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -66,7 +67,9 @@ class Log:
                 self._page.line(line, STYLES[Tone.BAD])
             case CaseFinished(result) if _SURPRISES.intersection(result.flags):
                 line = f"note     {result.cell}: {result.case}: {how_it_ended(result)}"
-                self._page.line(line, STYLES[Tone.DOUBTFUL])
+                if line not in self._surprises:  # A model's result comes again once it is timed.
+                    self._surprises.add(line)
+                    self._page.line(line, STYLES[Tone.DOUBTFUL])
             case DeviceBusy(target, device, activity, notable=True):
                 self._page.line(f"note     {device_heading(target, device)}: {activity}")
             case ProblemFound() | IncidentNoted():

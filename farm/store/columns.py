@@ -15,6 +15,7 @@ from msgspec import Struct, ValidationError, convert
 from farm.core.results import Attempt, Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
+from farm.core.timing import Timing
 from farm.store.criteria import FLAGS
 
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, ValidationError)
@@ -44,6 +45,9 @@ class _Details(Struct):
     max_error: float | None = None
     latency: float | None = None
     reference_latency: float | None = None
+    timing: Timing | None = None
+    reference_timing: Timing | None = None
+    not_timed: str = ""
 
 
 def load_time(column: str) -> datetime:

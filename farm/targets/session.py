@@ -154,8 +154,12 @@ class Session:
 
     def _keep_watch(self) -> None:
         with suppress(DeviceFault):
-            while not self._over.wait(BEAT):
-                self.confirm()
+            pause = BEAT
+            while not self._over.wait(pause):
+                # A renewal for another reason counts, which leaves a measurement after it in peace.
+                if (pause := self._renewed + BEAT - time.monotonic()) <= 0:
+                    self.confirm()
+                    pause = BEAT
 
     def _require_live(self) -> None:
         if self._over.is_set():

@@ -1,6 +1,7 @@
 """A batch that is out with a worker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -26,6 +27,8 @@ class RunningBatch(Struct, eq=False):
     """What the latest process to stop running cases has run."""
     exiting: dict[Case, None] = {}
     """Cases whose process has stopped running cases, and that are not yet recorded as owed."""
+    timing: Mapping[str, Any] | None = None
+    """What a timing batch adds to its model's details."""
 
     def __post_init__(self) -> None:
         if self.batch.is_exit_check:

@@ -24,6 +24,7 @@ from farm.engine.messages import (
     LinkLost,
     Machine,
     Message,
+    ModelTimed,
     Order,
     ProcessExiting,
     Refused,
@@ -36,6 +37,7 @@ from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import Connection, DeviceState
 from farm.engine.scheduling.publisher import Publisher
 from farm.engine.scheduling.running_batch import RunningBatch
+from farm.engine.scheduling.timings import Timings
 from farm.engine.work import Batch, WorkloadInfo
 
 
@@ -54,6 +56,7 @@ class Scheduler:
         self._running: dict[int, RunningBatch] = {}
         self._alone: dict[DeviceState, RunningBatch] = {}
         """Each keeps its machine to itself. One that is cut off does until its device answers."""
+        self._timings = Timings(request.config, emit)
         self._assignments = count()
         self._changed = True
 
@@ -88,7 +91,8 @@ class Scheduler:
 
     def _orders_for(self, devices: list[DeviceState]) -> Iterator[Order]:
         for device in devices:
-            wanted = self._wanted_by(device)
+            self._timings.give_up(device, device.refused)
+            wanted = sorted({*self._wanted_by(device), *self._timings.workloads_of(device)})
             if not (wanted or device.busy or device.is_tidying):
                 yield self._release(device)
             elif device.connection is Connection.UP:
@@ -112,6 +116,7 @@ class Scheduler:
 
     def conclude(self, cut_short_by: Fault | None = None) -> None:
         publisher = self._publisher
+        self._timings.conclude()
         # A cell that the config skips is not let down by a bundle or a device that is missing.
         for tracker in (each for each in self._trackers if not each.is_planned):
             for cell, reason in tracker.info.skipped.items():
@@ -133,10 +138,11 @@ class Scheduler:
                 device.ready.add(workload)
                 self._planners[workload].installed(contents)
             case Refused(_, workload, fault):
+                only_to_time = self._is_only_to_be_timed(device, workload)
                 device.awaited.discard(workload)
                 device.refused.add(workload)
                 info = self._trackers[workload].info
-                if not info.is_skipped:
+                if not (info.is_skipped or only_to_time):
                     self._publisher.problem(info.cells[0], fault, device.name)
             case InstallingEnded():
                 device.installing = False
@@ -157,6 +163,8 @@ class Scheduler:
                 if culprit:
                     tracker.culprits |= {culprit}
                 tracker.judged(running, case, verdict)
+            case ModelTimed(_, details):
+                device.losses_in_a_row, running.timing = 0, details
             case ProcessExiting(_, cases):
                 running.last_process = cases
                 running.exiting |= dict.fromkeys(cases)
@@ -167,7 +175,11 @@ class Scheduler:
                 if not interruption:
                     self._alone.pop(device, None)
                 device.busy -= running.slots
-                tracker.ended(running, interruption)
+                if running.batch.is_timing:
+                    self._timings.ended(running, interruption)
+                else:
+                    tracker.ended(running, interruption)
+                    self._timings.add(running)
                 self._changed = True
             case _:
                 assert_never(message)
@@ -201,7 +213,11 @@ class Scheduler:
         for workload in self._workloads_of[device.target.name]:
             self._trackers[workload].heard_from(device, machine)
 
+    def _is_only_to_be_timed(self, device: DeviceState, workload: int) -> bool:
+        return self._trackers[workload].is_done and workload in self._timings.workloads_of(device)
+
     def _wanted_by(self, device: DeviceState) -> list[int]:
+        """The workloads that still lack verdicts which this device could give."""
         return [
             workload
             for workload in self._workloads_of[device.target.name]
@@ -236,6 +252,17 @@ class Scheduler:
             suspects = self._trackers[workload].backlog.suspects
             if suspects and not device.is_working:
                 yield from self._assign_alone(device, workload, suspects)
+        if self._may_time(device):
+            self._alone[device] = self._timings.take(device)
+            yield self._send_out(self._alone[device])
+
+    def _may_time(self, device: DeviceState) -> bool:
+        """Last of all, so that timing neither holds up a verdict nor can cost one."""
+        workloads = self._timings.workloads_of(device)
+        if not (workloads and device.ready.issuperset(workloads)):
+            return False
+        on_machine = [device, *filter(device.shares_machine_with, self._active)]
+        return not any(each.is_working or self._wanted_by(each) for each in on_machine)
 
     def _assign_alone(
         self, device: DeviceState, workload: int, suspects: deque[Batch]
@@ -252,7 +279,8 @@ class Scheduler:
         number, device = next(self._assignments), running.device
         tracker = self._trackers[running.workload]
         self._running[number] = running
-        tracker.batches_out += 1
+        if not running.batch.is_timing:
+            tracker.batches_out += 1
         device.busy += running.slots
         return Assignment(
             device.number, number, running.workload, running.batch, running.alone, tracker.culprits

@@ -16,12 +16,13 @@ from farm.engine.messages import (
     CaseJudged,
     ExitSeen,
     Interruption,
+    ModelTimed,
     ProcessExiting,
     Stage,
 )
 from farm.engine.work import Predecessors
 from farm.engine.workers.culprits import find_culprit
-from farm.engine.workloads.roles import Runner
+from farm.engine.workloads.roles import Runner, Timer
 from farm.targets.device_log import News
 from farm.targets.shell import Shell
 
@@ -46,7 +47,11 @@ class BatchMonitor:
         if session.is_over:
             return
         self._under_way = Interruption(Stage.LOADING)
-        if batch.after.count:
+        if batch.is_timing:
+            assert isinstance(runner, Timer)
+            details = runner.time(shell, batch.cell, batch.cases[0])
+            self._send(ModelTimed(self._assignment.number, details))
+        elif batch.after.count:
             self._retry_after_others(runner, shell)
         else:
             runner.run(shell, batch, self)

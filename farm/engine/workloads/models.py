@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
+from farm.engine.connecting import is_loss
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch, Contents
 from farm.engine.workloads.delegate_start import start_fault
@@ -31,6 +33,7 @@ from farm.models.graph import InvalidModel
 from farm.models.judging import judge
 from farm.models.running import opaque
 from farm.models.running.executor import DeviceExecutor
+from farm.models.timing import timing_details
 from farm.targets.launch import Site
 from farm.targets.preflight import misfits, symbol_faults
 from farm.targets.shell import Shell
@@ -258,6 +261,24 @@ class ModelRunner(Struct, frozen=True):
                 progress=self._progress(case),
             )
             observer.finished(case, verdict)
+
+    def time(self, shell: Shell, cell: Cell, case: Case) -> dict[str, Any]:
+        """The scheduler keeps the machine free of other work meanwhile."""
+        self._progress(case)("timing")
+        config, executor = self.workload.config, self.executor(shell, cell, case)
+        try:
+            return timing_details(
+                self.workload.selected.models[case],
+                None if config.delegate == "none" else executor.delegated,
+                executor.reference,
+                config.settings(cell, case).timing,
+                self.device.session.name,
+            )
+        except Fault as fault:
+            if is_loss(fault):
+                raise
+            self.device.session.confirm()
+            return {"not_timed": str(fault).partition("\n")[0]}
 
     def executor(self, shell: Shell, cell: Cell, case: Case) -> DeviceExecutor:
         settings = self.workload.config.settings(cell, case)

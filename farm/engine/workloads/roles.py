@@ -1,7 +1,7 @@
 """What every kind of workload does, and who hears of it."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from farm.bundles import Bundle
 from farm.config import Config, Target
@@ -38,6 +38,14 @@ class Runner(Protocol):
 
     def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
         """Give each case a verdict, if only `not_run` where it is in doubt, or raise a Fault."""
+
+
+@runtime_checkable
+class Timer(Protocol):
+    """A runner whose cases can be timed."""
+
+    def time(self, shell: Shell, cell: Cell, case: Case) -> Mapping[str, Any]:
+        """What to add to the case's details. Raises a Fault only where the device is lost."""
 
 
 class Workload(Protocol):
