@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
-from farm.core.cells import Case, Cell, Kind
+from farm.analysis.variants import alike
+from farm.core.cells import Case, Cell, Kind, Variant
 from farm.core.criteria import Expectation
 from farm.core.results import Outcome, Result
 from farm.core.runs import Run
@@ -48,7 +49,7 @@ def _placed(entry: Expectation, results: Sequence[Result]) -> Iterator[Expectati
     for case, where in cells.items():
         names[case.suite, tuple(where)].append(case.name)
     for (suite, its_cells), its_names in names.items():
-        for block in _blocks(its_cells):
+        for variants, block in alike(_blocks_by_variant(its_cells)):
             yield replace(
                 entry,
                 target=_globs(cell.target for cell in block),
@@ -56,7 +57,17 @@ def _placed(entry: Expectation, results: Sequence[Result]) -> Iterator[Expectati
                 backend=_globs(cell.backend for cell in block),
                 suite=_globs([suite] if suite else []),
                 name=_globs(its_names),
+                axes=tuple(f"{axis}={value}" for axis, values in variants for value in values),
             )
+
+
+def _blocks_by_variant(cells: Sequence[Cell]) -> Iterator[tuple[Variant, tuple[Cell, ...]]]:
+    """The blocks' cells have no variant, so that equal blocks of several variants can be joined."""
+    by_variant: defaultdict[Variant, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        by_variant[cell.variant].append(replace(cell, variant=()))
+    for variant, its_cells in by_variant.items():
+        yield from ((variant, tuple(block)) for block in _blocks(its_cells))
 
 
 def _blocks(cells: Sequence[Cell]) -> list[Sequence[Cell]]:

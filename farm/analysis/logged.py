@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.lead_in import with_lead_in
-from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, backend_of
+from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, Variant, backend_of
 from farm.core.criteria import NO_CRITERIA, Criteria
+from farm.core.errors import Fault
 from farm.core.results import Outcome, Problem, Result, Verdict
 from farm.core.runs import CellRecord
 from farm.suites.logs import LoggedRun
@@ -31,9 +32,10 @@ class Origin(Struct, frozen=True):
     """For the passes of a console log that does not show whose they are."""
     known_backends: Sequence[str] = ARMNN_BACKENDS
     criteria: Criteria = NO_CRITERIA
+    variant: Variant = ()
 
     def cell(self, backend: str) -> Cell:
-        return Cell(self.target, self.tflite, backend)
+        return Cell(self.target, self.tflite, backend, self.variant)
 
 
 class Imported(Struct):
@@ -77,7 +79,7 @@ def cells_of(run: LoggedRun, origin: Origin) -> Imported:
             )
         )
     if gap:
-        imported.problems.append(Problem(origin.target, origin.tflite, "log-incomplete", gap))
+        imported.problems.append(Problem.of(home, Fault("log-incomplete", gap)))
     if unnamed and doubt:
         imported.warnings.append(doubt)
     if run.out_of_step and any(result.outcome is Outcome.FAILED for result in results):

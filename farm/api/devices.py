@@ -28,6 +28,7 @@ class Device:
         self.target: str = deployed.cell.target
         self.tflite: str = deployed.cell.tflite
         self.backend: str = deployed.cell.backend
+        self.variant: Mapping[str, str] = dict(deployed.cell.variant)
         self.platform: str = deployed.device.target.platform.value
         self.bundle: str = deployed.site.root
         self.scratch: str = deployed.device.session.scratch

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
@@ -21,6 +21,7 @@ class Cell:
     counts: Mapping[str, int]
     bundle: str | None
     observed: Mapping[str, str]
+    variant: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,7 @@ class Result:
     blame: str | None
     output: str
     details: Mapping[str, Any]
+    variant: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,7 @@ class Problem:
     tflite: str | None
     cause: str
     message: str
+    variant: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 class Run:
@@ -72,5 +75,5 @@ class Run:
 
 
 def _each(kind: type[T], records: Sequence[Mapping[str, Any]]) -> list[T]:
-    names = [field.name for field in fields(kind)]
+    names = [each.name for each in fields(kind)]
     return [kind(**{name: record[name] for name in names}) for record in records]

@@ -1,7 +1,7 @@
 """Loading a config, running a selection, and reading a stored run."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Config:
         self._lab = lab
         self.path: Path = lab.path
         self.tflite: Sequence[str] = lab.tflite
+        self.axes: Mapping[str, Sequence[str]] = dict(lab.axes)
         self.targets: Sequence[str] = tuple(target.name for target in lab.targets)
 
     def __repr__(self) -> str:
@@ -46,11 +47,14 @@ def run(
     suite: Globs = (),
     case: Globs = (),
     model: Globs = (),
+    axis: Mapping[str, Globs] | None = None,
+    device: Globs = (),
     label: str | None = None,
     state: AnyPath | None = None,
 ) -> Run:
     """As `farm run`, but it prints nothing. Failures and problems are in the Run, not raised."""
     selection = Selection(*map(_globs, (target, tflite, backend, suite, case, model)))
+    selection = replace(selection, axes=_axis_globs(axis or {}), devices=_globs(device))
     request = make_request(config._lab, selection)
     for warning in make_plan(request).warnings:
         warnings.warn(warning, stacklevel=2)
@@ -71,6 +75,12 @@ def load_run(
 
 def _path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path).expanduser()
+
+
+def _axis_globs(given: Mapping[str, Globs]) -> tuple[str, ...]:
+    if not isinstance(given, Mapping):
+        raise UsageError(f"`axis` takes a mapping, such as {{'release': '23.08'}}, not {given!r}.")
+    return tuple(f"{axis}={glob}" for axis, globs in given.items() for glob in _globs(globs))
 
 
 def _globs(given: Globs) -> tuple[str, ...]:

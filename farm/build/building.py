@@ -26,6 +26,7 @@ from farm.targets.background import in_background
 from farm.targets.shell import Shell
 
 _POLL = 0.1
+_LONGEST_LOG_NAME = 200
 
 
 class Built(Struct, frozen=True):
@@ -83,10 +84,7 @@ class _Builder:
         self._stopped = threading.Event()
         self._sources: dict[Path, Source] = {}
         self._outputs = [state_dir] + [
-            target.bundle.path_for(target.platform, tflite)
-            for target in config.targets
-            for tflite in target.tflite
-            if target.bundle
+            path for target in config.targets for path in config.bundle_paths(target)
         ]
 
     def close(self) -> None:
@@ -198,7 +196,8 @@ class _Builder:
                 placing.remove(out)
 
     def _run(self, job: BuildJob, toolchain: Toolchain, folders: Folders) -> None:
-        log = self._state_dir / "build" / f"{job.platform}-{job.tflite}.log"
+        name = "-".join([job.platform, job.tflite, *dict(job.variant).values()])
+        log = self._state_dir / "build" / f"{name[:_LONGEST_LOG_NAME]}.log"
         log.write_bytes(b"")
         device, there = toolchain.enter(folders)
         self._devices.append(device)

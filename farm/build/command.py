@@ -47,6 +47,7 @@ def run_build(
         **dict(job.spec.env),
         "TFLITE_VERSION": job.tflite,
         "FARM_PLATFORM": job.platform,
+        **{f"FARM_AXIS_{axis.upper()}": value for axis, value in job.variant},
         "FARM_OUT": there.out,
         "FARM_WORK": there.work,
         "FARM_SHARED": there.shared,

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.config import BuildSpec, Config
-from farm.core.cells import Cell, Kind
+from farm.core.cells import Cell, Kind, Variant, spelled
 from farm.core.errors import UsageError
 from farm.core.platforms import Platform
 
@@ -18,9 +18,11 @@ class BuildJob(Struct, frozen=True):
     path: Path
     """Where the bundle goes."""
     tests: tuple[str, ...]
+    variant: Variant = ()
+    """Only the axes that are in the bundle's path, since it serves all values of the others."""
 
     def __str__(self) -> str:
-        return f"{self.platform} {self.tflite}"
+        return " ".join([self.platform, self.tflite, *spelled(self.variant)])
 
 
 def plan_builds(config: Config, cells: list[Cell]) -> list[BuildJob]:
@@ -33,14 +35,17 @@ def plan_builds(config: Config, cells: list[Cell]) -> list[BuildJob]:
             continue
         if all(config.skip_reason(cell, kind) for kind in kinds):
             continue
-        path = target.bundle.path_for(target.platform, cell.tflite)
-        job = BuildJob(target.build, target.platform, cell.tflite, path, target.bundle.tests)
+        bundle, spec = target.bundle, target.build.for_variant(cell.variant)
+        path = bundle.path_for(target.platform, cell.tflite, cell.variant)
+        variant = bundle.part_of(cell.variant)
+        job = BuildJob(spec, target.platform, cell.tflite, path, bundle.tests, variant)
         other = jobs.setdefault(path, job)
         if replace(other, tests=job.tests) != job:
+            axes = "".join(f", {{{axis}}}" for axis, _ in config.axes)
             raise UsageError(
                 f"Two different builds, for {other} and for {target.name}'s {job}, would both go "
-                f"to {path}. Put {{platform}} and {{tflite}} in `bundle.path`, and give a target "
-                "with its own `build` its own path."
+                f"to {path}. Put {{platform}}{axes} and {{tflite}} in `bundle.path`, and give a "
+                "target with its own `build` its own path."
             )
     if not any(target.build and target.bundle for target in config.targets):
         raise UsageError(f"{config.path} does not say how to build. Give it `build` and `bundle`.")

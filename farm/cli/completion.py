@@ -36,6 +36,8 @@ def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], lis
             "targets": [target.name for target in config.targets],
             "tflite": [*config.tflite],
             "backends": [*config.known_backends, "common"],
+            "axes": [f"{axis}={value}" for axis, values in config.axes for value in values],
+            "devices": [device.name for target in config.targets for device in target.devices],
             "models": [model.name for model in config.models],
         }
         before, comma, last = typed.rpartition(",")

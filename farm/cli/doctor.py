@@ -2,7 +2,7 @@
 
 import click
 
-from farm.cli.options import glob_option, place_options
+from farm.cli.options import axis_option, glob_option, place_options
 from farm.cli.places import chosen_config, state_dir
 
 
@@ -10,6 +10,8 @@ from farm.cli.places import chosen_config, state_dir
 @glob_option("--target", "targets", "targets")
 @glob_option("--tflite", "tflite", "TFLite versions")
 @glob_option("--backend", "backends", "backends")
+@axis_option()
+@glob_option("--device", "devices", "devices, and their targets")
 @place_options
 def doctor(**globs: tuple[str, ...]) -> int:
     """Check each device, and each bundle against it. Nothing is sent, and no suite runs.

@@ -2,7 +2,7 @@
 
 import click
 
-from farm.cli.options import format_option, glob_option, place_options
+from farm.cli.options import axis_option, format_option, glob_option, place_options
 from farm.cli.places import runs_dir
 from farm.core.errors import UsageError
 
@@ -12,6 +12,7 @@ from farm.core.errors import UsageError
 @glob_option("--target", "targets", "targets")
 @glob_option("--tflite", "tflite", "TFLite versions")
 @glob_option("--backend", "backends", "backends")
+@axis_option()
 @format_option("terminal", "json")
 @place_options
 def history(
@@ -19,6 +20,7 @@ def history(
     targets: tuple[str, ...],
     tflite: tuple[str, ...],
     backends: tuple[str, ...],
+    axes: tuple[str, ...],
     format: str,
 ) -> None:
     """Show since when and since which bundle a case fails, and how flaky it is.
@@ -31,7 +33,7 @@ def history(
     from farm.reports.history import print_histories, render_json
     from farm.store import Store
 
-    where = Selection(targets, tflite, backends)
+    where = Selection(targets, tflite, backends, axes=axes)
     with Store(runs_dir()) as store:
         found = histories(store.past_of_cases([each.strip() for each in patterns], where), where)
     if not found:

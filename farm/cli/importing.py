@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import place_options
+from farm.cli.options import axis_option, place_options
 from farm.cli.places import optional_config, runs_dir
 
 LOG = click.Path(readable=False, allow_dash=True, path_type=Path)
@@ -20,6 +20,7 @@ def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=LOG)
 @click.option("--target", required=True, metavar="NAME", callback=_name, help="Where it ran.")
 @click.option("--tflite", required=True, metavar="VERSION", callback=_name, help="On which TFLite.")
+@axis_option("NAME=VALUE", "With which value of an axis.")
 @click.option(
     "--run", "name", metavar="NAME", callback=_name, help="The run to make, or to add the logs to."
 )
@@ -43,6 +44,7 @@ def import_(
     logs: tuple[Path, ...],
     target: str,
     tflite: str,
+    axes: tuple[str, ...],
     name: str | None,
     label: str | None,
     backend: str | None,
@@ -51,6 +53,7 @@ def import_(
     """Store doctest or GoogleTest logs as a run. A LOG of - is standard input."""
     from farm.analysis.logged import Origin
     from farm.cli.terminal import stdout, warn
+    from farm.config.axes import logged_variant
     from farm.core.cells import ARMNN_BACKENDS, COMMON
     from farm.core.criteria import NO_CRITERIA
     from farm.reports.terminal import print_report
@@ -61,9 +64,11 @@ def import_(
     if backend:
         backend = {each.lower(): each for each in (*known, COMMON)}.get(backend.lower(), backend)
         known = known if backend in (*known, COMMON) else (*known, backend)
-    origin = Origin(
-        target, tflite, binary, backend, known, config.criteria if config else NO_CRITERIA
-    )
+    variant = logged_variant(axes, dict(config.axes) if config else {})
+    if config and config.axes and not variant:
+        warn("Without --axis, these logs are compared with none of the variants of this lab.")
+    criteria = config.criteria if config else NO_CRITERIA
+    origin = Origin(target, tflite, binary, backend, known, criteria, variant)
     run, warnings = import_logs(logs, origin, runs_dir(create=True), name, label)
     for warning in warnings:
         warn(warning)

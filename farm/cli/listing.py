@@ -3,12 +3,19 @@
 import click
 from msgspec.structs import asdict, replace
 
-from farm.cli.options import format_option, place_options, selection_options, wait_option
+from farm.cli.options import (
+    format_option,
+    glob_option,
+    place_options,
+    selection_options,
+    wait_option,
+)
 from farm.cli.places import chosen_config, state_dir
 
 
 @click.command("list")
 @selection_options
+@glob_option("--device", "devices", "devices, and their targets")
 @format_option("terminal", "json")
 @wait_option
 @place_options
@@ -22,6 +29,7 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
     from farm.core.selection import Selection
     from farm.engine import make_plan, make_request
     from farm.reports.ci_commands import inert_json
+    from farm.reports.json import cell_json
     from farm.runs.survey import survey
 
     request = make_request(chosen_config(), Selection(**globs))
@@ -30,7 +38,7 @@ def list_(format: str, wait: float, **globs: tuple[str, ...]) -> int:
     found = survey(replace(request, state_dir=state_dir(), wait=wait), notices())
     pairs = [(cell, case) for cell, cases in found.cases.items() for case in cases]
     if format == "json":
-        cases = [cell.names | asdict(case) for cell, case in pairs]
+        cases = [cell_json(cell) | asdict(case) for cell, case in pairs]
         write_text(inert_json({"schema": 1, "cases": cases}, indent=2) + "\n", None)
     else:
         stdout_page().lines(f"{cell}: {case}" for cell, case in pairs)

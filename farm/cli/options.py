@@ -75,7 +75,22 @@ def glob_option(flag: str, name: str, what: str) -> Callable[[Command], Command]
     )
 
 
+def axis_option(
+    metavar: str = "NAME=GLOB", help: str = "Only these values of an axis."
+) -> Callable[[Command], Command]:
+    return click.option(
+        "--axis",
+        "axes",
+        multiple=True,
+        metavar=metavar,
+        callback=_axis_list,
+        shell_complete=completing("axes"),
+        help=help,
+    )
+
+
 def selection_options(command: Command) -> Command:
+    command = axis_option()(command)
     for flag, name, what in (
         ("--model", "models", "models"),
         ("--case", "cases", "test cases"),
@@ -140,6 +155,17 @@ def not_blank(_: click.Context, __: click.Parameter, value: str | None) -> str |
     if value is not None and not value.strip():
         raise click.BadParameter("it is empty. Give it some text, or leave the option out.")
     return value
+
+
+def _axis_list(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    if not values:
+        return ()
+    from farm.core.selection import axis_globs
+
+    try:
+        return axis_globs(values)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _be_verbose(_: click.Context, __: click.Parameter, wanted: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from farm.cli.lab_options import lab_options, rewording_errors
-from farm.cli.options import FOLDER, PATH, glob_option, place_options
+from farm.cli.options import FOLDER, PATH, axis_option, glob_option, place_options
 from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
 
@@ -17,6 +17,7 @@ from farm.core.errors import UsageError
 @glob_option("--target", "targets", "targets")
 @glob_option("--tflite", "tflite", "TFLite versions")
 @glob_option("--backend", "backends", "backends")
+@axis_option()
 @click.option(
     "-o",
     "--output",
@@ -35,6 +36,7 @@ def repro(
     targets: tuple[str, ...],
     tflite: tuple[str, ...],
     backends: tuple[str, ...],
+    axes: tuple[str, ...],
     **lab: Any,
 ) -> None:
     """Write the smallest part of MODEL that still fails, as a model bundle.
@@ -50,9 +52,11 @@ def repro(
         raise UsageError(f"{output} is not empty. Choose another folder with -o.")
     check_writable(output / "model.yaml")
     if all(value in (None, False, ()) for value in lab.values()):
-        summary = _in_the_lab(model, output, anonymous, targets, tflite, backends)
+        summary = _in_the_lab(model, output, anonymous, targets, tflite, backends, axes)
         advice = "List it under `models` to run it."
     else:
+        if axes:
+            raise UsageError("Without a farm.yaml there is no --axis.")
         if targets or len(tflite) > 1:
             raise UsageError("Without a farm.yaml there is no --target, and only one --tflite.")
         lab |= {"tflite": tflite[0] if tflite else None, "backends": backends}
@@ -68,6 +72,7 @@ def _in_the_lab(
     targets: tuple[str, ...],
     tflite: tuple[str, ...],
     backends: tuple[str, ...],
+    axes: tuple[str, ...],
 ) -> str:
     from farm.cli.terminal import tell
     from farm.core.selection import Selection
@@ -75,7 +80,7 @@ def _in_the_lab(
     from farm.engine.repro import write_reproducer
     from farm.store import Store
 
-    selection = Selection(targets, tflite, backends, models=(model,))
+    selection = Selection(targets, tflite, backends, models=(model,), axes=axes)
     plan = make_plan(make_request(chosen_config(), selection))
     suspects = set()
     with Store(state_dir()) as store, suppress(UsageError):

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from farm.cli.build import build_for
 from farm.cli.options import (
     FILE,
+    PATH,
     flag_list,
+    glob_option,
     no_docker_option,
     not_blank,
     place_options,
@@ -23,12 +25,15 @@ from farm.core.errors import Fault, UsageError
 from farm.core.results import Flag
 
 if TYPE_CHECKING:
+    from farm.config import Config
     from farm.core.selection import Selection
     from farm.engine import Request
 
 
 @click.command()
 @selection_options
+@glob_option("--device", "devices", "devices, and their targets")
+@click.option("--bundle", type=PATH, metavar="PATH", help="Test this in place of `bundle.path`.")
 @click.option("--failed", metavar="RUN", help="Only the cases that failed in this run.")
 @click.option("--resume", metavar="RUN", help="Go on with this run, from where it ended.")
 @click.option("--build", is_flag=True, help="Bring the bundles up to date first.")
@@ -58,6 +63,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Print the plan, and touch no device.")
 @place_options
 def run(
+    bundle: Path | None,
     failed: str | None,
     resume: str | None,
     build: bool,
@@ -99,12 +105,19 @@ def run(
         if no_docker and not build:
             raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
         if resume is not None:
-            if failed is not None or build or label or fail_on or not selection.is_everything:
+            if (
+                failed is not None
+                or bundle
+                or build
+                or label
+                or fail_on
+                or not selection.is_everything
+            ):
                 raise UsageError(
                     "--resume takes the bundles, selection, label and --fail-on from its run."
                 )
             request = _rest_of(resume)
-        elif chosen := _new_request(selection, failed, fail_on):
+        elif chosen := _new_request(selection, failed, fail_on, bundle):
             request = chosen
         else:
             tell(f"Nothing failed in run {failed}, apart from any known failures.")
@@ -123,21 +136,38 @@ def run(
 
 
 def _new_request(
-    selection: "Selection", failed: str | None, fail_on: tuple[Flag, ...]
+    selection: "Selection", failed: str | None, fail_on: tuple[Flag, ...], bundle: Path | None
 ) -> "Request | None":
     from farm.cli.terminal import warn
-    from farm.core.runs import ExitStatus
     from farm.engine import make_request
+    from farm.runs.other_bundle import check_sharing, with_bundle_path
+
+    written = chosen_config()
+    config = with_bundle_path(written, Path.cwd(), str(bundle)) if bundle else written
+    config = replace(config, criteria=replace(config.criteria, fail_on=fail_on))
+    if failed is None:
+        request: Request | None = make_request(config, selection)
+    else:
+        request = _failures_of(failed, config, selection)
+    for warning in check_sharing(written, str(bundle), request.cells) if request and bundle else ():
+        warn(warning)
+    return request
+
+
+def _failures_of(failed: str, config: "Config", selection: "Selection") -> "Request | None":
+    from farm.cli.terminal import warn
+    from farm.core.runs import ExitStatus
     from farm.runs.reruns import request_failures
     from farm.store import Store
 
-    config = chosen_config()
-    config = replace(config, criteria=replace(config.criteria, fail_on=fail_on))
-    if failed is None:
-        return make_request(config, selection)
     with Store(state_dir()) as store:
         earlier = store.load(failed)
     request = request_failures(config, selection, earlier)
+    if request and earlier.criteria.bundle_path and not config.criteria.bundle_path:
+        warn(
+            f"Run {earlier.id} tested --bundle {earlier.criteria.bundle_path[1]}, and this run "
+            "tests `bundle.path`. Give --bundle again to test the same."
+        )
     if earlier.exit_code not in (ExitStatus.OK, ExitStatus.FAILURES):
         message = (
             f"Run {earlier.id} is incomplete, and --failed leaves out what did not run in it. "

@@ -8,6 +8,7 @@ from pathlib import Path
 from farm.cli.signals import on_first_signal, was_signalled
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
 from farm.cli.watching import show_ending, watching
+from farm.core.cells import spelled
 from farm.core.errors import Fault, UsageError
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Plan, Request
@@ -83,7 +84,8 @@ def print_plan(plan: Plan) -> None:
                 cell.backend + " (skipped)" * bool(workload.skip_reason(cell))
                 for cell in workload.cells
             )
-            page.line(f"  TFLite {workload.tflite}: {workload} on {backends}")
+            column = " ".join([workload.tflite, *spelled(workload.cells[0].variant)])
+            page.line(f"  TFLite {column}: {workload} on {backends}")
             try:
                 workload.check()
             except Fault as fault:

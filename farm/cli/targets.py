@@ -9,9 +9,10 @@ from farm.cli.places import chosen_config
 @click.command()
 @place_options
 def targets() -> None:
-    """List the targets in the config. No device is contacted."""
+    """List the targets and the axes in the config. No device is contacted."""
     from farm.cli.terminal import stdout_page
 
+    config, page = chosen_config(), stdout_page()
     rows = [("TARGET", "TRANSPORT", "PLATFORM", "TFLITE", "BACKENDS", "DEVICES")] + [
         (
             target.name,
@@ -22,6 +23,9 @@ def targets() -> None:
             ",".join(device.name for device in target.devices)
             + f" ({target.slots} slots)" * (target.slots > 1),
         )
-        for target in chosen_config().targets
+        for target in config.targets
     ]
-    stdout_page().columns(rows)
+    page.columns(rows)
+    if config.axes:
+        page.line()
+        page.columns([("AXIS", "VALUES"), *((axis, ",".join(its)) for axis, its in config.axes)])

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from farm.cli.completion import completing
-from farm.cli.options import Command, place_options, seconds_until, wait_option
+from farm.cli.options import Command, axis_option, place_options, seconds_until, wait_option
 from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from farm.config import Config
+    from farm.core.cells import Variant
     from farm.engine.deployed_device import DeployedDevice
 
 _TIMED_OUT = 124
@@ -25,6 +27,7 @@ def _cell_options(command: Command) -> Command:
         place_options,
         wait_option,
         click.option("--device", metavar="NAME", help="[default: the target's first]"),
+        axis_option("NAME=VALUE", "[default: each axis's last]"),
         click.option(
             "--backend",
             metavar="NAME",
@@ -69,10 +72,12 @@ def shell(**place: Any) -> int:
     from shlex import join
 
     from farm.cli.terminal import tell
+    from farm.core.cells import spelled
     from farm.targets.terminals import terminal_command
 
     with _deployed_device("farm shell", **place) as deployed:
-        tell(f"{deployed.device.name}, TFLite {deployed.cell.tflite}, in {deployed.site.root}")
+        column = " ".join([deployed.cell.tflite, *spelled(deployed.cell.variant)])
+        tell(f"{deployed.device.name}, TFLite {column}, in {deployed.site.root}")
         if launcher := [*map(deployed.site.expand, deployed.site.launcher)]:
             tell(f"A run starts its programs with: {join(launcher)}")
         script = deployed.script(["sh"], {})
@@ -92,6 +97,7 @@ def _deployed_device(
     target: str,
     tflite: str | None,
     backend: str | None,
+    axes: tuple[str, ...],
     device: str | None,
     wait: float,
 ) -> Iterator["DeployedDevice"]:
@@ -108,11 +114,21 @@ def _deployed_device(
         chosen.name,
         _one("version", tflite or chosen.tflite[-1], [*chosen.tflite]),
         _one("backend", backend or COMMON, [*chosen.backends, COMMON]),
+        _variant(config, axes),
     )
     spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
     context = RunContext(config, state_dir(), Holder.here(purpose), wait)
     with deployed_device(context, cell, spec, notices()) as deployed:
         yield deployed
+
+
+def _variant(config: "Config", typed: tuple[str, ...]) -> "Variant":
+    from farm.config.axes import one_value_each
+
+    axes = dict(config.axes)
+    wanted = one_value_each(typed, axes)
+    chosen = {axis: _one(axis, wanted.get(axis, its[-1]), [*its]) for axis, its in axes.items()}
+    return tuple(sorted(chosen.items()))
 
 
 def _one(what: str, wanted: str, names: list[str]) -> str:

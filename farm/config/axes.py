@@ -1,7 +1,7 @@
 """Further dimensions of the matrix: their names, their values and their placeholders."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Annotated
@@ -10,8 +10,9 @@ from pydantic import AfterValidator
 
 from farm.config.document import Place
 from farm.config.reading import Mistake, validate
-from farm.config.values import BLANK_IS_EMPTY, DISTINCT, NOT_EMPTY, Label, Many
+from farm.config.values import BLANK_IS_EMPTY, DISTINCT, NOT_EMPTY, Many, Text, label
 from farm.core.cells import Variant
+from farm.core.errors import UsageError
 
 MAX_VARIANTS = 256
 _LONGEST_WORD = 64
@@ -33,7 +34,11 @@ def _short(text: str) -> str:
     return text
 
 
-def _axis_name(text: str) -> str:
+def axis_value(text: str) -> str:
+    return _short(label(text))
+
+
+def axis_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", text):
         raise ValueError("an axis is named with letters, digits and `_`, and a letter first.")
     if text.lower() in _RESERVED:
@@ -59,8 +64,8 @@ def _sound_matrix(axes: Axes) -> Axes:
 
 WrittenAxes = Annotated[
     dict[
-        Annotated[str, AfterValidator(_axis_name)],
-        Annotated[Many[Annotated[Label, AfterValidator(_short)]], NOT_EMPTY, DISTINCT],
+        Annotated[str, AfterValidator(axis_name)],
+        Annotated[Many[Annotated[Text, AfterValidator(axis_value)]], NOT_EMPTY, DISTINCT],
     ],
     BLANK_IS_EMPTY,
     AfterValidator(_sound_matrix),
@@ -72,6 +77,40 @@ def read_axes(top: Place) -> Axes:
     if not (isinstance(top.node.value, dict) and "axes" in top.node.value):
         return {}
     return validate(top / "axes", WrittenAxes)
+
+
+def axis_named(typed: str, axes: Collection[str]) -> str:
+    """As the config spells it. Raises UsageError."""
+    for axis in axes:
+        if axis.lower() == typed.lower():
+            return axis
+    raise UsageError(f"There is no axis {typed!r}. There are: {', '.join(axes) or 'none'}.")
+
+
+def one_value_each(typed: Sequence[str], axes: Collection[str]) -> dict[str, str]:
+    """By axis, from a list of `NAME=VALUE`. Raises UsageError."""
+    values: dict[str, str] = {}
+    for each in typed:
+        name, _, value = each.partition("=")
+        if values.setdefault(axis_named(name, axes), value) != value:
+            raise UsageError(f"--axis gives {name} several values. Give it one.")
+    return values
+
+
+def logged_variant(typed: Sequence[str], axes: Axes) -> Variant:
+    """A log's, spelled as the lab does. Where the lab has no axes, any may be named."""
+    given = one_value_each(typed, axes or [each.partition("=")[0] for each in typed])
+    missing = [f"--axis {axis}=VALUE" for axis in axes if axis not in given]
+    if given and missing:
+        raise UsageError(f"Say which variant the logs are of, with {' '.join(missing)}.")
+    variant = []
+    for axis, value in sorted(given.items()):
+        spellings = {each.lower(): each for each in axes.get(axis, ())}
+        try:
+            variant.append((axis_name(axis), axis_value(spellings.get(value.lower(), value))))
+        except ValueError as error:
+            raise UsageError(f"--axis {axis}: {error}") from None
+    return tuple(variant)
 
 
 def variants_of(axes: Axes) -> list[Variant]:

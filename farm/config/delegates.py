@@ -34,7 +34,7 @@ def option_value(text: str) -> str:
 def _known_placeholders(text: str, info: ValidationInfo) -> str:
     """In a lab without axes, braces are the delegate's own text."""
     if axes := context_of(info).axes:
-        refuse_unknown_placeholders(text, (), axes)
+        refuse_unknown_placeholders(text, ["{bundle}"], axes)
     return text
 
 

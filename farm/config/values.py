@@ -93,7 +93,7 @@ def _name(text: str) -> str:
     return text
 
 
-def _label(text: str) -> str:
+def label(text: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]*", text):
         raise ValueError(
             f"{text!r} is not one word of letters, digits and `._+-`. Write several as [a, b]."
@@ -150,7 +150,7 @@ BLANK_IS_EMPTY = BeforeValidator(lambda value: {} if value == "" else value)
 
 Text = Annotated[str, AfterValidator(_filled)]
 Name = Annotated[Text, AfterValidator(_name)]
-Label = Annotated[Text, AfterValidator(_label)]
+Label = Annotated[Text, AfterValidator(label)]
 Versions = Annotated[Many[Label], NOT_EMPTY, DISTINCT]
 Globs = Annotated[Many[Text], NOT_EMPTY]
 Duration = Annotated[float, from_text(parse_duration)]

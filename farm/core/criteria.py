@@ -52,8 +52,8 @@ class Criteria(Struct, frozen=True):
     """A result with one of these flags fails the run."""
     binaries: tuple[tuple[str, str], ...] = ()
     """Each target with each test binary that it owes results for, which a resumed run must have."""
-    bundle_path: str | None = None
-    """What `--bundle` put in place of `bundle.path`, made absolute, which a resumed run keeps."""
+    bundle_path: tuple[str, str] | None = None
+    """The folder that `--bundle` was given in, and its path, which a resumed run keeps."""
 
 
 NO_CRITERIA = Criteria()

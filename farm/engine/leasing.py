@@ -142,8 +142,7 @@ class LeasedDevice:
         target, spec = self.target, self._spec
         if not (isinstance(spec, LocalSpec) and spec.workdir and target.bundle):
             return
-        for tflite in target.tflite:
-            folder = target.bundle.path_for(target.platform, tflite)
+        for folder in self._context.config.bundle_paths(target):
             if Path(os.path.realpath(spec.workdir)).is_relative_to(os.path.realpath(folder)):
                 raise DeviceFault(
                     "workdir-unusable",

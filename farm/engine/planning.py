@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
-from farm.config import Config
+from farm.config import Config, Target
+from farm.config.axes import axis_named
 from farm.core.cells import Cell
 from farm.core.errors import Fault, UsageError
 from farm.core.history import reaches
-from farm.core.selection import Selection, matches
+from farm.core.selection import Selection, globs_by_axis, matches
 from farm.engine.request import FailedBuild, Request
 from farm.engine.workloads.binaries import BinaryWorkload, binary_names
 from farm.engine.workloads.roles import Workload
@@ -47,8 +49,32 @@ class Plan(Struct, frozen=True, dict=True):
         return warnings
 
 
+def narrowed(config: Config, selection: Selection) -> Selection:
+    """To the targets that have its devices, so that a stored run tells which cells it was for.
+
+    Raises UsageError if it names an axis that the config lacks, or none of its devices.
+    """
+    for axis in globs_by_axis(selection.axes):
+        axis_named(axis, dict(config.axes))
+    if not selection.devices:
+        return selection
+    targets = [each for each in config.targets if matches(selection.targets, each.name)]
+    kept = tuple(each.name for each in targets if with_devices(each, selection).devices)
+    if not kept:
+        fallback = "No selected target has that device. See `farm targets`."
+        raise UsageError(" ".join(_unmatched_globs(config, selection)) or fallback)
+    return selection if len(kept) == len(targets) else replace(selection, targets=kept)
+
+
+def with_devices(target: Target, selection: Selection) -> Target:
+    """With only those that are selected."""
+    devices = tuple(each for each in target.devices if matches(selection.devices, each.name))
+    return replace(target, devices=devices)
+
+
 def select_cells(config: Config, selection: Selection) -> list[Cell]:
     """Raises UsageError if there are none."""
+    selection = narrowed(config, selection)
     cells = [cell for cell in config.cells if reaches(selection, cell)]
     if not cells:
         fallback = "No target has that combination of version and backend. See `farm targets`."
@@ -64,6 +90,7 @@ def with_backends(config: Config, cells: Iterable[Cell]) -> set[Cell]:
 
 def make_request(config: Config, selection: Selection) -> Request:
     """Raises UsageError if there is nothing to run."""
+    selection = narrowed(config, selection)
     cells = tuple(select_cells(config, selection))
     plan = make_plan(Request(config=config, selection=selection, cells=cells))
     if not plan.workloads:
@@ -93,10 +120,11 @@ def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[
         columns.setdefault(cell.common, []).append(cell)
     failed_builds = {each.path: each for each in request.failed_builds}
     loaders: dict[Path, _BundleLoader] = {}
+    targets = {target.name: with_devices(target, selection) for target in config.targets}
     for column, cells in columns.items():
-        target, tflite, bundle = config.target(column.target), column.tflite, None
+        target, tflite, bundle = targets[column.target], column.tflite, None
         if target.bundle:
-            path = target.bundle.path_for(target.platform, tflite)
+            path = target.bundle.path_for(target.platform, tflite, column.variant)
             bundle = loaders.setdefault(path, _BundleLoader(path, failed_builds.get(path)))
             tests = binary_names(target.bundle.tests) if selection.wants_tests else {}
             for test, binary in tests.items():
@@ -107,10 +135,14 @@ def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[
 
 def _unmatched_globs(config: Config, selection: Selection) -> Iterator[str]:
     cells = config.cells
+    by_axis = globs_by_axis([each.lower() for each in selection.axes])
+    devices = [device.name for target in config.targets for device in target.devices]
     for what, globs, names in (
         ("target", selection.targets, [cell.target for cell in cells]),
         ("TFLite version", selection.tflite, [cell.tflite for cell in cells]),
         ("backend", selection.backends, [cell.backend for cell in cells]),
+        *((axis, by_axis.get(axis.lower(), ()), values) for axis, values in config.axes),
+        ("device", selection.devices, devices),
         ("model", selection.models, [model.name for model in config.models]),
     ):
         for glob in globs:

@@ -13,7 +13,7 @@ from farm.config import DeviceSpec, Target
 from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
 from farm.engine.leasing import LeasedDevice, RunContext
-from farm.engine.planning import Plan
+from farm.engine.planning import Plan, with_devices
 from farm.engine.workloads.models import ModelWorkload
 from farm.engine.workloads.roles import Workload, barred_backends
 from farm.targets import connect
@@ -33,8 +33,9 @@ class Visit(Struct):
     """Sentences on what is worth knowing, and keeps nothing from running."""
     problems: list[Problem] = []
 
-    def found(self, fault: Fault, tflite: str | None = None) -> None:
-        problem = Problem(self.target.name, tflite, fault.cause, str(fault), self.spec.name)
+    def found(self, fault: Fault, workload: Workload | None = None) -> None:
+        place = workload.cells[0] if workload else self.target.name
+        problem = Problem.of(place, fault, self.spec.name)
         if problem not in self.problems:
             self.problems.append(problem)
 
@@ -42,7 +43,7 @@ class Visit(Struct):
 def examine_lab(plan: Plan, context: RunContext) -> Iterator[Visit]:
     """It takes no lease and sends nothing, so it can be done while a run goes on."""
     targets = [
-        plan.request.config.target(name)
+        with_devices(plan.request.config.target(name), plan.request.selection)
         for name in dict.fromkeys(c.target for c in plan.request.cells)
     ]
     return _visit_all(targets, partial(_examine, plan, context))
@@ -74,7 +75,7 @@ def _visit_all(targets: Sequence[Target], task: Callable[[Visit], None]) -> Iter
 
 
 def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
-    wanted = (each for each in plan.workloads if each.target is visit.target)
+    wanted = (each for each in plan.workloads if each.target.name == visit.target.name)
     sound = [each for each in wanted if _passes_check(each, visit)]
     spec = context.placed(visit.spec)
     with closing(connect(spec)) as device, Shell(device) as shell:
@@ -99,7 +100,7 @@ def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
                 cells = (cell for cell in workload.cells if not workload.skip_reason(cell))
                 faults += [barred[cell.backend] for cell in cells if cell.backend in barred]
             for fault in faults:
-                visit.found(fault, workload.tflite)
+                visit.found(fault, workload)
         _check_room(visit, workdir, storage, _room_needed(shell, workdir, list(bundles.values())))
 
 
@@ -131,7 +132,7 @@ def _passes_check(workload: Workload, visit: Visit) -> bool:
     try:
         workload.check()
     except Fault as fault:
-        visit.found(fault, workload.tflite)
+        visit.found(fault, workload)
         return False
     return True
 

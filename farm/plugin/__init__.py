@@ -18,6 +18,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, what in (("target", "targets"), ("tflite", "TFLite versions")):
         help = f"Only these {what}. Unlike with -k, no others are contacted."
         group.addoption(f"--farm-{name}", metavar="GLOB", action="append", default=[], help=help)
+    help = "Only these values of an axis."
+    group.addoption("--farm-axis", metavar="NAME=GLOB", action="append", default=[], help=help)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -21,7 +21,7 @@ from farm.config import find_config, find_state, load_config
 from farm.core.cells import COMMON, Cell, Kind
 from farm.core.errors import FarmError
 from farm.core.runs import ExitStatus
-from farm.core.selection import Selection
+from farm.core.selection import Selection, axis_globs
 from farm.engine import Request, make_request
 from farm.engine.deployed_device import deployed_device
 from farm.engine.leasing import RunContext
@@ -31,6 +31,7 @@ from farm.plugin.background import ENDED, BackgroundRun
 from farm.plugin.closing import late_failures, report_failure, summary
 from farm.plugin.exchange import Exchange
 from farm.plugin.items import CaseItem, LabFile
+from farm.plugin.naming import place_names
 from farm.plugin.selecting import LAST_FAILED, Selector, lost_failures
 from farm.reports.text import one_line
 from farm.runs.survey import Survey, survey
@@ -41,7 +42,13 @@ class LabPlugin:
     def __init__(self, config: pytest.Config) -> None:
         here, option = config.invocation_params.dir, config.option
         state = here / Path(option.farm_state).expanduser() if option.farm_state else None
-        self._selection = Selection(_globs(option.farm_target), _globs(option.farm_tflite))
+        try:
+            axes = axis_globs(option.farm_axis)
+        except ValueError as error:
+            raise pytest.UsageError(f"--farm-axis: {error}") from None
+        self._selection = Selection(
+            _globs(option.farm_target), _globs(option.farm_tflite), axes=axes
+        )
         try:
             self._lab = load_config(find_config(here / Path(option.farm).expanduser()))
             self._cells = select_cells(self._lab, self._selection)
@@ -92,7 +99,7 @@ class LabPlugin:
             cells = [
                 c for c in self._cells if c.backend != COMMON or not lab.target(c.target).backends
             ]
-            ids = ["-".join(cell.names.values()) for cell in cells]
+            ids = ["-".join(place_names(cell)) for cell in cells]
             metafunc.parametrize("farm_device", cells, ids=ids, indirect=True)
 
     @pytest.hookimpl(tryfirst=True)

@@ -17,8 +17,13 @@ Names = tuple[str, ...]
 LISTING = "listing"
 
 
+def place_names(cell: Cell) -> Names:
+    """An axis is written as `release-23.08`, since `-k` takes no `=`."""
+    return (*cell.names.values(), *(f"{axis}-{value}" for axis, value in cell.variant))
+
+
 def cell_names(cell: Cell) -> Names:
-    return _cleaned(cell.names.values())
+    return _cleaned(place_names(cell))
 
 
 class Naming:

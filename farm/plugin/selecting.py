@@ -13,7 +13,7 @@ from _pytest.mark.expression import Expression
 
 from farm.core.cells import Cell
 from farm.plugin.items import CaseItem
-from farm.plugin.naming import LISTING, Key, Naming, cell_names
+from farm.plugin.naming import LISTING, Key, Naming, cell_names, place_names
 from farm.runs.survey import Survey
 
 LAST_FAILED = "cache/lastfailed"
@@ -42,7 +42,7 @@ def could_hold(expression: str, truth_of: Callable[[str], bool | None]) -> bool:
 def truth_in_unlisted(word: str, above: Iterable[str], places: Iterable[str]) -> bool | None:
     """Whether `-k word` matches the unknown cases below these nodes, or None if it may.
 
-    The whole name of another target, version or backend is taken to mean that one.
+    The whole name of another target, version, backend or axis's value is taken to mean that one.
     """
     word = word.lower()
     if word == LISTING or any(word in name.lower() for name in above):
@@ -72,7 +72,9 @@ class Selector:
         self._config = config
         self._file = file
         self._found = found
-        self._places = {name for cell in cells for name in cell.names.values()}
+        self._places = {
+            name for cell in cells for name in (*place_names(cell), *dict(cell.variant).values())
+        }
         self._deselected = tuple(config.getoption("deselect") or ())
         self._marks: set[str] = set()
 

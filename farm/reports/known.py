@@ -1,10 +1,11 @@
 """Entries of known.yaml, written out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import yaml
 
 from farm.core.criteria import Expectation
+from farm.core.selection import globs_by_axis
 from farm.reports.ci_commands import inert
 from farm.reports.text import one_line
 
@@ -31,14 +32,15 @@ def as_yaml(expectations: Iterable[Expectation]) -> str:
 
 
 def _entry(expectation: Expectation) -> dict[str, object]:
+    when = {key: getattr(expectation, key) for key in _WHEN}
     return {
-        "when": _written({key: getattr(expectation, key) for key in _WHEN}),
+        "when": _written(when | globs_by_axis(expectation.axes)),
         **_written({"outcome": expectation.outcomes, "cause": expectation.causes}),
         "reason": one_line(expectation.reason),
     }
 
 
-def _written(lists: dict[str, tuple[str, ...]]) -> dict[str, object]:
+def _written(lists: Mapping[str, Sequence[str]]) -> dict[str, object]:
     return {
         key: str(items[0]) if len(items) == 1 else [*map(str, items)]
         for key, items in lists.items()

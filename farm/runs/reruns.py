@@ -1,6 +1,7 @@
 """Requests that start from a stored run: what it left undone, or what failed in it."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,10 +13,11 @@ from farm.core.history import reaches
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
 from farm.engine import Request, make_plan
-from farm.engine.planning import with_backends
+from farm.engine.planning import narrowed, with_backends, with_devices
 from farm.engine.request import Pick
 from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.workloads.binaries import binary_names
+from farm.runs.other_bundle import with_bundle_path
 
 _FAILED = "--failed "
 _OF_A_BUILD = ("build-failed", "wrong-cpu", "no-toolchain", "image-missing", "container-failed")
@@ -23,6 +25,7 @@ _OF_A_BUILD = ("build-failed", "wrong-cpu", "no-toolchain", "image-missing", "co
 
 def request_failures(config: Config, selection: Selection, run: Run) -> Request | None:
     """None if it has none. Those that the config no longer has are asked for all the same."""
+    selection = narrowed(config, selection)
     if not any(map(run.is_failed_by, run.results)):
         return None
     if not (picks := _failures_of(run, selection)):
@@ -44,6 +47,12 @@ def request_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Reques
     cells = tuple(record.cell for record in run.cells)
     for cell in set(cells) - set(config.cells):
         raise _changed(run, f"{cell} is no longer in the config")
+    for name in {cell.target for cell in cells}:
+        if not with_devices(config.target(name), run.selection).devices:
+            raise _changed(run, f"{name} no longer has a device that --device chose")
+    if run.criteria.bundle_path:
+        folder, pattern = run.criteria.bundle_path
+        config = with_bundle_path(config, Path(folder), pattern)
     config = replace(config, criteria=run.criteria)
     whole = Request(config=config, selection=run.selection, cells=cells, run_id=run.id)
     _refuse_other_bundles(config, run)
@@ -114,7 +123,7 @@ def _refuse_stale_bundles(config: Config, run: Run) -> None:
         target = config.target(problem.target)
         if not (target.build and target.bundle and problem.tflite and problem.cause in _OF_A_BUILD):
             continue
-        path = target.bundle.path_for(target.platform, problem.tflite)
+        path = target.bundle.path_for(target.platform, problem.tflite, problem.variant)
         if path.exists() and path.stat().st_mtime < run.started.timestamp():
             raise UsageError(
                 f"Run {run.id} cannot be resumed yet: it had no sound build for {path} "
