@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from farm.core.cells import Cell
 from farm.core.criteria import NO_CRITERIA, Criteria
+from farm.core.gate import Answer, Gate
 from farm.core.results import Outcome, Problem, Result
 from farm.core.selection import Selection
 
@@ -27,6 +28,13 @@ class ExitStatus(IntEnum):
     INTERNAL_ERROR = 70
     SIGINT = 130
     SIGTERM = 143
+
+
+STATUS_OF_ANSWER = {
+    Answer.PASSED: ExitStatus.OK,
+    Answer.FAILED: ExitStatus.FAILURES,
+    Answer.UNDECIDED: ExitStatus.INCOMPLETE,
+}
 
 
 class CellStatus(StrEnum):
@@ -102,6 +110,8 @@ class Run(Struct, frozen=True):
     """The name of the config whose history it is. Without one, it counts for every config."""
     revision: str | None = None
     """What was built, such as a commit."""
+    gate: Gate | None = None
+    """Set when a run that has a baseline has ended."""
 
     @property
     def results(self) -> list[Result]:

@@ -17,7 +17,7 @@ from farm.core.selection import Selection
 from farm.store import columns
 from farm.store.cells import cells_of_run, load_variant
 from farm.store.columns import DAMAGE
-from farm.store.criteria import BLAMES, load_criteria
+from farm.store.criteria import BLAMES, load_criteria, load_gate
 from farm.store.database import Database
 from farm.store.strays import has_lost_rows
 
@@ -57,11 +57,11 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
     [[run_key, started, finished, selection, stopped_with, imported, criteria, *texts]] = (
         database.execute(
             """SELECT run_key, started, finished, selection, stopped_with, imported, terms,
-            label, models, config, revision FROM runs WHERE id = ?""",
+            label, models, config, revision, gate FROM runs WHERE id = ?""",
             run_id,
         )
     )
-    label, models, config, revision = texts
+    label, models, config, revision, gate = texts
 
     def read(load: Callable[[Any], T], column: object, otherwise: T) -> T:
         try:
@@ -84,6 +84,7 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         models=models,
         config=config,
         revision=revision,
+        gate=None if gate is None else read(load_gate, gate, None),
     )
     if has_lost_rows(database, run_key):
         database.note_damage(record_of(run_id))

@@ -25,6 +25,15 @@ def old_runs(database: Database, before: datetime) -> list[str]:
     return old
 
 
+def baselines_needed(database: Database, going: Sequence[str]) -> set[str]:
+    """Those of the gates that stay, which may still be running or be resumed."""
+    rows = database.execute(
+        "SELECT id, json_extract(terms, '$.baseline.run') FROM runs WHERE json_valid(terms)"
+    )
+    gone = set(going)
+    return {baseline for run_id, baseline in rows if baseline and run_id not in gone}
+
+
 def remove_runs(database: Database, ids: Sequence[str]) -> None:
     for run_id in ids:
         database.execute("DELETE FROM runs WHERE id = ?", run_id)

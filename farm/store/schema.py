@@ -88,6 +88,7 @@ _VERSION_1: Migration = (
 _VERSION_2: Migration = (
     "ALTER TABLE runs ADD config TEXT",
     "ALTER TABLE runs ADD revision TEXT",
+    "ALTER TABLE runs ADD gate TEXT",
     "ALTER TABLE problems ADD variant TEXT NOT NULL DEFAULT '{}'",
     # SQLite cannot change a UNIQUE constraint in place. Keys are kept, so no result is rewritten.
     # The new table is the one to be renamed, since references to a table follow its renaming.
@@ -109,7 +110,8 @@ MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2)
 
 VIEWS: dict[int, Migration] = {
     1: (
-        "CREATE TEMP VIEW runs AS SELECT *, NULL AS config, NULL AS revision FROM main.runs",
+        """CREATE TEMP VIEW runs AS
+            SELECT *, NULL AS config, NULL AS revision, NULL AS gate FROM main.runs""",
         "CREATE TEMP VIEW cells AS SELECT *, '{}' AS variant FROM main.cells",
         "CREATE TEMP VIEW problems AS SELECT *, '{}' AS variant FROM main.problems",
     ),

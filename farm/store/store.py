@@ -10,6 +10,7 @@ from typing import Self
 from farm.core.cells import Cell
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
+from farm.core.gate import Gate
 from farm.core.history import Past, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
@@ -18,11 +19,12 @@ from farm.store.columns import DAMAGE
 from farm.store.database import Database
 from farm.store.durations import last_durations
 from farm.store.errors import StoreError, explained
+from farm.store.gates import troubled_cases, write_gate
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_header, load_run, record_of
 from farm.store.pasts import past_of, past_of_cases
 from farm.store.placements import last_placements
-from farm.store.pruning import old_runs, remove_runs
+from farm.store.pruning import baselines_needed, old_runs, remove_runs
 from farm.store.recorder import Clock, Recorder
 from farm.store.summaries import latest_summaries, trend_of
 from farm.store.writing import add_run, reopen_run
@@ -76,6 +78,15 @@ class Store:
         """Whether something that was asked for so far had to be left out."""
         return self._database is not None and bool(self._database.damage)
 
+    def met_damage_in(self, run_id: str) -> bool:
+        """Whether a part of this run had to be left out when it was loaded."""
+        damage = self._database.damage if self._database else ()
+        return any(what.endswith(f"run {run_id}") for what in damage)
+
+    def has(self, run_id: str) -> bool:
+        with self._reading("A run") as database:
+            return bool(database.execute("SELECT 1 FROM runs WHERE id = ?", run_id))
+
     def begin(
         self,
         selection: Selection,
@@ -107,7 +118,13 @@ class Store:
             reopen_run(database, run_id)
         return self._record(run_id, claim)
 
-    def prune(self, days: int, *, dry_run: bool = False) -> list[str]:
+    def keep_gate(self, run_id: str, gate: Gate) -> None:
+        """Store a gate's answer. It stands until the run is resumed."""
+        database = self._open()
+        with database.transaction("write"):
+            write_gate(database, run_id, gate)
+
+    def prune(self, days: int, *, dry_run: bool = False, sparing: str | None = None) -> list[str]:
         """Remove old runs, and give their ids."""
         if not self._file.exists():
             return []
@@ -115,7 +132,10 @@ class Store:
         with database.transaction("write"):
             old = old_runs(database, self._clock() - timedelta(days=days))
             live = live_runs(self._file)
-            old = [run_id for run_id in old if run_id not in live]
+            old = [run_id for run_id in old if run_id not in live and run_id != sparing]
+            if old:
+                needed = baselines_needed(database, old)
+                old = [run_id for run_id in old if run_id not in needed]
             if not dry_run:
                 remove_runs(database, old)
         return old
@@ -181,6 +201,11 @@ class Store:
         """Every verdict on the cases whose name or suite matches, in the selected cells."""
         with self._reading("A run") as database:
             return past_of_cases(database, globs, where)
+
+    def troubled_cases(self, run: Run) -> Mapping[Cell, Past]:
+        """The latest runs up to this one, on the cases that failed or were retried in any."""
+        with self._reading(f"A run before {run.id}") as database:
+            return troubled_cases(database, run)
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[Database]:

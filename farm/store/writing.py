@@ -65,7 +65,9 @@ def add_run(
 
 def reopen_run(database: Database, run_id: str) -> None:
     """Within a transaction. Its problems are in the past now: any that last will recur."""
-    database.execute("UPDATE runs SET finished = NULL, stopped_with = NULL WHERE id = ?", run_id)
+    database.execute(
+        "UPDATE runs SET finished = NULL, stopped_with = NULL, gate = NULL WHERE id = ?", run_id
+    )
     database.execute(
         "UPDATE problems SET overcome = 1 WHERE run_key = (SELECT run_key FROM runs WHERE id = ?)",
         run_id,
