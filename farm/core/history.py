@@ -34,6 +34,8 @@ class RunSummary(Struct, frozen=True):
     selection: Selection = field(default_factory=Selection)
     unlisted: int = 0
     """The number of cells whose cases are not all known, and so not all counted."""
+    config: str | None = None
+    revision: str | None = None
 
     @property
     def total(self) -> Tally:
@@ -53,6 +55,8 @@ class Visit(Struct, frozen=True):
     unnamed: Mapping[Outcome, int] | None
     some_ran: bool
     some_not_run: bool
+    label: str | None = None
+    revision: str | None = None
 
     @property
     def names_all(self) -> bool:
@@ -127,6 +131,8 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
         unnamed=record.unnamed,
         some_ran=any(result.outcome.is_verdict for result in record.results),
         some_not_run=any(result.outcome is Outcome.NOT_RUN for result in record.results),
+        label=run.label,
+        revision=run.revision or record.observed.get("source"),
     )
 
 

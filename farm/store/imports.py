@@ -28,6 +28,8 @@ def write_import(
     criteria: Criteria,
     now: datetime,
     extend: Extend,
+    config: str | None = None,
+    revision: str | None = None,
 ) -> str:
     """Call within a write transaction, so that imports made at once all land."""
     now = now.astimezone(UTC)
@@ -37,14 +39,17 @@ def write_import(
     run_key = unused_run_key(database)
     database.execute("DELETE FROM runs WHERE id = ?", run_id)
     database.execute(
-        """INSERT INTO runs (run_key, id, started, finished, selection, label, imported, terms)
-        VALUES (?1, ?2, ?3, ?3, ?4, ?5, 1, ?6)""",
+        """INSERT INTO runs
+            (run_key, id, started, finished, selection, label, imported, terms, config, revision)
+        VALUES (?1, ?2, ?3, ?3, ?4, ?5, 1, ?6, ?7, ?8)""",
         run_key,
         run_id,
         now.isoformat(),
         json.dumps(asdict(Selection())),
         label or (stored.label if stored else None),
         dump_criteria(criteria),
+        (stored.config if stored else None) or config,
+        revision or (stored.revision if stored else None),
     )
     writer = Writer(database, run_key)
     for record in cells:

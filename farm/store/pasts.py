@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis.changes import verdicts_needed
@@ -15,6 +16,7 @@ from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection, matches
 from farm.store.cells import cells_by_key, keys_by_cell
 from farm.store.database import Database
+from farm.store.series import RunEntry, all_runs, configs_of, of_config, runs_before
 from farm.store.summaries import comparable_runs
 from farm.store.visits import CellArchive
 
@@ -23,8 +25,23 @@ _VISITS_SEARCHED = 30
 """How far back to look for a case that was planned and has never run."""
 
 
+class _Recent(Struct, frozen=True):
+    """The latest visits to a cell. They tell which cases are new or gone, and how binaries exit."""
+
+    archive: CellArchive
+    visits: Mapping[int, Visit]
+    runs: Sequence[int]
+    """Back to the last one that knew every case that should be there now."""
+    crashes: Mapping[int, list[Sighting]]
+    """By the key of a binary, its last failure at exit."""
+    is_complete: bool
+    """Whether the visits knew all those cases, and saw the exits that are in question."""
+
+
 def past_of(database: Database, run: Run) -> dict[Cell, Past]:
-    [[run_key]] = database.execute("SELECT run_key FROM runs WHERE id = ?", run.id)
+    """What its series knows, and where that is nothing, what its config does."""
+    of_series, of_all = runs_before(database, run.id)
+    scopes = [of_all] if of_series in ([], of_all) else [of_series, of_all]
     cases, cell_keys = _cases(database), keys_by_cell(database)
     keys = {case.id: key for key, case in cases.items()}
     binaries = _binaries(cases)
@@ -33,26 +50,31 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
         records.setdefault(cell, CellRecord(cell, listed=False))
     pasts = {}
     for cell, record in records.items():
-        archive = CellArchive(database, cell_keys[cell], run_key)
+        archives = [CellArchive(database, cell_keys[cell], scope) for scope in scopes]
+        recent = _recent(archives, visit_of(run, record), record, binaries)
         found = {
-            result.case: _before(archive, keys[result.case.id], result, run.imported)
+            result.case: _before(archives, recent, keys[result.case.id], result, run.imported)
             for result in record.results
             if result.case.id in keys
         }
-        recent = _recent_runs(archive.visits, visit_of(run, record))
-        for key in archive.case_keys(recent):
+        for key in recent.archive.case_keys(recent.runs):
             if key in cases and cases[key] not in found:
-                found[cases[key]] = archive.verdicts(key, 1) or archive.results(key, recent)
-        for key in binaries:
-            if cases[key] not in found and (crashes := archive.verdicts(key, 1, skips=False)):
-                found[cases[key]] = crashes
-        pasts[cell] = Past(list(archive.visits.values()), found)
+                verdicts = recent.archive.verdicts(key, 1)
+                found[cases[key]] = verdicts or recent.archive.results(key, recent.runs)
+        for key, crashes in recent.crashes.items():
+            found.setdefault(cases[key], crashes)
+        pasts[cell] = Past(list(recent.visits.values()), found)
     for common, moved in _newcomers(run, pasts).items():
         if common in cell_keys:
-            archive = CellArchive(database, cell_keys[common], run_key)
-            found = {r.case: _before(archive, keys[r.case.id], r, run.imported) for r in moved}
+            archives = [CellArchive(database, cell_keys[common], scope) for scope in scopes]
+            record = records.get(common, CellRecord(common, listed=False))
+            recent = _recent(archives, visit_of(run, record), record, binaries)
+            found = {
+                each.case: _before(archives, recent, keys[each.case.id], each, run.imported)
+                for each in moved
+            }
             known = pasts.get(common, Past()).cases
-            pasts[common] = Past(list(archive.visits.values()), {**found, **known})
+            pasts[common] = Past(list(recent.visits.values()), {**found, **known})
     return pasts
 
 
@@ -69,7 +91,15 @@ def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]
     return moved
 
 
-def past_of_cases(database: Database, globs: Sequence[str], where: Selection) -> dict[Cell, Past]:
+def past_of_cases(
+    database: Database,
+    globs: Sequence[str],
+    where: Selection,
+    label: str | None = None,
+    config: str | None = None,
+) -> dict[Cell, Past]:
+    """Without a label, that of every series of the config."""
+    runs = [run for run in of_config(all_runs(database), config) if label in (None, run.label)]
     cases = _cases(database)
     wanted = [
         key
@@ -81,47 +111,89 @@ def past_of_cases(database: Database, globs: Sequence[str], where: Selection) ->
     cells = {key: cell for cell, key in keys_by_cell(database).items() if reaches(where, cell)}
     verdicts = """SELECT cell_key, case_key FROM results
         WHERE case_key IN (SELECT value FROM json_each(?)) AND outcome != 'not_run'
-            AND +cell_key IN (SELECT value FROM json_each(?))"""
+            AND +cell_key IN (SELECT value FROM json_each(?))
+            AND +run_key IN (SELECT value FROM json_each(?))"""
     groups = database.execute(
         f"SELECT cell_key, case_key, count(*) FROM ({verdicts} LIMIT ?) GROUP BY 1, 2",
         json.dumps(wanted),
         json.dumps(list(cells)),
+        json.dumps([run.key for run in runs]),
         MOST_IN_A_HISTORY + 1,
     )
     if sum(count for _, _, count in groups) > MOST_IN_A_HISTORY:
         raise UsageError(
             f"That matches more than {MOST_IN_A_HISTORY:,} stored verdicts. "
-            "Narrow the pattern, or add --target, --tflite or --backend."
+            "Narrow the pattern, or add --label, --target, --tflite or --backend."
         )
-    [[end]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
     pasts = {}
     for cell_key in dict.fromkeys(row[0] for row in groups):
-        archive = CellArchive(database, cell_key, end)
+        archive = CellArchive(database, cell_key, _runs_in_cell(database, runs, cell_key))
         found = {cases[row[1]]: archive.verdicts(row[1]) for row in groups if row[0] == cell_key}
-        pasts[cells[cell_key]] = Past(list(archive.visits.values()), found)
+        found = {case: sightings for case, sightings in found.items() if sightings}
+        pasts[cells[cell_key]] = Past([visit for _, visit in archive.visits()], found)
     return pasts
 
 
-def _before(archive: CellArchive, key: int, now: Result, imported: bool) -> list[Sighting]:
+def _runs_in_cell(database: Database, runs: Sequence[RunEntry], cell_key: int) -> list[int]:
+    """Of several configs' runs, those of the config that ran the cell last."""
+    if len(configs_of(runs)) > 1:
+        rows = database.execute("SELECT run_key FROM run_cells WHERE cell_key = ?", cell_key)
+        visited = {key for [key] in rows}
+        configs = configs_of([run for run in runs if run.key in visited])
+        runs = of_config(runs, next(iter(configs), None))
+    return [run.key for run in runs]
+
+
+def _before(
+    archives: Sequence[CellArchive], recent: _Recent, key: int, now: Result, imported: bool
+) -> list[Sighting]:
+    if now.case.kind is Kind.PROCESS and recent.is_complete:
+        archives = [recent.archive]  # It holds a verdict, though a clean exit leaves no result.
+
+    def verdicts(limit: int, *, skips: bool, imports: bool = True) -> list[Sighting]:
+        found = (each.verdicts(key, limit, skips=skips, imports=imports) for each in archives)
+        return next(filter(None, found), [])
+
     if not now.outcome.is_verdict:
-        return archive.verdicts(key, 1)
+        return verdicts(1, skips=True)
     # A log may be of any age and any board, so it never overrules what farm saw for itself.
     return (
-        archive.verdicts(key, verdicts_needed(now), skips=False, imports=imported)
-        or archive.verdicts(key, 1, skips=False)
-        or archive.results(key, list(archive.visits)[:_VISITS_SEARCHED])
+        verdicts(verdicts_needed(now), skips=False, imports=imported)
+        or verdicts(1, skips=False)
+        or recent.archive.results(key, list(recent.visits)[:_VISITS_SEARCHED])
     )
 
 
-def _recent_runs(visits: Mapping[int, Visit], now: Visit) -> list[int]:
-    """Back to the last one that knew every case that should be there now."""
-    own = {key: visit for key, visit in visits.items() if now.imported or not visit.imported}
-    recent = []
-    for key, visit in (own or visits).items():
-        recent.append(key)
-        if visit.names_all and visit.has_cases_of(now):
+def _recent(
+    archives: Sequence[CellArchive], now: Visit, record: CellRecord, binaries: Sequence[int]
+) -> _Recent:
+    """From the series, unless it has no visit that is complete."""
+    for archive in archives:
+        recent = _recent_in(archive, now, record, binaries)
+        if recent.is_complete:
             break
     return recent
+
+
+def _recent_in(
+    archive: CellArchive, now: Visit, record: CellRecord, binaries: Sequence[int]
+) -> _Recent:
+    crashes = {key: found for key in binaries if (found := archive.verdicts(key, 1, skips=False))}
+    exits = [found[0].visit for found in crashes.values()]
+    if any(result.case.kind is Kind.PROCESS for result in record.results):
+        exits.append(now)
+    visits, runs = {}, []
+    knew_cases = knew_exits = False
+    for key, visit in archive.visits():
+        visits[key] = visit
+        if now.imported or not visit.imported:
+            if not knew_cases:
+                runs.append(key)
+                knew_cases = visit.names_all and visit.has_cases_of(now)
+            knew_exits = knew_exits or all(map(visit.clears, exits))
+        if knew_cases and knew_exits and len(visits) >= _VISITS_SEARCHED:
+            break
+    return _Recent(archive, visits, runs or list(visits), crashes, knew_cases and knew_exits)
 
 
 def _cases(database: Database) -> dict[int, Case]:

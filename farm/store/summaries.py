@@ -1,8 +1,10 @@
 """Runs in brief, counted from an index so that no result is read."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 
 from msgspec.structs import astuple, replace
@@ -11,9 +13,11 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.history import RunSummary, Tally
 from farm.core.results import EXIT_UNSEEN, Flag, Outcome, Result
 from farm.core.runs import Run
+from farm.core.selection import Selection
 from farm.store.columns import DAMAGE, load_flags, load_selection
 from farm.store.database import Database
 from farm.store.loading import load_cells, load_header
+from farm.store.series import runs_before
 
 TREND_LENGTH = 30
 _ANY_CASE = Case(Kind.TEST, "", "", "", "")
@@ -31,32 +35,34 @@ def trend_of(database: Database, run: Run) -> list[RunSummary]:
 
 
 def comparable_runs(database: Database, run: Run) -> Iterator[str]:
-    """The earlier runs of the same selection that share a cell with it, newest first.
+    """Its config's earlier runs of the same selection that share a cell with it, newest first.
 
-    A label that recurs names a series, and only that series counts. One that does not, such as a
-    commit's hash, narrows nothing.
+    Only its own series counts, if that has any. So a label that does not recur, such as a commit's
+    hash, narrows nothing.
     """
     rows = database.execute(
         """SELECT id, selection, label FROM runs AS earlier
-        WHERE run_key < (SELECT run_key FROM runs WHERE id = ?1) AND imported = ?2 AND EXISTS (
+        WHERE run_key IN (SELECT value FROM json_each(?3)) AND imported = ?2 AND EXISTS (
             SELECT 1 FROM run_cells AS theirs JOIN run_cells AS ours USING (cell_key)
             WHERE theirs.run_key = earlier.run_key
                 AND ours.run_key = (SELECT run_key FROM runs WHERE id = ?1))
         ORDER BY run_key DESC""",
         run.id,
         run.imported,
+        json.dumps(runs_before(database, run.id)[1]),
     )
 
-    def normal(selection: tuple[tuple[str, ...], ...]) -> list[set[str]]:
-        return [set(map(str.lower, globs)) for globs in selection]
+    def normal(selection: Selection) -> list[set[str]]:
+        return [set(map(str.lower, globs)) for globs in astuple(selection)]
 
-    wanted = normal(astuple(run.selection))
-    alike = {}
-    for run_id, selection, label in rows:
+    @cache
+    def is_alike(selection: str) -> bool:
         with suppress(*DAMAGE):
-            if normal(astuple(load_selection(selection))) == wanted:
-                alike[run_id] = label
-    in_series = run.label is not None and run.label in alike.values()
+            return normal(load_selection(selection)) == normal(run.selection)
+        return False
+
+    alike = {run_id: label for run_id, selection, label in rows if is_alike(selection)}
+    in_series = run.label in alike.values()
     return (run_id for run_id, label in alike.items() if not in_series or label == run.label)
 
 
@@ -116,6 +122,8 @@ def _summary(database: Database, run_id: str) -> RunSummary:
         finished=run.finished,
         selection=run.selection,
         unlisted=sum(not record.listed for record in samples),
+        config=run.config,
+        revision=run.revision,
     )
 
 

@@ -76,7 +76,8 @@ def test_a_history_past_the_limit_is_refused(nights, monkeypatch):
 
 
 def test_every_question_about_the_past_is_an_index_look_up(nights):
-    nights.run(passed(), passed("Gone"), crashed(BINARY))
+    for _ in range(7):
+        nights.run(passed(), passed("Gone"), crashed(BINARY))
     run = nights.run(failed(), passed("New"), not_run("Pad"))
     with closing(PlanSpy(nights.folder / "runs.sqlite")) as database:
         summaries.trend_of(database, run)
@@ -88,4 +89,4 @@ def test_every_question_about_the_past_is_an_index_look_up(nights):
     look_ups = {step for step in database.steps if " results" in step}
     by_case = ("verdicts_by_case (case_key=?", "(run_key=? AND cell_key=?")
     assert not [step for step in look_ups if not any(key in step for key in by_case)]
-    assert any("(case_key=? AND cell_key=? AND run_key<?)" in step for step in look_ups)
+    assert any("case_key=? AND cell_key=? AND run_key>? AND run_key<?" in each for each in look_ups)
