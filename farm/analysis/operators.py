@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec import Struct
 
 from farm.core.backends import unknown_backends
+from farm.core.cells import Cell, Variant
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
 
@@ -42,8 +43,8 @@ _LAYERS = {
 }
 """Arm NN gives a reason under the name of its own layer, which serves these TFLite operators."""
 
-Column = tuple[str, str]
-"""A backend and a TFLite version."""
+Column = tuple[str, str, Variant]
+"""A backend, a TFLite version and a variant."""
 
 
 class Refusal(Struct, frozen=True):
@@ -93,7 +94,7 @@ def refusals(run: Run) -> list[Refusal]:
         for name, case_id in _refused_in(record):
             key = _key(name)
             spellings[key].add(name)
-            cases[key][record.cell.backend, record.cell.tflite].add(case_id)
+            cases[key][_column_of(record.cell)].add(case_id)
     delegated = _delegated_in(run) if cases else {}
     return [
         Refusal(
@@ -109,10 +110,14 @@ def refusals(run: Run) -> list[Refusal]:
     ]
 
 
+def _column_of(cell: Cell) -> Column:
+    return cell.backend, cell.tflite, cell.variant
+
+
 def _delegated_in(run: Run) -> dict[Column, set[str]]:
     ids: defaultdict[Column, set[str]] = defaultdict(set)
     for record in run.cells:
-        ids[record.cell.backend, record.cell.tflite].update(
+        ids[_column_of(record.cell)].update(
             result.case.id
             for result in record.results
             if result.outcome is Outcome.PASSED and Flag.FALLBACK not in result.flags

@@ -1,26 +1,29 @@
 """Comparing the cells of one run: from version to version, and what a failure goes with."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from itertools import pairwise
 
 from msgspec import Struct
 
 from farm.analysis.groups import cause_id_of
-from farm.core.cells import Case, Cell
+from farm.analysis.variants import axes_of, without
+from farm.core.cells import Case, Cell, Variant
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, CellStatus, Run
 
 
 class Axis(StrEnum):
+    """The dimensions that every matrix has. The user's own axes go by their names."""
+
     VERSION = "version"
     BACKEND = "backend"
     DEVICE = "device"
 
 
 class Step(Struct, frozen=True):
-    """What changes for one target and backend, from one TFLite version to the next."""
+    """What changes from one TFLite version to the next, or one value of an axis to the next."""
 
     before: Cell
     after: Cell
@@ -43,9 +46,9 @@ class Step(Struct, frozen=True):
 
 
 class Spread(Struct, frozen=True):
-    follows: Sequence[Axis]
+    follows: Sequence[str]
     """With only this changed, the same test passes."""
-    ignores: Sequence[Axis]
+    ignores: Sequence[str]
     """With only this changed, it fails in the same way."""
 
 
@@ -61,18 +64,18 @@ def versions_of(run: Run) -> list[str]:
     return sorted(dict.fromkeys(record.cell.tflite for record in run.cells), key=age)
 
 
-def rows_of(run: Run) -> dict[tuple[str, str], list[CellRecord]]:
-    """Each target and backend that has any case, in planned order, with its cells oldest first."""
+def rows_of(run: Run) -> dict[tuple[str, str, Variant], list[CellRecord]]:
+    """Each target, backend and variant with any case, in planned order. Cells are oldest first."""
     order = versions_of(run)
-    targets: defaultdict[str, defaultdict[str, list[CellRecord]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    targets: defaultdict[str, defaultdict[str, defaultdict[Variant, list[CellRecord]]]]
+    targets = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for record in run.cells:
-        targets[record.cell.target][record.cell.backend].append(record)
+        targets[record.cell.target][record.cell.backend][record.cell.variant].append(record)
     return {
-        (target, backend): sorted(records, key=lambda record: order.index(record.cell.tflite))
+        (target, backend, variant): sorted(records, key=lambda each: order.index(each.cell.tflite))
         for target, backends in targets.items()
-        for backend, records in backends.items()
+        for backend, variants in backends.items()
+        for variant, records in variants.items()
         if any(record.status is not CellStatus.EMPTY for record in records)
     }
 
@@ -84,12 +87,29 @@ def steps(run: Run) -> Iterator[Step]:
             yield _step(before, after)
 
 
+def steps_along(axis: str, run: Run) -> Iterator[Step]:
+    """Its values are taken in planned order. One in which nothing ran is passed over."""
+    lines: defaultdict[Cell, list[CellRecord]] = defaultdict(list)
+    for record in filter(_has_verdicts, run.cells):
+        lines[without(axis, record.cell)].append(record)
+    for records in lines.values():
+        for before, after in pairwise(records):
+            yield _step(before, after)
+
+
 class Spreads:
-    """Whether a failure follows the version, the backend or the device."""
+    """Whether a failure follows the version, the backend, the device or one of the user's axes."""
 
     def __init__(self, run: Run) -> None:
-        failing = {_test_of(result) for result in run.results if result.outcome.is_failure}
-        self._partial = [record.cell for record in run.cells if record.partial]
+        cells = [record.cell for record in run.cells]
+        self._axes = list(dict.fromkeys([*Axis, *axes_of(cells)]))
+        self._partial = {record.cell for record in run.cells if record.partial}
+        failures = [result for result in run.results if result.outcome.is_failure]
+        self._neighbours = {
+            ours: {theirs: axis for theirs in cells if (axis := _sole_difference(ours, theirs))}
+            for ours in {failure.cell for failure in failures}
+        }
+        failing = set(map(_test_of, failures))
         self._peers: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
         for result in run.results:
             if result.outcome.is_verdict and (test := _test_of(result)) in failing:
@@ -97,19 +117,20 @@ class Spreads:
 
     def of(self, failures: Sequence[Result]) -> Spread:
         """An axis is followed if most of the failures that can be compared along it follow it."""
-        passed, alike, unnamed = Counter[Axis](), Counter[Axis](), Counter[Axis]()
+        passed, alike, unnamed = Counter[str](), Counter[str](), Counter[str]()
         for failure in failures:
-            peers = self._peers[_test_of(failure)]
-            passes = _axes(failure, (p.cell for p in peers if p.outcome is Outcome.PASSED))
+            along = self._neighbours[failure.cell]
+            peers = [peer for peer in self._peers[_test_of(failure)] if peer.cell in along]
+            passes = {along[peer.cell] for peer in peers if peer.outcome is Outcome.PASSED}
             # A failure from another cause may hide this one, so it shows nothing.
-            fails = _axes(failure, (p.cell for p in peers if _fail_alike(p, failure))) - passes
+            fails = {along[peer.cell] for peer in peers if _fail_alike(peer, failure)} - passes
             passed.update(passes)
             alike.update(fails)
-            unnamed.update(_axes(failure, self._partial) - passes - fails)
+            unnamed.update({along[cell] for cell in self._partial & along.keys()} - passes - fails)
         return Spread(
-            [axis for axis in Axis if passed[axis] > alike[axis]],
+            [axis for axis in self._axes if passed[axis] > alike[axis]],
             # A console log names only failures, so the few that it shares prove little.
-            [axis for axis in Axis if alike[axis] >= max(passed[axis] + unnamed[axis], 1)],
+            [axis for axis in self._axes if alike[axis] >= max(passed[axis] + unnamed[axis], 1)],
         )
 
 
@@ -161,12 +182,8 @@ def _fail_alike(ours: Result, theirs: Result) -> bool:
     return ours.outcome is theirs.outcome and cause_id_of(ours) == cause_id_of(theirs)
 
 
-def _axes(failure: Result, cells: Iterable[Cell]) -> set[Axis]:
-    return {axis for cell in cells if (axis := _sole_difference(failure.cell, cell))}
-
-
-def _sole_difference(ours: Cell, theirs: Cell) -> Axis | None:
-    differences = [
+def _sole_difference(ours: Cell, theirs: Cell) -> str | None:
+    differences: list[str] = [
         axis
         for axis, differs in (
             (Axis.VERSION, ours.tflite != theirs.tflite),
@@ -175,4 +192,5 @@ def _sole_difference(ours: Cell, theirs: Cell) -> Axis | None:
         )
         if differs
     ]
+    differences += {axis for axis, _ in set(ours.variant) ^ set(theirs.variant)}
     return differences[0] if len(differences) == 1 else None

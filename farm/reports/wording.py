@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from farm.analysis.variants import Block, alike
+from farm.analysis.variants import Axes, Block, alike, narrowing
 from farm.analysis.versions import age
 from farm.core.cells import Cell, Variant, spelled
 from farm.core.results import Blame, Flag, Outcome, Problem, Result
@@ -175,13 +175,16 @@ def with_variants(place: str, block: Block) -> str:
     return " ".join([place, *(f"{axis}={'/'.join(values)}" for axis, values in block)])
 
 
-def places_of(cells: Iterable[Cell]) -> list[str]:
-    """Such as "rpi4 CpuRef/CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7 precision=fp16"."""
+def places_of(cells: Iterable[Cell], axes: Axes | None = None) -> list[str]:
+    """Such as "rpi4 CpuRef/CpuAcc 2.5, 2.7" and "phone CpuAcc 2.7 precision=fp16".
+
+    Given the run's `axes`, a place does not name one of which it has every value.
+    """
     by_variant: defaultdict[Variant, list[Cell]] = defaultdict(list)
     for cell in cells:
         by_variant[cell.variant].append(cell)
     places = ((variant, each) for variant, its in by_variant.items() for each in _places(its))
-    return [with_variants(place, block) for block, place in alike(places)]
+    return [with_variants(place, narrowing(block, axes or {})) for block, place in alike(places)]
 
 
 def _places(cells: Iterable[Cell]) -> list[str]:

@@ -32,6 +32,6 @@ def test_the_table_joins_spellings_and_counts_a_case_once_across_targets():
         cells=[log],
     )
     assert refusals(run) == [
-        Refusal("CONV_2D", {("CpuAcc", "2.7"): 2}),
-        Refusal("PAD", {("CpuRef", "2.5"): 0}),
+        Refusal("CONV_2D", {("CpuAcc", "2.7", ()): 2}),
+        Refusal("PAD", {("CpuRef", "2.5", ()): 0}),
     ]

@@ -2,27 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from msgspec import Struct
 
 from farm.analysis.groups import Group
 from farm.analysis.usability import Answer, Usability, answer_for
+from farm.analysis.variants import Axes, Block, alike, axes_of, narrowing
 from farm.analysis.versions import rows_of, versions_of
+from farm.core.cells import Variant
 from farm.core.results import Flag, Outcome
 from farm.core.runs import LEFT_OUT, CellRecord, CellStatus, Run
-from farm.reports.content.grids import NOTHING, Entry
-from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells
+from farm.reports.content.grids import NOTHING, VERDICTS, Entry, axis_labels
+from farm.reports.content.variants import VariantRow, variant_rows
+from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells, with_variants
 
 _CAUSES_NAMED = 3
 _END_OF_CLAUSE = re.compile(r"[:.](?: |$)")
-_VERDICTS = {
-    Usability.USABLE: Entry("usable", Tone.GOOD),
-    Usability.KNOWN_FAILURES: Entry("usable with known failures", Tone.KNOWN),
-    Usability.UNPROVEN: Entry("UNPROVEN", Tone.DOUBTFUL),
-    Usability.NOT_USABLE: Entry("NOT USABLE", Tone.BAD),
-    Usability.UNTESTED: Entry("not tested", Tone.QUIET),
-}
 _PARTIAL_NOTE = "A partial cell is from a log that counts all its cases and names only some."
 _FALLBACK_NOTE = "Fell back: passes that ran partly or wholly in TFLite, and not in the delegate."
 
@@ -55,8 +52,14 @@ class Statement(Struct, frozen=True):
 
 
 class Row(Struct, frozen=True):
+    """Variants of which the same is to be said share one, with the cells of the first."""
+
     target: str
     backend: str
+    variants: Block
+    """Only the axes of which it does not have every value."""
+    labels: Sequence[str]
+    """One for each of the matrix's axes, such as "fp16" or "each"."""
     cells: Sequence[MatrixCell | None]
     """One for each of the matrix's versions. None where it was not planned or is empty."""
     answer: Sequence[Statement]
@@ -65,7 +68,12 @@ class Row(Struct, frozen=True):
 
 class Matrix(Struct, frozen=True):
     versions: Sequence[str]
+    axes: Axes
     rows: Sequence[Row]
+    """Variants share one where their counts are the same."""
+    answers: Sequence[Row]
+    """Variants share one where their answers are the same."""
+    variants: Sequence[VariantRow]
     notes: Sequence[str]
     """What the less plain words in the cells mean."""
     warnings: Sequence[str]
@@ -74,16 +82,29 @@ class Matrix(Struct, frozen=True):
     """The cases for backends that a target lacks. They are among the `notes` too."""
 
 
+_ByVariant = dict[Variant, dict[str, MatrixCell]]
+"""The cells of one target and backend, by variant and then by version."""
+
+
 def matrix_of(run: Run) -> Matrix:
-    versions, rows = versions_of(run), []
-    for (target, backend), records in rows_of(run).items():
-        cells = {
+    versions, axes = versions_of(run), axes_of(record.cell for record in run.cells)
+    places: defaultdict[tuple[str, str], _ByVariant] = defaultdict(dict)
+    for (target, backend, variant), records in rows_of(run).items():
+        places[target, backend][variant] = {
             record.cell.tflite: _cell(answer_for(record, run))
             for record in records
             if record.status is not CellStatus.EMPTY
         }
-        rows.append(Row(target, backend, [*map(cells.get, versions)], _statements(cells)))
-    shown = [cell for row in rows for cell in row.cells if cell]
+
+    def row(place: tuple[str, str], block: Block) -> Row:
+        cells = places[place][tuple((axis, values[0]) for axis, values in block)]
+        named, labels = narrowing(block, axes), axis_labels(block, axes)
+        return Row(*place, named, labels, [*map(cells.get, versions)], _statements(cells))
+
+    rows = [row(place, each) for place, its in places.items() for each in _same_counts(its, axes)]
+    answers = [row(place, each) for place, its in places.items() for each in _same_answers(its)]
+    shown = [cell for its in places.values() for cells in its.values() for cell in cells.values()]
+    variants = variant_rows({cell.record.cell: cell.usability for cell in shown}, versions)
     notes = [_FALLBACK_NOTE] * any(fallback_count(cell.record) for cell in shown)
     notes += [_PARTIAL_NOTE] * any(cell.record.partial for cell in shown)
     left_out = [
@@ -92,18 +113,43 @@ def matrix_of(run: Run) -> Matrix:
         for binary, counts in record.observed_by_binary(LEFT_OUT).items()
     ]
     left_out = list(dict.fromkeys(left_out))
-    return Matrix(versions, rows, [*notes, *left_out], _warnings(shown), left_out)
+    notes += left_out
+    return Matrix(versions, axes, rows, answers, variants, notes, _warnings(shown, axes), left_out)
 
 
 def fallback_count(record: CellRecord) -> int:
     return sum(Flag.FALLBACK in r.flags and r.outcome is Outcome.PASSED for r in record.results)
 
 
+def _same_answers(variants: _ByVariant) -> list[Block]:
+    answers = (
+        (variant, tuple((version, each.usability, each.reasons) for version, each in cells.items()))
+        for variant, cells in variants.items()
+    )
+    return [block for block, _ in alike(answers)]
+
+
+def _same_counts(variants: _ByVariant, axes: Axes) -> Iterator[Block]:
+    """A block has one value of an axis or all, so that a filter can pick out just its results."""
+
+    def look(cell: MatrixCell) -> tuple[object, ...]:
+        return (cell.record.cell.tflite, cell.usability, bool(cell.warnings), *cell.counts)
+
+    looks = ((variant, tuple(map(look, cells.values()))) for variant, cells in variants.items())
+    for block, _ in alike(looks):
+        named = dict(narrowing(block, axes))
+        choices = (
+            [(axis, (value,)) for value in values] if axis in named else [(axis, values)]
+            for axis, values in block
+        )
+        yield from product(*choices)
+
+
 def _cell(answer: Answer) -> MatrixCell:
     record, usability = answer.record, answer.usability
     counts = list(_counts(record)) or [NOTHING]
     reasons = tuple(_reasons(answer))
-    return MatrixCell(record, usability, _VERDICTS[usability], reasons, counts, answer.warnings)
+    return MatrixCell(record, usability, VERDICTS[usability], reasons, counts, answer.warnings)
 
 
 def _counts(record: CellRecord) -> Iterator[Entry]:
@@ -143,20 +189,27 @@ def _because(group: Group) -> str:
     return f"{count} {cause}{blame_note(group.blame)}"
 
 
-def _statements(cells: dict[str, MatrixCell]) -> list[Statement]:
-    alike: defaultdict[tuple[Usability, tuple[str, ...]], list[str]] = defaultdict(list)
+def _statements(cells: Mapping[str, MatrixCell]) -> list[Statement]:
+    same: defaultdict[tuple[Usability, tuple[str, ...]], list[str]] = defaultdict(list)
     for version, cell in cells.items():
-        alike[cell.usability, cell.reasons].append(version)
+        same[cell.usability, cell.reasons].append(version)
     return [
-        Statement(alike[usability, reasons], _VERDICTS[usability], reasons)
-        for usability, reasons in sorted(alike, key=lambda key: list(Usability).index(key[0]))
+        Statement(same[usability, reasons], VERDICTS[usability], reasons)
+        for usability, reasons in sorted(same, key=lambda key: list(Usability).index(key[0]))
     ]
 
 
-def _warnings(cells: Sequence[MatrixCell]) -> list[str]:
-    backends: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+def _warnings(cells: Sequence[MatrixCell], axes: Axes) -> list[str]:
+    backends: defaultdict[tuple[Variant, str, str], list[str]] = defaultdict(list)
     for each in cells:
         cell = each.record.cell
         for warning in each.warnings:
-            backends[f"{cell.target} {cell.tflite}", warning].append(cell.backend)
-    return [f"{place} {', '.join(its)}: {warning}" for (place, warning), its in backends.items()]
+            backends[cell.variant, f"{cell.target} {cell.tflite}", warning].append(cell.backend)
+    placed = (
+        (variant, (f"{place} {', '.join(its)}", warning))
+        for (variant, place, warning), its in backends.items()
+    )
+    return [
+        f"{with_variants(place, narrowing(block, axes))}: {warning}"
+        for block, (place, warning) in alike(placed)
+    ]

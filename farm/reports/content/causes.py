@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures
-from farm.analysis.versions import Axis, Spread, Spreads
+from farm.analysis.variants import Axes, alike, axes_of
+from farm.analysis.versions import Spread, Spreads
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
 from farm.reports.content.failures import Failure
@@ -29,7 +30,7 @@ class CauseEntry(Struct, frozen=True):
     evidence: str
     """The line of output that shows it best, or empty."""
     places: Sequence[str]
-    follows: Sequence[Axis]
+    follows: Sequence[str]
     spread: str
     """Such as "It follows the version, and not the backend." Empty with nothing to compare."""
     failures: Sequence[Failure]
@@ -49,8 +50,8 @@ def causes_of(run: Run) -> list[CauseEntry]:
     groups = group_failures(run.results, Causes(run.criteria.causes))
     if not groups:
         return []
-    spreads = Spreads(run)
-    return [_entry(group, spreads.of(group.results), run.imported) for group in groups]
+    spreads, axes = Spreads(run), axes_of(record.cell for record in run.cells)
+    return [_entry(group, spreads.of(group.results), axes, run.imported) for group in groups]
 
 
 def problems_of(run: Run) -> list[ProblemEntry]:
@@ -70,19 +71,23 @@ def problems_of(run: Run) -> list[ProblemEntry]:
 
 
 def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:
-    """A problem that is the same in several versions is given once."""
+    """A problem that is the same in several versions or variants is given once."""
     versions: defaultdict[Problem, list[str | None]] = defaultdict(list)
     for each in problems:
         versions[replace(each, tflite=None)].append(each.tflite)
-    entries = []
+    placed = []
     for each, its in versions.items():
         tflite = None if None in its else ", ".join(filter(None, dict.fromkeys(its)))
-        heading = problem_heading(replace(each, tflite=tflite))
+        placed.append((each.variant, replace(each, tflite=tflite, variant=())))
+    entries = []
+    for block, each in alike(placed):
+        variants = tuple((axis, "/".join(values)) for axis, values in block)
+        heading = problem_heading(replace(each, variant=variants))
         entries.append(ProblemEntry(heading, blame_for(each.cause), each.message))
     return entries
 
 
-def _entry(group: Group, spread: Spread, imported: bool) -> CauseEntry:
+def _entry(group: Group, spread: Spread, axes: Axes, imported: bool) -> CauseEntry:
     cause = group.cause
     explanation, remedy = (cause.explanation, cause.remedy) if cause else _UNKNOWN
     count = plural(len(group.results), "known failure" if group.known else "failure")
@@ -94,7 +99,7 @@ def _entry(group: Group, spread: Spread, imported: bool) -> CauseEntry:
         explanation,
         remedy,
         group.message,
-        places_of(result.cell for result in group.results),
+        places_of((result.cell for result in group.results), axes),
         spread.follows,
         _in_words(spread),
         [Failure(result, imported) for result in group.results],

@@ -1,4 +1,4 @@
-"""What changes from each TFLite version to the next."""
+"""What changes from each TFLite version to the next, and from each value of an axis."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from farm.analysis.groups import cause_id_of
-from farm.analysis.versions import Step, age, steps
+from farm.analysis.variants import Axes, alike, axes_of, narrowing, without
+from farm.analysis.versions import Step, age, steps, steps_along
+from farm.core.cells import Cell, Variant
 from farm.core.results import Result
 from farm.core.runs import Run
-from farm.reports.wording import Tone, at_most, listed, plural
+from farm.reports.wording import Tone, at_most, listed, places_of, plural, with_variants
 
 _CAUSES_NAMED = 3
 
@@ -32,20 +34,44 @@ class Change(Struct, frozen=True):
     changed: bool
 
 
+_Story = tuple[str, str, tuple[Movement, ...]]
+"""From what, to what, and what that does."""
+
+
 def changes_of(run: Run) -> list[Change]:
     """Oldest first. Rows of the matrix that change in just the same way share an entry."""
-    alike: defaultdict[tuple[str, str, tuple[Movement, ...]], list[str]] = defaultdict(list)
-    for step in sorted(steps(run), key=lambda step: age(step.after.tflite)):
-        row = f"{step.after.target} {step.after.backend}"
-        alike[step.before.tflite, step.after.tflite, tuple(_movements(step))].append(row)
+    axes = axes_of(record.cell for record in run.cells)
+    stories = [
+        *_by_version(run, axes),
+        *(each for axis in axes for each in _along(axis, run, axes)),
+    ]
     return [
-        Change(f"{old} to {new} on {listed(rows)}", movements or [_NO_CHANGE], bool(movements))
-        for (old, new, movements), rows in alike.items()
+        Change(f"{old} to {new} on {where}", movements or [_NO_CHANGE], bool(movements))
+        for (old, new, movements), where in stories
     ]
 
 
-def _movements(step: Step) -> Iterator[Movement]:
-    old, new = step.before.tflite, step.after.tflite
+def _by_version(run: Run, axes: Axes) -> Iterator[tuple[_Story, str]]:
+    rows: defaultdict[_Story, list[tuple[Variant, str]]] = defaultdict(list)
+    for step in sorted(steps(run), key=lambda step: age(step.after.tflite)):
+        cell, old, new = step.after, step.before.tflite, step.after.tflite
+        row = (cell.variant, f"{cell.target} {cell.backend}")
+        rows[old, new, tuple(_movements(step, old, new))].append(row)
+    for story, its in rows.items():
+        places = [with_variants(row, narrowing(block, axes)) for block, row in alike(its)]
+        yield story, listed(places)
+
+
+def _along(axis: str, run: Run, axes: Axes) -> Iterator[tuple[_Story, str]]:
+    cells: defaultdict[_Story, list[Cell]] = defaultdict(list)
+    for step in steps_along(axis, run):
+        old, new = (f"{axis}={dict(cell.variant)[axis]}" for cell in (step.before, step.after))
+        cells[old, new, tuple(_movements(step, old, new))].append(without(axis, step.after))
+    for story, its in cells.items():
+        yield story, "; ".join(places_of(its, axes))
+
+
+def _movements(step: Step, old: str, new: str) -> Iterator[Movement]:
     for results, words, tone in (
         (step.broken, "broke", Tone.BAD),
         (step.fixed, "went from failing to passing", Tone.GOOD),

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from farm.analysis.usability import Usability
+from farm.analysis.variants import Axes, Block, narrowing
 from farm.reports.wording import Tone
 
 
@@ -14,6 +16,13 @@ class Entry(NamedTuple):
 
 
 NOTHING = Entry("-", Tone.QUIET)
+VERDICTS = {
+    Usability.USABLE: Entry("usable", Tone.GOOD),
+    Usability.KNOWN_FAILURES: Entry("usable with known failures", Tone.KNOWN),
+    Usability.UNPROVEN: Entry("UNPROVEN", Tone.DOUBTFUL),
+    Usability.NOT_USABLE: Entry("NOT USABLE", Tone.BAD),
+    Usability.UNTESTED: Entry("not tested", Tone.QUIET),
+}
 
 
 class Grid(Struct, frozen=True):
@@ -31,3 +40,9 @@ class Grid(Struct, frozen=True):
 
 def version_heading(version: str) -> str:
     return f"TFLite {version}"
+
+
+def axis_labels(block: Block, axes: Axes) -> list[str]:
+    """What stands in the column of each axis, in a row that is true of all of this block."""
+    named = dict(narrowing(block, axes))
+    return [", ".join(named.get(axis, ["each"])) for axis in axes]

@@ -7,11 +7,12 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from farm.analysis.setbacks import setback_summary
+from farm.analysis.variants import alike, axes_of
 from farm.analysis.versions import age
-from farm.core.cells import Cell
+from farm.core.cells import Cell, Variant
 from farm.core.results import SETBACKS, Flag, Result
 from farm.core.runs import CellRecord, ExitStatus, Run
-from farm.reports.content.grids import NOTHING, Entry, Grid
+from farm.reports.content.grids import NOTHING, Entry, Grid, axis_labels
 from farm.reports.content.known import case_names
 from farm.reports.wording import (
     Tone,
@@ -110,23 +111,31 @@ def facts_of(run: Run) -> list[tuple[str, str]]:
 
 
 def tested_of(run: Run) -> Grid:
-    places: defaultdict[tuple[str, str], list[CellRecord]] = defaultdict(list)
-    for record in sorted(run.cells, key=lambda record: age(record.cell.tflite)):
-        places[record.cell.target, record.cell.tflite].append(record)
+    axes = axes_of(record.cell for record in run.cells)
     targets = list(dict.fromkeys(record.cell.target for record in run.cells))
+    places: defaultdict[tuple[str, str, Variant], list[CellRecord]] = defaultdict(list)
+    for record in sorted(
+        run.cells, key=lambda r: (targets.index(r.cell.target), age(r.cell.tflite))
+    ):
+        places[record.cell.target, record.cell.tflite, record.cell.variant].append(record)
+    placed = (
+        (variant, (target, version, _what_ran(records)))
+        for (target, version, variant), records in places.items()
+    )
     rows = [
-        [
-            Entry(target),
-            Entry(version),
-            _joined((record.bundle or "")[:_HASH_SHOWN] for record in records),
-            _joined(f"{key} {value}" for each in records for key, value in each.observed.items()),
-            _joined(a.device for each in records for r in each.results for a in r.attempts),
-        ]
-        for (target, version), records in sorted(
-            places.items(), key=lambda item: targets.index(item[0][0])
-        )
+        [*map(Entry, (target, version, *axis_labels(block, axes))), *entries]
+        for block, (target, version, entries) in alike(placed)
     ]
-    return Grid("What was tested", ["Target", "TFLite", "Bundle", "Observed", "Devices"], rows, 2)
+    labels = ["Target", "TFLite", *axes]
+    return Grid("What was tested", [*labels, "Bundle", "Observed", "Devices"], rows, len(labels))
+
+
+def _what_ran(records: Sequence[CellRecord]) -> tuple[Entry, ...]:
+    return (
+        _joined((record.bundle or "")[:_HASH_SHOWN] for record in records),
+        _joined(f"{key} {value}" for each in records for key, value in each.observed.items()),
+        _joined(a.device for each in records for r in each.results for a in r.attempts),
+    )
 
 
 def _joined(words: Iterable[str]) -> Entry:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from farm.analysis.operators import Column, Refusal, refusals
+from farm.analysis.variants import alike, axes_of, narrowing
 from farm.analysis.versions import rows_of, versions_of
-from farm.core.cells import Kind
+from farm.core.cells import Kind, Variant
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
 from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
-from farm.reports.wording import Tone, in_words, plural, tally
+from farm.reports.wording import Tone, in_words, plural, tally, with_variants
 
 _NOT_NAMED = Entry("not named", Tone.QUIET)
 
@@ -17,8 +18,9 @@ _NOT_NAMED = Entry("not named", Tone.QUIET)
 def suites_of(run: Run) -> Grid:
     """Only the suites with a failure: a binary has hundreds."""
     versions, others = versions_of(run), False
-    targets: defaultdict[tuple[str, str, tuple[Entry, ...]], list[str]] = defaultdict(list)
-    for (target, backend), records in rows_of(run).items():
+    axes = axes_of(record.cell for record in run.cells)
+    targets: defaultdict[tuple[Variant, str, str, tuple[Entry, ...]], list[str]] = defaultdict(list)
+    for (target, backend, variant), records in rows_of(run).items():
         suites = _by_suite(records)
         partial = {record.cell.tflite for record in records if record.partial}
         for suite, by_version in suites.items():
@@ -26,10 +28,14 @@ def suites_of(run: Run) -> Grid:
                 others = True
                 continue
             entries = [_suite_entry(by_version[each], each in partial) for each in versions]
-            targets[suite, backend, tuple(entries)].append(target)
+            targets[variant, suite, backend, tuple(entries)].append(target)
+    placed = (
+        (variant, (suite, f"{'/'.join(its)} {backend}", entries))
+        for (variant, suite, backend, entries), its in targets.items()
+    )
     rows = [
-        [Entry(suite), Entry(f"{'/'.join(its)} {backend}"), *entries]
-        for (suite, backend, entries), its in targets.items()
+        [Entry(suite), Entry(with_variants(place, narrowing(block, axes))), *entries]
+        for block, (suite, place, entries) in alike(placed)
     ]
     note = "Suites with no failure in any version are left out." if others else ""
     headings = ["Suite", "On", *map(version_heading, versions)]
@@ -38,10 +44,16 @@ def suites_of(run: Run) -> Grid:
 
 def operators_of(run: Run) -> Grid:
     versions, rows = versions_of(run), []
+    axes = axes_of(record.cell for record in run.cells)
     for refusal in refusals(run):
-        for backend in dict.fromkeys(backend for backend, _ in (*refusal.cases, *refusal.accepted)):
-            entries = [_operator_entry(refusal, (backend, each)) for each in versions]
-            rows.append([Entry(refusal.operator), Entry(backend), *entries])
+        columns = (*refusal.cases, *refusal.accepted)
+        placed = (
+            (variant, (backend, _operator_entries(refusal, backend, variant, versions)))
+            for backend, variant in dict.fromkeys((backend, each) for backend, _, each in columns)
+        )
+        for block, (backend, entries) in alike(placed):
+            place = with_variants(backend, narrowing(block, axes))
+            rows.append([Entry(refusal.operator), Entry(place), *entries])
     headings = ["Operator", "Backend", *map(version_heading, versions)]
     note = "The operators that the delegate left to TFLite for some tensors. A dash: not known."
     return Grid("Operator support", headings, rows, 2, note)
@@ -67,6 +79,12 @@ def _suite_entry(results: Sequence[Result], partial: bool) -> Entry:
         t for t in (Tone.BAD, Tone.DOUBTFUL, Tone.KNOWN, Tone.GOOD, Tone.QUIET) if t in tones
     )
     return Entry(in_words(counts), worst)
+
+
+def _operator_entries(
+    refusal: Refusal, backend: str, variant: Variant, versions: Sequence[str]
+) -> tuple[Entry, ...]:
+    return tuple(_operator_entry(refusal, (backend, version, variant)) for version in versions)
 
 
 def _operator_entry(refusal: Refusal, column: Column) -> Entry:

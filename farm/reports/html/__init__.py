@@ -19,7 +19,7 @@ from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.listing import listing_of
 from farm.reports.html.trend import trend_rows
 from farm.reports.text import printable
-from farm.reports.wording import Tone, at_most, blamed, listed, plural
+from farm.reports.wording import Tone, at_most, blamed, listed, plural, with_variants
 
 CAUSES_SHOWN = 50
 ROWS_SHOWN = 500
@@ -69,6 +69,7 @@ def _environment() -> Environment:
         quote,
         split_at_code,
         version_heading,
+        with_variants,
         worst_first,
     ):
         environment.filters[each.__name__] = each

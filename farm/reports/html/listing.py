@@ -1,11 +1,12 @@
 """Every result as compact data, from which the page's script draws the rows that are asked for."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
+from farm.analysis.variants import Axes, axes_of
 from farm.analysis.versions import versions_of
 from farm.core.cells import Cell
 from farm.core.results import Flag, Outcome, Result
@@ -24,12 +25,17 @@ class Listing(Struct, frozen=True):
     targets: Sequence[str]
     versions: Sequence[str]
     backends: Sequence[str]
+    axes: Axes
     outcomes: Sequence[tuple[Outcome, int]]
     flags: Sequence[tuple[Flag, int]]
     cut: int
     """How many results have only a part of their output here."""
     unnamed: int
     """How many cases an imported log counts and does not name."""
+
+    def query(self, variant: Iterable[tuple[str, str]]) -> str:
+        """What a link adds to its filter to get just these values."""
+        return "".join(f"&{name}={n}" for name, n in _choices(variant, self.axes).items())
 
 
 class _Table(dict[Hashable, int]):
@@ -44,7 +50,7 @@ def listing_of(run: Run, causes: Sequence[CauseEntry]) -> Listing:
     cells = [record.cell for record in run.cells]
     targets = list(dict.fromkeys(cell.target for cell in cells))
     backends = list(dict.fromkeys(cell.backend for cell in cells))
-    versions = versions_of(run)
+    versions, axes = versions_of(run), axes_of(cells)
 
     def place(cell: Cell) -> dict[str, Any]:
         return {
@@ -52,6 +58,7 @@ def listing_of(run: Run, causes: Sequence[CauseEntry]) -> Listing:
             "target": targets.index(cell.target),
             "version": versions.index(cell.tflite),
             "backend": backends.index(cell.backend),
+            **_choices(cell.variant, axes),
         }
 
     outputs = Outputs(results, causes)
@@ -61,11 +68,17 @@ def listing_of(run: Run, causes: Sequence[CauseEntry]) -> Listing:
         targets,
         versions,
         backends,
+        axes,
         [(outcome, outcomes[outcome]) for outcome in Outcome if outcomes[outcome]],
         sorted(Counter(flag for result in results for flag in result.flags).items()),
         sum(outputs.of(result).cut for result in results),
         sum(sum((record.unnamed or {}).values()) for record in run.cells),
     )
+
+
+def _choices(variant: Iterable[tuple[str, str]], axes: Axes) -> dict[str, int]:
+    """An axis's filter goes by number, since its name may be that of another filter."""
+    return {f"axis{[*axes].index(axis)}": axes[axis].index(value) for axis, value in variant}
 
 
 def _rank(result: Result) -> int:

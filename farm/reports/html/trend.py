@@ -1,8 +1,10 @@
 """This run beside the ones before it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.cells import Cell
 from farm.core.history import RunSummary, Tally
@@ -29,10 +31,13 @@ def trend_rows(runs: Sequence[RunSummary]) -> list[TrendRow]:
 
 def _moves(run: RunSummary, failures: dict[Cell, int]) -> Iterator[str]:
     """A cell that did not run to its end is passed over, so a dead board never reads as a fix."""
+    moved: defaultdict[tuple[Cell, int, int], list[Cell]] = defaultdict(list)
     for cell, tally in run.cells.items():
         now = tally.failed + tally.known
         if tally.not_run or not now + tally.passed:
             continue
         before, failures[cell] = failures.get(cell, now), now
         if before != now:
-            yield f"{places_of([cell])[0]}: {before} to {now}"
+            moved[replace(cell, variant=()), before, now].append(cell)
+    for (_, before, now), cells in moved.items():
+        yield from (f"{place}: {before} to {now}" for place in places_of(cells))

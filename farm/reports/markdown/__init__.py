@@ -14,16 +14,19 @@ LIMIT = 65_000
 def summary(run: Run) -> str:
     """The verdict and the matrix, for a message."""
     content = content_of(run)
-    parts = [*_head(content), sections.matrix(content.matrix, 7000)]
+    variants = sections.variants(content.matrix, 3000)
+    parts = [*_head(content), variants, sections.matrix(content.matrix, 7000 - size_of(variants))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def render(run: Run) -> str:
     """Each part has its room, in bytes. The failures take what the others leave."""
     content = content_of(run)
+    variants = sections.variants(content.matrix, 3000)
     parts = [
         *_head(content),
-        sections.answer(content.matrix, 7000),
+        variants,
+        sections.answer(content.matrix, 7000 - size_of(variants)),
         sections.warnings(content.matrix, 2000),
         sections.matrix(content.matrix, 7000),
         sections.causes(content.causes, 10_000),

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from farm.reports.content import ReportContent
-from farm.reports.content.answers import Matrix
+from farm.reports.content.answers import Matrix, Row
 from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.content.changes import Change
 from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.content.known import Excuse, Known
 from farm.reports.content.overview import Flagged
+from farm.reports.content.variants import TITLE
 from farm.reports.markdown.room import fitted, fitted_table
 from farm.reports.markdown.syntax import code, fenced, folded, prose, stressed, text
 from farm.reports.text import one_line, shortened
@@ -20,17 +21,25 @@ _ROWS_UNFOLDED = 8
 _LONGEST_EVIDENCE = 400
 
 
+def variants(matrix: Matrix, room: int) -> str:
+    rows = [[*([Entry(label)] for label in row.labels), *row.answers] for row in matrix.variants]
+    headings = [*matrix.axes, *map(version_heading, matrix.versions)]
+    return _section(TITLE, fitted_table(headings, rows, room))
+
+
 def answer(matrix: Matrix, room: int) -> str:
     rows = [
         [
-            *([Entry(label)] for label in (row.target, row.backend, ", ".join(each.versions))),
+            *_labels(row),
+            [Entry(", ".join(each.versions))],
             [each.verdict],
             [*map(Entry, each.reasons)],
         ]
-        for row in matrix.rows
+        for row in matrix.answers
         for each in row.answer
     ]
-    table = fitted_table(["Target", "Backend", "TFLite", "Answer", "Why"], rows, room)
+    headings = ["Target", "Backend", *matrix.axes, "TFLite", "Answer", "Why"]
+    table = fitted_table(headings, rows, room)
     return _section("Which TFLite versions are usable", table)
 
 
@@ -40,11 +49,10 @@ def warnings(matrix: Matrix, room: int) -> str:
 
 def matrix(matrix: Matrix, room: int) -> str:
     rows = [
-        [[Entry(row.target)], [Entry(row.backend)]]
-        + [[*cell.counts] if cell else [NOTHING] for cell in row.cells]
+        _labels(row) + [[*cell.counts] if cell else [NOTHING] for cell in row.cells]
         for row in matrix.rows
     ]
-    headings = ["Target", "Backend", *map(version_heading, matrix.versions)]
+    headings = ["Target", "Backend", *matrix.axes, *map(version_heading, matrix.versions)]
     table = fitted_table(headings, rows, room)
     return _section("Matrix", table, *map(text, matrix.notes))
 
@@ -118,6 +126,10 @@ def known(known: Known, room: int) -> str:
 def tested(content: ReportContent, room: int) -> str:
     facts = fitted(content.facts, lambda f: f"- {f[0]}: {text(f[1])}", room // 4, "fact")
     return _section(content.tested.title, facts, _table(content.tested, room - room // 4))
+
+
+def _labels(row: Row) -> list[list[Entry]]:
+    return [[Entry(label)] for label in (row.target, row.backend, *row.labels)]
 
 
 def _table(grid: Grid, room: int) -> str:

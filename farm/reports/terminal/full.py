@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from farm.reports.content import ReportContent
+from farm.reports.content import ReportContent, variants
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
 from farm.reports.page import Page
 from farm.reports.terminal.parts import print_cause, print_problem
-from farm.reports.terminal.tables import print_grid, print_matrix
-from farm.reports.wording import STYLES, Tone, at_most, places_of
+from farm.reports.terminal.tables import print_grid, print_matrix, print_variants
+from farm.reports.wording import STYLES, Tone, at_most, places_of, with_variants
 
 _CHANGED_CASES_SHOWN = 10
 
@@ -40,9 +40,12 @@ def _print_answer(content: ReportContent, page: Page) -> None:
     matrix = content.matrix
     if not matrix.rows:
         return
+    if matrix.variants:
+        page.heading(variants.TITLE)
+        print_variants(matrix, page)
     page.heading("Which TFLite versions are usable")
-    for row in matrix.rows:
-        page.line(f"{row.target} {row.backend}", "bold")
+    for row in matrix.answers:
+        page.line(with_variants(f"{row.target} {row.backend}", row.variants), "bold")
         heads = [f"{', '.join(each.versions)}: {each.verdict.text}" for each in row.answer]
         width = max(len(head) for head in heads)
         for head, each in zip(heads, row.answer, strict=True):

@@ -10,7 +10,7 @@ from farm.reports.content.known import case_names
 from farm.reports.excerpts import telling_lines
 from farm.reports.page import Page
 from farm.reports.terminal.parts import print_cause, print_problem
-from farm.reports.terminal.tables import print_grid, print_matrix
+from farm.reports.terminal.tables import print_grid, print_matrix, print_variants
 from farm.reports.wording import STYLES, Tone, at_most, plural
 
 _CAUSES_SHOWN = 3
@@ -36,6 +36,7 @@ def print_summary(content: ReportContent, page: Page) -> None:
         page.line()
     print_matrix(content.matrix, page)
     page.notes(content.matrix.left_out)
+    print_variants(content.matrix, page)
     page.line(content.closing.text, f"bold {STYLES[content.closing.tone]}")
 
 

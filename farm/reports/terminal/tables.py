@@ -1,7 +1,7 @@
 """The matrix and the other tables, in characters that every locale has."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import zip_longest
 
 from rich.cells import cell_len
 
@@ -11,32 +11,51 @@ from farm.reports.page import Page
 from farm.reports.wording import STYLES, Tone
 
 _GAP = 3
+_INDENT = "  "
 _BLANK = Entry("")
 
 Line = Sequence[Entry]
 
 
 def print_matrix(matrix: Matrix, page: Page) -> None:
-    """Versions that do not fit side by side continue in another table."""
     cells = [cell for row in matrix.rows for cell in row.cells if cell]
     if not cells:
         return
     digits = len(str(max(cell.record.counts.total() for cell in cells)))
-    heading = [*map(Entry, ("Target", "Backend", *map(version_heading, matrix.versions)))]
-    lines: list[Line] = [heading]
-    for target, rows in groupby(matrix.rows, lambda row: row.target):
-        for index, row in enumerate(rows):
-            stacks = [[_BLANK if index else Entry(target)], [Entry(row.backend)]]
-            stacks += [_stack(cell, digits) for cell in row.cells]
-            lines += [
-                [stack[depth] if depth < len(stack) else _BLANK for stack in stacks]
-                for depth in range(max(map(len, stacks)))
-            ]
-    target_width, backend_width, *widths = _widths(lines, page)
-    fitting = max(1, (page.width - target_width - _GAP - backend_width) // (_GAP + max(widths)))
-    for start in range(2, len(heading), fitting):
-        part = [[*line[:2], *line[start : start + fitting]] for line in lines]
-        _print_lines([line for line in part if any(entry.text for entry in line)], page)
+    headings = ("Target", "Backend", *matrix.axes, *map(version_heading, matrix.versions))
+    lines: list[Line] = [[*map(Entry, headings)]]
+    targets, above = [""], ("", "")
+    for row in matrix.rows:
+        target = "" if row.target == above[0] else row.target
+        backend = "" if (row.target, row.backend) == above else row.backend
+        stacks = [_stack(cell, digits) for cell in row.cells]
+        its_lines = _side_by_side([target, backend, *row.labels], stacks)
+        lines += its_lines
+        targets += [row.target] * len(its_lines)
+        above = (row.target, row.backend)
+    labels = 2 + len(matrix.axes)
+    if not matrix.axes:
+        _print_in_parts(lines, labels, page)
+    elif _width(lines, page) <= page.width:
+        _print_lines(lines, page)
+    else:  # A target takes a line of its own, to make room for the axes.
+        narrower = [line[1:] for line in lines]
+        if len(_INDENT) + _width(narrower, page) <= page.width:
+            _print_lines(narrower, page, targets)
+        else:
+            _print_in_parts(lines, labels, page)
+
+
+def print_variants(matrix: Matrix, page: Page) -> None:
+    if not matrix.variants:
+        return
+    lines: list[Line] = [[*map(Entry, (*matrix.axes, *map(version_heading, matrix.versions)))]]
+    for row in matrix.variants:
+        lines += _side_by_side(row.labels, row.answers)
+    if _width(lines, page) <= page.width:
+        _print_lines(lines, page)
+    else:
+        _print_in_parts(lines, len(matrix.axes), page)
 
 
 def print_grid(grid: Grid, page: Page) -> None:
@@ -49,7 +68,7 @@ def print_grid(grid: Grid, page: Page) -> None:
         if index < grid.labels or any(row[index].text for row in grid.rows)
     ]
     lines = [[line[i] for i in used] for line in ([*map(Entry, grid.headings)], *grid.rows)]
-    if sum(_widths(lines, page)) + _GAP * (len(used) - 1) <= page.width:
+    if _width(lines, page) <= page.width:
         _print_lines(lines, page)
     else:
         _print_lines([line[1:] for line in lines], page, [line[0].text for line in lines])
@@ -65,6 +84,23 @@ def _stack(cell: MatrixCell | None, digits: int) -> list[Entry]:
     return stack
 
 
+def _side_by_side(labels: Sequence[str], stacks: Sequence[Sequence[Entry]]) -> list[Line]:
+    return [*zip_longest(*([Entry(label)] for label in labels), *stacks, fillvalue=_BLANK)]
+
+
+def _print_in_parts(lines: Sequence[Line], labels: int, page: Page) -> None:
+    """Versions that do not fit side by side continue in another table."""
+    room = page.width - _width([line[:labels] for line in lines], page)
+    fitting = max(1, room // (_GAP + max(_widths(lines, page)[labels:])))
+    for start in range(labels, len(lines[0]), fitting):
+        part = [[*line[:labels], *line[start : start + fitting]] for line in lines]
+        _print_lines([line for line in part if any(entry.text for entry in line)], page)
+
+
+def _width(lines: Sequence[Line], page: Page) -> int:
+    return sum(_widths(lines, page)) + _GAP * (len(lines[0]) - 1)
+
+
 def _widths(lines: Sequence[Line], page: Page) -> list[int]:
     return [
         max(cell_len(page.shown(entry.text)) for entry in column)
@@ -74,7 +110,7 @@ def _widths(lines: Sequence[Line], page: Page) -> list[int]:
 
 def _print_lines(lines: Sequence[Line], page: Page, titles: Sequence[str] = ()) -> None:
     """The first line is the headings. `titles` has one for each line, shown where it changes."""
-    widths, indent = _widths(lines, page), "  " * bool(titles)
+    widths, indent = _widths(lines, page), _INDENT * bool(titles)
     for index, line in enumerate(lines):
         if titles and index and (index == 1 or titles[index] != titles[index - 1]):
             page.line(titles[index], "bold")

@@ -46,13 +46,14 @@ function searchFor(term) {
 }
 
 function filter() {
-  const { search, target, backend, version, outcome, flag, cause } =
+  const { search, target, backend, version, outcome, flag, cause, ...axes } =
     Object.fromEntries(new FormData(form));
   const is = (wanted, value) => !wanted || wanted === String(value);
   const has = (wanted, values) => !wanted || values.includes(wanted);
   terms = [...search.matchAll(/"([^"]+)"|\S+/g)].map(([word, phrase]) => phrase ?? word);
   matching = results.filter(({ place, ending }) =>
     is(target, place.target) && is(backend, place.backend) && is(version, place.version) &&
+    Object.keys(axes).every((axis) => is(axes[axis], place[axis])) &&
     has(outcome, ending.outcomes) && has(flag, ending.flags) && is(cause, ending.cause));
   for (const term of terms) matching = matching.filter(searchFor(term));
   list.replaceChildren();
