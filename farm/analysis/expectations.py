@@ -20,7 +20,7 @@ class Stale(Struct, frozen=True):
 
 
 def with_expectation(result: Result, expectations: Sequence[Expectation]) -> Result:
-    about = [each for each in expectations if _is_about(each, result)]
+    about = [each for each in expectations if is_about(each, result)]
     if result.outcome is Outcome.PASSED:
         # An entry for `common` never said which of a case's backends it fails on.
         about = [each for each in about if each.reaches(result.cell)]
@@ -37,7 +37,7 @@ def stale_expectations(run: Run) -> list[Stale]:
     stale = []
     for expectation in run.criteria.expectations:
         records = [record for record in run.cells if _may_concern(expectation, record.cell)]
-        named = [r for record in records for r in record.results if _is_about(expectation, r)]
+        named = [r for record in records for r in record.results if is_about(expectation, r)]
         cells = {result.cell for result in named}
         records = [r for r in records if expectation.reaches(r.cell) or r.cell in cells]
         if any(record.partial or record.status.is_unfinished for record in records):
@@ -51,7 +51,7 @@ def _may_concern(expectation: Expectation, cell: Cell) -> bool:
     return expectation.reaches(cell) or expectation.reaches(cell.common)
 
 
-def _is_about(expectation: Expectation, result: Result) -> bool:
+def is_about(expectation: Expectation, result: Result) -> bool:
     """An entry for `common` follows a case that has moved out of there."""
     cell, case = result.cell, result.case
     if not (expectation.names(case) and _may_concern(expectation, cell)):

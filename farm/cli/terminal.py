@@ -133,9 +133,13 @@ def write_text(text: str, file: Path | None) -> None:
     if file is None or _is_stdout(file):
         with _undone_on_failure():
             write_bytes(text.encode())
-        return
+    else:
+        write_file(text.encode(), file)
+
+
+def write_file(data: bytes, file: Path) -> None:
     try:
-        write_whole(file, text.encode())
+        write_whole(file, data)
     except BrokenPipeError:
         pass  # Its reader has seen enough.
     except OSError as error:

@@ -34,6 +34,7 @@ class Config(Struct, frozen=True, kw_only=True):
     axes: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each axis with its values, both in the order written."""
     timing: float = DEFAULT_TIMING
+    expectations_file: Path | None = None
     backend_subcases: bool = True
     delegate_takes_backends: bool = True
     """False for a library that is known to have no `backends` option."""

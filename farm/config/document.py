@@ -13,7 +13,7 @@ from farm.core.errors import ConfigError
 
 MAX_BYTES = 1024 * 1024
 
-_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 # What a line that YAML rejects looks like, and what its writer has to do.
 _SYNTAX_REMEDIES = (
@@ -90,7 +90,7 @@ def _read(file: Path) -> bytes:
 
 def _parse(data: bytes, file: Path) -> list[Node]:
     try:
-        return list(Composer(yaml.parse(data, _LOADER), file).documents())
+        return list(Composer(yaml.parse(data, LOADER), file).documents())
     except ReaderError as error:
         message = f"not text: {error.reason}. Save it as UTF-8, without control characters."
         raise ConfigError(message, file, data.count(b"\n", 0, error.position) + 1) from None

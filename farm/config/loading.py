@@ -71,6 +71,7 @@ def load_config(path: Path) -> Config:
         timing=lab.timing,
         overrides=tuple(map(_override, lab.overrides)),
         criteria=_criteria(lab, top),
+        expectations_file=lab.expectations,
         keep_bundle_days=lab.keep.bundle_days,
         keep_run_days=lab.keep.run_days,
         backend_subcases=lab.backend_subcases,

@@ -90,11 +90,11 @@ class Visit(Struct, frozen=True):
             return False
         if not (ours.wants_tests and theirs.wants_tests):
             return not theirs.wants_tests
-        return _covers(ours.suites, theirs.suites) and _covers(ours.cases, theirs.cases)
+        return covers(ours.suites, theirs.suites) and covers(ours.cases, theirs.cases)
 
     def has_cases_of(self, other: "Visit") -> bool:
         ours, theirs = self.selection, other.selection
-        has_models = ours.wants_models and _covers(ours.models, theirs.models)
+        has_models = ours.wants_models and covers(ours.models, theirs.models)
         return self.has_tests_of(other) and (has_models or not theirs.wants_models)
 
 
@@ -152,5 +152,6 @@ def reaches(selection: Selection, cell: Cell) -> bool:
     )
 
 
-def _covers(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+def covers(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether our globs are sure to match all that theirs do."""
     return not ours or "*" in ours or (bool(theirs) and set(theirs) <= set(ours))
