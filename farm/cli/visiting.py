@@ -72,12 +72,10 @@ def shell(**place: Any) -> int:
     from shlex import join
 
     from farm.cli.terminal import tell
-    from farm.core.cells import spelled
     from farm.targets.terminals import terminal_command
 
     with _deployed_device("farm shell", **place) as deployed:
-        column = " ".join([deployed.cell.tflite, *spelled(deployed.cell.variant)])
-        tell(f"{deployed.device.name}, TFLite {column}, in {deployed.site.root}")
+        tell(f"{deployed.device.name}, TFLite {deployed.cell.column}, in {deployed.site.root}")
         if launcher := [*map(deployed.site.expand, deployed.site.launcher)]:
             tell(f"A run starts its programs with: {join(launcher)}")
         script = deployed.script(["sh"], {})

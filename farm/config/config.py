@@ -10,8 +10,10 @@ from farm.config.models import ModelSource
 from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
 from farm.config.tolerances import Tolerance
+from farm.config.values import placeholders_in
 from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind
 from farm.core.criteria import Criteria
+from farm.core.selection import globs_by_axis
 from farm.core.timing import DEFAULT_TIMING
 
 
@@ -59,6 +61,21 @@ class Config(Struct, frozen=True, kw_only=True):
             for variant in variants
             for backend in (*target.backends, COMMON)
         ]
+
+    @property
+    def unused_axes(self) -> list[str]:
+        """Those whose several values would all run alike."""
+        used = placeholders_in(*dict(self.delegate_options).values())
+        for target in self.targets:
+            pattern = target.bundle.pattern if target.bundle else None
+            used |= placeholders_in(pattern, target.runtime, *dict(target.env).values())
+        for override in self.overrides:
+            own = override.values
+            used |= placeholders_in(
+                own.runtime, *(text for _, text in own.env + own.delegate_options)
+            )
+            used |= globs_by_axis(override.when.axes).keys()
+        return [axis for axis, values in self.axes if len(values) > 1 and axis not in used]
 
     def target(self, name: str) -> Target:
         for target in self.targets:

@@ -39,6 +39,11 @@ class Cell(Struct, frozen=True, cache_hash=True):
         """It stands for all the cells that differ only by backend, and so share a bundle."""
         return self.with_backend(COMMON)
 
+    @property
+    def column(self) -> str:
+        """What tells it from the target's cells with other bundles, such as `2.7 release=23.08`."""
+        return " ".join([self.tflite, *spelled(self.variant)])
+
     def with_backend(self, backend: str) -> "Cell":
         return replace(self, backend=backend)
 

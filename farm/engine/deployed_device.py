@@ -73,7 +73,7 @@ def deployed_device(
         with Shell(device.session) as shell:
             site = Site(device.session.scratch, (), target.launcher)
             if bundle:
-                site = device.deploy(shell, bundle, cell.tflite)
+                site = device.deploy(shell, bundle, cell.column)
             yield DeployedDevice(cell, device, shell, site, bundle, settings)
     finally:
         connector.hang_up()

@@ -46,6 +46,12 @@ class Plan(Struct, frozen=True, dict=True):
             if request.selection.models:
                 remedy = "Models run on a target's `backends`, or on common with xnnpack and none."
             warnings.append(f"Nothing to run on {', '.join(sorted(idle))}. {remedy}")
+        for axis in request.config.unused_axes:
+            if len({dict(cell.variant).get(axis) for cell in request.cells}) > 1:
+                warnings.append(
+                    f"Nothing depends on the axis {axis}, so its values all run alike. "
+                    f"Put {{{axis}}} in `bundle.path`, or {axis} in the `when` of an override."
+                )
         return warnings
 
 

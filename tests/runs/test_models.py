@@ -81,6 +81,13 @@ def test_a_named_runtime_that_contradicts_the_label_is_warned_of(project):
     assert "TFLite 2.7.0, not 2.9" in run.stdout
 
 
+def test_only_its_own_variant_gets_an_option(project, desktop):
+    odd = {"when": {"options": "odd"}, "delegate_options": {"no-such-option": "1"}}
+    lay_out(project, desktop, axes={"options": ["odd", "usual"]}, overrides=[odd], timing=0)
+    outcomes = {each["variant"]["options"]: each["outcome"] for each in project.run().results}
+    assert outcomes == {"odd": "failed", "usual": "passed"}
+
+
 def test_an_option_that_the_delegate_does_not_know_is_its_refusal(project, desktop):
     lay_out(project, desktop, delegate_options={"no-such-option": "1"})
     result = project.run().result("net")

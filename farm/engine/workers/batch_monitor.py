@@ -65,7 +65,7 @@ class BatchMonitor:
 
     def started(self, case: Case) -> None:
         self._under_way = Interruption(Stage.IN_CASE, case)
-        self._device.tell(f"{self._assignment.batch.cell.tflite}  {case.name}")
+        self._device.tell(f"{self._assignment.batch.cell.column}  {case.name}")
 
     def entered_backend(self, case: Case) -> None:
         if self._under_way and self._under_way.case == case:
@@ -105,7 +105,7 @@ class BatchMonitor:
         verdict, culprit = solo.verdicts.pop(case), None
         if verdict.outcome is Outcome.PASSED:
             self._under_way = Interruption(Stage.ELSEWHERE)
-            self._device.tell(f"{batch.cell.tflite}  what breaks {case.name}?")
+            self._device.tell(f"{batch.cell.column}  what breaks {case.name}?")
             earlier = self._assignment.batch.after.cases
             if culprit := find_culprit(earlier, fails_after, self._assignment.culprits):
                 details = {**verdict.details, "after": str(culprit)}

@@ -75,7 +75,7 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
     def install(self, device: LeasedDevice, shell: Shell) -> BinaryRunner:
         bundle = self.bundle()
         path = bundle.find_test(self.test)
-        site = device.deploy(shell, bundle, self.tflite)
+        site = device.deploy(shell, bundle, self.cells[0].column)
         if self.target.platform.os != "android":  # Its loader ignores DT_RPATH.
             refuse_shadows(shell, site.root, bundle, path)
         process = Case.named(Kind.PROCESS, self.name, binary=self.name)

@@ -154,7 +154,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         bundle = self.bundle() if self.bundle else None
         site = Site(device.session.workdir, (), self.target.launcher)
         if bundle:
-            site = device.deploy(shell, bundle, self.tflite)
+            site = device.deploy(shell, bundle, self.cells[0].column)
         interpreters = {
             runtime: source.install(device, shell, site)
             for runtime, source in self._sources.items()
@@ -305,4 +305,5 @@ class ModelRunner(Struct, frozen=True):
         return tuple((dict(configured) | dict(own)).items())
 
     def _progress(self, case: Case) -> Callable[[str], None]:
-        return lambda step: self.device.tell(f"{self.workload.tflite}  {case.name}: {step}")
+        column = self.workload.cells[0].column
+        return lambda step: self.device.tell(f"{column}  {case.name}: {step}")
