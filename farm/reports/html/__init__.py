@@ -11,12 +11,14 @@ from shlex import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from farm.analysis.latencies import Curve
 from farm.core.history import RunSummary
 from farm.core.runs import Run
 from farm.reports.ci_commands import inert_html
 from farm.reports.content import content_of
 from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.listing import listing_of
+from farm.reports.html.plots import figures_of
 from farm.reports.html.trend import trend_rows
 from farm.reports.text import printable
 from farm.reports.wording import Tone, at_most, blamed, listed, plural, with_variants
@@ -28,17 +30,19 @@ _ROWS_UNFOLDED = 10
 _CODE = re.compile(r"(`[^`\n]+`|(?<!\S)--?[A-Za-z][\w=-]*)")
 
 
-def render(run: Run, trend: Sequence[RunSummary] = ()) -> str:
+def render(run: Run, trend: Sequence[RunSummary] = (), curves: Sequence[Curve] = ()) -> str:
     """`trend` is the runs up to this one, oldest first."""
     content = content_of(run)
     listing = listing_of(run, content.causes[:CAUSES_SHOWN])
-    style, script = _source("base.css") + _source("parts.css"), _source("results.js")
+    style = "".join(map(_source, ("base.css", "parts.css", "plots.css")))
+    script = _source("results.js")
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
     page = _environment().get_template("report.html")
     html = page.render(
         content=content,
         listing=listing,
         trend=trend_rows(trend),
+        latencies=figures_of(curves),
         policy=(
             f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
             "base-uri 'none'; form-action 'none'"
