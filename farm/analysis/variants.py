@@ -18,12 +18,13 @@ Fact = TypeVar("Fact", bound=Hashable)
 
 
 def axes_of(cells: Iterable[Cell]) -> Axes:
-    """Each axis of these cells with its values, which keep the order of the cells."""
-    values: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for variant in dict.fromkeys(cell.variant for cell in cells):
+    """In the config's order, which planned cells show: its first axis changes most slowly."""
+    first_seen: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for position, variant in enumerate(dict.fromkeys(cell.variant for cell in cells)):
         for axis, value in variant:
-            values[axis][value] = None
-    return {axis: tuple(its) for axis, its in values.items()}
+            first_seen[axis].setdefault(value, position)
+    slowest_first = sorted(first_seen, key=lambda axis: -max(first_seen[axis].values()))
+    return {axis: tuple(first_seen[axis]) for axis in slowest_first}
 
 
 def blocks_of(variants: Iterable[Variant]) -> list[Block]:

@@ -1,7 +1,7 @@
 """The phrases that the reports and the live display share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -184,14 +184,22 @@ def places_of(cells: Iterable[Cell], axes: Axes | None = None) -> list[str]:
     for cell in cells:
         by_variant[cell.variant].append(cell)
     places = ((variant, each) for variant, its in by_variant.items() for each in _places(its))
-    return [with_variants(place, narrowing(block, axes or {})) for block, place in alike(places)]
+    if not any(by_variant):
+        return [f"{target} {rest}" for _, (target, rest) in places]
+    # Axes multiply the places, so targets share one too.
+    targets: defaultdict[str, list[str]] = defaultdict(list)
+    for block, (target, rest) in alike(places):
+        targets[with_variants(rest, narrowing(block, axes or {}))].append(target)
+    return [f"{'/'.join(its)} {rest}" for rest, its in targets.items()]
 
 
-def _places(cells: Iterable[Cell]) -> list[str]:
+def _places(cells: Iterable[Cell]) -> Iterator[tuple[str, str]]:
+    """A target, and some of its backends with their versions."""
     versions: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for cell in dict.fromkeys(cells):
         versions[cell.target, cell.backend].append(cell.tflite)
     backends: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for (target, backend), its in versions.items():
         backends[target, ", ".join(sorted(its, key=age))].append(backend)
-    return [f"{target} {'/'.join(its)} {tflite}" for (target, tflite), its in backends.items()]
+    for (target, tflite), its in backends.items():
+        yield target, f"{'/'.join(its)} {tflite}".rstrip()

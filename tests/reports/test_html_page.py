@@ -13,6 +13,7 @@ from farm.core.runs import CellRecord
 from farm.reports import html
 from tests.builders import CELL, STARTED, a_case, a_result, a_run
 from tests.lab.browser import chromium, opened
+from tests.reports.variants import a_night_with_axes
 
 NASTY = "</script><!--<script>alert(1)</script><img src=x>\"'&amp;{{7*7}}\u202e\x1b[2J\0"
 AS_SHOWN = "</script><!--<script>alert(1)</script><img src=x>\"'&amp;{{7*7}}" r"\u202e\x1b[2J\x00"
@@ -203,3 +204,23 @@ def _luminance(rgb):
     weights = (0.2126, 0.7152, 0.0722)
     linear = (((int(part) / 255 + 0.055) / 1.055) ** 2.4 for part in rgb)
     return sum(weight * part for weight, part in zip(weights, linear, strict=True))
+
+
+def test_axes_have_filters_and_a_cell_leads_to_just_its_variants(show):
+    page = show(a_night_with_axes())
+    assert page.locator("h2").first.inner_text() == "Variants"
+    assert "22.05 fp32 usable usable NOT USABLE" in words(page, "#variants")
+
+    def places():
+        return set(page.locator("#list .place").all_inner_texts())
+
+    page.get_by_title("rpi4 2.7 GpuAcc precision=fp16 release=23.08:").click()
+    assert places() == {"rpi4 GpuAcc 2.7 precision=fp16 release=23.08"}
+    page.get_by_title("rpi4 2.7 CpuAcc release=22.05:").click()
+    assert places() == {f"rpi4 CpuAcc 2.7 precision=fp{bits} release=22.05" for bits in (16, 32)}
+    page.locator("#filters").get_by_label("precision").select_option(label="fp16")
+    assert places() == {"rpi4 CpuAcc 2.7 precision=fp16 release=22.05"}
+    page.locator("#variants a").last.click()
+    assert {place.split(maxsplit=2)[2] for place in places()} == {
+        "2.10 precision=fp16 release=23.08"
+    }

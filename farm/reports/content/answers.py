@@ -4,8 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.groups import Group
 from farm.analysis.usability import Answer, Usability, answer_for
@@ -72,7 +74,7 @@ class Matrix(Struct, frozen=True):
     rows: Sequence[Row]
     """Variants share one where their counts are the same."""
     answers: Sequence[Row]
-    """Variants share one where their answers are the same."""
+    """Variants share one where they have one answer. With axes, so do targets and backends."""
     variants: Sequence[VariantRow]
     notes: Sequence[str]
     """What the less plain words in the cells mean."""
@@ -103,8 +105,10 @@ def matrix_of(run: Run) -> Matrix:
 
     rows = [row(place, each) for place, its in places.items() for each in _same_counts(its, axes)]
     answers = [row(place, each) for place, its in places.items() for each in _same_answers(its)]
+    if axes:
+        answers = _sharing("target", _sharing("backend", answers))
     shown = [cell for its in places.values() for cells in its.values() for cell in cells.values()]
-    variants = variant_rows({cell.record.cell: cell.usability for cell in shown}, versions)
+    variants = variant_rows({cell.record.cell: cell.usability for cell in shown}, versions, axes)
     notes = [_FALLBACK_NOTE] * any(fallback_count(cell.record) for cell in shown)
     notes += [_PARTIAL_NOTE] * any(cell.record.partial for cell in shown)
     left_out = [
@@ -127,6 +131,18 @@ def _same_answers(variants: _ByVariant) -> list[Block]:
         for variant, cells in variants.items()
     )
     return [block for block, _ in alike(answers)]
+
+
+def _sharing(name: Literal["target", "backend"], rows: Sequence[Row]) -> list[Row]:
+    """Rows that give the same answer and differ only in this become one, as "CpuRef/CpuAcc"."""
+    same: defaultdict[object, list[Row]] = defaultdict(list)
+    for row in rows:
+        other = row.backend if name == "target" else row.target
+        same[other, row.variants, *row.answer].append(row)
+    return [
+        replace(its[0], **{name: "/".join(getattr(row, name) for row in its)})
+        for its in same.values()
+    ]
 
 
 def _same_counts(variants: _ByVariant, axes: Axes) -> Iterator[Block]:
@@ -194,7 +210,7 @@ def _statements(cells: Mapping[str, MatrixCell]) -> list[Statement]:
     for version, cell in cells.items():
         same[cell.usability, cell.reasons].append(version)
     return [
-        Statement(same[usability, reasons], VERDICTS[usability], reasons)
+        Statement(tuple(same[usability, reasons]), VERDICTS[usability], reasons)
         for usability, reasons in sorted(same, key=lambda key: list(Usability).index(key[0]))
     ]
 

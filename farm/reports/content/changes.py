@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.groups import cause_id_of
-from farm.analysis.variants import Axes, alike, axes_of, narrowing, without
+from farm.analysis.variants import Axes, axes_of, without
 from farm.analysis.versions import Step, age, steps, steps_along
-from farm.core.cells import Cell, Variant
+from farm.core.cells import Cell
 from farm.core.results import Result
 from farm.core.runs import Run
-from farm.reports.wording import Tone, at_most, listed, places_of, plural, with_variants
+from farm.reports.wording import Tone, at_most, listed, places_of, plural
 
 _CAUSES_NAMED = 3
 
@@ -52,14 +53,15 @@ def changes_of(run: Run) -> list[Change]:
 
 
 def _by_version(run: Run, axes: Axes) -> Iterator[tuple[_Story, str]]:
-    rows: defaultdict[_Story, list[tuple[Variant, str]]] = defaultdict(list)
+    rows: defaultdict[_Story, list[Cell]] = defaultdict(list)
     for step in sorted(steps(run), key=lambda step: age(step.after.tflite)):
-        cell, old, new = step.after, step.before.tflite, step.after.tflite
-        row = (cell.variant, f"{cell.target} {cell.backend}")
-        rows[old, new, tuple(_movements(step, old, new))].append(row)
+        old, new = step.before.tflite, step.after.tflite
+        rows[old, new, tuple(_movements(step, old, new))].append(replace(step.after, tflite=""))
     for story, its in rows.items():
-        places = [with_variants(row, narrowing(block, axes)) for block, row in alike(its)]
-        yield story, listed(places)
+        if axes:
+            yield story, " and ".join(places_of(its, axes))
+        else:
+            yield story, listed([f"{row.target} {row.backend}" for row in its])
 
 
 def _along(axis: str, run: Run, axes: Axes) -> Iterator[tuple[_Story, str]]:
@@ -68,7 +70,7 @@ def _along(axis: str, run: Run, axes: Axes) -> Iterator[tuple[_Story, str]]:
         old, new = (f"{axis}={dict(cell.variant)[axis]}" for cell in (step.before, step.after))
         cells[old, new, tuple(_movements(step, old, new))].append(without(axis, step.after))
     for story, its in cells.items():
-        yield story, "; ".join(places_of(its, axes))
+        yield story, " and ".join(places_of(its, axes))
 
 
 def _movements(step: Step, old: str, new: str) -> Iterator[Movement]:

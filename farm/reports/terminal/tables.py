@@ -11,6 +11,7 @@ from farm.reports.page import Page
 from farm.reports.wording import STYLES, Tone
 
 _GAP = 3
+_LONGEST_PLACE = 35
 _INDENT = "  "
 _BLANK = Entry("")
 
@@ -59,7 +60,10 @@ def print_variants(matrix: Matrix, page: Page) -> None:
 
 
 def print_grid(grid: Grid, page: Page) -> None:
-    """Where it is too wide, each name in the first column takes a line of its own."""
+    """Where it is too wide, each name in the first column takes a line of its own.
+
+    If that is not enough, a long place in the second column, as axes make, joins it there.
+    """
     if not grid:
         return
     used = [
@@ -68,10 +72,14 @@ def print_grid(grid: Grid, page: Page) -> None:
         if index < grid.labels or any(row[index].text for row in grid.rows)
     ]
     lines = [[line[i] for i in used] for line in ([*map(Entry, grid.headings)], *grid.rows)]
+    rest = [line[1:] for line in lines]
     if _width(lines, page) <= page.width:
         _print_lines(lines, page)
+    elif grid.labels == 2 and _is_crowded_by_place(rest, page):
+        titles = [f"{line[0].text} on {line[1].text}" for line in lines]
+        _print_lines([line[2:] for line in lines], page, titles)
     else:
-        _print_lines([line[1:] for line in lines], page, [line[0].text for line in lines])
+        _print_lines(rest, page, [line[0].text for line in lines])
     page.notes([grid.note] if grid.note else [])
 
 
@@ -82,6 +90,11 @@ def _stack(cell: MatrixCell | None, digits: int) -> list[Entry]:
         count, space, words = text.partition(" ")
         stack.append(Entry(f"{count:>{digits}}{space}{words}", tone))
     return stack
+
+
+def _is_crowded_by_place(lines: Sequence[Line], page: Page) -> bool:
+    too_wide = len(_INDENT) + _width(lines, page) > page.width
+    return too_wide and _widths(lines, page)[0] > _LONGEST_PLACE
 
 
 def _side_by_side(labels: Sequence[str], stacks: Sequence[Sequence[Entry]]) -> list[Line]:
