@@ -20,9 +20,19 @@ from farm.core.results import Flag
     callback=flag_list,
     help="Count gaining this flag as a regression, such as slower or less_delegated.",
 )
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Be a gate: exit 3 where a case has no verdict now, or a failure cannot be compared.",
+)
 @place_options
 def diff(
-    old_name: str | None, new_name: str | None, format: str, full: bool, fail_on: tuple[Flag, ...]
+    old_name: str | None,
+    new_name: str | None,
+    format: str,
+    full: bool,
+    fail_on: tuple[Flag, ...],
+    strict: bool,
 ) -> int:
     """Show what changed from run A to run B. Exit 1 on a regression.
 
@@ -30,8 +40,9 @@ def diff(
     its last real verdict before B. A run is named by its id, the start of it, or its label.
     """
     from farm.analysis.diff import diff_runs
+    from farm.analysis.gate import decide_gate
     from farm.cli.terminal import stdout, write_text
-    from farm.core.runs import ExitStatus
+    from farm.core.runs import STATUS_OF_ANSWER, ExitStatus
     from farm.reports.diff import print_diff, render_json, render_markdown
     from farm.store import Store
 
@@ -42,10 +53,15 @@ def diff(
         old = new if old_name is None else store.load(old_name)
         found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
         in_doubt = store.met_damage
+    gate = decide_gate(found, damaged=in_doubt) if strict else None
     if format == "terminal":
-        print_diff(found, stdout(), full)
+        print_diff(found, stdout(), full, gate)
+    elif format == "json":
+        write_text(render_json(found, gate), None)
     else:
-        write_text(render_json(found) if format == "json" else render_markdown(found, full), None)
+        write_text(render_markdown(found, full, gate), None)
+    if gate:
+        return STATUS_OF_ANSWER[gate.answer]
     if in_doubt and not found.regressed:
         return ExitStatus.INCOMPLETE
     return int(found.regressed)

@@ -44,6 +44,12 @@ if TYPE_CHECKING:
 @click.option("--markdown", type=FILE, help="Write the report as Markdown.")
 @click.option("--label", callback=not_blank, help="A name for the run, such as nightly.")
 @click.option(
+    "--baseline",
+    metavar="RUN",
+    callback=not_blank,
+    help="Be a gate: exit 1 only for what has broken since this run.",
+)
+@click.option(
     "--fail-on",
     multiple=True,
     metavar="FLAG",
@@ -73,6 +79,7 @@ def run(
     html: Path | None,
     markdown: Path | None,
     label: str | None,
+    baseline: str | None,
     fail_on: tuple[Flag, ...],
     deadline: float | None,
     wait: float,
@@ -90,6 +97,8 @@ def run(
     Exit status:
       0  everything ran and nothing failed    2  wrong usage or config, or nothing selected
       1  something failed                     3  something did not run
+
+    With --baseline, old failures do not count, and one that cannot be compared gives 3.
     """
     from farm.cli.terminal import leaving_no_stale, tell, warn
 
@@ -110,15 +119,19 @@ def run(
                 or bundle
                 or build
                 or label
+                or baseline
                 or fail_on
                 or not selection.is_everything
             ):
                 raise UsageError(
-                    "--resume takes the bundles, selection, label and --fail-on from its run."
+                    "--resume takes the bundles, selection, label and --fail-on from its run, "
+                    "and its baseline too."
                 )
             request = _rest_of(resume)
         elif chosen := _new_request(selection, failed, fail_on, bundle):
-            request = chosen
+            request = _as_gate(chosen, baseline) if baseline else chosen
+        elif baseline:
+            raise UsageError(f"Nothing failed in run {failed}, so the gate has nothing to judge.")
         else:
             tell(f"Nothing failed in run {failed}, apart from any known failures.")
             return 0
@@ -168,7 +181,7 @@ def _failures_of(failed: str, config: "Config", selection: "Selection") -> "Requ
             f"Run {earlier.id} tested --bundle {earlier.criteria.bundle_path[1]}, and this run "
             "tests `bundle.path`. Give --bundle again to test the same."
         )
-    if earlier.exit_code not in (ExitStatus.OK, ExitStatus.FAILURES):
+    if earlier.status_without_gate not in (ExitStatus.OK, ExitStatus.FAILURES):
         message = (
             f"Run {earlier.id} is incomplete, and --failed leaves out what did not run in it. "
             f"`farm run --resume {earlier.id}` runs that."
@@ -177,6 +190,22 @@ def _failures_of(failed: str, config: "Config", selection: "Selection") -> "Requ
             raise Fault("incomplete", f"Nothing is known to have failed. {message}")
         warn(message)
     return request
+
+
+def _as_gate(request: "Request", name: str) -> "Request":
+    """Before the run is stored, so that its own label still means the run before it."""
+    from farm.cli.terminal import warn
+    from farm.runs.gating import baseline_warning, with_baseline
+    from farm.store import Store
+
+    with Store(state_dir()) as store:
+        try:
+            baseline = store.load(name)
+        except UsageError as error:
+            raise UsageError(f"There is no baseline {name!r}. {error}") from error
+        if warning := baseline_warning(baseline, request):
+            warn(warning)
+        return with_baseline(request, baseline, store)
 
 
 def _built(request: "Request", no_docker: bool, deadline: float | None) -> "Request":

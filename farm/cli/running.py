@@ -13,6 +13,7 @@ from farm.core.errors import Fault, UsageError
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Plan, Request
 from farm.reports import render
+from farm.runs.gating import load_baseline
 from farm.runs.recording import RecordedRun
 from farm.store import Store, StoreError
 
@@ -64,8 +65,8 @@ def _call_on_regression(command: str, run: Run, store: Store) -> None:
     from farm.reports.markdown import summary
 
     try:
-        diff = diff_runs(run, store.past_of(run))
-    except StoreError as error:
+        diff = diff_runs(run, load_baseline(run.criteria, store) or store.past_of(run))
+    except (StoreError, UsageError) as error:
         warn(f"The --on-regression command was not run. {error}")
         return
     if diff.regressed:

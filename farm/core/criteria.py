@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from farm.core.cells import Case, Cell
+from farm.core.gate import Baseline
 from farm.core.results import Blame, Flag, Outcome
 from farm.core.selection import cell_matches, matches
 
@@ -54,6 +55,8 @@ class Criteria(Struct, frozen=True):
     """Each target with each test binary that it owes results for, which a resumed run must have."""
     bundle_path: tuple[str, str] | None = None
     """The folder that `--bundle` was given in, and its path, which a resumed run keeps."""
+    baseline: Baseline | None = None
+    """With one, the run is a gate: it is judged by what has changed since that run."""
 
 
 NO_CRITERIA = Criteria()

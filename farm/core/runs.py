@@ -119,6 +119,13 @@ class Run(Struct, frozen=True):
 
     @property
     def exit_code(self) -> ExitStatus:
+        status = self.status_without_gate
+        if self.criteria.baseline and status in (ExitStatus.OK, ExitStatus.FAILURES):
+            return STATUS_OF_ANSWER[self.gate.answer if self.gate else Answer.UNDECIDED]
+        return status
+
+    @property
+    def status_without_gate(self) -> ExitStatus:
         if self.stopped_with is not None:
             return self.stopped_with
         statuses = {record.status for record in self.cells}

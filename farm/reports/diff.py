@@ -10,13 +10,18 @@ from rich.console import Console
 
 from farm.analysis.changes import Change, Turn
 from farm.analysis.diff import Diff
+from farm.analysis.gate import has_run_nothing
 from farm.analysis.groups import Group
+from farm.core.gate import Baseline, Gate
 from farm.core.results import Result
 from farm.reports.ci_commands import inert_json
+from farm.reports.content.gate import GateContent, gate_content
 from farm.reports.history import sighting_json, sighting_words
-from farm.reports.json import SCHEMA
+from farm.reports.json import SCHEMA, gate_json
+from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.syntax import prose, text
 from farm.reports.page import Page
+from farm.reports.terminal.gate import print_gate
 from farm.reports.wording import at_most, blamed, duration, places_of, plural
 
 _LINES_SHOWN = 20
@@ -42,7 +47,7 @@ class _Part(Struct, frozen=True):
     notes: Sequence[str] = ()
 
 
-def print_diff(diff: Diff, console: Console, full: bool = False) -> None:
+def print_diff(diff: Diff, console: Console, full: bool = False, gate: Gate | None = None) -> None:
     page = Page(console)
     page.line(_compared(diff))
     page.line()
@@ -57,11 +62,16 @@ def print_diff(diff: Diff, console: Console, full: bool = False) -> None:
                 page.line(f"{'  - ' if part.lead else ''}{line}")
             page.line()
     page.line(_closing(diff), "bold red" if diff.regressed else "bold")
+    if gate:
+        print_gate(_gate_content(diff, gate), page, full)
 
 
-def render_markdown(diff: Diff, full: bool = False) -> str:
+def render_markdown(diff: Diff, full: bool = False, gate: Gate | None = None) -> str:
     """`full` lifts the cap on each list."""
     blocks = [f"## {text(_closing(diff))}", text(_compared(diff))]
+    if gate:
+        content = _gate_content(diff, gate)
+        blocks[:0] = [gate_answer(content), gate_cases(content)]
     for title, parts in _sections(diff, full):
         blocks.append(f"### {title}")
         for part in parts:
@@ -71,16 +81,26 @@ def render_markdown(diff: Diff, full: bool = False) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def render_json(diff: Diff) -> str:
+def render_json(diff: Diff, gate: Gate | None = None) -> str:
     document = {
         "schema": SCHEMA,
         "run": diff.run.id,
         "against": diff.against.id if diff.against else None,
         "sources": diff.sources,
         "regressed": diff.regressed,
+        "gate": gate_json(gate, _baseline(diff)) if gate else None,
         **{turn.value: [_change_json(each) for each in diff.changes[turn]] for turn in Turn},
     }
     return inert_json(document, indent=2) + "\n"
+
+
+def _baseline(diff: Diff) -> Baseline | None:
+    run = diff.against
+    return Baseline(run.id, run.label, run.revision) if run else None
+
+
+def _gate_content(diff: Diff, gate: Gate) -> GateContent:
+    return gate_content(gate, diff.run, _baseline(diff))
 
 
 def _compared(diff: Diff) -> str:
@@ -104,6 +124,8 @@ def _closing(diff: Diff) -> str:
     if unlisted := sum(not record.listed for record in diff.run.cells):
         counts.append(f"{plural(unlisted, 'cell')} not listed")
     verdict = plural(regressions, "regression").upper() if regressions else "No regressions"
+    if has_run_nothing(diff.run):
+        verdict = "NOTHING RAN"
     return ", ".join([verdict, *counts])
 
 

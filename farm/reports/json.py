@@ -7,8 +7,10 @@ from typing import Any
 from msgspec.structs import asdict
 
 from farm.analysis.expectations import Stale, stale_expectations
+from farm.analysis.gate import gate_of
 from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
+from farm.core.gate import Baseline, Finding, Gate, Topic
 from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_json
@@ -19,6 +21,7 @@ SCHEMA = 1
 
 
 def render(run: Run) -> str:
+    gate = gate_of(run)
     document = {
         "schema": SCHEMA,
         "run": run.id,
@@ -28,6 +31,7 @@ def render(run: Run) -> str:
         "label": run.label,
         "imported": run.imported,
         "fail_on": run.criteria.fail_on,
+        "gate": gate_json(gate, run.criteria.baseline) if gate else None,
         "selection": asdict(run.selection),
         "cells": [_cell(record, run) for record in run.cells],
         "results": [_result(result) for result in run.results],
@@ -43,6 +47,29 @@ def render(run: Run) -> str:
 def cell_json(cell: Cell) -> dict[str, Any]:
     """The keys that say which cell a record is about."""
     return {**cell.names, "variant": dict(cell.variant)}
+
+
+def gate_json(gate: Gate, baseline: Baseline | None) -> dict[str, Any]:
+    keys = ("run", "label", "revision")
+    return {
+        "answer": gate.answer,
+        "baseline": {key: getattr(baseline, key) for key in keys} if baseline else None,
+        "doubts": gate.doubts,
+        **{topic.value: [*map(_finding, gate.about(topic))] for topic in Topic},
+        "old_failures": gate.old_failures,
+        "fixed": gate.fixed,
+        "uncompared_passes": gate.uncompared_passes,
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        **cell_json(finding.cell),
+        **asdict(finding.case),
+        "before": asdict(finding.before) if finding.before else None,
+        "now": asdict(finding.now) if finding.now else None,
+        "note": finding.note or None,
+    }
 
 
 def _member(value: object) -> str:

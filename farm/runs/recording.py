@@ -12,6 +12,7 @@ from farm.core.results import SETBACKS
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Request, Stop, execute
 from farm.engine.request import Durations
+from farm.runs.gating import answer_gate, load_baseline
 from farm.runs.reruns import binaries_of
 from farm.store import Recorder, Store, StoreError
 
@@ -19,13 +20,11 @@ from farm.store import Recorder, Store, StoreError
 class RecordedRun:
     """A request that has a `run_id` goes on with that stored run.
 
-    Its models are compared with those of `baseline`, or else with its series.
+    Its models are compared with those of its baseline, or else with its series.
     """
 
-    def __init__(
-        self, request: Request, label: str | None = None, baseline: Run | None = None
-    ) -> None:
-        self._baseline = baseline
+    def __init__(self, request: Request, label: str | None = None) -> None:
+        self._baseline: Run | None = None
         self._request = request
         self._label = label
         self._stop = Stop()
@@ -43,7 +42,8 @@ class RecordedRun:
     def run_in(self, store: Store, listener: Listener) -> Run:
         """For a caller that goes on to read the store."""
         request = self._request
-        store.prune(request.config.keep_run_days)
+        baseline = self._baseline = load_baseline(request.config.criteria, store)
+        store.prune(request.config.keep_run_days, sparing=baseline.id if baseline else None)
         if request.run_id:
             recorder = store.resume(request.run_id)
         else:
@@ -65,6 +65,8 @@ class RecordedRun:
             recorder.finish(ExitStatus.INTERNAL_ERROR)
             raise
         recorder.finish(self._stopped_with)
+        if baseline:
+            store.keep_gate(recorder.run_id, answer_gate(recorder.run_id, baseline.id, store))
         if store.is_gone:
             logging.getLogger(__name__).warning(
                 "The store in %s was removed or replaced during the run. The results and reports "

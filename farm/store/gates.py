@@ -26,7 +26,7 @@ def troubled_cases(database: Database, run: Run) -> dict[Cell, Past]:
     rows = database.execute(
         "SELECT run_key FROM runs WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids)
     )
-    run_keys = [key for [key] in rows]
+    run_keys = sorted((key for [key] in rows), reverse=True)
     rows = database.execute(
         """SELECT DISTINCT cell_key, case_key, kind, id, binary, suite, name
         FROM results CROSS JOIN cases USING (case_key)
@@ -40,7 +40,7 @@ def troubled_cases(database: Database, run: Run) -> dict[Cell, Past]:
     pasts = {}
     for cell_key, cell in cells_by_key(database).items():
         if cell_key in cases:
-            archive = CellArchive(database, cell_key, max(run_keys) + 1)
+            archive = CellArchive(database, cell_key, run_keys)
             found = {case: archive.results(key, run_keys) for key, case in cases[cell_key].items()}
-            pasts[cell] = Past(list(archive.visits.values()), found)
+            pasts[cell] = Past([visit for _, visit in archive.visits()], found)
     return pasts

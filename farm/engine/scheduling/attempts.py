@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from farm.config import Config
 from farm.core.cells import Case, Cell, Kind
+from farm.core.gate import FLAKY_RETRIES
 from farm.core.results import Attempt, Flag, Outcome, Result, Verdict
 from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
 
@@ -51,8 +52,22 @@ def is_due_a_retry(result: Result, config: Config) -> bool:
         result.outcome.is_failure
         and result.case.kind is not Kind.PROCESS
         and result.cause != TAKES_DEVICE_DOWN
-        and len(result.attempts) <= config.settings(result.cell, result.case).retries
+        and len(result.attempts) <= _retries_for(result, config)
     )
+
+
+def _retries_for(failure: Result, config: Config) -> int:
+    retries, baseline = (
+        config.settings(failure.cell, failure.case).retries,
+        config.criteria.baseline,
+    )
+    is_flaky = baseline and (failure.cell, failure.case.id) in baseline.flaky
+    return max(retries, FLAKY_RETRIES) if is_flaky else retries
+
+
+def fails_the_run(result: Result, config: Config) -> bool:
+    """Whether that is certain. Under a gate it is not, since the failure may be an old one."""
+    return result.is_unexpected_failure and not config.criteria.baseline
 
 
 def result_of(cell: Cell, case: Case, verdict: Verdict) -> Result:

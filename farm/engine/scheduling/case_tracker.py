@@ -9,7 +9,7 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import Fault
 from farm.core.results import Attempt, Outcome, Result, Verdict
 from farm.engine.messages import Interruption, Machine, Stage
-from farm.engine.scheduling.attempts import Attempts, is_due_a_retry
+from farm.engine.scheduling.attempts import Attempts, fails_the_run, is_due_a_retry
 from farm.engine.scheduling.backlog import Backlog
 from farm.engine.scheduling.batching import BatchMaker, in_growing_parts
 from farm.engine.scheduling.device_state import DeviceState
@@ -126,7 +126,7 @@ class CaseTracker:
         """A crash hides the exit of the cases before it. That matters if the run may be green."""
         if is_due_a_retry(crash, self._config):
             self.exits.put_off(crash, running.take_unseen(running.last_process))
-        elif crash.is_unexpected_failure:
+        elif fails_the_run(crash, self._config):
             self.exits.clear(running.take_unseen(running.last_process))
 
     def _retry_or_close(

@@ -12,6 +12,7 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import Fault
 from farm.core.events import CaseRemoved
 from farm.core.results import EXIT_UNSEEN, Outcome, Result
+from farm.engine.scheduling.attempts import fails_the_run
 from farm.engine.scheduling.backlog import Backlog
 from farm.engine.scheduling.batching import BatchMaker
 from farm.engine.scheduling.publisher import Publisher
@@ -76,7 +77,7 @@ class ExitChecks:
 
     def retries_ended(self, result: Result) -> None:
         if unseen := self._behind_crash.pop((result.cell, result.case), None):
-            if result.is_unexpected_failure:
+            if fails_the_run(result, self._maker.config):
                 self.clear(unseen)
             else:
                 self.check(unseen)

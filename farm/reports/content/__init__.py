@@ -11,6 +11,7 @@ from farm.core.runs import Run
 from farm.reports.content.answers import Matrix, matrix_of
 from farm.reports.content.causes import CauseEntry, ProblemEntry, causes_of, problems_of
 from farm.reports.content.changes import Change, changes_of
+from farm.reports.content.gate import GateContent, gate_content_of
 from farm.reports.content.grids import Entry, Grid
 from farm.reports.content.known import Known, known_of
 from farm.reports.content.models import models_of
@@ -22,6 +23,7 @@ class ReportContent(Struct, frozen=True):
     """In the order of a full report. A part with nothing to say is empty, and is left out."""
 
     run: Run
+    gate: GateContent | None
     closing: Entry
     """Such as "FAILED: 948 passed, 2 failed (run 20250114-031500, 1m 12s)"."""
     matrix: Matrix
@@ -43,6 +45,7 @@ class ReportContent(Struct, frozen=True):
 def content_of(run: Run) -> ReportContent:
     return ReportContent(
         run,
+        gate_content_of(run),
         closing_of(run),
         matrix_of(run),
         causes_of(run),

@@ -4,24 +4,42 @@ from farm.core.runs import Run
 from farm.reports.content import ReportContent, content_of
 from farm.reports.markdown import sections
 from farm.reports.markdown.failures import failures
+from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.room import size_of
-from farm.reports.markdown.syntax import code, text
+from farm.reports.markdown.syntax import code, folded, text
 
 LIMIT = 65_000
 """GitHub takes 65,536 characters. The rest is for a line of the sender's own."""
+_ROOM_TO_FOLD = 100
+_LEAST_FOR_FAILURES = 500
 
 
 def summary(run: Run) -> str:
     """The verdict and the matrix, for a message."""
     content = content_of(run)
     variants = sections.variants(content.matrix, 3000)
-    parts = [*_head(content), variants, sections.matrix(content.matrix, 7000 - size_of(variants))]
+    gate = gate_answer(content.gate) if content.gate else ""
+    parts = [
+        gate,
+        *_head(content),
+        variants,
+        sections.matrix(content.matrix, 7000 - size_of(variants)),
+    ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def render(run: Run) -> str:
-    """Each part has its room, in bytes. The failures take what the others leave."""
+    """A gate's answer comes first, and the rest is folded below it."""
     content = content_of(run)
+    if not content.gate:
+        return _report(content, LIMIT)
+    opening = "\n\n".join(filter(None, [gate_answer(content.gate), gate_cases(content.gate)]))
+    report = _report(content, LIMIT - size_of(opening) - _ROOM_TO_FOLD)
+    return f"{opening}\n\n{folded('The whole run', report.rstrip())}\n"
+
+
+def _report(content: ReportContent, room: int) -> str:
+    """Each part has its room, in bytes. The failures take what the others leave."""
     variants = sections.variants(content.matrix, 3000)
     parts = [
         *_head(content),
@@ -38,8 +56,11 @@ def render(run: Run) -> str:
         sections.grid(content.operators, 2500),
         sections.known(content.known, 4500),
     ]
-    before, after = "\n\n".join(filter(None, parts)), sections.tested(content, 3500)
-    details = failures(content.causes, LIMIT - size_of(f"{before}\n\n\n\n{after}\n"))
+    after = sections.tested(content, 3500)
+    while size_of("\n\n".join([*parts, after])) > room - _LEAST_FOR_FAILURES:
+        parts.pop()
+    before = "\n\n".join(filter(None, parts))
+    details = failures(content.causes, room - size_of(f"{before}\n\n\n\n{after}\n"))
     return "\n\n".join(filter(None, [before, details, after])) + "\n"
 
 

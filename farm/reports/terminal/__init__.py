@@ -8,6 +8,7 @@ from farm.core.runs import Run
 from farm.reports.content import content_of
 from farm.reports.page import Page
 from farm.reports.terminal.full import print_full
+from farm.reports.terminal.gate import print_gate
 from farm.reports.terminal.summary import print_summary
 
 
@@ -19,4 +20,7 @@ def render(run: Run) -> str:
 
 
 def print_report(run: Run, console: Console, full: bool = False) -> None:
-    (print_full if full else print_summary)(content_of(run), Page(console))
+    content, page = content_of(run), Page(console)
+    (print_full if full else print_summary)(content, page)
+    if content.gate:
+        print_gate(content.gate, page, full)

@@ -1,0 +1,47 @@
+"""A run as a gate: taking its baseline before it starts, and its answer when it has ended."""
+
+from msgspec.structs import replace
+
+from farm.analysis.diff import diff_runs
+from farm.analysis.gate import as_baseline, decide_gate
+from farm.core.criteria import Criteria
+from farm.core.errors import UsageError
+from farm.core.gate import Gate
+from farm.core.runs import Run
+from farm.engine import Request
+from farm.store import Store
+
+
+def with_baseline(request: Request, baseline: Run, store: Store) -> Request:
+    taken = as_baseline(baseline, store.troubled_cases(baseline))
+    criteria = replace(request.config.criteria, baseline=taken)
+    return replace(request, config=replace(request.config, criteria=criteria))
+
+
+def baseline_warning(baseline: Run, request: Request) -> str | None:
+    """Said before the devices are spent on a gate that may not be able to decide."""
+    whole = {record.cell for record in baseline.cells if not record.status.is_unfinished}
+    if not (lacking := [cell for cell in request.cells if cell not in whole]):
+        return None
+    return (
+        f"The baseline, run {baseline.id}, lacks results for {len(lacking)} of this run's cells, "
+        f"such as {lacking[0]}. A failure there may have nothing to compare with."
+    )
+
+
+def load_baseline(criteria: Criteria, store: Store) -> Run | None:
+    """None if the run is no gate. Raises UsageError if its baseline has gone."""
+    if not criteria.baseline:
+        return None
+    if not store.has(criteria.baseline.run):
+        raise UsageError(
+            f"The baseline, run {criteria.baseline.run}, is no longer stored. Start a new run."
+        )
+    return store.load(criteria.baseline.run)
+
+
+def answer_gate(run_id: str, baseline_id: str, store: Store) -> Gate:
+    """The baseline is read anew, since it may have finished while this run waited for a device."""
+    run, baseline = store.load(run_id), store.load(baseline_id)
+    damaged = store.met_damage_in(run_id) or store.met_damage_in(baseline_id)
+    return decide_gate(diff_runs(run, baseline), damaged=damaged)
