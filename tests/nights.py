@@ -43,7 +43,14 @@ class Nights:
     def __init__(self, folder):
         self.folder = folder
         self._count = 0
-        self.store = Store(folder, lambda: STARTED + timedelta(days=self._count))
+        self.store = Store(folder, self._now)
+
+    def _now(self):
+        return STARTED + timedelta(days=self._count)
+
+    def use_config(self, name):
+        with self.store:
+            self.store = Store(self.folder, self._now, config=name)
 
     def run(
         self,
@@ -54,9 +61,10 @@ class Nights:
         criteria=NO_CRITERIA,
         label=None,
         observed=None,
+        revision=None,
     ):
         cells = list(dict.fromkeys(result.cell for result in results)) or [CELL]
-        recorder = self.store.begin(selection, cells, criteria, label)
+        recorder = self.store.begin(selection, cells, criteria, label, revision=revision)
         for cell in cells:
             recorder(CellObserved(cell, bundle, observed or {}))
             if listed:
@@ -89,5 +97,5 @@ class Nights:
 def open_nights(folder):
     """The body of a fixture."""
     nights = Nights(folder)
-    with nights.store:
-        yield nights
+    yield nights
+    nights.store.__exit__(None)

@@ -61,6 +61,7 @@ class Run:
         document = json.loads(render(stored, "json"))
         self.id: str = stored.id
         self.label: str | None = stored.label
+        self.revision: str | None = stored.revision
         self.started: datetime = stored.started
         self.exit_code: int = int(stored.exit_code)
         self.cells: Sequence[Cell] = _each(Cell, document["cells"])

@@ -13,6 +13,7 @@ from farm.core.errors import UsageError
 from farm.core.selection import Selection
 from farm.engine import make_plan, make_request
 from farm.runs.recording import RecordedRun
+from farm.runs.series import name_at_hand
 from farm.store import Store
 
 AnyPath = str | PathLike[str]
@@ -50,6 +51,7 @@ def run(
     axis: Mapping[str, Globs] | None = None,
     device: Globs = (),
     label: str | None = None,
+    revision: str | None = None,
     state: AnyPath | None = None,
 ) -> Run:
     """As `farm run`, but it prints nothing. Failures and problems are in the Run, not raised."""
@@ -59,17 +61,22 @@ def run(
     for warning in make_plan(request).warnings:
         warnings.warn(warning, stacklevel=2)
     state_dir = configs.find_state(_path(state), lambda: config.path)
-    return Run(RecordedRun(replace(request, state_dir=state_dir), label).run())
+    request = replace(request, state_dir=state_dir, revision=revision)
+    return Run(RecordedRun(request, label).run())
 
 
 def load_run(
     name: str | None = None, *, config: Config | None = None, state: AnyPath | None = None
 ) -> Run:
-    """The latest run, or the one with this id, start of an id, or label."""
+    """The latest run, or the one with this id, start of an id, label, or `LABEL~1`.
+
+    The latest run and a label are those of `config`, which by default is found as the command does.
+    """
     folder = configs.find_state(
         _path(state), lambda: config.path if config else configs.find_config(None)
     )
-    with Store(folder) as store:
+    at_hand = config._lab.name_in(folder) if config else name_at_hand(None, folder, warnings.warn)
+    with Store(folder, config=at_hand) as store:
         return Run(store.load(name))
 
 

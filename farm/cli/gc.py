@@ -24,13 +24,13 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     from farm.engine.leasing import RunContext
     from farm.engine.upkeep import clear_lab
     from farm.reports.wording import device_heading, plural
-    from farm.store import Store
+    from farm.runs.series import store_of
     from farm.targets.leases import Holder
 
     config, page = chosen_config(), stdout_page()
     targets = chosen_targets(config, globs)
     verb = "would remove" if dry_run else "removed"
-    with Store(state_dir()) as store:
+    with store_of(config, state_dir()) as store:
         runs = store.prune(config.keep_run_days if run_days is None else run_days, dry_run=dry_run)
         if runs and not dry_run:
             store.compact()

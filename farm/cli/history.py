@@ -2,8 +2,8 @@
 
 import click
 
-from farm.cli.options import axis_option, format_option, glob_option, place_options
-from farm.cli.places import runs_dir
+from farm.cli.options import axis_option, format_option, glob_option, not_blank, place_options
+from farm.cli.places import stored_runs
 from farm.core.errors import UsageError
 
 
@@ -13,6 +13,7 @@ from farm.core.errors import UsageError
 @glob_option("--tflite", "tflite", "TFLite versions")
 @glob_option("--backend", "backends", "backends")
 @axis_option()
+@click.option("--label", metavar="TEXT", callback=not_blank, help="Only runs with this label.")
 @format_option("terminal", "json")
 @place_options
 def history(
@@ -21,9 +22,10 @@ def history(
     tflite: tuple[str, ...],
     backends: tuple[str, ...],
     axes: tuple[str, ...],
+    label: str | None,
     format: str,
 ) -> None:
-    """Show since when and since which bundle a case fails, and how flaky it is.
+    """Show since when and since which revision a case fails, and how flaky it is.
 
     PATTERN is a glob on the whole name of a case, a model or a suite.
     """
@@ -31,15 +33,18 @@ def history(
     from farm.cli.terminal import stdout, write_text
     from farm.core.selection import Selection
     from farm.reports.history import print_histories, render_json
-    from farm.store import Store
 
     where = Selection(targets, tflite, backends, axes=axes)
-    with Store(runs_dir()) as store:
-        found = histories(store.past_of_cases([each.strip() for each in patterns], where), where)
+    with stored_runs() as store:
+        pasts = store.past_of_cases([each.strip() for each in patterns], where, label)
+        found = histories(pasts, where)
+        if label and not found and not store.runs(1, label):
+            raise UsageError(f"No run has the label {label!r}. `farm runs` shows the labels.")
     if not found:
         raise UsageError(
             f"No case with a stored verdict matches {' or '.join(map(repr, patterns))}"
-            f"{'' if where.is_everything else ' in the selected cells'}. "
+            f"{'' if where.is_everything else ' in the selected cells'}"
+            f"{f' under the label {label!r}' if label else ''}. "
             "A pattern matches the whole name, so put * on each side of a part of one."
         )
     if format == "json":

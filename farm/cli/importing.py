@@ -25,6 +25,7 @@ def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
     "--run", "name", metavar="NAME", callback=_name, help="The run to make, or to add the logs to."
 )
 @click.option("--label", metavar="TEXT", callback=_name, help="A note on the run.")
+@click.option("--revision", metavar="TEXT", callback=_name, help="What was built, as a commit.")
 @click.option(
     "--backend",
     metavar="NAME",
@@ -47,6 +48,7 @@ def import_(
     axes: tuple[str, ...],
     name: str | None,
     label: str | None,
+    revision: str | None,
     backend: str | None,
     binary: str,
 ) -> None:
@@ -58,6 +60,8 @@ def import_(
     from farm.core.criteria import NO_CRITERIA
     from farm.reports.terminal import print_report
     from farm.runs.importing import import_logs
+    from farm.runs.series import store_of
+    from farm.store import Store
 
     config = optional_config()
     known = config.known_backends if config else ARMNN_BACKENDS
@@ -69,7 +73,9 @@ def import_(
         warn("Without --axis, these logs are compared with none of the variants of this lab.")
     criteria = config.criteria if config else NO_CRITERIA
     origin = Origin(target, tflite, binary, backend, known, criteria, variant)
-    run, warnings = import_logs(logs, origin, runs_dir(create=True), name, label)
+    folder = runs_dir(create=True)
+    with store_of(config, folder) if config else Store(folder) as store:
+        run, warnings = import_logs(logs, origin, store, name, label, revision)
     for warning in warnings:
         warn(warning)
     print_report(run, stdout())

@@ -10,6 +10,7 @@ from farm.core.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
     from farm.config import Config, Target
+    from farm.store import Store
 
 
 def chosen_config() -> "Config":
@@ -55,6 +56,16 @@ def runs_dir(create: bool = False) -> Path:
         if _config_is_named() or not (create or here.is_dir()):
             raise
         return here
+
+
+def stored_runs() -> "Store":
+    """The store, for a command that reads it. Labels name the runs of the config at hand."""
+    from farm.cli.terminal import warn
+    from farm.runs.series import name_at_hand
+    from farm.store import Store
+
+    folder = runs_dir()
+    return Store(folder, config=name_at_hand(_given("config"), folder, warn))
 
 
 def _config_is_named() -> bool:

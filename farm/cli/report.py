@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from farm.cli.options import FILE, format_option, place_options
-from farm.cli.places import runs_dir
+from farm.cli.places import stored_runs
 from farm.reports import FORMATS, render
 
 
@@ -17,14 +17,14 @@ from farm.reports import FORMATS, render
 def report(run_id: str | None, format: str, output: Path | None) -> int:
     """Render a stored run: the latest, or RUN.
 
-    RUN is an id, the start of one, or a label, which stands for its latest run.
+    RUN is an id, the start of one, or a label, which stands for its latest run. LABEL~1 is the
+    one before that.
     """
     from farm.cli.terminal import stdout, write_text
     from farm.core.runs import ExitStatus
     from farm.reports.terminal import print_report
-    from farm.store import Store
 
-    with Store(runs_dir()) as store:
+    with stored_runs() as store:
         run = store.load(run_id)
         status = ExitStatus.INCOMPLETE if store.met_damage else ExitStatus.OK
         trend = store.trend(run) if format == "html" else ()

@@ -78,12 +78,13 @@ def _in_the_lab(
     from farm.core.selection import Selection
     from farm.engine import make_plan, make_request
     from farm.engine.repro import write_reproducer
-    from farm.store import Store
+    from farm.runs.series import store_of
 
     selection = Selection(targets, tflite, backends, models=(model,), axes=axes)
-    plan = make_plan(make_request(chosen_config(), selection))
+    config = chosen_config()
+    plan = make_plan(make_request(config, selection))
     suspects = set()
-    with Store(state_dir()) as store, suppress(UsageError):
+    with store_of(config, state_dir()) as store, suppress(UsageError):
         failures = (result for result in store.load().results if result.outcome.is_failure)
         suspects = {result.cell for result in failures if selection.includes(result.case)}
     return write_reproducer(

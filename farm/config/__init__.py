@@ -5,6 +5,7 @@ from farm.config.config import Config
 from farm.config.durations import parse_duration
 from farm.config.loading import find_config, find_state, load_config
 from farm.config.models import ModelSource
+from farm.config.naming import default_name, written_name
 from farm.config.overrides import CaseSettings, When
 from farm.config.reading import Section, read_yaml
 from farm.config.specs import (
@@ -33,9 +34,11 @@ __all__ = [
     "Target",
     "Tolerance",
     "When",
+    "default_name",
     "find_config",
     "find_state",
     "load_config",
     "parse_duration",
     "read_yaml",
+    "written_name",
 ]

@@ -7,6 +7,7 @@ from msgspec import Struct
 from farm.config.axes import variants_of
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.config.models import ModelSource
+from farm.config.naming import default_name
 from farm.config.overrides import CaseSettings, Override
 from farm.config.specs import Target
 from farm.config.tolerances import Tolerance
@@ -33,6 +34,8 @@ class Config(Struct, frozen=True, kw_only=True):
     criteria: Criteria
     keep_bundle_days: int
     keep_run_days: int
+    name: str | None = None
+    """As written. `name_in` gives the one that its runs are stored under."""
     axes: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each axis with its values, both in the order written."""
     timing: float = DEFAULT_TIMING
@@ -76,6 +79,9 @@ class Config(Struct, frozen=True, kw_only=True):
             )
             used |= globs_by_axis(override.when.axes).keys()
         return [axis for axis, values in self.axes if len(values) > 1 and axis not in used]
+
+    def name_in(self, state_dir: Path) -> str:
+        return self.name or default_name(self.path, state_dir)
 
     def target(self, name: str) -> Target:
         for target in self.targets:

@@ -58,6 +58,7 @@ def load_config(path: Path) -> Config:
     _check_globs(lab.overrides, names, top / "overrides")
     return Config(
         path=top.file,
+        name=lab.name,
         tflite=lab.tflite,
         axes=tuple(lab.axes.items()),
         targets=targets,

@@ -129,6 +129,7 @@ class TargetsFile(Section):
 
 
 class FarmFile(TargetsFile):
+    name: Text | None = None
     tflite: Versions
     axes: WrittenAxes = Field(default_factory=dict)
     timeout: Duration = 120.0

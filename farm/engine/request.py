@@ -48,6 +48,8 @@ class Request(Struct, frozen=True, kw_only=True):
     failed_builds: tuple[FailedBuild, ...] = ()
     only_lists: bool = False
     """Its cases are planned, and none runs."""
+    revision: str | None = None
+    """What was built, where the user says so."""
     run_id: str | None = None
     """For messages, and for those who wait for its devices."""
     state_dir: Path = Path()

@@ -58,11 +58,19 @@ def sighting_words(seen: Sighting | Result) -> str:
     return outcome_words(seen.outcome) + (f" ({notes})" if notes else "")
 
 
+def revisions_words(first_bad: str | None, last_good: str | None) -> str:
+    """Such as "first bad at abc123, last good at def456", or as much of it as is known."""
+    ends = {"first bad": first_bad, "last good": last_good}
+    return ", ".join(f"{end} at {revision}" for end, revision in ends.items() if revision)
+
+
 def sighting_json(seen: Sighting) -> dict[str, Any]:
     return {
         "run": seen.visit.run,
         "started": seen.visit.started.isoformat(timespec="seconds"),
         "bundle": seen.visit.bundle,
+        "label": seen.visit.label,
+        "revision": seen.visit.revision,
         "outcome": seen.outcome,
         "seconds": seen.seconds,
         "flags": seen.flags,
@@ -87,6 +95,10 @@ def _state(history: History) -> str:
 def _details(history: History) -> Iterator[str]:
     if history.failures:
         first, good = history.failures[-1], history.last_good
+        if revisions := revisions_words(
+            first.visit.revision, good.visit.revision if good else None
+        ):
+            yield revisions
         yield f"first bad: {_when(first)}; {plural(len(history.failures), 'failure')} in a row"
         if good is None:
             yield "last good: none is stored"

@@ -53,6 +53,7 @@ def _suite(run: Run, record: CellRecord, cases: list[TestCase]) -> TestSuite:
         "partial": "true" if record.partial else None,
         "bundle": record.bundle,
         "label": run.label,
+        "revision": run.revision,
     } | {f"observed.{key}": value for key, value in record.observed.items()}
     for name, value in properties.items():
         if value is not None:

@@ -13,7 +13,10 @@ from farm.reports.json import SCHEMA
 from farm.reports.page import Page
 from farm.reports.wording import duration, plural
 
-_HEADINGS = ("Run", "Label", "Started (UTC)", "Took", "Status", "Results", "Selection")
+_HEADINGS = (
+    *("Run", "Config", "Label", "Revision"),
+    *("Started (UTC)", "Took", "Status", "Results", "Selection"),
+)
 _FLAGS = (
     *("--target", "--tflite", "--backend", "--suite", "--case", "--model"),
     *("picked by", "--axis", "--device"),
@@ -32,7 +35,12 @@ _STATUSES: dict[int, tuple[str, str]] = {
 
 def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
     styles = [_STATUSES[run.exit_code][1] for run in runs]
-    Page(console).columns([_HEADINGS, *map(_row, runs)], styles)
+    columns = {heading: cells for heading, *cells in zip(_HEADINGS, *map(_row, runs), strict=True)}
+    if not any(run.revision for run in runs):
+        del columns["Revision"]
+    if len({run.config for run in runs} - {None}) < 2:
+        del columns["Config"]
+    Page(console).columns([list(columns), *zip(*columns.values(), strict=True)], styles)
 
 
 def render_json(runs: Sequence[RunSummary]) -> str:
@@ -48,7 +56,9 @@ def _row(run: RunSummary) -> Sequence[str]:
     took = duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
     return (
         run.id,
+        run.config or "-",
         run.label or "-",
+        run.revision or "-",
         f"{run.started:%Y-%m-%d %H:%M}",
         "-" if run.imported else took,
         _STATUSES[run.exit_code][0],
@@ -61,6 +71,8 @@ def _run_json(run: RunSummary) -> dict[str, Any]:
     return {
         "run": run.id,
         "label": run.label,
+        "config": run.config,
+        "revision": run.revision,
         "started": run.started.isoformat(timespec="seconds"),
         "finished": run.finished.isoformat(timespec="seconds") if run.finished else None,
         "exit_code": run.exit_code,

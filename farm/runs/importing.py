@@ -48,7 +48,12 @@ def name_of(file: Path) -> str:
 
 
 def import_logs(
-    files: Sequence[Path], origin: Origin, state_dir: Path, name: str | None, label: str | None
+    files: Sequence[Path],
+    origin: Origin,
+    store: Store,
+    name: str | None,
+    label: str | None,
+    revision: str | None,
 ) -> tuple[Run, list[str]]:
     """The run as it now stands, and warnings. If one log is refused, nothing is stored."""
     logs = [one_log(_processes_in(file, origin)) for file in files]
@@ -61,8 +66,8 @@ def import_logs(
         warnings.extend(whole.warnings)
         return [_diagnosed(record, origin.criteria) for record in whole.cells], whole.problems
 
-    with Store(state_dir) as store:
-        return store.load(store.add_import(name, label, origin.criteria, extend)), warnings
+    run_id = store.add_import(name, label, origin.criteria, extend, revision)
+    return store.load(run_id), warnings
 
 
 def _processes_in(file: Path, origin: Origin) -> list[Imported]:

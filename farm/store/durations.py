@@ -12,7 +12,7 @@ _RUNS_READ = 5
 
 
 def last_durations(
-    database: Database, cells: Sequence[Cell], label: str | None = None, config: str | None = None
+    database: Database, cells: Sequence[Cell], label: str | None, config: str | None
 ) -> dict[Cell, dict[str, float]]:
     """Those of the series, and the config's for the cases that it lacks."""
     keys, runs = keys_by_cell(database), of_config(all_runs(database), config)

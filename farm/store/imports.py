@@ -28,8 +28,8 @@ def write_import(
     criteria: Criteria,
     now: datetime,
     extend: Extend,
-    config: str | None = None,
-    revision: str | None = None,
+    config: str | None,
+    revision: str | None,
 ) -> str:
     """Call within a write transaction, so that imports made at once all land."""
     now = now.astimezone(UTC)

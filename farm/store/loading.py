@@ -83,12 +83,23 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         criteria=read(load_criteria, criteria, NO_CRITERIA),
         models=models,
         config=config,
-        revision=revision,
+        revision=revision or _revision_built(database, run_key),
         gate=None if gate is None else read(load_gate, gate, None),
     )
     if has_lost_rows(database, run_key):
         database.note_damage(record_of(run_id))
     return run_key, replace(run, finished=None) if record_of(run_id) in database.damage else run
+
+
+def _revision_built(database: Database, run_key: int) -> str | None:
+    """The source that its builds recorded, unless they differ."""
+    rows = database.execute(
+        """SELECT json_extract(observed, '$.source') FROM run_cells
+        WHERE run_key = ? AND json_valid(observed)""",
+        run_key,
+    )
+    sources = {str(source) for [source] in rows if source}
+    return sources.pop() if len(sources) == 1 else None
 
 
 def record_of(run_id: str) -> str:

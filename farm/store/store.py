@@ -22,21 +22,23 @@ from farm.store.errors import StoreError, explained
 from farm.store.gates import troubled_cases, write_gate
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_header, load_run, record_of
+from farm.store.names import find_run
 from farm.store.pasts import past_of, past_of_cases
 from farm.store.placements import last_placements
 from farm.store.pruning import baselines_needed, old_runs, remove_runs
 from farm.store.recorder import Clock, Recorder
+from farm.store.series import all_runs, configs_of
 from farm.store.summaries import latest_summaries, trend_of
 from farm.store.writing import add_run, reopen_run
 
 FILE_NAME = "runs.sqlite"
-_IDS_SHOWN = 5
 
 
 class Store:
     """The runs under one state folder. Nothing is created there until a run begins.
 
-    `config` is the name of the config at hand, if there is one. New runs join its history.
+    `config` is the name of the config at hand, if there is one. New runs join its history, and
+    labels and histories are its own.
     """
 
     def __init__(
@@ -124,13 +126,20 @@ class Store:
         with database.transaction("write"):
             write_gate(database, run_id, gate)
 
-    def prune(self, days: int, *, dry_run: bool = False, sparing: str | None = None) -> list[str]:
-        """Remove old runs, and give their ids."""
+    def prune(
+        self,
+        days: int,
+        *,
+        dry_run: bool = False,
+        sparing: str | None = None,
+        next_label: str | None = None,
+    ) -> list[str]:
+        """Remove old runs, and give their ids. `next_label` is that of a run about to begin."""
         if not self._file.exists():
             return []
         database = self._open()
         with database.transaction("write"):
-            old = old_runs(database, self._clock() - timedelta(days=days))
+            old = old_runs(database, self._clock() - timedelta(days=days), self._config, next_label)
             live = live_runs(self._file)
             old = [run_id for run_id in old if run_id not in live and run_id != sparing]
             if old:
@@ -145,29 +154,40 @@ class Store:
         with explained(self._file):
             self._open().execute("VACUUM")
 
-    def durations(self, cells: Sequence[Cell]) -> dict[Cell, dict[str, float]]:
+    def durations(
+        self, cells: Sequence[Cell], label: str | None = None
+    ) -> dict[Cell, dict[str, float]]:
         """By case id, the seconds that each took when it last ran."""
         with self._reading("A run") as database:
-            return last_durations(database, cells)
+            return last_durations(database, cells, label, self._config)
 
     def add_import(
-        self, name: str | None, label: str | None, criteria: Criteria, extend: Extend
+        self,
+        name: str | None,
+        label: str | None,
+        criteria: Criteria,
+        extend: Extend,
+        revision: str | None = None,
     ) -> str:
         """Make or extend the imported run whose id is `name`, and give its id."""
         with explained(self._file):
             prepare_folder(self._file.parent)
         database = self._open()
         with database.transaction("write"):
-            return write_import(database, name, label, criteria, self._clock(), extend)
+            return write_import(
+                database, name, label, criteria, self._clock(), extend, self._config, revision
+            )
 
     def load(self, name: str | None = None) -> Run:
         """The run with this id, else the last with this label, else the one whose id starts so.
 
-        By default it is the last one begun.
+        `LABEL~1` is the one before that label's last. By default it is the last one begun.
         """
         with self._reading("A run") as database:
-            rows = database.execute("SELECT id, label FROM runs ORDER BY run_key DESC")
-        chosen = self._choose(name, {row[0]: row[1] for row in rows})
+            runs = all_runs(database)
+        if not runs:
+            raise self._no_runs()
+        chosen = find_run(name, runs, self._config, self._file.parent)
         with self._reading(f"Run {chosen}") as database:
             return load_run(database, chosen)
 
@@ -175,6 +195,14 @@ class Store:
         """The last ones begun, newest first."""
         with self._reading("A run") as database:
             return latest_summaries(database, limit, label)
+
+    def configs(self) -> list[str]:
+        """The names of those that have a run here, the one that ran last first."""
+        with explained(self._file):
+            if self._database is None and not self._file.exists():
+                return []
+        with self._reading("A run") as database:
+            return configs_of(all_runs(database))
 
     def placements(self, common: Cell, bundle: str) -> Mapping[str, Sequence[str]]:
         """By case id, its backends in the last run of this bundle that tried them all."""
@@ -197,10 +225,15 @@ class Store:
         with self._reading(f"A run before {run.id}") as database:
             return past_of(database, run)
 
-    def past_of_cases(self, globs: Sequence[str], where: Selection) -> Mapping[Cell, Past]:
-        """Every verdict on the cases whose name or suite matches, in the selected cells."""
+    def past_of_cases(
+        self, globs: Sequence[str], where: Selection, label: str | None = None
+    ) -> Mapping[Cell, Past]:
+        """Every verdict on the cases whose name or suite matches, in the selected cells.
+
+        Without a label it has every series of the config.
+        """
         with self._reading("A run") as database:
-            return past_of_cases(database, globs, where)
+            return past_of_cases(database, globs, where, label, self._config)
 
     def troubled_cases(self, run: Run) -> Mapping[Cell, Past]:
         """The latest runs up to this one, on the cases that failed or were retried in any."""
@@ -231,31 +264,6 @@ class Store:
             self._database = Database(self._file)
         return self._database
 
-    def _choose(self, wanted: str | None, labels: Mapping[str, str | None]) -> str:
-        newest_first = list(labels)
-        if not newest_first:
-            raise self._no_runs()
-        if wanted is None:
-            return newest_first[0]
-        if not wanted:
-            raise UsageError("The name of the run is empty. Give an id or a label.")
-        if wanted in newest_first:
-            return wanted
-        if labelled := [run_id for run_id, label in labels.items() if label == wanted]:
-            return labelled[0]
-        matching = [run_id for run_id in newest_first if run_id.startswith(wanted)]
-        if not matching:
-            raise UsageError(
-                f"No run in {self._file.parent} starts with {wanted!r} or has that label. "
-                f"It holds {_some_of(newest_first)}."
-            )
-        if len(matching) > 1:
-            raise UsageError(
-                f"{len(matching)} runs start with {wanted!r}: {_some_of(matching)}. "
-                "Give more of the id."
-            )
-        return matching[0]
-
     def _no_runs(self) -> UsageError:
         return UsageError(
             f"No runs are stored in {self._file.parent}. "
@@ -270,8 +278,3 @@ def prepare_folder(folder: Path) -> None:
         # `--state .` must not hide the user's own files from git.
         shared = any(not entry.name.startswith(FILE_NAME) for entry in folder.iterdir())
         gitignore.write_text(f"/.gitignore\n/{FILE_NAME}*\n" if shared else "*\n")
-
-
-def _some_of(ids: Sequence[str]) -> str:
-    rest = len(ids) - _IDS_SHOWN
-    return ", ".join(ids[:_IDS_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

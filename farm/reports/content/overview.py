@@ -103,6 +103,7 @@ def facts_of(run: Run) -> list[tuple[str, str]]:
     facts = {
         "Run": run.id,
         "Label": run.label or "",
+        "Revision": run.revision or "",
         "Imported" if run.imported else "Started": f"{run.started:%Y-%m-%d %H:%M} UTC",
         "Selection": "; ".join(globs),
         "Fails on": ", ".join(run.criteria.fail_on),

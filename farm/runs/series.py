@@ -1,0 +1,50 @@
+"""Whose history a command reads or adds to, where configs may share a state folder."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from farm.config import Config, default_name, find_config, written_name
+from farm.core.errors import ConfigError
+from farm.store import Store
+
+
+def store_of(config: Config, state_dir: Path) -> Store:
+    return Store(state_dir, config=config.name_in(state_dir))
+
+
+def name_at_hand(
+    explicit: Path | None, state_dir: Path, warn: Callable[[str], object]
+) -> str | None:
+    """For a reader of stored runs, which needs no config. None where there is none to go by."""
+    try:
+        path = find_config(explicit)
+    except ConfigError:
+        return None
+    with Store(state_dir) as store:
+        stored = store.configs()
+    name = default_name(path, state_dir)
+    try:
+        if written := written_name(path):
+            return written
+    except ConfigError:
+        if len(stored) > 1:  # There is no telling which of them is meant.
+            raise
+        return None
+    if stored and name not in stored and not (explicit or os.getenv("FARM_CONFIG")):
+        # The config merely lies here, and the store may be a copy, such as a CI job's.
+        warn(f"No run in {state_dir} is of the config {path}, so those of other configs count.")
+        return None
+    return name
+
+
+def new_history_warning(config: Config, store: Store, state_dir: Path) -> str | None:
+    """A config that has moved or been renamed would otherwise lose its alerts in silence."""
+    name, stored = config.name_in(state_dir), store.configs()
+    if not stored or name in stored:
+        return None
+    return (
+        f"This run starts the history of the config {name!r}, and is not compared with the runs "
+        f"of other configs in {state_dir}. If this is the lab that ran there last, "
+        f"put `name: {stored[0]}` in {config.path.name}."
+    )
