@@ -51,5 +51,11 @@ def reference_timing_of(details: Mapping[str, Any]) -> Timing | None:
     return _read(details.get("reference_timing"))
 
 
+def throttling_of(details: Mapping[str, Any]) -> str | None:
+    """The sign of it in either of a result's measurements."""
+    timings = filter(None, (timing_of(details), reference_timing_of(details)))
+    return next(filter(None, (each.conditions.throttled for each in timings)), None)
+
+
 def _read(stored: object) -> Timing | None:
     return None if stored is None else convert(stored, Timing)

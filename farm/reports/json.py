@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.gate import gate_of
+from farm.analysis.speed import Speed, speed_of
 from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
 from farm.core.gate import Baseline, Finding, Gate, Topic
@@ -39,6 +40,7 @@ def render(run: Run) -> str:
         "incidents": [*map(_problem, run.incidents)],
         "causes": [_cause(cause) for cause in causes_of(run)],
         "stale": [_stale(stale) for stale in stale_expectations(run)],
+        "speed": [_speed(each, speed) for each in run.results if (speed := speed_of(each))],
     }
     members = ",\n".join(f'  "{key}": {_member(value)}' for key, value in document.items())
     return f"{{\n{members}\n}}\n"
@@ -114,6 +116,11 @@ def _cause(cause: CauseEntry) -> dict[str, Any]:
 
 def _stale(stale: Stale) -> dict[str, Any]:
     return {"place": stale.expectation.place, "reason": stale.expectation.reason, "why": stale.why}
+
+
+def _speed(result: Result, speed: Speed) -> object:
+    figures = {"model": result.case.name, **asdict(speed), "speed_up": speed.speed_up}
+    return _finite(cell_json(result.cell) | figures)
 
 
 def _result(result: Result) -> dict[str, Any]:

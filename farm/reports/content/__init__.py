@@ -16,6 +16,7 @@ from farm.reports.content.grids import Entry, Grid
 from farm.reports.content.known import Known, known_of
 from farm.reports.content.models import models_of
 from farm.reports.content.overview import Flagged, closing_of, facts_of, flagged_of, tested_of
+from farm.reports.content.speed import measurements_of, speed_by_version, timing_cautions
 from farm.reports.content.support import operators_of, suites_of
 
 
@@ -35,6 +36,10 @@ class ReportContent(Struct, frozen=True):
     changes: Sequence[Change]
     suites: Grid
     models: Grid
+    speed: Grid
+    measurements: Grid
+    timing_cautions: Sequence[str]
+    """For a summary, which leaves out the measurements."""
     operators: Grid
     known: Known
     facts: Sequence[tuple[str, str]]
@@ -54,6 +59,9 @@ def content_of(run: Run) -> ReportContent:
         changes_of(run),
         suites_of(run),
         models_of(run),
+        speed_by_version(run),
+        measurements_of(run),
+        timing_cautions(run),
         operators_of(run),
         known_of(run),
         facts_of(run),

@@ -7,6 +7,7 @@ from farm.analysis.versions import age
 from farm.core.cells import Kind
 from farm.core.results import Result
 from farm.core.runs import Run
+from farm.core.timing import throttling_of
 from farm.reports.content.grids import Entry, Grid
 from farm.reports.wording import category_of, how_it_ended, latency, number, places_of, plural
 
@@ -14,6 +15,10 @@ _HEADINGS = ("Model", "On", "Result", "Delegated", "Error", "Located", "Latency"
 
 
 def models_of(run: Run) -> Grid:
+    return Grid("Models", _HEADINGS, [*map(_row, models_that_ran(run))], 2)
+
+
+def models_that_ran(run: Run) -> list[Result]:
     ran = [
         result
         for result in run.results
@@ -21,7 +26,7 @@ def models_of(run: Run) -> Grid:
         and (result.outcome.is_verdict or result.cause == "nothing-compared")
     ]
     ran.sort(key=lambda r: (r.case.name, r.cell.target, r.cell.backend, age(r.cell.tflite)))
-    return Grid("Models", _HEADINGS, [*map(_row, ran)], 2)
+    return ran
 
 
 def figures_of(result: Result) -> list[str]:
@@ -63,4 +68,5 @@ def _latency(details: Mapping[str, Any]) -> str:
     if not details.get("latency"):
         return ""
     ours, theirs = latency(details["latency"]), details.get("reference_latency")
-    return f"{ours} (TFLite {latency(theirs)})" if theirs else ours
+    words = f"{ours} (TFLite {latency(theirs)})" if theirs else ours
+    return f"{words}, throttled" if throttling_of(details) else words

@@ -52,7 +52,9 @@ def _report(content: ReportContent, room: int) -> str:
         sections.flagged(content.flagged, 2000),
         sections.changes(content.changes, 4000),
         sections.grid(content.suites, 4000),
-        sections.grid(content.models, 6000),
+        sections.grid(content.models, 4000),
+        sections.grid(content.speed, 3000),
+        sections.grid(content.measurements, 2000),
         sections.grid(content.operators, 2500),
         sections.known(content.known, 4500),
     ]

@@ -19,7 +19,13 @@ def print_full(content: ReportContent, page: Page) -> None:
     _print_causes(content, page)
     _print_flagged(content, page)
     _print_changes(content, page)
-    for grid in (content.suites, content.models, content.operators):
+    for grid in (
+        content.suites,
+        content.models,
+        content.speed,
+        content.measurements,
+        content.operators,
+    ):
         if grid:
             page.heading(grid.title)
             print_grid(grid, page)

@@ -87,10 +87,10 @@ def _print_notes(content: ReportContent, page: Page) -> bool:
         for each in known.unexpected_passes
     ]
     warnings = [f"warning: {warning}" for warning in content.matrix.warnings]
-    for notes in (passes, known.stale, warnings):
+    for notes in (passes, known.stale, warnings, content.timing_cautions):
         for note in at_most(notes, _NOTES_SHOWN):
             page.line(note, doubtful)
-    noted = any((content.flagged, passes, known.stale, warnings))
+    noted = any((content.flagged, passes, known.stale, warnings, content.timing_cautions))
     if noted:
         page.line()
     return noted
