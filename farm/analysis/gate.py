@@ -11,7 +11,7 @@ from farm.analysis.history import histories
 from farm.core.cells import Cell
 from farm.core.gate import Answer, Baseline, Doubt, Ending, Finding, Gate, Topic
 from farm.core.history import Past, Sighting
-from farm.core.results import Flag, Outcome, Result
+from farm.core.results import SETBACKS, Flag, Outcome, Result
 from farm.core.runs import STATUS_OF_ANSWER, Run
 
 
@@ -31,10 +31,13 @@ def as_baseline(run: Run, pasts: Mapping[Cell, Past]) -> Baseline:
 def decide_gate(diff: Diff, *, damaged: bool = False) -> Gate:
     """`damaged` says that a part of either side could not be read."""
     findings, old_failures = [], 0
+    unfinished = {record.cell for record in diff.run.cells if record.status.is_unfinished}
     for change in chain(*diff.changes.values()):
         now, before = change.now, change.before
         if change.setbacks and change.turn is not Turn.REGRESSED:
             continue  # Its verdict has a change of its own, if there is news of it.
+        if change.turn is Turn.NO_VERDICT and change.cell in unfinished:
+            continue  # A dead board has thousands of these, and one doubt stands for them all.
         if found := _topic_of(change, diff.run):
             topic, note = found
             # A setback's words are the whole story.
@@ -87,13 +90,15 @@ def _topic_of(change: Change, run: Run) -> tuple[Topic, str] | None:
     if change.turn is Turn.MISSING:
         return Topic.GONE, ""
     if change.turn is Turn.NO_VERDICT:
-        # A dead board has thousands of these. The run lists them, and has a doubt for them all.
-        is_not_run = now and now.outcome is Outcome.NOT_RUN
-        return None if is_not_run else (Topic.NO_VERDICT, "" if now else change.why)
-    if change.turn is Turn.FLAKY:
-        return Topic.FLAKY, ""
+        return Topic.NO_VERDICT, "" if now else change.why
     if now is None:
         return None
+    if before and Flag.EXPECTED in before.flags:
+        gained = set(now.flags) - set(before.flags) - set(SETBACKS)
+        if gained.intersection(run.criteria.fail_on):
+            return Topic.REGRESSED, "--fail-on names that flag"
+    if change.turn is Turn.FLAKY:
+        return Topic.FLAKY, ""
     if change.turn is Turn.UNCOMPARED and run.is_failed_by(now):
         return Topic.UNCOMPARED, change.why or "no earlier verdict"
     if not now.outcome.is_failure:

@@ -77,6 +77,12 @@ def test_a_run_that_was_cut_short_never_passes(nights, end):
     assert decide_gate(diff_runs(replace(run, **end), baseline)).doubts == (Doubt.UNFINISHED,)
 
 
+def test_fail_on_holds_for_a_known_failure_that_now_passes(nights):
+    baseline, flags = nights.run(failed(**KNOWN)), (Flag.UNEXPECTED_PASS,)
+    run = nights.run(passed(flags=flags), criteria=Criteria(fail_on=flags))
+    assert said(decide_gate(diff_runs(run, baseline))) == ("failed", "regressions Add")
+
+
 def test_a_failure_by_chance_in_the_baseline_excuses_nothing(nights):
     nights.run(passed(flags=(Flag.FLAKY,)), passed("Pad", flags=(Flag.FLAKY,)), passed("Mul"))
     nights.run(passed(), failed("Pad"), passed("Mul"))
