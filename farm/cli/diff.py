@@ -4,7 +4,7 @@ import click
 from msgspec.structs import replace
 
 from farm.cli.options import flag_list, format_option, place_options
-from farm.cli.places import runs_dir
+from farm.cli.places import stored_runs
 from farm.core.results import Flag
 
 
@@ -37,16 +37,16 @@ def diff(
     """Show what changed from run A to run B. Exit 1 on a regression.
 
     B is the latest run by default. Without A, or where A is B itself, each case is compared with
-    its last real verdict before B. A run is named by its id, the start of it, or its label.
+    its last real verdict before B, in B's series first. A run is named by its id, the start of it,
+    its label, or LABEL~1 for the one before that label's latest.
     """
     from farm.analysis.diff import diff_runs
     from farm.analysis.gate import decide_gate
     from farm.cli.terminal import stdout, write_text
     from farm.core.runs import STATUS_OF_ANSWER, ExitStatus
     from farm.reports.diff import print_diff, render_json, render_markdown
-    from farm.store import Store
 
-    with Store(runs_dir()) as store:
+    with stored_runs() as store:
         new = store.load(new_name)
         fail_on = (*new.criteria.fail_on, *fail_on)
         new = replace(new, criteria=replace(new.criteria, fail_on=fail_on))

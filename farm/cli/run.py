@@ -44,6 +44,11 @@ if TYPE_CHECKING:
 @click.option("--markdown", type=FILE, help="Write the report as Markdown.")
 @click.option("--label", callback=not_blank, help="A name for the run, such as nightly.")
 @click.option(
+    "--revision",
+    callback=not_blank,
+    help="What was built, such as a commit. [default: what `farm build` recorded]",
+)
+@click.option(
     "--baseline",
     metavar="RUN",
     callback=not_blank,
@@ -79,6 +84,7 @@ def run(
     html: Path | None,
     markdown: Path | None,
     label: str | None,
+    revision: str | None,
     baseline: str | None,
     fail_on: tuple[Flag, ...],
     deadline: float | None,
@@ -91,7 +97,7 @@ def run(
 
     A GLOB matches a whole name in any letter case, with * and ?. Repeat an option, or separate
     globs by commas, to select more. --suite or --case alone runs no models, and --model alone no
-    test binaries. A RUN is an id, the start of one, or a label.
+    test binaries. A RUN is an id, the start of one, a label, or LABEL~1 for the one before.
 
     \b
     Exit status:
@@ -119,13 +125,14 @@ def run(
                 or bundle
                 or build
                 or label
+                or revision
                 or baseline
                 or fail_on
                 or not selection.is_everything
             ):
                 raise UsageError(
                     "--resume takes the bundles, selection, label and --fail-on from its run, "
-                    "and its baseline too."
+                    "and its revision and baseline too."
                 )
             request = _rest_of(resume)
         elif chosen := _new_request(selection, failed, fail_on, bundle):
@@ -144,7 +151,9 @@ def run(
             print_plan(plan)
             return 0
         left = None if deadline is None else deadline - (monotonic() - started)
-        request = replace(request, state_dir=state_dir(), wait=wait, deadline=left)
+        request = replace(
+            request, state_dir=state_dir(), wait=wait, deadline=left, revision=revision
+        )
         return run_in_terminal(request, files, label, on_regression).exit_code
 
 
@@ -171,9 +180,9 @@ def _failures_of(failed: str, config: "Config", selection: "Selection") -> "Requ
     from farm.cli.terminal import warn
     from farm.core.runs import ExitStatus
     from farm.runs.reruns import request_failures
-    from farm.store import Store
+    from farm.runs.series import store_of
 
-    with Store(state_dir()) as store:
+    with store_of(config, state_dir()) as store:
         earlier = store.load(failed)
     request = request_failures(config, selection, earlier)
     if request and earlier.criteria.bundle_path and not config.criteria.bundle_path:
@@ -196,9 +205,9 @@ def _as_gate(request: "Request", name: str) -> "Request":
     """Before the run is stored, so that its own label still means the run before it."""
     from farm.cli.terminal import warn
     from farm.runs.gating import baseline_warning, with_baseline
-    from farm.store import Store
+    from farm.runs.series import store_of
 
-    with Store(state_dir()) as store:
+    with store_of(request.config, state_dir()) as store:
         try:
             baseline = store.load(name)
         except UsageError as error:
@@ -218,7 +227,8 @@ def _built(request: "Request", no_docker: bool, deadline: float | None) -> "Requ
 
 def _rest_of(name: str) -> "Request":
     from farm.runs.reruns import request_rest
-    from farm.store import Store
+    from farm.runs.series import store_of
 
-    with Store(state_dir()) as store:
-        return request_rest(chosen_config(), store.load(name), store.load)
+    config = chosen_config()
+    with store_of(config, state_dir()) as store:
+        return request_rest(config, store.load(name), store.load)

@@ -15,6 +15,7 @@ from farm.engine import Plan, Request
 from farm.reports import render
 from farm.runs.gating import load_baseline
 from farm.runs.recording import RecordedRun
+from farm.runs.series import store_of
 from farm.store import Store, StoreError
 
 
@@ -32,7 +33,7 @@ def run_in_terminal(
         check_writable(file)
     recorded = RecordedRun(request, label)
     # One connection serves throughout, since the store's name may come to mean another file.
-    with Store(request.state_dir) as store:
+    with store_of(request.config, request.state_dir) as store:
         with on_first_signal(lambda number: recorded.stop(ExitStatus(128 + number))):
             with watching(request.cells) as display:
                 run = recorded.run_in(store, display)

@@ -11,13 +11,14 @@ from rich.console import Console
 from farm.analysis.changes import Change, Turn
 from farm.analysis.diff import Diff
 from farm.analysis.gate import has_run_nothing
-from farm.analysis.groups import Group
 from farm.core.gate import Baseline, Gate
-from farm.core.results import Result
+from farm.core.history import visit_of
+from farm.core.results import Outcome, Result
+from farm.core.runs import Run
 from farm.reports.ci_commands import inert_json
 from farm.reports.content.gate import GateContent, gate_content
-from farm.reports.history import sighting_json, sighting_words
-from farm.reports.json import SCHEMA, gate_json
+from farm.reports.history import revisions_words, sighting_json, sighting_words
+from farm.reports.json import SCHEMA, cell_json, gate_json
 from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.syntax import prose, text
 from farm.reports.page import Page
@@ -85,6 +86,7 @@ def render_json(diff: Diff, gate: Gate | None = None) -> str:
     document = {
         "schema": SCHEMA,
         "run": diff.run.id,
+        "revision": diff.run.revision,
         "against": diff.against.id if diff.against else None,
         "sources": diff.sources,
         "regressed": diff.regressed,
@@ -103,10 +105,14 @@ def _gate_content(diff: Diff, gate: Gate) -> GateContent:
     return gate_content(gate, diff.run, _baseline(diff))
 
 
+def _named(run: Run) -> str:
+    return f"{run.id} at {run.revision}" if run.revision else run.id
+
+
 def _compared(diff: Diff) -> str:
-    run = f"Run {diff.run.id}" + ("" if diff.run.finished else ", which has not finished,")
+    run = f"Run {_named(diff.run)}" + ("" if diff.run.finished else ", which has not finished,")
     if diff.against:
-        return f"{run} is compared with run {diff.against.id}."
+        return f"{run} is compared with run {_named(diff.against)}."
     if not diff.sources:
         return f"{run} has no verdict that can be compared with an earlier one."
     sources = at_most([f"{count} from {source}" for source, count in diff.sources.items()], 3)
@@ -134,7 +140,7 @@ def _sections(diff: Diff, full: bool) -> Iterator[tuple[str, list[_Part]]]:
         if not changes or (turn is Turn.STILL_FAILING and not full):
             continue
         if turn is Turn.REGRESSED:
-            parts = list(_by_cause(changes, diff.causes, full))
+            parts = list(_by_cause(diff, changes, full))
         elif turn in (Turn.NO_VERDICT, Turn.UNCOMPARED):
             parts = list(_by_reason(changes, full))
         else:
@@ -142,9 +148,9 @@ def _sections(diff: Diff, full: bool) -> Iterator[tuple[str, list[_Part]]]:
         yield _TITLES[turn], parts
 
 
-def _by_cause(changes: Sequence[Change], groups: Sequence[Group], full: bool) -> Iterator[_Part]:
+def _by_cause(diff: Diff, changes: Sequence[Change], full: bool) -> Iterator[_Part]:
     left = {(change.cell, change.case): change for change in changes}
-    for group in groups:
+    for group in diff.causes:
         members = [left.pop((result.cell, result.case)) for result in group.results]
         cause = group.cause
         lead = f"{plural(len(members), 'case')}: {cause.id if cause else 'cause not known'}"
@@ -153,6 +159,7 @@ def _by_cause(changes: Sequence[Change], groups: Sequence[Group], full: bool) ->
             f"Message: {group.message}" if group.message else "",
             f"Blame: {blamed(group.blame)}" if group.blame else "",
             f"Remedy: {cause.remedy}" if cause and cause.remedy else "",
+            *_revisions(diff, members),
         ]
         yield _Part(_lines(members, full), lead, list(filter(None, notes)))
     flagged: defaultdict[str, list[Change]] = defaultdict(list)
@@ -162,6 +169,21 @@ def _by_cause(changes: Sequence[Change], groups: Sequence[Group], full: bool) ->
     for what, members in flagged.items():
         lead = f"{plural(len(members), 'case')}: {what} --fail-on names"
         yield _Part(_lines(members, full), lead)
+
+
+def _revisions(diff: Diff, regressions: Sequence[Change]) -> list[str]:
+    """Between which revisions these cases broke."""
+    # Runs may lie between two that were named, so neither is known to be the first or the last.
+    if diff.against:
+        return []
+    now = {record.cell: visit_of(diff.run, record).revision for record in diff.run.cells}
+    spans = dict.fromkeys(
+        revisions_words(now[each.cell], each.before.visit.revision)
+        for each in regressions
+        if each.before and each.before.outcome is Outcome.PASSED
+    )
+    known = at_most([span for span in spans if span], _PLACES_SHOWN)
+    return [f"Revisions: {'; '.join(known)}"] if known else []
 
 
 def _by_reason(changes: Sequence[Change], full: bool) -> Iterator[_Part]:
@@ -208,7 +230,7 @@ def _story(change: Change) -> str:
 
 def _change_json(change: Change) -> dict[str, Any]:
     return {
-        **change.cell.names,
+        **cell_json(change.cell),
         **asdict(change.case),
         "before": sighting_json(change.before) if change.before else None,
         "now": _result_json(change.now) if change.now else None,

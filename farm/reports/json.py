@@ -30,6 +30,7 @@ def render(run: Run) -> str:
         "finished": run.finished.isoformat(timespec="seconds") if run.finished else None,
         "exit_code": run.exit_code,
         "label": run.label,
+        "revision": run.revision,
         "imported": run.imported,
         "fail_on": run.criteria.fail_on,
         "gate": gate_json(gate, run.criteria.baseline) if gate else None,

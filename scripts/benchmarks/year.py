@@ -32,6 +32,7 @@ COMMANDS = [
     (["runs", "--limit", str(NIGHTS)], 0),
     (["history", "Op7_CpuAcc_Test"], 0),
 ]
+PULL_REQUESTS_A_DAY = 3
 _FIRST_NIGHT = datetime(2025, 1, 1, 3, tzinfo=UTC)
 
 
@@ -42,23 +43,35 @@ def year(folder: Path, repeats: int) -> str:
     lines = [f"{NIGHTS} nights of {results:,} results, in a store of {megabytes:.0f} MB:"]
     for arguments, status in COMMANDS:
         [took] = in_turn(repeats, timed([*FARM, *arguments, "--state", folder], folder, status))
-        lines.append(f"  farm {' '.join(arguments)}: {took}")
-    return "\n".join(lines)
+        lines.append(f"  farm {' '.join(arguments)}: {took}, {took.cpu:.2f} s of CPU")
+    return "\n".join([*lines, *_with_pull_requests(folder / "busy", repeats)])
 
 
-def build_year(folder: Path, nights: int = NIGHTS) -> None:
+def _with_pull_requests(folder: Path, repeats: int) -> list[str]:
+    build_year(folder, pull_requests=PULL_REQUESTS_A_DAY)
+    _record(folder, night=NIGHTS, failing=range(2, 9), label="pr-new")
+    lines = [f"With {PULL_REQUESTS_A_DAY} runs of pull requests a day between the nights:"]
+    for names in (["nightly", "nightly"], [], ["nightly~1", "nightly"]):
+        [took] = in_turn(repeats, timed([*FARM, "diff", *names, "--state", folder], folder, 1))
+        lines.append(f"  {' '.join(['farm diff', *names])}: {took}, {took.cpu:.2f} s of CPU")
+    return lines
+
+
+def build_year(folder: Path, nights: int = NIGHTS, pull_requests: int = 0) -> None:
     """The first night and the last are recorded. Those between are copies, which is quicker."""
     _record(folder, night=0, failing=range(2))
     with closing(sqlite3.connect(folder / FILE_NAME)) as connection, connection:
         connection.execute("PRAGMA cache_size = -200000")
         for night in range(1, nights - 1):
-            _copy_first_night(connection, night)
+            _copy_first_night(connection, night, 0, "nightly")
+            for hour in range(1, pull_requests + 1):
+                _copy_first_night(connection, night, hour, f"pr-{night}-{hour}")
     _record(folder, night=nights - 1, failing=range(1, 8))
 
 
-def _record(folder: Path, night: int, failing: range) -> None:
+def _record(folder: Path, night: int, failing: range, label: str = "nightly") -> None:
     with Store(folder, lambda: _FIRST_NIGHT + timedelta(days=night)) as store:
-        recorder = store.begin(Selection(), CELLS, label="nightly")
+        recorder = store.begin(Selection(), CELLS, label=label)
         for cell in CELLS:
             recorder(CellObserved(cell, _bundle(night)))
             for number in range(CASES_IN_A_CELL):
@@ -81,13 +94,13 @@ def _result(cell: Cell, number: int, fails: bool) -> Result:
     return Result(cell, case, outcome, 0.02, output, attempts=attempts)
 
 
-def _copy_first_night(connection: sqlite3.Connection, night: int) -> None:
-    started = _FIRST_NIGHT + timedelta(days=night)
-    key = night + 1
+def _copy_first_night(connection: sqlite3.Connection, night: int, hour: int, label: str) -> None:
+    started = _FIRST_NIGHT + timedelta(days=night, hours=hour)
+    [[key]] = connection.execute("SELECT max(run_key) + 1 FROM runs")
     connection.execute(
         """INSERT INTO runs (run_key, id, started, finished, selection, label)
-        SELECT ?1, ?2, ?3, ?3, selection, label FROM runs WHERE run_key = 1""",
-        (key, f"{started:%Y%m%d-%H%M%S}", started.isoformat()),
+        SELECT ?1, ?2, ?3, ?3, selection, ?4 FROM runs WHERE run_key = 1""",
+        (key, f"{started:%Y%m%d-%H%M%S}", started.isoformat(), label),
     )
     connection.execute(
         """INSERT INTO run_cells (run_key, cell_key, listed, bundle)
