@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import islice
 
 from msgspec import Struct
 
 from farm.analysis.coverage import is_same_model
 from farm.analysis.diff import as_past
+from farm.analysis.speed import Speed, speed_of
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import Past, Sighting
 from farm.core.results import SETBACKS, Flag
@@ -19,12 +21,12 @@ class Point(Struct, frozen=True):
     run: str
     started: datetime
     revision: str | None
-    latency: float
-    """In seconds, as is the reference's."""
+    latency: float | None
+    """In seconds. It is the reference's where the run has no delegate."""
     reference_latency: float | None
     speed_up: float | None
-    rough: bool
-    """Whether it was only noted while the model was judged, with other work going on."""
+    measured: bool
+    throttled: str | None
     new_model: bool
     """Whether the model's file differs from the previous point's."""
     flags: Sequence[Flag]
@@ -40,10 +42,9 @@ class Curve(Struct, frozen=True):
 
 def points_of(sightings: Sequence[Sighting]) -> list[Point]:
     """The latest, oldest first, from sightings that are newest first."""
-    timed = [each for each in sightings if each.details.get("latency")][:CURVE_LENGTH][::-1]
-    return [
-        _point(seen, previous) for seen, previous in zip(timed, timed[:1] + timed, strict=False)
-    ]
+    speeds = ((seen, speed) for seen in sightings if (speed := speed_of(seen)))
+    timed = list(islice(speeds, CURVE_LENGTH))[::-1]
+    return [_point(seen, speed, timed[max(at - 1, 0)][0]) for at, (seen, speed) in enumerate(timed)]
 
 
 def curves_of(run: Run, pasts: Mapping[Cell, Past]) -> list[Curve]:
@@ -57,16 +58,16 @@ def curves_of(run: Run, pasts: Mapping[Cell, Past]) -> list[Curve]:
     return sorted((each for each in curves if len(each.points) > 1), key=lambda c: c.case.name)
 
 
-def _point(seen: Sighting, previous: Sighting) -> Point:
-    latency, reference = seen.details["latency"], seen.details.get("reference_latency")
+def _point(seen: Sighting, speed: Speed, previous: Sighting) -> Point:
     return Point(
         run=seen.visit.run,
         started=seen.visit.started,
         revision=seen.visit.revision,
-        latency=latency,
-        reference_latency=reference,
-        speed_up=reference / latency if reference else None,
-        rough="timing" not in seen.details,
+        latency=speed.latency or speed.reference_latency,
+        reference_latency=speed.reference_latency,
+        speed_up=speed.speed_up,
+        measured=speed.measured,
+        throttled=speed.throttled,
         new_model=not is_same_model(seen.details, previous.details),
         flags=[flag for flag in seen.flags if flag in SETBACKS],
     )

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from farm.core.cells import Kind
+from farm.core.history import Sighting
 from farm.core.results import Result
 from farm.core.timing import reference_timing_of, throttling_of, timing_of
 
@@ -23,9 +23,9 @@ class Speed(Struct, frozen=True):
         return self.reference_latency / self.latency
 
 
-def speed_of(result: Result) -> Speed | None:
+def speed_of(result: Result | Sighting) -> Speed | None:
     """A model that failed has none, since a wrong answer may well be a quick one."""
-    if result.case.kind is not Kind.MODEL or result.outcome.is_failure:
+    if result.outcome.is_failure:
         return None
     details = result.details
     ours, theirs = details.get("latency"), details.get("reference_latency")

@@ -3,7 +3,7 @@
 import click
 
 from farm.cli.options import place_options
-from farm.cli.places import chosen_config, runs_dir
+from farm.cli.places import chosen_config, runs_dir, stored_runs
 from farm.core.errors import UsageError
 
 
@@ -33,9 +33,8 @@ def _draft(run_id: str | None) -> None:
     from farm.analysis.expectations import stale_expectations
     from farm.cli.terminal import tell, write_text
     from farm.reports.known import as_yaml
-    from farm.store import Store
 
-    with Store(runs_dir()) as store:
+    with stored_runs() as store:
         run = store.load(run_id)
     if drafts := as_yaml(draft_expectations(run)):
         # The empty line also ends the last one of a file that lacks its newline.
@@ -53,13 +52,15 @@ def _prune(run_id: str | None) -> None:
     from farm.config.editing import ListFile
     from farm.core.selection import EVERYTHING
     from farm.reports.text import one_line
-    from farm.store import Store, StoreError
+    from farm.store import StoreError
 
     config = chosen_config()
     if not (file := config.expectations_file):
         raise UsageError(f"{config.path} names no `expectations`, so there is nothing to prune.")
-    with Store(runs_dir()) as store:
+    with stored_runs() as store:
         run = store.load(run_id)
+        if run.config not in (None, config.name_in(runs_dir())):
+            raise UsageError(f"Run {run.id} is of another config, {run.config}. Name one of this.")
         found = unused_expectations(
             config.criteria.expectations,
             run,

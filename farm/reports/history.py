@@ -8,15 +8,17 @@ from msgspec.structs import asdict
 from rich.console import Console
 
 from farm.analysis.history import Flakiness, History, needed_retry
+from farm.analysis.latencies import Point, points_of
 from farm.core.history import Sighting
 from farm.core.results import Flag, Outcome, Result
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA, cell_json
 from farm.reports.page import Page
-from farm.reports.wording import outcome_words, plural
+from farm.reports.wording import latency, outcome_words, plural, times
 
 STRIP_LENGTH = 30
 _BUNDLE_DIGITS = 16
+_BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=*#"
 _MARKS = {
     Outcome.PASSED: ".",
     Outcome.FAILED: "F",
@@ -32,6 +34,7 @@ _LEGEND = (
 
 def print_histories(histories: Sequence[History], console: Console) -> None:
     page = Page(console)
+    bars = _ASCII_BARS if console.options.ascii_only else _BARS
     for case, its_cells in groupby(histories, lambda history: history.case):
         page.line(str(case), "bold")
         cells = list(its_cells)
@@ -43,6 +46,8 @@ def print_histories(histories: Sequence[History], console: Console) -> None:
             page.line(f"  {history.cell!s:<{width}}  {strip:>{length}}  {_state(history)}", style)
             for detail in _details(history):
                 page.line(f"    {detail}")
+            for line in _latency_plots(points_of(history.sightings), bars):
+                page.line(f"    {line}")
         page.line()
     page.line(_LEGEND, "dim")
 
@@ -110,6 +115,25 @@ def _details(history: History) -> Iterator[str]:
         yield _how_flaky(history.flakiness)
 
 
+def _latency_plots(points: Sequence[Point], bars: str) -> Iterator[str]:
+    """A `|` is a change of the model's file."""
+    for name, words, values in (
+        ("latency", latency, [each.latency for each in points]),
+        ("speed-up", times, [each.speed_up for each in points]),
+    ):
+        if known := [(point, value) for point, value in zip(points, values, strict=True) if value]:
+            low, high = min(value for _, value in known), max(value for _, value in known)
+            # At least a quarter is spanned, so that noise does not fill the height.
+            step = max(high - low, high / 4) / (len(bars) - 1)
+            plot = "".join(
+                "|" * point.new_model + bars[-1 - round((high - value) / step)]
+                for point, value in known
+            )
+            last, now = known[-1]
+            about = "" if last.measured else "~"
+            yield f"{name:<8} {plot}  {words(low)} to {words(high)}, now {about}{words(now)}"
+
+
 def _when(seen: Sighting) -> str:
     visit = seen.visit
     bundle = f", bundle {visit.bundle[:_BUNDLE_DIGITS]}" if visit.bundle else ""
@@ -124,6 +148,10 @@ def _how_flaky(flakiness: Flakiness) -> str:
     return f"flaky: in {plural(flakiness.verdicts, 'verdict')}, {' and '.join(filter(None, signs))}"
 
 
+def _point_json(point: Point) -> dict[str, Any]:
+    return {**asdict(point), "started": point.started.isoformat(timespec="seconds")}
+
+
 def _history_json(history: History) -> dict[str, Any]:
     return {
         **cell_json(history.cell),
@@ -134,4 +162,5 @@ def _history_json(history: History) -> dict[str, Any]:
         "flaky": history.flakiness.is_flaky,
         "flakiness": asdict(history.flakiness),
         "recent": [sighting_json(each) for each in reversed(history.sightings[:STRIP_LENGTH])],
+        "latencies": [_point_json(each) for each in points_of(history.sightings)],
     }

@@ -147,6 +147,11 @@ def latency(seconds: float) -> str:
     return f"{number(milliseconds)} ms" if milliseconds < 999.5 else f"{number(seconds)} s"
 
 
+def times(factor: float) -> str:
+    """Such as "2.5x"."""
+    return f"{number(factor, digits=2)}x"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}{'es' if noun[-1] == 's' else 's'}"
 

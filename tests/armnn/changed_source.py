@@ -35,6 +35,7 @@ def test_a_build_that_refuses_one_more_operator_fails_the_gate(project, tmp_path
         tflite=["2.14"],
         bundle={"path": "bundle", "tests": []},
         models=["classifier.tflite"],
+        timing=0,
     )
     gate = ("run", "--baseline", "nightly", "--label", "pr")
     assert project.run("--label", "nightly").status == 0

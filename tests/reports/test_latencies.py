@@ -29,8 +29,8 @@ def lab(project):
 
 def test_history_plots_each_latency_and_speed_up(lab):
     text = lab.farm("history", "*").stdout
-    assert "latency  ▁▁█|▃  10 ms to 40 ms, now about 20 ms" in text
-    assert "speed-up ██▁|▃  0.5x to 2x, now about 1x" in text
+    assert "latency  ▁▁█|▃  10 ms to 40 ms, now ~20 ms" in text
+    assert "speed-up ██▁|▃  0.5x to 2x, now ~1x" in text
 
     cases = json.loads(lab.farm("history", "*", "--format", "json").stdout)["cases"]
     speed_ups = {case["name"]: [each["speed_up"] for each in case["latencies"]] for case in cases}

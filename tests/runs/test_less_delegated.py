@@ -27,6 +27,7 @@ def first(project):
         bundle={"path": "bundle", "tests": []},
         models=["net.tflite"],
         delegate="libexample.so",
+        timing=0,
     )
     build(project)
     assert project.run("--fail-on", "less_delegated").status == 0

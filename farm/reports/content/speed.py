@@ -10,7 +10,7 @@ from farm.core.runs import Run
 from farm.core.timing import Conditions, Timing, reference_timing_of, throttling_of, timing_of
 from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.content.models import models_that_ran
-from farm.reports.wording import Tone, category_of, latency, number, places_of, with_variants
+from farm.reports.wording import Tone, category_of, latency, number, places_of, times, with_variants
 
 _HEADINGS = ("Model", "On", "With", "Median", "Spread", "Repeats", "First", "Memory", "Conditions")
 
@@ -72,7 +72,7 @@ def _speed_entry(result: Result) -> Entry:
         ("" if speed.measured else "~") + latency(speed.latency or speed.reference_latency or 0)
     ]
     if speed.speed_up:
-        words.append(f"{number(speed.speed_up, digits=2)}x")
+        words.append(times(speed.speed_up))
     if speed.throttled:
         words.append("throttled")
     return Entry(", ".join(words), Tone.DOUBTFUL if speed.throttled else Tone.PLAIN)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from farm.analysis.latencies import Curve, Point
-from farm.reports.wording import Tone, latency, number, places_of
+from farm.reports.wording import Tone, latency, places_of, times
 
 
 class Dot(Struct, frozen=True):
@@ -48,7 +48,7 @@ def _figure(curve: Curve) -> Figure:
     points = curve.points
     plots = [
         _plot("Latency", points, [each.latency for each in points], latency),
-        _plot("Speed-up", points, [each.speed_up for each in points], _times, par=1),
+        _plot("Speed-up", points, [each.speed_up for each in points], times, par=1),
     ]
     return Figure(
         model=curve.case.name,
@@ -86,12 +86,9 @@ def _title(point: Point, value: str) -> str:
     notes = [
         f"{value} in {point.run}",
         point.revision and f"at {point.revision}",
-        point.rough and "a rough figure",
-        point.new_model and "a changed model",
+        "" if point.measured else "a rough figure",
+        point.throttled and "throttled",
+        "a changed model" if point.new_model else "",
         *point.flags,
     ]
     return ", ".join(note for note in notes if note)
-
-
-def _times(factor: float) -> str:
-    return f"{number(factor)}x"
