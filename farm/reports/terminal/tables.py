@@ -75,7 +75,7 @@ def print_grid(grid: Grid, page: Page) -> None:
     rest = [line[1:] for line in lines]
     if _width(lines, page) <= page.width:
         _print_lines(lines, page)
-    elif grid.labels == 2 and _is_crowded_by_place(rest, page):
+    elif grid.labels > 1 and _is_crowded_by_place(rest, page):
         titles = [f"{line[0].text} on {line[1].text}" for line in lines]
         _print_lines([line[2:] for line in lines], page, titles)
     else:
