@@ -54,11 +54,11 @@ def verdicts_needed(now: Result) -> int:
 
 
 def changes_in(
-    run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
+    run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit], in_series: bool
 ) -> Iterator[Change]:
     """For a case that has a result. It has at most one change of each turn."""
     change = _change_in_verdict(run, now, sightings, visits)
-    setbacks = list(setbacks_of(now, sightings))
+    setbacks = list(setbacks_of(now, sightings, in_series))
     changes = {change.turn: change} if change else {}
     for setback in setbacks:
         turn = Turn(setback.flag.value)

@@ -33,6 +33,7 @@ class Diff(Struct, frozen=True):
 def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     """`baseline` is another run, or what `Store.past_of(run)` gives."""
     pasts = as_past(baseline) if isinstance(baseline, Run) else baseline
+    in_series = not isinstance(baseline, Run)
     records = {record.cell: record for record in run.cells}
     places = {cell.common for cell in records}
     for cell in pasts:
@@ -44,7 +45,7 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
     sources: Counter[str] = Counter()
     for cell, record in records.items():
-        found = list(_changes(run, record, pasts, sources))
+        found = list(_changes(run, record, pasts, sources, in_series))
         moved = () if all(change.now for change in found) else _tests_beside(cell, run)
         for change in found:
             if change.now or change.case not in moved:
@@ -71,7 +72,7 @@ def _tests_beside(cell: Cell, run: Run) -> set[Case]:
 
 
 def _changes(
-    run: Run, record: CellRecord, pasts: Mapping[Cell, Past], sources: Counter[str]
+    run: Run, record: CellRecord, pasts: Mapping[Cell, Past], sources: Counter[str], in_series: bool
 ) -> Iterator[Change]:
     visit, past = visit_of(run, record), pasts.get(record.cell, Past())
 
@@ -84,7 +85,7 @@ def _changes(
             sightings = [Sighting(v, Outcome.PASSED) for v in past.visits if v.clears(visit)]
         if result.outcome.is_verdict and sightings and sightings[0].outcome.is_verdict:
             sources[sightings[0].visit.run] += 1
-        yield from changes_in(run, result, sightings, past.visits)
+        yield from changes_in(run, result, sightings, past.visits, in_series)
     present = {result.case for result in record.results}
     ran = {result.case.binary for result in record.results if result.outcome.is_verdict}
     for case in (case for case in past.cases if case not in present):

@@ -11,6 +11,7 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from farm.analysis.coverage import coverage_loss, last_coverage
+from farm.analysis.slowdowns import describe, slowdown
 from farm.core.cells import Cell, Kind
 from farm.core.history import Past, Sighting, sightings_of
 from farm.core.results import Flag, Result
@@ -30,10 +31,13 @@ class Setback(Struct, frozen=True):
         return {**self.figures, "summary": self.words}
 
 
-def setbacks_of(now: Result, sightings: Sequence[Sighting]) -> Iterator[Setback]:
-    """`sightings` are the earlier ones, newest first."""
+def setbacks_of(now: Result, sightings: Sequence[Sighting], in_series: bool) -> Iterator[Setback]:
+    """`sightings` are the earlier ones, newest first: its series', or else one named run's."""
     if now.case.kind is not Kind.MODEL or not now.outcome.is_verdict:
         return
+    if found := slowdown(now, sightings, counts_creep=in_series):
+        sighting, comparison = found
+        yield Setback(Flag.SLOWER, sighting, describe(comparison), to_builtins(comparison))
     if (before := last_coverage(now, sightings)) and (loss := coverage_loss(now, before)):
         yield Setback(Flag.LESS_DELEGATED, before, str(loss), to_builtins(loss))
 
@@ -41,7 +45,8 @@ def setbacks_of(now: Result, sightings: Sequence[Sighting]) -> Iterator[Setback]
 def flag_setbacks(run: Run, pasts: Mapping[Cell, Past]) -> Iterator[Result]:
     """The results that have any, each with their flags and with details under the flags' names."""
     for result in run.results:
-        if found := list(setbacks_of(result, sightings_of(pasts, result.cell, result.case))):
+        sightings = sightings_of(pasts, result.cell, result.case)
+        if found := list(setbacks_of(result, sightings, in_series=not run.criteria.baseline)):
             flags = dict.fromkeys([*result.flags, *(each.flag for each in found)])
             details = {**result.details, **{each.flag.value: each.details for each in found}}
             yield replace(result, flags=tuple(flags), details=details)

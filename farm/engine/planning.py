@@ -105,18 +105,19 @@ def make_request(config: Config, selection: Selection) -> Request:
 
 
 def make_plan(request: Request) -> Plan:
-    selected = _selected_models(request.config, request.selection)
+    selected = _selected_models(request)
     return Plan(request, list(_workloads(request, selected)), selected)
 
 
-def _selected_models(config: Config, selection: Selection) -> "SelectedModels | None":
+def _selected_models(request: Request) -> "SelectedModels | None":
+    config, selection = request.config, request.selection
     sources = [each for each in config.models if matches(selection.models, each.name)]
     if not (sources and selection.wants_models):
         return None
     # NumPy and TFLite's schema are slow to import.
     from farm.engine.workloads.models import SelectedModels
 
-    return SelectedModels(sources)
+    return SelectedModels(sources, request.earlier_speeds, request.run_id or "")
 
 
 def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[Workload]:

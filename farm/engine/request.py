@@ -9,6 +9,7 @@ from farm.config import Config
 from farm.core.cells import Case, Cell
 from farm.core.results import Result
 from farm.core.selection import Selection
+from farm.core.speed import EarlierSpeeds
 
 DEFAULT_WAIT = 600.0
 
@@ -45,6 +46,8 @@ class Request(Struct, frozen=True, kw_only=True):
     earlier: tuple[Result, ...] = ()
     """What a run that is being resumed has found already."""
     durations: tuple[Durations, ...] = ()
+    earlier_speeds: tuple[EarlierSpeeds, ...] = ()
+    """What each model's latency is compared with."""
     failed_builds: tuple[FailedBuild, ...] = ()
     only_lists: bool = False
     """Its cases are planned, and none runs."""

@@ -8,12 +8,13 @@ from farm.analysis.diff import as_past
 from farm.analysis.setbacks import flag_setbacks
 from farm.core.errors import Fault
 from farm.core.events import CaseFinished, Event, Heartbeat, Listener
-from farm.core.results import SETBACKS
+from farm.core.results import SETBACKS, Flag
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Request, Stop, execute
 from farm.engine.request import Durations
 from farm.runs.gating import answer_gate, load_baseline
 from farm.runs.reruns import binaries_of
+from farm.runs.speeds import earlier_speeds
 from farm.store import Recorder, Store, StoreError
 
 
@@ -52,8 +53,11 @@ class RecordedRun:
         try:
             durations = [Durations(*each) for each in store.durations(request.cells).items()]
             request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
+            has_models = request.config.models and request.selection.wants_models
+            if has_models:
+                request = self._with_earlier_speeds(request, store, recorder)
             self._execute(request, recorder, listener)
-            if request.config.models and request.selection.wants_models:
+            if has_models:
                 self._flag_setbacks(store, recorder)
         except KeyboardInterrupt:
             recorder.finish(self._stopped_with or ExitStatus.SIGINT)
@@ -75,6 +79,16 @@ class RecordedRun:
                 *(request.state_dir, recorder.run_id),
             )
         return store.load(recorder.run_id)
+
+    def _with_earlier_speeds(self, request: Request, store: Store, recorder: Recorder) -> Request:
+        try:
+            earlier = earlier_speeds(request, recorder.run_id, self._baseline, store)
+        except StoreError as error:
+            if Flag.SLOWER in request.config.criteria.fail_on:
+                raise
+            logging.getLogger(__name__).warning("No latency is compared with its past. %s", error)
+            return request
+        return replace(request, earlier_speeds=earlier)
 
     def _flag_setbacks(self, store: Store, recorder: Recorder) -> None:
         """Before the run is finished, so that it is never stored as OK and then as failed."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.analysis.changes import verdicts_needed
+from farm.analysis.changes import MODEL_VERDICTS_COMPARED, verdicts_needed
 from farm.core.backends import has_left_common
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import UsageError
@@ -40,8 +40,7 @@ class _Recent(Struct, frozen=True):
 
 def past_of(database: Database, run: Run) -> dict[Cell, Past]:
     """What its series knows, and where that is nothing, what its config does."""
-    of_series, of_all = runs_before(database, run.id)
-    scopes = [of_all] if of_series in ([], of_all) else [of_series, of_all]
+    scopes = _scopes(database, run.id)
     cases, cell_keys = _cases(database), keys_by_cell(database)
     keys = {case.id: key for key, case in cases.items()}
     binaries = _binaries(cases)
@@ -76,6 +75,29 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
             known = pasts.get(common, Past()).cases
             pasts[common] = Past(list(recent.visits.values()), {**found, **known})
     return pasts
+
+
+def past_of_models(
+    database: Database, run_id: str, cells: Sequence[Cell], models: Sequence[Case]
+) -> dict[tuple[Cell, Case], list[Sighting]]:
+    """What `past_of` will give for them, where they have a past."""
+    scopes, cell_keys = _scopes(database, run_id), keys_by_cell(database)
+    keys = dict(map(tuple, database.execute("SELECT id, case_key FROM cases WHERE kind = 'model'")))
+    pasts = {}
+    for cell in filter(cell_keys.__contains__, cells):
+        archives = [CellArchive(database, cell_keys[cell], scope) for scope in scopes]
+        for model in (each for each in models if each.id in keys):
+            key, limit = keys[model.id], MODEL_VERDICTS_COMPARED
+            found = (each.verdicts(key, limit, skips=False, imports=False) for each in archives)
+            if sightings := next(filter(None, found), None):
+                pasts[cell, model] = sightings
+    return pasts
+
+
+def _scopes(database: Database, run_id: str) -> list[list[int]]:
+    """The keys of the runs before it: those of its series, and then those of its config."""
+    of_series, of_all = runs_before(database, run_id)
+    return [of_all] if of_series in ([], of_all) else [of_series, of_all]
 
 
 def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]:

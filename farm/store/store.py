@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from farm.core.cells import Cell
+from farm.core.cells import Case, Cell
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
 from farm.core.gate import Gate
-from farm.core.history import Past, RunSummary
+from farm.core.history import Past, RunSummary, Sighting
 from farm.core.runs import Run
 from farm.core.selection import Selection
 from farm.store.claims import Claim, live_runs
@@ -23,7 +23,7 @@ from farm.store.gates import troubled_cases, write_gate
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_header, load_run, record_of
 from farm.store.names import find_run
-from farm.store.pasts import past_of, past_of_cases
+from farm.store.pasts import past_of, past_of_cases, past_of_models
 from farm.store.placements import last_placements
 from farm.store.pruning import baselines_needed, old_runs, remove_runs
 from farm.store.recorder import Clock, Recorder
@@ -224,6 +224,13 @@ class Store:
         """The last verdicts before this run, on its cases and on those that it has lost."""
         with self._reading(f"A run before {run.id}") as database:
             return past_of(database, run)
+
+    def past_of_models(
+        self, run_id: str, cells: Sequence[Cell], models: Sequence[Case]
+    ) -> Mapping[tuple[Cell, Case], Sequence[Sighting]]:
+        """Their last verdicts before this run, which need not have any results yet."""
+        with self._reading(f"A run before {run_id}") as database:
+            return past_of_models(database, run_id, cells, models)
 
     def past_of_cases(
         self, globs: Sequence[str], where: Selection, label: str | None = None

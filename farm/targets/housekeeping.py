@@ -36,6 +36,16 @@ def mark_used(shell: Shell, workdir: str, bundle_hash: str) -> None:
     )
 
 
+def keep_longer(shell: Shell, workdir: str, hashes: Collection[str]) -> None:
+    """Count those that are still there as wanted now."""
+    if hashes:
+        shell.run(
+            f"cd {quote(f'{workdir}/used')} || exit\n"
+            f"for mark in {' '.join(map(quote, sorted(hashes)))}; do\n"
+            f'[ ! -L "$mark" ] || ln -sf {int(time.time())} "$mark"; done'
+        )
+
+
 def unused_bundles(shell: Shell, workdir: str, days: int, spared: Collection[str]) -> list[str]:
     """The hashes of those that no run has wanted for `days`."""
     done = shell.run(

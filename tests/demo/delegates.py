@@ -15,6 +15,7 @@ FAULTS = {
     "leaves-tanh": "It leaves TANH to TFLite.",
     "crashes-softmax": "Running SOFTMAX raises SIGSEGV.",
     "hangs-softmax": "Running SOFTMAX never ends.",
+    "works-harder": "It does its work as many times over as the file `work` beside it says: 1.25.",
     "off-by-one": "Quantized results round up: each within a step, and all the same way.",
 }
 

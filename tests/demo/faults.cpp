@@ -1,8 +1,11 @@
 // Stands in for the example's partition.cpp and delegate.cpp, and spoils their calls to the library
 // as FAULT says.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
+#include <string>
 #include <string_view>
 
 #include "partition.h"
@@ -44,7 +47,29 @@ bool follows_mul(const Operation& operation, const std::vector<Step>& steps) {
     return false;
 }
 
+// From the library's own bundle, so that one build of it serves as many.
+double work_asked_for() {
+    Dl_info library;
+    dladdr(&fault, &library);
+    const std::string path = library.dli_fname;
+    std::FILE* file = std::fopen((path.substr(0, path.rfind('/')) + "/work").c_str(), "r");
+    double times = 1;
+    if (file) {
+        if (std::fscanf(file, "%lf", &times) != 1) std::abort();
+        std::fclose(file);
+    }
+    return times;
+}
+
+// For 1.25, every fourth operator runs twice.
+void run_more_often(Backend backend, const Operation& operation) {
+    static const double times = work_asked_for();
+    static double due = 0;
+    for (due += times; due >= 1; due -= 1) run(backend, operation);
+}
+
 void faulty_run(Backend backend, const Operation& operation, const std::vector<Step>& steps) {
+    if (fault == "works-harder") return run_more_often(backend, operation);
     if (operation.op == Operator::Softmax) {
         if (fault == "crashes-softmax") std::raise(SIGSEGV);
         while (fault == "hangs-softmax") pause();

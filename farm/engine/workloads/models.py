@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from farm.bundles import Bundle
@@ -15,6 +15,7 @@ from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import BundleFault, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
+from farm.core.speed import EarlierSpeeds, TimedBundle
 from farm.engine.connecting import is_loss
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch, Contents
@@ -28,12 +29,14 @@ from farm.engine.workloads.interpreters import (
     deploy_model,
 )
 from farm.engine.workloads.roles import Observer, barred_backends
+from farm.engine.workloads.slowdowns import SpeedCheck
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.graph import InvalidModel
 from farm.models.judging import judge
 from farm.models.running import opaque
 from farm.models.running.executor import DeviceExecutor
 from farm.models.timing import timing_details
+from farm.targets.housekeeping import keep_longer
 from farm.targets.launch import Site
 from farm.targets.preflight import misfits, symbol_faults
 from farm.targets.shell import Shell
@@ -42,8 +45,15 @@ from farm.targets.shell import Shell
 class SelectedModels:
     """The selected models, each read once, when it is first needed."""
 
-    def __init__(self, sources: Sequence[ModelSource]) -> None:
+    def __init__(
+        self,
+        sources: Sequence[ModelSource],
+        earlier: Sequence[EarlierSpeeds] = (),
+        run_id: str = "",
+    ) -> None:
         self.cases = {Case.named(Kind.MODEL, source.name): source for source in sources}
+        self.earlier = {(each.cell, each.case_id): each for each in earlier}
+        self.run_id = run_id
 
     @cached_property
     def models(self) -> dict[Case, ModelBundle]:
@@ -155,6 +165,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         site = Site(device.session.workdir, (), self.target.launcher)
         if bundle:
             site = device.deploy(shell, bundle, self.cells[0].column)
+            keep_longer(shell, device.session.workdir, self._earlier_bundles())
         interpreters = {
             runtime: source.install(device, shell, site)
             for runtime, source in self._sources.items()
@@ -187,6 +198,19 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         if library and self.bundle and opaque.is_opaque(self.bundle(), library):
             return library
         return None
+
+    def timed_bundle(self, cell: Cell) -> TimedBundle | None:
+        if not self.bundle:
+            return None
+        bundle, path = self.bundle(), str(self.config.bundle_path(cell))
+        return TimedBundle(bundle.hash, path, bundle.library_dirs, self._delegate_library())
+
+    def interpreter_kind(self, runtime: str | None) -> str:
+        return type(self._sources[runtime]).__name__
+
+    def _earlier_bundles(self) -> set[str]:
+        ours = (each for each in self.selected.earlier.values() if each.cell in self.cells)
+        return {bundle_hash for each in ours for bundle_hash in each.speeds[0].bundles}
 
     def _start_fault(self, shell: Shell, runner: "ModelRunner", cell: Cell) -> Fault | None:
         """A model with settings of its own may start the delegate where others cannot."""
@@ -266,19 +290,23 @@ class ModelRunner(Struct, frozen=True):
         """The scheduler keeps the machine free of other work meanwhile."""
         self._progress(case)("timing")
         config, executor = self.workload.config, self.executor(shell, cell, case)
+        details: dict[str, Any] = {}
         try:
-            return timing_details(
+            details = timing_details(
                 self.workload.selected.models[case],
                 None if config.delegate == "none" else executor.delegated,
                 executor.reference,
                 config.settings(cell, case).timing,
                 self.device.session.name,
             )
+            if speed := self._speed_check(executor, cell, case).speed(details):
+                details["speed"] = to_builtins(speed)
         except Fault as fault:
             if is_loss(fault):
                 raise
             self.device.session.confirm()
-            return {"not_timed": str(fault).partition("\n")[0]}
+            details["not_timed"] = str(fault).partition("\n")[0]
+        return details
 
     def executor(self, shell: Shell, cell: Cell, case: Case) -> DeviceExecutor:
         settings = self.workload.config.settings(cell, case)
@@ -303,6 +331,37 @@ class ModelRunner(Struct, frozen=True):
         configured = self.workload.config.settings(cell, case).delegate_options
         own = self.workload.selected.models[case].delegate_options
         return tuple((dict(configured) | dict(own)).items())
+
+    def _speed_check(self, executor: DeviceExecutor, cell: Cell, case: Case) -> SpeedCheck:
+        selected = self.workload.selected
+        return SpeedCheck(
+            run=selected.run_id,
+            model=selected.models[case],
+            setup=self._setup(cell, case),
+            bundle=self.workload.timed_bundle(cell),
+            earlier=selected.earlier.get((cell, case.id)),
+            device=self.device,
+            executor=executor,
+            budget=self.workload.config.settings(cell, case).timing,
+            progress=self._progress(case),
+        )
+
+    def _setup(self, cell: Cell, case: Case) -> str:
+        """Latencies are compared only where this is equal."""
+        workload, model = self.workload, self.workload.selected.models[case]
+        settings = workload.config.settings(cell, case)
+        terms = (
+            workload.config.delegate,
+            sorted(self.options(cell, case)),
+            settings.env,
+            workload.target.launcher,
+            workload.interpreter_kind(settings.runtime),
+            settings.runtime and (settings.runtime, self.interpreters[settings.runtime].version),
+        )
+        digest = hashlib.sha256(repr(terms).encode())
+        for part in (model.graph.data, *(each.tobytes() for each in model.inputs)):
+            digest.update(part)
+        return digest.hexdigest()[:16]
 
     def _progress(self, case: Case) -> Callable[[str], None]:
         column = self.workload.cells[0].column

@@ -69,4 +69,8 @@ def mtime_of(content: Content | Text) -> int:
     tar sets it after the last byte, and any write resets it. It lies between 1980 and 2011: in
     the past, within 32 bits, and far from the 1970 of a board with no clock.
     """
-    return 315_532_800 + int(content.digest[:12], 16) % 10**9
+    return mtime_for(content.digest)
+
+
+def mtime_for(digest: str) -> int:
+    return 315_532_800 + int(digest[:12], 16) % 10**9

@@ -1,0 +1,188 @@
+"""Which earlier latencies a model is held to, and what the stored evidence says in a diff."""
+
+from collections.abc import Sequence
+from statistics import median_low
+
+from msgspec import Struct
+
+from farm.analysis.estimates import (
+    LEAST_CHANGE,
+    MARGIN,
+    compare_by_spread,
+    noise_bound,
+    ratio_of,
+)
+from farm.core.history import Sighting
+from farm.core.results import Result
+from farm.core.speed import Comparison, Finding, Level, Measurement, Speed, Way, speed_of
+
+_RUNS_AVERAGED = 5
+
+
+class Precedent(Struct, frozen=True):
+    """An earlier measurement, with what the series knows of the device that is now in use."""
+
+    measured: Measurement
+    neighbours: Sequence[Measurement]
+    """The nearest on that device with no confirmed change between, itself included."""
+    bound: float
+    """The greatest ratio that the device's noise explains."""
+
+    def looks_unlike(self, now: Measurement) -> bool:
+        """Whether a closer look is worth its time, as it is where the device has no figures."""
+        if not self.neighbours:
+            return True
+        usual, reference = _typical(self.neighbours)
+        own = [self.measured.latency] if self.measured.device == now.device else []
+        ratio = ratio_of(now.latency, min([usual, *own]))
+        # A device that has become faster would hide a delegate that has become slower.
+        relative = ratio_of(now.latency, usual) / (_ratio_if_known(now.reference, reference) or 1)
+        return not 1 / LEAST_CHANGE < ratio < MARGIN or relative >= LEAST_CHANGE
+
+    def by_spread(self, again: Sequence[Measurement], note: str) -> Comparison:
+        """`again` are fresh measurements, since the one that raised the suspicion is biased."""
+        before, old_reference = _typical(self.neighbours)
+        now, reference = _typical(again)
+        reference_ratio = _ratio_if_known(reference, old_reference)
+        estimate = compare_by_spread(ratio_of(now, before), reference_ratio, self.bound)
+        throttled = any(each.throttled for each in again)
+        return Comparison(
+            finding=Finding.UNSURE if throttled else estimate.finding,
+            way=Way.SPREAD,
+            run=self.measured.run,
+            bundle=self.measured.bundle_hash,
+            ratio=estimate.ratio,
+            before=before,
+            now=now,
+            samples=len(self.neighbours),
+            bound=self.bound,
+            reference_ratio=reference_ratio,
+            note=f"{note}, and the device throttled" if throttled else note,
+        )
+
+    def unanswered(self, now: Measurement, note: str) -> Comparison:
+        return Comparison(
+            finding=Finding.UNSURE,
+            way=Way.SPREAD,
+            run=self.measured.run,
+            bundle=self.measured.bundle_hash,
+            ratio=ratio_of(now.latency, self.measured.latency),
+            before=self.measured.latency,
+            now=now.latency,
+            note=note,
+        )
+
+
+def precedents(now: Measurement, earlier: Sequence[Speed], counts_creep: bool) -> list[Precedent]:
+    """The last run, and then the first of its level. `earlier` have this setup, newest first.
+
+    The same bundle is left out: if that takes longer, it is the device that has changed.
+    """
+    if not earlier:
+        return []
+    last = earlier[0]
+    was_left_open = any(each.finding is Finding.UNSURE for each in last.comparisons)
+    if now.has_bundle(last.measured.bundle_hash) and not was_left_open:
+        return []
+    here = [s for s in earlier if s.measured.device == now.device and not s.measured.throttled]
+    bound = noise_bound([each.measured.latency for each in here])
+    level = [each.measured for each in here if each.level.first.run == last.level.first.run]
+    found = [Precedent(last.measured, level[:_RUNS_AVERAGED], bound)]
+    first = last.level.first
+    if counts_creep and first != last.measured and not first.has_bundle(last.measured.bundle_hash):
+        found.append(Precedent(first, level[-_RUNS_AVERAGED:], bound))
+    return [each for each in found if not now.has_bundle(each.measured.bundle_hash)]
+
+
+def level_after(now: Measurement, earlier: Sequence[Speed], made: Sequence[Comparison]) -> Level:
+    """A confirmed change begins a new one, so it is reported only once."""
+    if not earlier:
+        return Level(now, now.run)
+    level = earlier[0].level
+    change = next((each for each in made if each.finding.is_change), None)
+    return Level(now, level.origin, level.factor * change.ratio) if change else level
+
+
+def slowdown(
+    result: Result, sightings: Sequence[Sighting], counts_creep: bool
+) -> tuple[Sighting, Comparison] | None:
+    """Against the latest of these that was timed alike. Creep counts in a series."""
+    if not (now := speed_of(result.details)):
+        return None
+    for sighting in sightings:
+        if (before := speed_of(sighting.details)) and before.setup == now.setup:
+            found = _evidence(now, before, counts_creep)
+            return (sighting, found) if found and found.finding is Finding.SLOWER else None
+    return None
+
+
+def _evidence(now: Speed, before: Speed, counts_creep: bool) -> Comparison | None:
+    direct = _comparison_with(before.measured, now)
+    creep = _comparison_with(before.level.first, now) if counts_creep else None
+    if creep and creep.finding is Finding.SLOWER and not (direct and direct.finding.is_change):
+        return creep
+    return direct or _from_other_runs(now, before)
+
+
+def _comparison_with(before: Measurement, now: Speed) -> Comparison | None:
+    made = (c for c in now.comparisons if c.run == before.run or before.has_bundle(c.bundle))
+    return next(made, None)
+
+
+def _from_other_runs(now: Speed, before: Speed) -> Comparison | None:
+    """The changes confirmed between the two must show in their own figures too."""
+    ours, theirs = now.measured, before.measured
+    if now.level.origin != before.level.origin or ours.has_bundle(theirs.bundle_hash):
+        return None
+    seen = ratio_of(ours.latency, theirs.latency)
+    if ours.device != theirs.device:
+        seen /= _ratio_if_known(ours.reference, theirs.reference) or 1
+    ratio = min(seen, ratio_of(now.level.factor, before.level.factor))
+    return Comparison(
+        finding=Finding.SLOWER if ratio >= LEAST_CHANGE else Finding.SAME,
+        way=Way.OTHER_RUNS,
+        run=theirs.run,
+        bundle=theirs.bundle_hash,
+        ratio=ratio,
+        before=theirs.latency,
+        now=ours.latency,
+    )
+
+
+def describe(found: Comparison) -> str:
+    """Such as "1.25 times as slow as in RUN: 8 ms, now 10 ms. Confirmed by ..."."""
+    figures = f"{_time(found.before)}, now {_time(found.now)}"
+    lead = f"{_figure(found.ratio)} times as slow as in {found.run}: {figures}"
+    if found.finding is Finding.UNSURE:
+        return f"perhaps {lead}. Not confirmed: {found.note}"
+    match found.way:
+        case Way.IN_TURN:
+            least = f" (at least {_figure(found.bound)} times)" if found.bound else ""
+            how = f"running both bundles in turn, {found.samples} times each{least}"
+        case Way.SPREAD:
+            how = f"the series' spread (noise explains up to {_figure(found.bound or 1)} times)"
+            if found.reference_ratio:
+                how += f" and the reference's latency ({_figure(found.reference_ratio)} times)"
+            how += f", since {found.note}"
+        case Way.OTHER_RUNS:
+            how = "the comparisons that other runs made"
+    return f"{lead}. Confirmed by {how}"
+
+
+def _typical(measurements: Sequence[Measurement]) -> tuple[float, float | None]:
+    """The latency and the reference's. Of two, it is the lower, since noise only adds time."""
+    references = [each.reference for each in measurements if each.reference is not None]
+    latency = median_low(each.latency for each in measurements)
+    return latency, median_low(references) if references else None
+
+
+def _ratio_if_known(now: float | None, before: float | None) -> float | None:
+    return None if now is None or before is None else ratio_of(now, before)
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _time(seconds: float) -> str:
+    return f"{_figure(seconds)} s" if seconds >= 1 else f"{_figure(seconds * 1000)} ms"

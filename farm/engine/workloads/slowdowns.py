@@ -1,0 +1,153 @@
+"""Looking into a latency that seems to have changed, while the machine is still quiet."""
+
+import posixpath
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farm.analysis.estimates import MOST_ROUNDS, ROUNDS_TO_CONFIRM, compare_in_turn
+from farm.analysis.slowdowns import Precedent, level_after, precedents
+from farm.bundles import load_bundle
+from farm.core.errors import BundleFault, DeviceFault, RuntimeFault
+from farm.core.speed import Comparison, EarlierSpeeds, Finding, Measurement, Speed, TimedBundle, Way
+from farm.core.timing import reference_timing_of, timing_of
+from farm.engine.leasing import LeasedDevice
+from farm.models.bundle import ModelBundle
+from farm.models.running.executor import DeviceExecutor
+from farm.models.timing import NotTimed, time_model, timing_details
+from farm.targets.deploy.kept import kept_root
+
+_ROUND_BUDGET = 0.25
+"""Seconds for each process. It is short, since processes differ more than invocations do."""
+_PATIENCE = 120.0
+"""Seconds after which no round begins, once there are enough to confirm a change."""
+_ROUNDS_BY_SPREAD = 5
+
+
+class SpeedCheck(Struct, frozen=True, kw_only=True):
+    """One model in one cell, on the device that has just timed it."""
+
+    run: str
+    model: ModelBundle
+    setup: str
+    bundle: TimedBundle | None
+    earlier: EarlierSpeeds | None
+    device: LeasedDevice
+    executor: DeviceExecutor
+    budget: float
+    progress: Callable[[str], None]
+
+    def speed(self, timed: Mapping[str, Any]) -> Speed | None:
+        """`timed` is what timing has added to the result's details."""
+        if not (now := self._measurement(timed)):
+            return None
+        earlier = self.earlier.timed_with(self.setup) if self.earlier else []
+        counts_creep = not (self.earlier and self.earlier.is_baseline)
+        made = []
+        for precedent in precedents(now, earlier, counts_creep):
+            if precedent.looks_unlike(now):
+                self.progress(f"comparing its latency with that in {precedent.measured.run}")
+                made.append(self._compare(now, precedent))
+                if made[-1].finding.is_change:
+                    break
+        return Speed(self.setup, now, level_after(now, earlier, made), tuple(made))
+
+    def _compare(self, now: Measurement, precedent: Precedent) -> Comparison:
+        then = precedent.measured
+        if not (then.bundle and self.bundle):
+            why = "there is no bundle to run in turn"
+        elif root := self._root_of(then.bundle):
+            try:
+                return self._in_turn(self._executor_for(then.bundle, root), then)
+            except (NotTimed, RuntimeFault) as error:
+                why = f"the bundles could not run in turn ({str(error).splitlines()[0]})"
+        else:
+            why = "that run's bundle can no longer be had"
+        if not precedent.neighbours:
+            return precedent.unanswered(now, f"{why}, and {now.device} has no latency to go by")
+        if not (again := list(self._measure_again())):
+            return precedent.unanswered(now, f"{why}, and it could not be timed again")
+        return precedent.by_spread(again, why)
+
+    def _in_turn(self, earlier: DeviceExecutor, then: Measurement) -> Comparison:
+        old: list[float] = []
+        new: list[float] = []
+        sides = [(old, earlier.delegated), (new, self.executor.delegated)]
+        end = time.monotonic() + _PATIENCE
+        for rounds in range(1, MOST_ROUNDS + 1):
+            for latencies, side in sides:
+                latencies.append(time_model(self.model, side, self._round_budget).median)
+            sides.reverse()  # Whichever runs second finds the device warmer.
+            estimate = compare_in_turn(old, new)
+            is_late = rounds >= ROUNDS_TO_CONFIRM and time.monotonic() > end
+            if estimate.finding is not Finding.UNSURE or is_late:
+                break
+        is_unsure = estimate.finding is Finding.UNSURE
+        return Comparison(
+            finding=estimate.finding,
+            way=Way.IN_TURN,
+            run=then.run,
+            bundle=then.bundle_hash,
+            ratio=estimate.ratio,
+            before=median(old),
+            now=median(new),
+            samples=rounds,
+            bound=estimate.least,
+            note=f"{rounds} rounds in turn left it open" if is_unsure else None,
+        )
+
+    def _measure_again(self) -> Iterator[Measurement]:
+        sides = self.executor.delegated, self.executor.reference
+        for _ in range(_ROUNDS_BY_SPREAD):
+            # With the whole budget, as the series' own figures were made.
+            timed = timing_details(self.model, *sides, self.budget, self.device.name)
+            if measured := self._measurement(timed):
+                yield measured
+
+    def _measurement(self, timed: Mapping[str, Any]) -> Measurement | None:
+        if not (timing := timing_of(timed)):
+            return None
+        reference = reference_timing_of(timed)
+        return Measurement(
+            run=self.run,
+            device=self.device.name,
+            bundle=self.bundle,
+            latency=timing.median,
+            reference=reference.median if reference else None,
+            throttled=any(each.conditions.throttled for each in (timing, reference) if each),
+        )
+
+    def _root_of(self, old: TimedBundle) -> str | None:
+        """On the device, or sent there from the host if no build has overwritten it."""
+        shell = self.executor.shell
+        if root := kept_root(shell, self.device.session.workdir, old.hash):
+            return root
+        try:
+            with suppress(BundleFault):
+                if (bundle := load_bundle(Path(old.path))).hash == old.hash:
+                    return self.device.deploy(shell, bundle, "the earlier bundle").root
+        except DeviceFault as fault:
+            if fault.cause != "disk-full":
+                raise
+        return None
+
+    def _executor_for(self, old: TimedBundle, root: str) -> DeviceExecutor:
+        """With all that comes from the bundle, its TFLite included, taken from the old one."""
+        new = self.executor
+        of_the_runtime = filter(posixpath.isabs, new.site.library_dirs)
+        return replace(
+            new,
+            site=replace(new.site, root=root, library_dirs=(*old.library_dirs, *of_the_runtime)),
+            command=[word.replace(new.site.root, root) for word in new.command],
+            delegate=posixpath.join(root, old.delegate) if old.delegate else new.delegate,
+        )
+
+    @property
+    def _round_budget(self) -> float:
+        return min(self.budget, _ROUND_BUDGET)
