@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from rich.console import Console
 
 from farm.analysis.changes import Change, Turn
@@ -23,7 +23,7 @@ from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.syntax import prose, text
 from farm.reports.page import Page
 from farm.reports.terminal.gate import print_gate
-from farm.reports.wording import at_most, blamed, duration, places_of, plural
+from farm.reports.wording import Tone, at_most, blamed, duration, places_of, plural
 
 _LINES_SHOWN = 20
 _PLACES_SHOWN = 3
@@ -102,7 +102,9 @@ def _baseline(diff: Diff) -> Baseline | None:
 
 
 def _gate_content(diff: Diff, gate: Gate) -> GateContent:
-    return gate_content(gate, diff.run, _baseline(diff))
+    """The diff names the other cases itself."""
+    content = gate_content(gate, diff.run, _baseline(diff))
+    return replace(content, lists=[c for c in content.lists if c.title.tone is Tone.DOUBTFUL])
 
 
 def _named(run: Run) -> str:
