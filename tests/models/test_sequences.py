@@ -87,7 +87,7 @@ def test_a_runner_ignores_a_setting_of_a_later_farm_and_sends_an_earlier_nothing
 
     assert "knows" not in said("2")
     later = said("1,unheard_of=3,sequence=2,least=2")
-    assert "@M knows sequence least later\n" in later
+    assert "@M knows sequence least later budget\n" in later
     assert later.count("@M output") == 2
 
 
