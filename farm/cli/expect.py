@@ -3,7 +3,7 @@
 import click
 
 from farm.cli.options import place_options
-from farm.cli.places import chosen_config, stored_runs, stored_runs
+from farm.cli.places import chosen_config, runs_dir, stored_runs
 from farm.core.errors import UsageError
 
 
@@ -59,7 +59,7 @@ def _prune(run_id: str | None) -> None:
         raise UsageError(f"{config.path} names no `expectations`, so there is nothing to prune.")
     with stored_runs() as store:
         run = store.load(run_id)
-        if run.config not in (None, config.name_in(stored_runs())):
+        if run.config not in (None, config.name_in(runs_dir())):
             raise UsageError(f"Run {run.id} is of another config, {run.config}. Name one of this.")
         found = unused_expectations(
             config.criteria.expectations,

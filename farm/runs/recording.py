@@ -14,6 +14,7 @@ from farm.engine import Request, Stop, execute
 from farm.engine.request import Durations
 from farm.runs.gating import answer_gate, load_baseline
 from farm.runs.reruns import binaries_of
+from farm.runs.series import new_history_warning, store_of
 from farm.runs.speeds import earlier_speeds
 from farm.store import Recorder, Store, StoreError
 
@@ -37,21 +38,27 @@ class RecordedRun:
         self._stop.set()
 
     def run(self, listener: Listener = lambda event: None) -> Run:
-        with Store(self._request.state_dir) as store:
+        with store_of(self._request.config, self._request.state_dir) as store:
             return self.run_in(store, listener)
 
     def run_in(self, store: Store, listener: Listener) -> Run:
         """For a caller that goes on to read the store."""
         request = self._request
         baseline = self._baseline = load_baseline(request.config.criteria, store)
-        store.prune(request.config.keep_run_days, sparing=baseline.id if baseline else None)
+        label = store.load(request.run_id).label if request.run_id else self._label
+        spared = baseline.id if baseline else None
+        store.prune(request.config.keep_run_days, sparing=spared, next_label=label)
         if request.run_id:
             recorder = store.resume(request.run_id)
         else:
+            if warning := new_history_warning(request.config, store, request.state_dir):
+                logging.getLogger(__name__).warning("%s", warning)
             criteria = replace(request.config.criteria, binaries=binaries_of(request))
-            recorder = store.begin(request.selection, request.cells, criteria, self._label)
+            recorder = store.begin(
+                request.selection, request.cells, criteria, label, revision=request.revision
+            )
         try:
-            durations = [Durations(*each) for each in store.durations(request.cells).items()]
+            durations = [Durations(*each) for each in store.durations(request.cells, label).items()]
             request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
             has_models = request.config.models and request.selection.wants_models
             if has_models:
