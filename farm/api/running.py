@@ -75,7 +75,7 @@ def load_run(
     folder = configs.find_state(
         _path(state), lambda: config.path if config else configs.find_config(None)
     )
-    at_hand = config._lab.name_in(folder) if config else name_at_hand(None, folder, warnings.warn)
+    at_hand = config._lab.name_in(folder) if config else name_at_hand(None, folder)
     with Store(folder, config=at_hand) as store:
         return Run(store.load(name))
 

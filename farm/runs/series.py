@@ -14,7 +14,7 @@ def store_of(config: Config, state_dir: Path) -> Store:
 
 
 def name_at_hand(
-    explicit: Path | None, state_dir: Path, warn: Callable[[str], object]
+    explicit: Path | None, state_dir: Path, warn: Callable[[str], None] = lambda message: None
 ) -> str | None:
     """For a reader of stored runs, which needs no config. None where there is none to go by."""
     try:
