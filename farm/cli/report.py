@@ -28,8 +28,9 @@ def report(run_id: str | None, format: str, output: Path | None) -> int:
         run = store.load(run_id)
         status = ExitStatus.INCOMPLETE if store.met_damage else ExitStatus.OK
         trend = store.trend(run) if format == "html" else ()
+        curves = store.curves(run) if format == "html" else ()
     if format == "terminal" and not output:
         print_report(run, stdout(), full=True)
     else:
-        write_text(render(run, format, trend), output)
+        write_text(render(run, format, trend, curves), output)
     return status

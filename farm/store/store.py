@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from farm.core.cells import Case, Cell
+from farm.analysis.latencies import Curve, curves_of
+from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
 from farm.core.gate import Gate
@@ -218,6 +219,16 @@ class Store:
                 return trend_of(database, run)
         except StoreError as error:
             logging.getLogger(__name__).warning("The report has no trend. %s", error)
+            return ()
+
+    def curves(self, run: Run) -> Sequence[Curve]:
+        """The latency of each of its models, in up to 30 runs that end with this one."""
+        if not any(result.case.kind is Kind.MODEL for result in run.results):
+            return ()
+        try:
+            return curves_of(run, self.past_of(run))
+        except StoreError as error:
+            logging.getLogger(__name__).warning("The report has no plots. %s", error)
             return ()
 
     def past_of(self, run: Run) -> Mapping[Cell, Past]:
