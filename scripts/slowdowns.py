@@ -9,10 +9,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -22,7 +23,10 @@ from tests.runs.slowing import SlowingLab
 
 WAYS = {"in_turn": {}, "spread": {"keep": {"bundle_days": 0}}}
 """Each with the config that leads to it. A device that keeps no old bundle cannot run it again."""
-SLOWDOWN = 1.25
+RUNS = {
+    "unchanged": (1, ["--label", "nightly"]),
+    "slowed": (1.25, ["--label", "change", "--baseline", "nightly"]),
+}
 NIGHTS_BEFORE = 5
 MOST_FALSE_ALARMS, LEAST_CAUGHT = 0.01, 0.95
 
@@ -36,25 +40,26 @@ def other_cores_busy() -> Iterator[None]:
         yield
 
 
-def count(lab: SlowingLab, way: str, trials: int) -> Counter[str]:
-    lab.configure(**WAYS[way])
-    for _ in range(NIGHTS_BEFORE):
-        lab.run(1, "--label", "nightly")
+def count(way: str, trials: int) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for trial in range(trials):
-        for kind, work, arguments in (
-            ("unchanged", 1, ["--label", "nightly"]),
-            ("slowed", SLOWDOWN, ["--label", "change", "--baseline", "nightly"]),
-        ):
-            run = lab.run(work, *arguments, "--fail-on", "slower")
-            result = run.result("net")
-            is_alarm, made = "slower" in result["flags"], result["details"]["speed"]["comparisons"]
-            if run.status != is_alarm or any(each["way"] != way for each in made):
-                sys.exit(f"This run is no trial of {way}:\n{run.stdout}{run.stderr}{made}")
-            counts[f"{kind} alarms"] += is_alarm
-            counts[f"{kind} suspected"] += bool(made)
-            if is_alarm != (kind == "slowed"):
-                print(f"{way}, trial {trial + 1}, {kind}: wrong, after {made}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        lab = SlowingLab(Project(Path(folder)))
+        lab.configure(**WAYS[way])
+        for _ in range(NIGHTS_BEFORE):
+            lab.run(1, "--label", "nightly")
+        for trial in range(1, trials + 1):
+            for kind, (work, arguments) in RUNS.items():
+                run = lab.run(work, *arguments, "--fail-on", "slower")
+                result = run.result("net")
+                is_alarm = "slower" in result["flags"]
+                made = result["details"]["speed"]["comparisons"]
+                if run.status != is_alarm or any(each["way"] != way for each in made):
+                    sys.exit(f"This run is no trial of {way}:\n{run.stdout}{run.stderr}{made}")
+                counts[f"{kind} alarms"] += is_alarm
+                counts[f"{kind} suspected"] += bool(made)
+                verdict = "right" if is_alarm == (kind == "slowed") else "WRONG"
+                found = "".join(f", {each['finding']} at {each['ratio']:.2f}" for each in made)
+                print(f"{way} {trial}, {kind}: {verdict}{found}", file=sys.stderr)
     return counts
 
 
@@ -63,17 +68,15 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=100, help="how many for each way")
     parser.add_argument("--way", choices=WAYS, action="append", help="of confirming a slowdown")
     arguments = parser.parse_args()
-    trials, holds = arguments.trials, True
-    for way in arguments.way or WAYS:
-        started = time.monotonic()
-        with tempfile.TemporaryDirectory() as folder, other_cores_busy():
-            counts = count(SlowingLab(Project(Path(folder))), way, trials)
-        false_alarms, caught = counts["unchanged alarms"], counts["slowed alarms"]
-        print(
-            f"{way}: {false_alarms} false alarms in {trials} unchanged runs, of which "
-            f"{counts['unchanged suspected']} were looked into. Caught {caught} of {trials} "
-            f"slowdowns. It took {time.monotonic() - started:.0f} s.",
-            flush=True,
-        )
-        holds &= false_alarms <= MOST_FALSE_ALARMS * trials and caught >= LEAST_CAUGHT * trials
+    ways, trials, holds = arguments.way or list(WAYS), arguments.trials, True
+    # Side by side takes less time, and each way is further noise to the other.
+    with other_cores_busy(), ThreadPoolExecutor() as pool:
+        for way, counts in zip(ways, pool.map(partial(count, trials=trials), ways), strict=True):
+            false_alarms, caught = counts["unchanged alarms"], counts["slowed alarms"]
+            print(
+                f"{way}: {false_alarms} false alarms in {trials} unchanged runs, of which "
+                f"{counts['unchanged suspected']} were timed again. Caught {caught} of {trials} "
+                "slowdowns."
+            )
+            holds &= false_alarms <= MOST_FALSE_ALARMS * trials and caught >= LEAST_CAUGHT * trials
     sys.exit(not holds)

@@ -10,7 +10,7 @@ from tests.runs.slowing import SlowingLab
 
 @pytest.fixture
 def lab(project):
-    lab = SlowingLab(project, operators=40)
+    lab = SlowingLab(project)
     lab.configure(timing="0.05s")
     return lab
 
@@ -85,7 +85,7 @@ def test_a_sibling_device_is_sent_the_old_bundle_or_raises_no_alarm(lab):
 
 def test_another_model_or_setting_is_not_compared(lab):
     lab.run(1)
-    lab.write_model(41)
+    lab.write_model(layers=9)
     assert comparisons(lab.run(20)) == []
     lab.configure(timing="0.05s", env={"OMP_NUM_THREADS": "1"})
     assert comparisons(lab.run(400)) == []
