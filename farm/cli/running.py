@@ -8,7 +8,6 @@ from pathlib import Path
 from farm.cli.signals import on_first_signal, was_signalled
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
 from farm.cli.watching import show_ending, watching
-from farm.core.cells import spelled
 from farm.core.errors import Fault, UsageError
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Plan, Request
@@ -86,8 +85,9 @@ def print_plan(plan: Plan) -> None:
                 cell.backend + " (skipped)" * bool(workload.skip_reason(cell))
                 for cell in workload.cells
             )
-            column = " ".join([workload.tflite, *spelled(workload.cells[0].variant)])
-            page.line(f"  TFLite {column}: {workload} on {backends}")
+            page.line(f"  TFLite {workload.cells[0].column}: {workload} on {backends}")
+            if all(map(workload.skip_reason, workload.cells)):
+                continue  # A run would not miss its bundle.
             try:
                 workload.check()
             except Fault as fault:

@@ -153,3 +153,10 @@ def test_an_axis_that_changes_nothing_is_pointed_out(lab):
     assert "Nothing depends" not in lab.farm("run", "--dry-run").stderr
     lab.set({"desk": target()})
     assert "Nothing depends on the axis breaks" in lab.farm("run", "--dry-run").stderr
+
+
+def test_a_skipped_variant_needs_no_bundle(lab):
+    shutil.rmtree(lab.folder / "22.10")
+    lab.set(overrides=[{"when": {"release": "22.10"}, "skip": "too old"}])
+    assert "bundle-missing" not in lab.farm("run", "--dry-run").stdout
+    assert lab.run("--case", "two").status == 0
