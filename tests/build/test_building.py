@@ -13,6 +13,7 @@ import pytest
 from farm.cli import main
 from farm.config import load_config
 from farm.core.errors import UsageError
+from farm.engine import make_plan
 from farm.runs.reruns import request_rest
 from farm.store import Store
 from tests.lab.host import program
@@ -203,7 +204,7 @@ def test_a_resumed_run_does_not_test_the_bundle_from_before_a_failed_build(lab):
         with pytest.raises(UsageError, match="farm build"):
             request_rest(config, store.load(), store.load)
         lab.output.touch()
-        assert request_rest(config, store.load(), store.load).workloads
+        assert make_plan(request_rest(config, store.load(), store.load)).workloads
 
 
 def test_a_run_s_deadline_holds_for_its_builds(lab):
