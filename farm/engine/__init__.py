@@ -2,8 +2,8 @@
 
 The life of a run:
 
-1. `planning` turns the request into *workloads*: one test binary, or the models, for one target, one
-   TFLite version and one variant.
+1. `planning` turns the request into *workloads*: one test binary, or the models, for one target,
+   TFLite version and variant.
 2. The calling thread makes a `Scheduler`, and from then on only carries its *orders* to the devices
    and their *messages* back. No other thread touches the run's state.
 3. On `Connect`, a `DeviceWorker` reaches a device, takes its lease and says which machine it is. It
