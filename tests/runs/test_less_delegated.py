@@ -67,7 +67,8 @@ def test_fail_on_fails_the_run_for_good_and_raises_the_alert(project, first):
 def test_another_model_of_the_same_name_and_size_is_no_alarm(project, first):
     (project.folder / "net.tflite").write_bytes(network("SUB", *["TANH"] * 18))
 
-    run = project.run("--fail-on", "less_delegated")
+    run = project.run("--fail-on", "less_delegated", "--html", "report.html")
 
     assert (run.status, run.result("net")["flags"]) == (0, ["fallback"])
+    assert "a changed model" in (project.folder / "report.html").read_text()
     assert project.farm("diff", first).status == 0
