@@ -14,7 +14,7 @@ from farm.analysis.estimates import (
 )
 from farm.core.history import Sighting
 from farm.core.results import Result
-from farm.core.speed import Comparison, Finding, Level, Measurement, Speed, Way, speed_of
+from farm.core.speed import Comparison, Finding, Level, Measurement, Speed, Way, stored_speed
 
 _RUNS_AVERAGED = 5
 
@@ -107,10 +107,10 @@ def slowdown(
     result: Result, sightings: Sequence[Sighting], counts_creep: bool
 ) -> tuple[Sighting, Comparison] | None:
     """Against the latest of these that was timed alike. Creep counts in a series."""
-    if not (now := speed_of(result.details)):
+    if not (now := stored_speed(result.details)):
         return None
     for sighting in sightings:
-        if (before := speed_of(sighting.details)) and before.setup == now.setup:
+        if (before := stored_speed(sighting.details)) and before.setup == now.setup:
             found = _evidence(now, before, counts_creep)
             return (sighting, found) if found and found.finding is Finding.SLOWER else None
     return None

@@ -118,7 +118,7 @@ class EarlierSpeeds(Struct, frozen=True):
         return [each for each in self.speeds if each.setup == setup]
 
 
-def speed_of(details: Mapping[str, Any]) -> Speed | None:
+def stored_speed(details: Mapping[str, Any]) -> Speed | None:
     """None too where it is damaged, or of a later farm's making."""
     try:
         speed = convert(details.get("speed"), Speed)

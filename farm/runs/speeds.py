@@ -2,7 +2,7 @@
 
 from farm.core.cells import Case, Kind
 from farm.core.runs import Run
-from farm.core.speed import EarlierSpeeds, speed_of
+from farm.core.speed import EarlierSpeeds, stored_speed
 from farm.engine import Request
 from farm.store import Store
 
@@ -21,10 +21,10 @@ def earlier_speeds(
                 *details.get((result.cell, result.case), ()),
             ]
             for result in baseline.results
-            if result.cell in request.cells and speed_of(result.details)
+            if result.cell in request.cells and stored_speed(result.details)
         }
     return tuple(
         EarlierSpeeds(cell, case.id, speeds, is_baseline=baseline is not None)
         for (cell, case), stored in details.items()
-        if (speeds := tuple(filter(None, map(speed_of, stored))))
+        if (speeds := tuple(filter(None, map(stored_speed, stored))))
     )

@@ -8,7 +8,7 @@ from farm.analysis.slowdowns import describe, level_after, precedents, slowdown
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import Sighting
 from farm.core.results import Outcome, Result
-from farm.core.speed import Finding, Measurement, Speed, TimedBundle, speed_of
+from farm.core.speed import Finding, Measurement, Speed, TimedBundle, stored_speed
 
 
 def in_turn(seed, ratio):
@@ -133,6 +133,6 @@ def test_a_slow_device_is_no_alarm_and_hides_none(excuse):
 
 def test_damaged_evidence_is_no_evidence():
     stored = to_builtins(Series(1).speeds[0])
-    assert speed_of({"speed": stored})
+    assert stored_speed({"speed": stored})
     stored["measured"]["bundle"]["hash"] = "../elsewhere"
-    assert speed_of({"speed": stored}) is speed_of({"speed": 7}) is None
+    assert stored_speed({"speed": stored}) is stored_speed({"speed": 7}) is None

@@ -13,10 +13,9 @@ from farm.bundles.record import provenance
 from farm.config import Config, ModelSource, Target
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.errors import BundleFault, Fault, RuntimeFault
+from farm.core.errors import BundleFault, DeviceLost, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
 from farm.core.speed import EarlierSpeeds, TimedBundle
-from farm.engine.connecting import is_loss
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch, Contents
 from farm.engine.workloads.delegate_start import start_fault
@@ -302,7 +301,7 @@ class ModelRunner(Struct, frozen=True):
             if speed := self._speed_check(executor, cell, case).speed(details):
                 details["speed"] = to_builtins(speed)
         except Fault as fault:
-            if is_loss(fault):
+            if isinstance(fault, DeviceLost):
                 raise
             self.device.session.confirm()
             details["not_timed"] = str(fault).partition("\n")[0]
