@@ -1,7 +1,7 @@
 """Which earlier latencies a model is held to, and what the stored evidence says in a diff."""
 
 from collections.abc import Sequence
-from statistics import median_low
+from statistics import median
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ from farm.core.results import Result
 from farm.core.speed import Comparison, Finding, Level, Measurement, Speed, Way, stored_speed
 
 _RUNS_AVERAGED = 5
+_CALM_ROUNDS = 6
 
 
 class Precedent(Struct, frozen=True):
@@ -24,7 +25,7 @@ class Precedent(Struct, frozen=True):
 
     measured: Measurement
     neighbours: Sequence[Measurement]
-    """The nearest on that device with no confirmed change between, itself included."""
+    """On that device with no confirmed change between, itself included, the nearest first."""
     bound: float
     """The greatest ratio that the device's noise explains."""
 
@@ -32,17 +33,26 @@ class Precedent(Struct, frozen=True):
         """Whether a closer look is worth its time, as it is where the device has no figures."""
         if not self.neighbours:
             return True
-        usual, reference = _typical(self.neighbours)
+        usual, reference = self._latency, self._reference
         own = [self.measured.latency] if self.measured.device == now.device else []
         ratio = ratio_of(now.latency, min([usual, *own]))
         # A device that has become faster would hide a delegate that has become slower.
         relative = ratio_of(now.latency, usual) / (_ratio_if_known(now.reference, reference) or 1)
         return not 1 / LEAST_CHANGE < ratio < MARGIN or relative >= LEAST_CHANGE
 
+    def is_settled_by(self, again: Sequence[Measurement]) -> bool:
+        """Noise only adds time, so one quick measurement is enough to clear a model."""
+        best = ratio_of(min(each.latency for each in again), self._latency)
+        return 1 / LEAST_CHANGE < best < LEAST_CHANGE or self._was_often_calm(again)
+
     def by_spread(self, again: Sequence[Measurement], note: str) -> Comparison:
-        """`again` are fresh measurements, since the one that raised the suspicion is biased."""
-        before, old_reference = _typical(self.neighbours)
-        now, reference = _typical(again)
+        """`again` are this run's measurements. The quickest counts."""
+        before, old_reference = self._latency, self._reference
+        now = min(each.latency for each in again)
+        references = [each.reference for each in again if each.reference is not None]
+        # A device that is seldom calm may have been so for the reference alone.
+        summarise = min if self._was_often_calm(again) else median
+        reference = summarise(references) if references else None
         reference_ratio = _ratio_if_known(reference, old_reference)
         estimate = compare_by_spread(ratio_of(now, before), reference_ratio, self.bound)
         throttled = any(each.throttled for each in again)
@@ -72,6 +82,22 @@ class Precedent(Struct, frozen=True):
             note=note,
         )
 
+    @property
+    def _latency(self) -> float:
+        """A low one, since noise only adds time, but none from before the latest creep."""
+        latencies = [each.latency for each in self.neighbours]
+        return max(_lower_quartile(latencies), min(latencies[:2]))
+
+    @property
+    def _reference(self) -> float | None:
+        known = [each.reference for each in self.neighbours if each.reference is not None]
+        return _lower_quartile(known) if known else None
+
+    def _was_often_calm(self, again: Sequence[Measurement]) -> bool:
+        """Whether the reference had its usual latency in enough of them."""
+        ratios = (_ratio_if_known(each.reference, self._reference) or 1 for each in again)
+        return sum(ratio < LEAST_CHANGE for ratio in ratios) >= _CALM_ROUNDS
+
 
 def precedents(now: Measurement, earlier: Sequence[Speed], counts_creep: bool) -> list[Precedent]:
     """The last run, and then the first of its level. `earlier` have this setup, newest first.
@@ -90,7 +116,7 @@ def precedents(now: Measurement, earlier: Sequence[Speed], counts_creep: bool) -
     found = [Precedent(last.measured, level[:_RUNS_AVERAGED], bound)]
     first = last.level.first
     if counts_creep and first != last.measured and not first.has_bundle(last.measured.bundle_hash):
-        found.append(Precedent(first, level[-_RUNS_AVERAGED:], bound))
+        found.append(Precedent(first, level[::-1][:_RUNS_AVERAGED], bound))
     return [each for each in found if not now.has_bundle(each.measured.bundle_hash)]
 
 
@@ -169,11 +195,8 @@ def describe(found: Comparison) -> str:
     return f"{lead}. Confirmed by {how}"
 
 
-def _typical(measurements: Sequence[Measurement]) -> tuple[float, float | None]:
-    """The latency and the reference's. Of two, it is the lower, since noise only adds time."""
-    references = [each.reference for each in measurements if each.reference is not None]
-    latency = median_low(each.latency for each in measurements)
-    return latency, median_low(references) if references else None
+def _lower_quartile(times: Sequence[float]) -> float:
+    return sorted(times)[len(times) // 4]
 
 
 def _ratio_if_known(now: float | None, before: float | None) -> float | None:

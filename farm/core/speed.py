@@ -49,6 +49,7 @@ class Measurement(Struct, frozen=True):
     device: str
     bundle: TimedBundle | None
     latency: float
+    """Where the model was timed again and was quicker then, it is that figure."""
     reference: float | None = None
     throttled: bool = False
 
@@ -80,7 +81,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     before: float
     now: float
     samples: int = 0
-    """Rounds in turn, or the earlier runs that `before` is the median of."""
+    """Rounds in turn, or the earlier runs that `before` is drawn from."""
     bound: float | None = None
     """In turn, the least that the ratio may be. By spread, the most that noise explains."""
     reference_ratio: float | None = None

@@ -131,6 +131,19 @@ def test_a_slow_device_is_no_alarm_and_hides_none(excuse):
     assert series.night(3)
 
 
+def test_by_spread_a_model_is_timed_until_it_is_quick_once_or_the_reference_is_often_calm():
+    earlier = Series(*[1] * 5).speeds[::-1]
+    quick, slow, disturbed = (
+        Measurement("now", "a", None, *times) for times in [(1.02, 1), (1.3, 1), (1.35, 1.25)]
+    )
+    precedent = precedents(slow, earlier, counts_creep=False)[0]
+    assert not precedent.is_settled_by([slow] * 5 + [disturbed] * 9)
+    assert precedent.by_spread([slow] + [disturbed] * 9, "").finding is Finding.SAME
+    for again, finding in ([slow, quick], "same"), ([slow] * 6 + [disturbed] * 9, "slower"):
+        assert precedent.is_settled_by(again)
+        assert precedent.by_spread(again, "").finding == finding
+
+
 def test_damaged_evidence_is_no_evidence():
     stored = to_builtins(Series(1).speeds[0])
     assert stored_speed({"speed": stored})

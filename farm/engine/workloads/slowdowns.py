@@ -27,7 +27,7 @@ _ROUND_BUDGET = 0.25
 """Seconds for each process. It is short, since processes differ more than invocations do."""
 _PATIENCE = 120.0
 """Seconds after which no round begins, once there are enough to confirm a change."""
-_ROUNDS_BY_SPREAD = 5
+_MOST_ROUNDS_BY_SPREAD = 20
 
 
 class SpeedCheck(Struct, frozen=True, kw_only=True):
@@ -54,6 +54,7 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
             if precedent.looks_unlike(now):
                 self.progress(f"comparing its latency with that in {precedent.measured.run}")
                 made.append(self._compare(now, precedent))
+                now = replace(now, latency=min(now.latency, made[-1].now))
                 if made[-1].finding.is_change:
                     break
         return Speed(self.setup, now, level_after(now, earlier, made), tuple(made))
@@ -71,22 +72,30 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
             why = "that run's bundle can no longer be had"
         if not precedent.neighbours:
             return precedent.unanswered(now, f"{why}, and {now.device} has no latency to go by")
-        if not (again := list(self._measure_again())):
-            return precedent.unanswered(now, f"{why}, and it could not be timed again")
+        return self._by_spread(now, precedent, why)
+
+    def _by_spread(self, now: Measurement, precedent: Precedent, why: str) -> Comparison:
+        sides, again = (self.executor.delegated, self.executor.reference), [now]
+        for _ in _rounds(_MOST_ROUNDS_BY_SPREAD):
+            if precedent.is_settled_by(again):
+                break
+            # With the whole budget, as the series' own figures were made.
+            timed = timing_details(self.model, *sides, self.budget, self.device.name)
+            if not (measured := self._measurement(timed)):
+                return precedent.unanswered(now, f"{why}, and it could not be timed again")
+            again.append(measured)
         return precedent.by_spread(again, why)
 
     def _in_turn(self, earlier: DeviceExecutor, then: Measurement) -> Comparison:
         old: list[float] = []
         new: list[float] = []
         sides = [(old, earlier.delegated), (new, self.executor.delegated)]
-        end = time.monotonic() + _PATIENCE
-        for rounds in range(1, MOST_ROUNDS + 1):
+        for _ in _rounds(MOST_ROUNDS):
             for latencies, side in sides:
                 latencies.append(time_model(self.model, side, self._round_budget).median)
             sides.reverse()  # Whichever runs second finds the device warmer.
             estimate = compare_in_turn(old, new)
-            is_late = rounds >= ROUNDS_TO_CONFIRM and time.monotonic() > end
-            if estimate.finding is not Finding.UNSURE or is_late:
+            if estimate.finding is not Finding.UNSURE:
                 break
         is_unsure = estimate.finding is Finding.UNSURE
         return Comparison(
@@ -97,18 +106,10 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
             ratio=estimate.ratio,
             before=median(old),
             now=median(new),
-            samples=rounds,
+            samples=len(new),
             bound=estimate.least,
-            note=f"{rounds} rounds in turn left it open" if is_unsure else None,
+            note=f"{len(new)} rounds in turn left it open" if is_unsure else None,
         )
-
-    def _measure_again(self) -> Iterator[Measurement]:
-        sides = self.executor.delegated, self.executor.reference
-        for _ in range(_ROUNDS_BY_SPREAD):
-            # With the whole budget, as the series' own figures were made.
-            timed = timing_details(self.model, *sides, self.budget, self.device.name)
-            if measured := self._measurement(timed):
-                yield measured
 
     def _measurement(self, timed: Mapping[str, Any]) -> Measurement | None:
         if not (timing := timing_of(timed)):
@@ -151,3 +152,11 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
     @property
     def _round_budget(self) -> float:
         return min(self.budget, _ROUND_BUDGET)
+
+
+def _rounds(most: int) -> Iterator[int]:
+    end = time.monotonic() + _PATIENCE
+    for made in range(most):
+        if made >= ROUNDS_TO_CONFIRM and time.monotonic() > end:
+            return
+        yield made
