@@ -48,7 +48,7 @@ def decide_gate(diff: Diff, *, damaged: bool = False) -> Gate:
     uncompared = [each.now for each in diff.changes[Turn.UNCOMPARED] if each.now]
     return Gate(
         doubts=(*_doubts_about(diff.run), *([Doubt.DAMAGED] if damaged else [])),
-        findings=tuple(findings),
+        findings=(*findings, *_untimed(diff.run)),
         old_failures=old_failures,
         fixed=len(diff.changes[Turn.FIXED]),
         uncompared_passes=sum(each.outcome is Outcome.PASSED for each in uncompared),
@@ -81,6 +81,14 @@ def _doubts_about(run: Run) -> Iterator[Doubt]:
     unnamed = [each for record in run.cells for each in (record.unnamed or {}).items()]
     if any(outcome.is_failure and count for outcome, count in unnamed):
         yield Doubt.UNNAMED_FAILURES
+
+
+def _untimed(run: Run) -> Iterator[Finding]:
+    """A gate on speed fails closed where a model's timing was begun and came to nothing."""
+    for result in run.results if Flag.SLOWER in run.criteria.fail_on else ():
+        if "not_timed" in result.details and "speed" not in result.details:
+            note = f"its latency is not known: {result.details['not_timed']}"
+            yield Finding(Topic.NO_VERDICT, result.cell, result.case, None, None, note)
 
 
 def _topic_of(change: Change, run: Run) -> tuple[Topic, str] | None:

@@ -13,7 +13,7 @@ from farm.analysis.estimates import (
     ratio_of,
 )
 from farm.core.history import Sighting
-from farm.core.results import Result
+from farm.core.results import Flag, Result
 from farm.core.speed import Comparison, Finding, Level, Measurement, Speed, Way, stored_speed
 
 _RUNS_AVERAGED = 5
@@ -140,6 +140,15 @@ def slowdown(
             found = _evidence(now, before, counts_creep)
             return (sighting, found) if found and found.finding is Finding.SLOWER else None
     return None
+
+
+def unconfirmed(result: Result) -> Comparison | None:
+    """A slowdown that its run suspected, and could neither confirm nor rule out."""
+    speed = stored_speed(result.details)
+    if not speed or Flag.SLOWER in result.flags:
+        return None
+    left_open = (each for each in speed.comparisons if each.finding is Finding.UNSURE)
+    return next((each for each in left_open if each.ratio >= LEAST_CHANGE), None)
 
 
 def _evidence(now: Speed, before: Speed, counts_creep: bool) -> Comparison | None:

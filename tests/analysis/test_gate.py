@@ -83,6 +83,14 @@ def test_fail_on_holds_for_a_known_failure_that_now_passes(nights):
     assert said(decide_gate(diff_runs(run, baseline))) == ("failed", "regressions Add")
 
 
+@pytest.mark.parametrize(("fail_on", "answer"), [((), "passed"), ((Flag.SLOWER,), "undecided")])
+def test_a_gate_on_speed_does_not_pass_what_could_not_be_timed(nights, fail_on, answer):
+    baseline = nights.run(passed())
+    untimed = nights.run(passed(details={"not_timed": "the device was lost meanwhile"}))
+    run = replace(untimed, criteria=Criteria(fail_on=fail_on))
+    assert decide_gate(diff_runs(run, baseline)).answer == answer
+
+
 def test_a_failure_by_chance_in_the_baseline_excuses_nothing(nights):
     nights.run(passed(flags=(Flag.FLAKY,)), passed("Pad", flags=(Flag.FLAKY,)), passed("Mul"))
     nights.run(passed(), failed("Pad"), passed("Mul"))

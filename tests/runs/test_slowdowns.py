@@ -80,7 +80,7 @@ def test_a_sibling_device_is_sent_the_old_bundle_or_raises_no_alarm(lab):
     lab.configure("board-c", timing="0.05s")
     run = lab.project.run(*gate)
     assert (run.status, comparisons(run)[0]["finding"]) == (0, "unsure")
-    assert "board-c has no latency to go by" in comparisons(run)[0]["note"]
+    assert "board-c has no latency to go by" in " ".join(run.stdout.split())
 
 
 def test_another_model_or_setting_is_not_compared(lab):

@@ -1,12 +1,13 @@
 """The run as a whole: how it ended, and what it tested."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from farm.analysis.setbacks import setback_summary
+from farm.analysis.slowdowns import describe, unconfirmed
 from farm.analysis.variants import alike, axes_of
 from farm.analysis.versions import age
 from farm.core.cells import Cell, Variant
@@ -84,7 +85,15 @@ def flagged_of(run: Run) -> list[Flagged]:
             notes = _setback_notes(its, flag) if flag in SETBACKS else ()
             places = places_of(r.cell for r in its)
             entries.append(Flagged(words, tone, places, case_names(its), notes))
-    return entries
+    return [*entries, *_perhaps_slower(run)]
+
+
+def _perhaps_slower(run: Run) -> Iterator[Flagged]:
+    doubts = [(result, found) for result in run.results if (found := unconfirmed(result))]
+    if its := [result for result, _ in doubts]:
+        words = f"{plural(len(its), 'result')} may be slower, which could not be confirmed"
+        notes = [f"{result.case} on {result.cell}: {describe(found)}" for result, found in doubts]
+        yield Flagged(words, Tone.DOUBTFUL, places_of(r.cell for r in its), case_names(its), notes)
 
 
 def _setback_notes(results: Sequence[Result], flag: Flag) -> list[str]:
