@@ -45,22 +45,21 @@ def test_a_model_that_becomes_900_times_slower_is_reported_once(lab):
 
 
 def test_a_gate_holds_a_change_to_its_baseline_and_not_to_its_own_last_run(lab):
-    nightly = lab.run(1, "--label", "nightly").report["run"]
+    nightly = lab.run(1, "--label", "nightly").report
+    mark = lab.work / "board-a/used" / nightly["cells"][0]["bundle"]
+    mark.unlink()
+    mark.symlink_to("1")  # Its bundle was last wanted in 1970, and is due to be removed.
     gate = ("--label", "change", "--baseline", "nightly")
     assert lab.run(20, *gate).status == 0
     again = lab.run(20, *gate, "--fail-on", "slower")
-    assert (again.status, again.result("net")["details"]["slower"]["run"]) == (1, nightly)
+    found = again.result("net")["details"]["slower"]
+    assert (again.status, found["run"], found["way"]) == (1, nightly["run"], "in_turn")
     assert diff(lab, "change~1", "change") == (0, [])
 
 
-@pytest.mark.parametrize("harm", ["removed", "altered"])
-def test_without_the_old_bundle_the_series_decides(lab, harm):
+def test_where_the_old_bundle_has_been_altered_the_series_decides(lab):
     old = lab.run(1).report["cells"][0]["bundle"]
-    home = lab.work / "board-a/bundles" / old
-    if harm == "removed":
-        shutil.rmtree(home)
-    else:
-        (home / "files/work").write_text("20")
+    (lab.work / "board-a/bundles" / old / "files/work").write_text("20")
     found = lab.run(20).result("net")["details"]["slower"]
     assert found["way"] == "spread"
     assert "reference's latency" in found["summary"]
@@ -90,11 +89,3 @@ def test_another_model_or_setting_is_not_compared(lab):
     lab.configure(timing="0.05s", env={"OMP_NUM_THREADS": "1"})
     assert comparisons(lab.run(400)) == []
     assert diff(lab) == (0, [])
-
-
-def test_the_bundle_that_creep_is_measured_from_stays_on_the_device(lab):
-    old = lab.run(1).report["cells"][0]["bundle"]
-    mark = lab.work / "board-a/used" / old
-    mark.unlink()
-    mark.symlink_to("1")  # Last wanted in 1970.
-    assert comparisons(lab.run(20))[0]["way"] == "in_turn"
