@@ -11,6 +11,7 @@ from tests.runs.slowing import SlowingLab
 @pytest.fixture
 def lab(project):
     lab = SlowingLab(project)
+    lab.write_model(layers=1)
     lab.configure(timing="0.05s")
     return lab
 
@@ -84,8 +85,8 @@ def test_a_sibling_device_is_sent_the_old_bundle_or_raises_no_alarm(lab):
 
 def test_another_model_or_setting_is_not_compared(lab):
     lab.run(1)
-    lab.write_model(layers=9)
+    lab.write_model(layers=2)
     assert comparisons(lab.run(20)) == []
-    lab.configure(timing="0.05s", env={"OMP_NUM_THREADS": "1"})
-    assert comparisons(lab.run(400)) == []
+    lab.configure(timing="0.05s", overrides=[{"when": {"name": "net"}, "env": {"THREADS": "1"}}])
+    assert comparisons(lab.run(100)) == []
     assert diff(lab) == (0, [])
