@@ -69,7 +69,11 @@ def narrowed(config: Config, selection: Selection) -> Selection:
     if not kept:
         fallback = "No selected target has that device. See `farm targets`."
         raise UsageError(" ".join(_unmatched_globs(config, selection)) or fallback)
-    return selection if len(kept) == len(targets) else replace(selection, targets=kept)
+    if len(kept) == len(targets):
+        return selection
+    # A glob that matches nothing stays, to be warned of.
+    unmatched = [g for g in selection.targets if not any(matches([g], t.name) for t in targets)]
+    return replace(selection, targets=(*kept, *unmatched))
 
 
 def with_devices(target: Target, selection: Selection) -> Target:

@@ -160,3 +160,10 @@ def test_a_skipped_variant_needs_no_bundle(lab):
     lab.set(overrides=[{"when": {"release": "22.10"}, "skip": "too old"}])
     assert "bundle-missing" not in lab.farm("run", "--dry-run").stdout
     assert lab.run("--case", "two").status == 0
+
+
+def test_a_mistyped_target_is_warned_of_beside_a_device(lab):
+    lab.set({"desk": target(env=ENV), "other": target(env=ENV)})
+    plan = lab.farm("run", "--dry-run", "--device", "desk", "--target", "desk,other,rpi")
+    assert plan.status == 0 and "other" not in plan.stdout
+    assert "No target matches 'rpi'" in plan.stderr
