@@ -100,17 +100,14 @@ def _state(history: History) -> str:
 def _details(history: History) -> Iterator[str]:
     if history.failures:
         first, good = history.failures[-1], history.last_good
-        if revisions := revisions_words(
-            first.visit.revision, good.visit.revision if good else None
-        ):
-            yield revisions
-        yield f"first bad: {_when(first)}; {plural(len(history.failures), 'failure')} in a row"
-        if good is None:
-            yield "last good: none is stored"
-        elif good.visit.bundle and good.visit.bundle == first.visit.bundle:
-            yield f"last good: {_when(good)}; the bundle did not change"
+        bad_run = f"{_when(first)}; {plural(len(history.failures), 'failure')} in a row"
+        good_run = _when(good) if good else "none is stored"
+        if good and good.visit.bundle and good.visit.bundle == first.visit.bundle:
+            good_run += "; the bundle did not change"
+        if revisions := revisions_words(first.visit.revision, good and good.visit.revision):
+            yield from (revisions, f"  bad:  {bad_run}", f"  good: {good_run}")
         else:
-            yield f"last good: {_when(good)}"
+            yield from (f"first bad: {bad_run}", f"last good: {good_run}")
     if history.flakiness.is_flaky:
         yield _how_flaky(history.flakiness)
 

@@ -31,7 +31,8 @@ def test_a_pull_request_does_not_silence_the_next_night(project):
     assert diff.status == 1 and story in diff.stdout
     diff = project.farm("diff", "nightly~1", "nightly")
     assert diff.status == 1 and f"{good['run']} at def456" in diff.stdout
-    assert story in project.farm("history", "two", "--label", "nightly").stdout
+    history = project.farm("history", "two", "--label", "nightly").stdout
+    assert story in history and good["run"] in history and history.count("first bad") == 1
     assert "first bad at 777777, last good at def456" in project.farm("history", "two").stdout
     assert "No run has the label" in project.farm("history", "two", "--label", "night").stderr
 
