@@ -16,6 +16,7 @@ SLOWER_BY_FACTOR = 2
 SLOWER_BY_SECONDS = 1.0
 TIMES_COMPARED = 5
 MODEL_VERDICTS_COMPARED = 30
+AXES_CHANGED = "the axes have changed"
 
 
 class Turn(StrEnum):
@@ -57,7 +58,7 @@ def changes_in(
     run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit], in_series: bool
 ) -> Iterator[Change]:
     """For a case that has a result. It has at most one change of each turn."""
-    change = _change_in_verdict(run, now, sightings, visits)
+    change = change_in_verdict(run, now, sightings, visits)
     setbacks = list(setbacks_of(now, sightings, in_series))
     changes = {change.turn: change} if change else {}
     for setback in setbacks:
@@ -73,7 +74,7 @@ def _set_back(turn: Turn, now: Result, setbacks: Sequence[Setback]) -> Change:
     return Change(turn, now.cell, now.case, now, setbacks[0].before, why, setbacks)
 
 
-def _change_in_verdict(
+def change_in_verdict(
     run: Run, now: Result, sightings: Sequence[Sighting], visits: Sequence[Visit]
 ) -> Change | None:
     verdicts = [each for each in sightings if each.outcome.is_verdict]

@@ -4,9 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
-from farm.analysis.changes import Change, Turn, change_without_result, changes_in
+from farm.analysis.changes import (
+    AXES_CHANGED,
+    Change,
+    Turn,
+    change_in_verdict,
+    change_without_result,
+    changes_in,
+)
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.history import with_clean_exits
 from farm.core.cells import COMMON, Case, Cell, Kind
@@ -46,7 +54,7 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     sources: Counter[str] = Counter()
     for cell, record in records.items():
         found = list(_changes(run, record, pasts, sources, in_series))
-        moved = () if all(change.now for change in found) else _tests_beside(cell, run)
+        moved = () if all(change.now for change in found) else _cases_beside(cell, run)
         for change in found:
             if change.now or change.case not in moved:
                 changes[change.turn].append(change)
@@ -60,9 +68,10 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     )
 
 
-def _tests_beside(cell: Cell, run: Run) -> set[Case]:
-    """A case that has moved into `common`, or out of it, is not missing."""
-    return {
+def _cases_beside(cell: Cell, run: Run) -> set[Case]:
+    """A case is not missing if it has moved into `common`, out of it, or to other axes."""
+    successors = [record for record in run.cells if record.cell.replaces(cell)]
+    return {result.case for record in successors for result in record.results} | {
         result.case
         for record in run.cells
         if record.cell.common == cell.common and COMMON in (cell.backend, record.cell.backend)
@@ -76,22 +85,44 @@ def _changes(
 ) -> Iterator[Change]:
     visit, past = visit_of(run, record), pasts.get(record.cell, Past())
 
-    def sightings_for(case: Case) -> Sequence[Sighting]:
-        return with_clean_exits(case, sightings_of(pasts, record.cell, case), past.visits)
-
+    replaced = [cell for cell in pasts if record.cell.replaces(cell)]
     for result in record.results:
-        sightings = sightings_for(result.case)
-        if result.case.kind is Kind.PROCESS and not any(s.outcome.is_verdict for s in sightings):
-            sightings = [Sighting(v, Outcome.PASSED) for v in past.visits if v.clears(visit)]
+        sightings = _sightings_before(result, record.cell, visit, pasts)
+        if replaced and (change := _broken_since(replaced, run, result, visit, pasts)):
+            sources.update([change.before.visit.run] if change.before else [])
+            yield change
+            continue
         if result.outcome.is_verdict and sightings and sightings[0].outcome.is_verdict:
             sources[sightings[0].visit.run] += 1
         yield from changes_in(run, result, sightings, past.visits, in_series)
     present = {result.case for result in record.results}
     ran = {result.case.binary for result in record.results if result.outcome.is_verdict}
     for case in (case for case in past.cases if case not in present):
-        sightings = sightings_for(case)
+        sightings = with_clean_exits(case, sightings_of(pasts, record.cell, case), past.visits)
         if change := change_without_result(record.cell, case, visit, sightings, case.binary in ran):
             yield change
+
+
+def _sightings_before(
+    now: Result, cell: Cell, visit: Visit, pasts: Mapping[Cell, Past]
+) -> Sequence[Sighting]:
+    visits = pasts.get(cell, Past()).visits
+    sightings = with_clean_exits(now.case, sightings_of(pasts, cell, now.case), visits)
+    if now.case.kind is Kind.PROCESS and not any(each.outcome.is_verdict for each in sightings):
+        return [Sighting(each, Outcome.PASSED) for each in visits if each.clears(visit)]
+    return sightings
+
+
+def _broken_since(
+    replaced: Sequence[Cell], run: Run, now: Result, visit: Visit, pasts: Mapping[Cell, Past]
+) -> Change | None:
+    """A change of axes must not hide a regression. It may be another set-up, so it excuses none."""
+    for cell in replaced:
+        sightings = _sightings_before(now, cell, visit, pasts)
+        change = change_in_verdict(run, now, sightings, pasts[cell].visits)
+        if change and change.turn is Turn.REGRESSED:
+            return replace(change, why=", ".join(filter(None, [change.why, AXES_CHANGED])))
+    return None
 
 
 def as_past(run: Run) -> dict[Cell, Past]:

@@ -20,6 +20,7 @@ class Axis(StrEnum):
     VERSION = "version"
     BACKEND = "backend"
     DEVICE = "device"
+    """Another target, as released. It never means one of a target's own devices."""
 
 
 class Step(Struct, frozen=True):

@@ -47,6 +47,13 @@ class Cell(Struct, frozen=True, cache_hash=True):
     def with_backend(self, backend: str) -> "Cell":
         return replace(self, backend=backend)
 
+    def replaces(self, other: "Cell") -> bool:
+        """Whether `other` may be this cell from before an axis was added, removed or renamed."""
+        ours, theirs = dict(self.variant), dict(other.variant)
+        if ours.keys() == theirs.keys() or self.names != other.names:
+            return False
+        return all(ours[axis] == theirs[axis] for axis in ours.keys() & theirs.keys())
+
     def __str__(self) -> str:
         return " ".join([*self.names.values(), *spelled(self.variant)])
 

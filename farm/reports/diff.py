@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 from rich.console import Console
 
-from farm.analysis.changes import Change, Turn
+from farm.analysis.changes import AXES_CHANGED, Change, Turn
 from farm.analysis.diff import Diff
 from farm.analysis.gate import has_run_nothing
 from farm.core.gate import Baseline, Gate
@@ -182,7 +182,7 @@ def _revisions(diff: Diff, regressions: Sequence[Change]) -> list[str]:
     spans = dict.fromkeys(
         revisions_words(now[each.cell], each.before.visit.revision)
         for each in regressions
-        if each.before and each.before.outcome is Outcome.PASSED
+        if each.before and each.before.outcome is Outcome.PASSED and each.why != AXES_CHANGED
     )
     known = at_most([span for span in spans if span], _PLACES_SHOWN)
     return [f"Revisions: {'; '.join(known)}"] if known else []
@@ -227,7 +227,8 @@ def _story(change: Change) -> str:
     if not before:
         return ", ".join(filter(None, [change.why, f"now {sighting_words(now)}" if now else ""]))
     present = sighting_words(now) if now else change.why or "gone"
-    return f"{sighting_words(before)} in {before.visit.run}, now {present}"
+    note = f"; {change.why}" if change.why == AXES_CHANGED else ""
+    return f"{sighting_words(before)} in {before.visit.run}, now {present}{note}"
 
 
 def _change_json(change: Change) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The earlier verdicts that a diff and a history are drawn from."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,6 +48,8 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
     binaries = _binaries(cases)
     records = {record.cell: record for record in run.cells}
     for cell in _cells_of(database, next(comparable_runs(database, run), None)):
+        records.setdefault(cell, CellRecord(cell, listed=False))
+    for cell in _replaced_cells(database, run, cell_keys, scopes):
         records.setdefault(cell, CellRecord(cell, listed=False))
     pasts = {}
     for cell, record in records.items():
@@ -98,6 +102,31 @@ def _scopes(database: Database, run_id: str) -> list[list[int]]:
     """The keys of the runs before it: those of its series, and then those of its config."""
     of_series, of_all = runs_before(database, run_id)
     return [of_all] if of_series in ([], of_all) else [of_series, of_all]
+
+
+def _replaced_cells(
+    database: Database, run: Run, cell_keys: Mapping[Cell, int], scopes: Sequence[Sequence[int]]
+) -> Iterator[Cell]:
+    """The cells that stood in the place of the run's own, if the axes have changed since."""
+    places: defaultdict[Cell, list[Cell]] = defaultdict(list)
+    for cell in cell_keys:
+        places[replace(cell, variant=())].append(cell)
+
+    @cache
+    def last_run(cell: Cell, scope: int) -> int:
+        visits = CellArchive(database, cell_keys[cell], scopes[scope]).visits()
+        return next((key for key, visit in visits if visit.some_ran), 0)
+
+    for cell in (record.cell for record in run.cells):
+        beside = places[replace(cell, variant=())]
+        if not any(map(cell.replaces, beside)):
+            continue
+        for scope in range(len(scopes)):
+            if last_run(cell, scope):
+                break
+            if latest := max(last_run(each, scope) for each in beside):
+                yield from (c for c in beside if cell.replaces(c) and last_run(c, scope) == latest)
+                break
 
 
 def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]:

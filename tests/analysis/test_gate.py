@@ -51,7 +51,7 @@ def said(gate):
         ([not_run()], [passed(), crashed(BINARY)], ("undecided", f"uncompared {BINARY.name}")),
         ([not_run()], [failed()], ("undecided", "uncompared Add")),
         ([skipped()], [failed()], ("undecided", "uncompared Add")),
-        ([failed(cell=OTHER_VARIANT)], [failed()], ("undecided", "gone Add", "uncompared Add")),
+        ([failed(cell=OTHER_VARIANT)], [failed()], ("undecided", "uncompared Add")),
         ([failed(cause="a")], [failed(cause="b")], ("undecided", "uncompared Add")),
         ([passed(), passed("Pad")], [passed(), skipped("Pad")], ("undecided", "no_verdict Pad")),
         ([passed()], [failed(), not_run("Pad")], ("undecided", "regressions Add")),
