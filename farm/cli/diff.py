@@ -38,20 +38,25 @@ def diff(
 
     B is the latest run by default. Without A, or where A is B itself, each case is compared with
     its last real verdict before B, in B's series first. A run is named by its id, the start of it,
-    its label, or LABEL~1 for the one before that label's latest.
+    its label, or LABEL~1 for the one before that label's latest. With --strict, A is by default
+    the baseline that B was run with, if it had one.
     """
     from farm.analysis.diff import diff_runs
     from farm.analysis.gate import decide_gate
     from farm.cli.terminal import stdout, write_text
     from farm.core.runs import STATUS_OF_ANSWER, ExitStatus
     from farm.reports.diff import print_diff, render_json, render_markdown
+    from farm.runs.gating import strict_diff
 
     with stored_runs() as store:
         new = store.load(new_name)
         fail_on = (*new.criteria.fail_on, *fail_on)
         new = replace(new, criteria=replace(new.criteria, fail_on=fail_on))
         old = new if old_name is None else store.load(old_name)
-        found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
+        if strict:
+            found = strict_diff(new, None if old.id == new.id else old, store)
+        else:
+            found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
         in_doubt = store.met_damage
     gate = decide_gate(found, damaged=in_doubt) if strict else None
     if format == "terminal":

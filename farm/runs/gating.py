@@ -1,24 +1,28 @@
 """A run as a gate: taking its baseline before it starts, and its answer when it has ended."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
-from farm.analysis.diff import diff_runs
+from farm.analysis.diff import Diff, diff_runs
 from farm.analysis.gate import as_baseline, decide_gate
 from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
 from farm.core.gate import Gate
 from farm.core.runs import Run
-from farm.engine import Request
 from farm.store import Store
 
+if TYPE_CHECKING:  # `farm diff` has no need of the engine, which is slow to import.
+    from farm.engine import Request
 
-def with_baseline(request: Request, baseline: Run, store: Store) -> Request:
+
+def with_baseline(request: "Request", baseline: Run, store: Store) -> "Request":
     taken = as_baseline(baseline, store.troubled_cases(baseline))
     criteria = replace(request.config.criteria, baseline=taken)
     return replace(request, config=replace(request.config, criteria=criteria))
 
 
-def baseline_warning(baseline: Run, request: Request) -> str | None:
+def baseline_warning(baseline: Run, request: "Request") -> str | None:
     """Said before the devices are spent on a gate that may not be able to decide."""
     whole = {record.cell for record in baseline.cells if not record.status.is_unfinished}
     if not (lacking := [cell for cell in request.cells if cell not in whole]):
@@ -45,3 +49,13 @@ def answer_gate(run_id: str, baseline_id: str, store: Store) -> Gate:
     run, baseline = store.load(run_id), store.load(baseline_id)
     damaged = store.met_damage_in(run_id) or store.met_damage_in(baseline_id)
     return decide_gate(diff_runs(run, baseline), damaged=damaged)
+
+
+def strict_diff(run: Run, baseline: Run | None, store: Store) -> Diff:
+    """What a gate would go by, so that asking about stored runs gives no milder answer."""
+    if not (baseline := baseline or load_baseline(run.criteria, store)):
+        return diff_runs(run, store.past_of(run))
+    if any(result.outcome.is_failure for result in baseline.results):
+        taken = as_baseline(baseline, store.troubled_cases(baseline))
+        run = replace(run, criteria=replace(run.criteria, baseline=taken))
+    return diff_runs(run, baseline)

@@ -57,6 +57,22 @@ def test_only_what_has_broken_since_the_baseline_blocks(project, run):
     assert "Gate failed" in project.farm("report", "--format", "html").stdout
 
 
+def test_a_strict_diff_of_a_gate_goes_by_its_baseline(project, run):
+    run("--label", "nightly")
+    for _ in range(2):
+        gate = run(*GATE, "--label", "pr", FAIL_AT="two")
+    strict = project.farm("diff", "--strict", "--format", "json")
+    assert (strict.status, json.loads(strict.stdout)["gate"]) == (1, gate.report["gate"])
+    assert project.farm("diff").status == 0
+
+
+def test_a_strict_diff_doubts_a_failure_by_chance_in_the_baseline(project, run):
+    run("--label", "nightly", retries=1, FAIL_ONCE_AT="two")
+    run("--label", "nightly", FAIL_AT="two")
+    run("--label", "pr", FAIL_AT="two")
+    assert project.farm("diff", "--strict", "nightly", "pr").status == 3
+
+
 def test_a_baseline_that_does_not_exist_is_refused_before_any_build(project):
     build = {"command": "touch built", "source": "."}
     project.configure({"desk": target()}, build=build)
