@@ -44,6 +44,7 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     in_series = not isinstance(baseline, Run)
     records = {record.cell: record for record in run.cells}
     places = {cell.common for cell in records}
+    former = [cell for cell in pasts if cell not in records]
     for cell in pasts:
         if not run.imported and reaches(run.selection, cell):
             records.setdefault(cell, CellRecord(cell, listed=True))
@@ -53,7 +54,8 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
     changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
     sources: Counter[str] = Counter()
     for cell, record in records.items():
-        found = list(_changes(run, record, pasts, sources, in_series))
+        replaced = list(filter(cell.replaces, former)) if record.results else []
+        found = list(_changes(run, record, pasts, replaced, sources, in_series))
         moved = () if all(change.now for change in found) else _cases_beside(cell, run)
         for change in found:
             if change.now or change.case not in moved:
@@ -70,8 +72,10 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
 
 def _cases_beside(cell: Cell, run: Run) -> set[Case]:
     """A case is not missing if it has moved into `common`, out of it, or to other axes."""
-    successors = [record for record in run.cells if record.cell.replaces(cell)]
-    return {result.case for record in successors for result in record.results} | {
+    successors = [
+        each for record in run.cells if record.cell.replaces(cell) for each in record.results
+    ]
+    return {each.case for each in successors if each.outcome is not Outcome.SKIPPED} | {
         result.case
         for record in run.cells
         if record.cell.common == cell.common and COMMON in (cell.backend, record.cell.backend)
@@ -81,11 +85,15 @@ def _cases_beside(cell: Cell, run: Run) -> set[Case]:
 
 
 def _changes(
-    run: Run, record: CellRecord, pasts: Mapping[Cell, Past], sources: Counter[str], in_series: bool
+    run: Run,
+    record: CellRecord,
+    pasts: Mapping[Cell, Past],
+    replaced: Sequence[Cell],
+    sources: Counter[str],
+    in_series: bool,
 ) -> Iterator[Change]:
     visit, past = visit_of(run, record), pasts.get(record.cell, Past())
 
-    replaced = [cell for cell in pasts if record.cell.replaces(cell)]
     for result in record.results:
         sightings = _sightings_before(result, record.cell, visit, pasts)
         if replaced and (change := _broken_since(replaced, run, result, visit, pasts)):

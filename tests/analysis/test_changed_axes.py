@@ -7,7 +7,7 @@ from farm.analysis.changes import Turn
 from farm.analysis.gate import decide_gate
 from farm.reports.diff import render_markdown
 from tests.builders import CELL
-from tests.nights import BINARY, crashed, failed, not_run, open_nights, passed
+from tests.nights import BINARY, crashed, failed, not_run, open_nights, passed, skipped
 
 
 @pytest.fixture
@@ -61,3 +61,9 @@ def test_a_value_added_later_is_not_compared_with_the_time_before_the_axis(night
     nights.run(passed(cell=OLD))
     nights.run(passed(cell=OLD), failed(cell=NEW))
     assert nights.news() == {"Add": "uncompared"}
+
+
+def test_a_case_that_every_new_variant_skips_is_named(nights):
+    nights.run(passed(), passed("Pad"))
+    nights.run(passed(cell=NEW), skipped("Pad", cell=NEW))
+    assert nights.news() == {"Add": "uncompared", "Pad": "missing"}
