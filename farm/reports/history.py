@@ -104,7 +104,8 @@ def _details(history: History) -> Iterator[str]:
         good_run = _when(good) if good else "none is stored"
         if good and good.visit.bundle and good.visit.bundle == first.visit.bundle:
             good_run += "; the bundle did not change"
-        if revisions := revisions_words(first.visit.revision, good and good.visit.revision):
+        good_revision = good.visit.revision if good else None
+        if revisions := revisions_words(first.visit.revision, good_revision):
             yield from (revisions, f"  bad:  {bad_run}", f"  good: {good_run}")
         else:
             yield from (f"first bad: {bad_run}", f"last good: {good_run}")
