@@ -45,6 +45,7 @@ def test_only_what_has_broken_since_the_baseline_blocks(project, run):
     same = run(*GATE, FAIL_AT="two")
     assert (same.status, same.report["gate"]["old_failures"]) == (0, 1)
     assert same.stdout.splitlines()[-1].startswith("GATE PASSED: no regressions against nightly")
+    assert "\nNO NEW FAILURES: " in same.stdout
 
     # Its own label means the run before it.
     broken = run(*GATE, "--label", "nightly", FAIL_AT="two", CRASH_AT="three")

@@ -59,6 +59,8 @@ class Flagged(Struct, frozen=True):
 
 def closing_of(run: Run) -> Entry:
     verdict, tone = _VERDICTS[run.exit_code]
+    if run.exit_code is ExitStatus.OK and run.status_without_gate is ExitStatus.FAILURES:
+        verdict, tone = "NO NEW FAILURES", Tone.DOUBTFUL
     counts = [in_words(tally_cells(run.cells)) or "no cases"]
     if unlisted := sum(not record.listed for record in run.cells):
         counts.append(f"{plural(unlisted, 'cell')} not listed")
