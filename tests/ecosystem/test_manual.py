@@ -44,7 +44,8 @@ def those_with(find):
 def test_each_command_parses_and_runs(page, project):
     project.bundle("scripted")
     targets = {"rpi4": target(env={"FAIL_AT": "one"}), "phone": target()}
-    project.configure(targets)
+    (project.folder / "known.yaml").touch()
+    project.configure(targets, expectations="known.yaml")
     script = commands(page)
     if re.search("nightly|report|diff|history|expect", " ".join(script)):
         project.farm("run", "--label", "nightly")

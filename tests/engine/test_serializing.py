@@ -51,6 +51,8 @@ def values_of(kind):
         return st.lists(values_of(arguments[0]), max_size=2).map(
             origin if origin is tuple else list
         )
+    if origin is frozenset:
+        return st.frozensets(values_of(arguments[0]), max_size=2)
     if origin is tuple:
         return st.tuples(*map(values_of, arguments))
     if issubclass(kind, Enum):
