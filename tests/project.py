@@ -62,6 +62,8 @@ class Project:
 
     def configure(self, targets, **keys):
         defaults = {"tflite": ["2.7"], "bundle": {"path": "builds/{platform}/{tflite}"}}
+        if "models" in keys:
+            defaults["timing"] = 0  # It costs two processes a model. None gives farm's default.
         config = {**defaults, "targets": targets, **keys}
         config = {key: value for key, value in config.items() if value is not None}
         (self.folder / "farm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))

@@ -46,6 +46,7 @@ class SlowingLab:
             devices=[{"name": device, "workdir": str(self.work / device)}],
         )
         bundle = {"path": "bundle", "tests": []}
+        keys.setdefault("timing", None)
         self.project.configure(
             {"board": board}, bundle=bundle, delegate="libexample.so", models=["models/*"], **keys
         )

@@ -31,6 +31,7 @@ def lay_out(project, fault, targets):
         delegate_options=desk.options,
         models=["*.tflite"],
         tflite=["own"],
+        timing=None,
         overrides=[{"when": {"name": "two"}, "timing": "0.5s"}],
     )
     return folder / "log"
