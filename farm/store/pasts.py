@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct
@@ -52,10 +52,11 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
     for cell in _replaced_cells(database, run, cell_keys, scopes):
         records.setdefault(cell, CellRecord(cell, listed=False))
     pasts = {}
+    of_cells: dict[Cell, dict[Case, list[Sighting]]] = {}
     for cell, record in records.items():
         archives = [CellArchive(database, cell_keys[cell], scope) for scope in scopes]
         recent = _recent(archives, visit_of(run, record), record, binaries)
-        found = {
+        found = of_cells[cell] = {
             result.case: _before(archives, recent, keys[result.case.id], result, run.imported)
             for result in record.results
             if result.case.id in keys
@@ -67,7 +68,7 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
         for key, crashes in recent.crashes.items():
             found.setdefault(cases[key], crashes)
         pasts[cell] = Past(list(recent.visits.values()), found)
-    for common, moved in _newcomers(run, pasts).items():
+    for common, moved in _newcomers(run, pasts, by_series=len(scopes) > 1).items():
         if common in cell_keys:
             archives = [CellArchive(database, cell_keys[common], scope) for scope in scopes]
             record = records.get(common, CellRecord(common, listed=False))
@@ -76,8 +77,13 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
                 each.case: _before(archives, recent, keys[each.case.id], each, run.imported)
                 for each in moved
             }
+            for each in moved:
+                if _series_has_judged(run, found[each.case]):
+                    # All that its new cell knows is from other series.
+                    own = of_cells[each.cell][each.case]
+                    of_cells[each.cell][each.case] = [s for s in own if s.visit.label == run.label]
             known = pasts.get(common, Past()).cases
-            pasts[common] = Past(list(recent.visits.values()), {**found, **known})
+            pasts[common] = Past(list(recent.visits.values()), {**known, **found})
     return pasts
 
 
@@ -129,17 +135,26 @@ def _replaced_cells(
                 break
 
 
-def _newcomers(run: Run, pasts: Mapping[Cell, Past]) -> dict[Cell, list[Result]]:
+def _newcomers(run: Run, pasts: Mapping[Cell, Past], by_series: bool) -> dict[Cell, list[Result]]:
     """By the `common` cell that they may come from, those with no verdict yet in their own."""
     moved: dict[Cell, list[Result]] = {}
     for result in run.results:
         cell, case = result.cell, result.case
         if case not in pasts[cell].cases:  # Its row is damaged.
             continue
-        judged = any(each.outcome.is_verdict for each in pasts[cell].cases[case])
+        own = pasts[cell].cases[case]
+        judged = _series_has_judged(run, own) if by_series else _has_verdict(own)
         if not judged and has_left_common(cell, case):
             moved.setdefault(cell.common, []).append(result)
     return moved
+
+
+def _has_verdict(sightings: Iterable[Sighting]) -> bool:
+    return any(each.outcome.is_verdict for each in sightings)
+
+
+def _series_has_judged(run: Run, sightings: Iterable[Sighting]) -> bool:
+    return _has_verdict(each for each in sightings if each.visit.label == run.label)
 
 
 def past_of_cases(

@@ -42,6 +42,13 @@ def test_the_config_serves_where_the_series_has_no_verdict(nights):
     assert nights.news() == {"Add": "regressions", "Pad": "still_failing", "Mul": "missing"}
 
 
+def test_a_case_that_has_left_common_is_compared_within_its_series(nights):
+    nights.run(passed("Add", cell=CELL.common), failed("Pad", cell=CELL.common), label="nightly")
+    nights.run(failed("Add"), passed("Pad"), passed("Mul"), label="pr-7")
+    nights.run(failed("Add"), failed("Pad"), failed("Mul"), label="nightly")
+    assert nights.news() == {"Add": "regressions", "Pad": "still_failing", "Mul": "regressions"}
+
+
 def test_a_case_is_missed_by_the_series_that_had_it(nights):
     nights.run(passed(), passed("Gone"), label="nightly")
     nights.run(passed(), label="pr-7")
