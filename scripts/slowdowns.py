@@ -53,7 +53,7 @@ def count(way: str, trials: int) -> Counter[str]:
                 result = run.result("net")
                 is_alarm = "slower" in result["flags"]
                 made = result["details"]["speed"]["comparisons"]
-                if run.status != is_alarm or any(each["way"] != way for each in made):
+                if (run.status == 1) != is_alarm or any(each["way"] != way for each in made):
                     sys.exit(f"This run is no trial of {way}:\n{run.stdout}{run.stderr}{made}")
                 counts[f"{kind} alarms"] += is_alarm
                 counts[f"{kind} suspected"] += bool(made)

@@ -39,13 +39,13 @@ class CoverageLoss(Struct, frozen=True):
 
 def last_coverage(now: Result, sightings: Sequence[Sighting]) -> Sighting | None:
     """The latest that counted its operators, as a crash does not. None if the model has changed."""
-    last = next((each for each in sightings if _has_coverage(each.details)), None)
+    last = next((each for each in sightings if has_coverage(each.details)), None)
     return last if last and is_same_model(now.details, last.details) else None
 
 
 def coverage_loss(now: Result, before: Sighting) -> CoverageLoss | None:
     """Gaining one operator does not make up for losing another, which may cost far more."""
-    if not _has_coverage(now.details):
+    if not has_coverage(now.details):
         return None
     lost = Counter(now.details["fallback_ops"]) - Counter(before.details["fallback_ops"])
     if not lost:
@@ -66,5 +66,5 @@ def is_same_model(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> bool:
     return ours.get(key) == theirs.get(key)
 
 
-def _has_coverage(details: Mapping[str, Any]) -> bool:
+def has_coverage(details: Mapping[str, Any]) -> bool:
     return details.keys() >= {"total_ops", "delegated_ops", "fallback_ops"}

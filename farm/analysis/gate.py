@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from farm.analysis.changes import Change, Turn
 from farm.analysis.diff import Diff
 from farm.analysis.history import histories
+from farm.analysis.unmeasured import unmeasured
 from farm.core.cells import Cell
 from farm.core.gate import Answer, Baseline, Doubt, Ending, Finding, Gate, Topic
 from farm.core.history import Past, Sighting
@@ -45,10 +46,12 @@ def decide_gate(diff: Diff, *, damaged: bool = False) -> Gate:
             findings.append(Finding(topic, change.cell, change.case, *endings, note))
         elif now and before and now.outcome.is_failure:
             old_failures += 1
+    for model, why in unmeasured(diff.run, diff.against):
+        findings.append(Finding(Topic.UNMEASURED, model.cell, model.case, None, None, why))
     uncompared = [each.now for each in diff.changes[Turn.UNCOMPARED] if each.now]
     return Gate(
         doubts=(*_doubts_about(diff.run), *([Doubt.DAMAGED] if damaged else [])),
-        findings=(*findings, *_untimed(diff.run)),
+        findings=tuple(findings),
         old_failures=old_failures,
         fixed=len(diff.changes[Turn.FIXED]),
         uncompared_passes=sum(each.outcome is Outcome.PASSED for each in uncompared),
@@ -81,14 +84,6 @@ def _doubts_about(run: Run) -> Iterator[Doubt]:
     unnamed = [each for record in run.cells for each in (record.unnamed or {}).items()]
     if any(outcome.is_failure and count for outcome, count in unnamed):
         yield Doubt.UNNAMED_FAILURES
-
-
-def _untimed(run: Run) -> Iterator[Finding]:
-    """A gate on speed fails closed where a model's timing was begun and came to nothing."""
-    for result in run.results if Flag.SLOWER in run.criteria.fail_on else ():
-        if "not_timed" in result.details and "speed" not in result.details:
-            note = f"its latency is not known: {result.details['not_timed']}"
-            yield Finding(Topic.NO_VERDICT, result.cell, result.case, None, None, note)
 
 
 def _topic_of(change: Change, run: Run) -> tuple[Topic, str] | None:

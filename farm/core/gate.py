@@ -44,6 +44,7 @@ class Topic(StrEnum):
     REGRESSED = "regressions"
     UNCOMPARED = "uncompared"
     NO_VERDICT = "no_verdict"
+    UNMEASURED = "unmeasured"
     GONE = "gone"
     EXCUSED = "excused"
     FLAKY = "flaky"
@@ -76,6 +77,7 @@ class Gate(Struct, frozen=True):
 
     @property
     def answer(self) -> Answer:
-        if self.doubts or self.about(Topic.UNCOMPARED) or self.about(Topic.NO_VERDICT):
+        open_topics = (Topic.UNCOMPARED, Topic.NO_VERDICT, Topic.UNMEASURED)
+        if self.doubts or any(map(self.about, open_topics)):
             return Answer.UNDECIDED
         return Answer.FAILED if self.about(Topic.REGRESSED) else Answer.PASSED

@@ -1,18 +1,21 @@
 """What a gate answers, for runs in a real store."""
 
 import pytest
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from farm.analysis.diff import diff_runs
 from farm.analysis.gate import as_baseline, decide_gate
+from farm.core.cells import Case, Kind
 from farm.core.criteria import Criteria
 from farm.core.gate import Baseline, Doubt, Topic
-from farm.core.results import Flag
+from farm.core.results import Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
+from farm.core.speed import Level, Measurement, Speed
 from farm.reports import render
 from farm.reports.markdown import LIMIT
-from tests.builders import CELL, a_case
+from tests.builders import CELL, a_case, a_result
 from tests.nights import BINARY, crashed, failed, not_run, open_nights, passed, skipped
 
 KNOWN = {"flags": (Flag.EXPECTED,)}
@@ -83,12 +86,44 @@ def test_fail_on_holds_for_a_known_failure_that_now_passes(nights):
     assert said(decide_gate(diff_runs(run, baseline))) == ("failed", "regressions Add")
 
 
-@pytest.mark.parametrize(("fail_on", "answer"), [((), "passed"), ((Flag.SLOWER,), "undecided")])
-def test_a_gate_on_speed_does_not_pass_what_could_not_be_timed(nights, fail_on, answer):
-    baseline = nights.run(passed())
-    untimed = nights.run(passed(details={"not_timed": "the device was lost meanwhile"}))
-    run = replace(untimed, criteria=Criteria(fail_on=fail_on))
-    assert decide_gate(diff_runs(run, baseline)).answer == answer
+def model(outcome=Outcome.PASSED, name="net", setup=None, file="a", **details):
+    """It was timed if it has a `setup`."""
+    if setup:
+        measured = Measurement("run", "board", None, 0.01)
+        details["speed"] = to_builtins(Speed(setup, measured, Level(measured, "run")))
+    return a_result(Case.named(Kind.MODEL, name), outcome, details={"model_hash": file, **details})
+
+
+TIMED, OTHER = model(setup="usual"), model(name="other", setup="usual")
+COUNTED = model(total_ops=1, delegated_ops=1, fallback_ops={})
+
+
+@pytest.mark.parametrize(
+    ("flag", "before", "now", "why"),
+    [
+        (Flag.SLOWER, [TIMED], [TIMED], None),
+        (Flag.SLOWER, [OTHER], [TIMED, OTHER], None),
+        (Flag.SLOWER, [model(Outcome.FAILED)], [TIMED], None),
+        (Flag.SLOWER, [model(Outcome.FAILED)], [model(Outcome.FAILED)], None),
+        (Flag.SLOWER, [TIMED], [model(setup="new", file="b")], None),
+        (Flag.SLOWER, [model(), OTHER], [model(), OTHER], None),
+        (Flag.SLOWER, [model()], [model()], "was not timed"),
+        (Flag.SLOWER, [TIMED, OTHER], [model(), OTHER], "was not timed"),
+        (Flag.SLOWER, [TIMED], [model(not_timed="the device was lost")], "device was lost"),
+        (Flag.SLOWER, [model()], [TIMED], "baseline did not time it"),
+        (Flag.SLOWER, [model(Outcome.NOT_RUN)], [TIMED], "did not run in the baseline"),
+        (Flag.SLOWER, [TIMED], [model(setup="new")], "other inputs, options"),
+        (Flag.LESS_DELEGATED, [COUNTED], [COUNTED], None),
+        (Flag.LESS_DELEGATED, [COUNTED], [model()], "not counted"),
+        (Flag.LESS_DELEGATED, [model(Outcome.NOT_RUN)], [COUNTED], "did not run in the baseline"),
+    ],
+)
+def test_a_gate_on_speed_or_coverage_passes_only_what_it_compared(nights, flag, before, now, why):
+    baseline, run = nights.run(*before), nights.run(*now)
+    assert decide_gate(diff_runs(run, baseline)).answer == "passed"
+    gate = decide_gate(diff_runs(replace(run, criteria=Criteria(fail_on=(flag,))), baseline))
+    assert said(gate) == (("undecided", "unmeasured net") if why else ("passed",))
+    assert all(why in each.note for each in gate.findings)
 
 
 def test_a_failure_by_chance_in_the_baseline_excuses_nothing(nights):

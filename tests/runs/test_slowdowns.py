@@ -67,7 +67,7 @@ def test_where_the_old_bundle_has_been_altered_the_series_decides(lab):
     assert "can no longer be had" in found["summary"]
 
 
-def test_a_sibling_device_is_sent_the_old_bundle_or_raises_no_alarm(lab):
+def test_a_sibling_device_is_sent_the_old_bundle_or_leaves_the_gate_undecided(lab):
     lab.run(1, "--label", "nightly")
     change = shutil.copytree(lab.bundle, lab.project.folder / "change")
     (change / "work").write_text("20")
@@ -79,7 +79,7 @@ def test_a_sibling_device_is_sent_the_old_bundle_or_raises_no_alarm(lab):
     lab.build()
     lab.configure("board-c", timing="0.05s")
     run = lab.project.run(*gate)
-    assert (run.status, comparisons(run)[0]["finding"]) == (0, "unsure")
+    assert (run.status, comparisons(run)[0]["finding"]) == (3, "unsure")
     assert "board-c has no latency to go by" in " ".join(run.stdout.split())
 
 

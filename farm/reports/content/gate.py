@@ -26,6 +26,7 @@ _TITLES = {
     Topic.REGRESSED: Entry("Regressions", Tone.BAD),
     Topic.UNCOMPARED: Entry("Failures with nothing to compare with", Tone.DOUBTFUL),
     Topic.NO_VERDICT: Entry("No verdict now", Tone.DOUBTFUL),
+    Topic.UNMEASURED: Entry("Speed or coverage not known", Tone.DOUBTFUL),
     Topic.GONE: Entry("Gone", Tone.PLAIN),
     Topic.EXCUSED: Entry("Newly known to fail", Tone.KNOWN),
     Topic.FLAKY: Entry("Passed on a retry", Tone.PLAIN),
@@ -87,6 +88,8 @@ def _reason(gate: Gate, baseline: str) -> str:
         doubts.append(f"{plural(count, 'failure')} cannot be compared")
     if count := len(gate.about(Topic.NO_VERDICT)):
         doubts.append(f"{plural(count, 'case')} had a verdict and now cannot be judged")
+    if count := len(gate.about(Topic.UNMEASURED)):
+        doubts.append(f"the speed or coverage of {plural(count, 'model')} cannot be compared")
     count = len(gate.about(Topic.REGRESSED))
     if doubts:
         found = f"; {plural(count, 'regression')} so far" if count else ""
