@@ -53,6 +53,7 @@ overrides:
     skip: Python is slow under emulation, so only the classifier runs here, on CpuAcc
   - when: {{target: rpi4, backend: CpuAcc, name: classifier}}
     skip: false
+    timing: 0  # A latency under emulation says nothing of a board.
 """
 
 _KNOWN = """\
