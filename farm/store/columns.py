@@ -15,6 +15,7 @@ from msgspec import Struct, ValidationError, convert
 from farm.core.results import Attempt, Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
+from farm.core.stacks import Stack
 from farm.core.timing import Timing
 from farm.store.criteria import FLAGS
 
@@ -48,6 +49,9 @@ class _Details(Struct):
     timing: Timing | None = None
     reference_timing: Timing | None = None
     not_timed: str = ""
+    backtrace: Stack | None = None
+    no_backtrace: str = ""
+    delegate_library: str = ""
 
 
 def load_time(column: str) -> datetime:
