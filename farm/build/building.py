@@ -44,15 +44,19 @@ def build_all(
     *,
     docker: bool = True,
     force: bool = False,
+    afresh: bool = False,
     at_once: int = 1,
     heard: Callable[[bytes], object] = lambda data: None,
 ) -> list[Built]:
-    """One failure stops no other build. `at_once` counts platforms, whose versions take turns."""
+    """One failure stops no other build. `at_once` counts platforms, whose versions take turns.
+
+    `afresh` empties $FARM_WORK before a build.
+    """
     if docker:
         from farm.targets.docker.engine import engine
 
         engine()
-    builder = _Builder(config, state_dir.absolute(), progress, heard, docker, force)
+    builder = _Builder(config, state_dir.absolute(), progress, heard, docker, force, afresh)
     for job in jobs:
         builder.source_of(job)  # A mistake in any of them is told before hours of building.
 
@@ -64,6 +68,15 @@ def build_all(
         return [built for its in pool.map(build_platform, platforms) for built in its]
 
 
+def recipe_of(job: BuildJob, progress: Callable[[str], None], *, docker: bool) -> str:
+    """A hash of all that decides what a build makes, apart from its source."""
+    if not docker:
+        return _digest(*_recipe(job, host_toolchain(job)))
+    from farm.build.images import docker_toolchain
+
+    return _digest(*_recipe(job, docker_toolchain(job, progress)))
+
+
 class _Builder:
     def __init__(
         self,
@@ -73,6 +86,7 @@ class _Builder:
         heard: Callable[[bytes], object],
         docker: bool,
         force: bool,
+        afresh: bool,
     ) -> None:
         self._config_file = config.path
         self._state_dir = state_dir
@@ -80,6 +94,7 @@ class _Builder:
         self._heard = heard
         self._docker = docker
         self._force = force
+        self._afresh = afresh
         self._devices: list[Device] = []
         self._stopped = threading.Event()
         self._sources: dict[Path, Source] = {}
@@ -147,8 +162,7 @@ class _Builder:
         toolchain = self._toolchain(job)
 
         def key(source: Source) -> str:
-            inputs = (source.digest, spec.command, spec.env, spec.android_api, str(job))
-            return _digest(*inputs, toolchain.identity, source_digest())
+            return _digest(source.digest, *_recipe(job, toolchain))
 
         if last and last.get("key") == key(self.source_of(job)) and not self._force:
             self._progress(f"current  {job}")
@@ -185,6 +199,8 @@ class _Builder:
         work = home / f"tflite-{job.tflite}-{_digest(*places)[:8]}"
         shared, support = home / "shared", home / "support"
         with self._locked(home / "lock", job):
+            if self._afresh:
+                placing.remove(work)
             placing.remove(out)
             out.mkdir()
             try:
@@ -210,6 +226,11 @@ class _Builder:
         except Fault as fault:
             what = "It was interrupted." if self._stopped.is_set() else str(fault)
             raise BundleFault(fault.cause, f"{what} {end_of(log)}") from fault
+
+
+def _recipe(job: BuildJob, toolchain: Toolchain) -> tuple[object, ...]:
+    spec = job.spec
+    return spec.command, spec.env, spec.android_api, str(job), toolchain.identity, source_digest()
 
 
 def _digest(*parts: object) -> str:
