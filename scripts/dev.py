@@ -36,6 +36,7 @@ DEBIAN_PACKAGES = (
     "g++",
     "g++-aarch64-linux-gnu",
     "g++-arm-linux-gnueabihf",
+    "gdb-multiarch",
     "iproute2",
     "libgtest-dev",
     "mmdebstrap",

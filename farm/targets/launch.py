@@ -10,6 +10,9 @@ from farm.core.platforms import Platform
 
 Environment = Iterable[tuple[str, str]]
 
+_BLOCK = 512
+"""The unit of `ulimit -c`."""
+
 
 def driver_folder(platform: Platform) -> str:
     """Where Android keeps Mali's OpenCL, and where its linker does not look."""
@@ -24,6 +27,8 @@ class Site(Struct, frozen=True):
     launcher: tuple[str, ...]
     drivers: str | None = None
     """A `driver_folder`. It is searched last, and only if the device has Mali's library there."""
+    core_limit: int = 0
+    """The bytes that a core may have. It is a soft limit, so a user can raise it."""
 
     def path(self, relative: str) -> str:
         return posixpath.normpath(posixpath.join(self.root, relative))
@@ -41,7 +46,7 @@ class Site(Struct, frozen=True):
         return "\n".join(
             [
                 f"cd {shlex.quote(folder)} || exit 126",
-                "ulimit -c 0",
+                f"ulimit -S -c {self.core_limit // _BLOCK}",
                 *(f"export {name}={value}" for name, value in variables.items()),
                 *self._adding_drivers(),
                 f"exec {shlex.join([*map(self.expand, self.launcher), *command])}",
