@@ -16,7 +16,7 @@ _SEEN_BY_FARM = ("out-of-memory", "takes-device-down")
 """Nothing that a case printed explains these better."""
 _IN_THE_MODEL = ("select-tf-operator", "custom-operator")
 """No plain TFLite has these, so a reference that fails at one is not to blame."""
-_ADVICE_TO_REPRODUCE = re.compile(r"(?m)^`farm repro` .*\n")
+_ADVICE_TO_REPRODUCE = re.compile(r"(?m)^`farm repro[` ].*\n")
 """It is of no help once the fault turns out not to be the delegate's."""
 
 

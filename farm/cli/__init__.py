@@ -38,7 +38,21 @@ from farm.cli.signals import until_signalled, was_signalled
 from farm.core.errors import FarmError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Farm(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        """An error's advice is completed here, while --config and --state are still known."""
+        try:
+            return super().invoke(ctx)
+        except FarmError as error:
+            from farm.cli.terminal import complain
+
+            complain(str(error))
+            return error.exit_status
+
+
+@click.group(
+    cls=_Farm, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="delegate-farm", prog_name="farm")
 @place_options
 def farm() -> None:
@@ -70,11 +84,6 @@ def _status_of(arguments: Sequence[str] | None) -> int:
         return 2
     except click.Abort:
         return 128 + signal.SIGINT
-    except FarmError as error:
-        from farm.cli.terminal import complain
-
-        complain(str(error))
-        return error.exit_status
     except Exception:
         if was_signalled():
             raise

@@ -1,8 +1,5 @@
 """`farm check`."""
 
-import os
-import re
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +51,13 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
     from farm.core.selection import EVERYTHING
     from farm.engine import make_request
     from farm.reports.answer import print_answer
+    from farm.reports.commands import repro_folder
     from farm.runs.discovery import discover
 
     def command_for(result: Result) -> str:
         [model] = [each for each in lab.config.models if each.name == result.case.name]
         backend = None if result.cell.backend == COMMON else result.cell.backend
-        return repro_command(model.path, typed, backend, _new_folder(model.name))
+        return repro_command(model.path, typed, backend, repro_folder(model.name))
 
     def show(run: Run) -> None:
         print_answer(run, lab, command_for, stdout_page())
@@ -70,10 +68,3 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
         with TemporaryDirectory(prefix="farm-check-") as state:
             request = replace(make_request(lab.config, EVERYTHING), state_dir=Path(state))
             return run_in_terminal(request, files, show=show).exit_code
-
-
-def _new_folder(model: str) -> Path:
-    plain = re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII).strip("-").removeprefix("repro-")
-    stem = f"repro-{plain[:60]}"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return Path(next(name for name in names if not os.path.lexists(name)))

@@ -3,7 +3,7 @@
 import click
 
 from farm.cli.options import axis_option, glob_option, place_options
-from farm.cli.places import chosen_config, state_dir
+from farm.cli.places import chosen_config, commands_here, state_dir
 
 
 @click.command()
@@ -43,7 +43,7 @@ def doctor(**globs: tuple[str, ...]) -> int:
             page.paragraph(remark)
         problems += visit.problems
     page.line()
-    entries = entries_for(problems)
+    entries = entries_for([*map(commands_here().in_problem, problems)])
     for entry in entries:
         print_problem(entry, page)
     page.line(f"{plural(len(entries), 'problem')}." if entries else "No problem found.", "bold")

@@ -3,7 +3,7 @@
 import click
 
 from farm.cli.options import glob_option, place_options
-from farm.cli.places import chosen_config, chosen_targets, state_dir
+from farm.cli.places import chosen_config, chosen_targets, commands_here, state_dir
 
 _DAYS = click.IntRange(0, 36_500)
 
@@ -42,7 +42,9 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     for visit in clear_lab(targets, context, days, dry_run):
         device = device_heading(visit.target.name, visit.spec.name)
         for problem in visit.problems:
-            page.line(f"{device}: {problem.cause}: {problem.message}", "yellow")
+            page.line(
+                f"{device}: {problem.cause}: {commands_here().completed(problem.message)}", "yellow"
+            )
             status = ExitStatus.INCOMPLETE
         if not visit.problems:
             page.line(f"{device}: {verb} {plural(len(visit.notes), 'bundle')}")

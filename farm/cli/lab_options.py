@@ -1,17 +1,17 @@
 """The options that stand in for a farm.yaml, and writing them out again as a command."""
 
-import os
-import re
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from farm.cli.options import FILE, PATH, Command, not_blank
 from farm.core.errors import FarmError
+
+if TYPE_CHECKING:
+    from farm.reports.commands import Option
 
 
 def lab_options(command: Command) -> Command:
@@ -77,32 +77,17 @@ def rewording_errors() -> Iterator[None]:
 
 def repro_command(model: Path, typed: Mapping[str, Any], backend: str | None, folder: Path) -> str:
     """`typed` holds the values of `farm check`'s options."""
-    words = ["farm", "repro", _path(model)]
-    for name in ("bundle", "ssh", "ssh_config", "adb", "workdir", "delegate", "tflite", "timeout"):
-        if (value := typed[name]) is not None:
-            text = _path(value) if isinstance(value, Path) else str(value)
-            words += [f"--{name.replace('_', '-')}", text]
+    from farm.reports.commands import Commands
+
+    names = ("bundle", "ssh", "ssh_config", "adb", "workdir", "delegate", "tflite", "timeout")
+    options: list[Option] = [
+        (name.replace("_", "-"), value if isinstance(value, Path) else str(value))
+        for name in names
+        if (value := typed[name]) is not None
+    ]
     if typed["local"]:
-        words.append("--local")
-    for option in typed["options"]:
-        words += ["--option", option]
+        options.append("--local")
+    options += [("option", each) for each in typed["options"]]
     if backend:
-        words += ["--backend", backend]
-    return " ".join(map(_quoted, [*words, "--anonymous", "-o", _path(folder)]))
-
-
-def _path(path: Path) -> str:
-    """As it was typed, unless it would then read as an option or a home folder."""
-    return str(path.absolute() if str(path).startswith(("-", "~")) else path)
-
-
-def _quoted(word: str) -> str:
-    """What a terminal would not show as it stands is left to printf."""
-    from farm.cli.terminal import stdout_page
-
-    if word.isprintable() and stdout_page().shown(word) == word:
-        return shlex.quote(word)
-    plain = re.compile(rb"[\w./]")
-    pieces = (bytes([byte]) for byte in os.fsencode(word))
-    escaped = (each.decode() if plain.match(each) else f"\\{each[0]:03o}" for each in pieces)
-    return f"\"$(printf '{''.join(escaped)}')\""
+        options.append(("backend", backend))
+    return Commands().line("repro", *options, "--anonymous", ("output", folder), arguments=[model])

@@ -185,9 +185,11 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
 
 
 def comma_list(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    from farm.core.selection import split_globs
+
     globs: list[str] = []
     for value in values:
-        parts = [part.strip() for part in value.split(",") if part.strip()]
+        parts = [part.strip() for part in split_globs(value) if part.strip()]
         if not parts:
             # As from a variable that is not set. Running everything would be a surprise.
             raise click.BadParameter("it is empty. Give a name or a glob, or leave the option out.")

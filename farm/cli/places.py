@@ -10,6 +10,7 @@ from farm.core.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
     from farm.config import Config, Target
+    from farm.reports.commands import Commands
     from farm.store import Store
 
 
@@ -37,14 +38,7 @@ def state_dir() -> Path:
 
 def optional_config() -> "Config | None":
     """None only where no lab is named and none lies in the usual places."""
-    if not _config_is_named():
-        from farm.config import find_config
-
-        try:
-            find_config(None)
-        except ConfigError:
-            return None
-    return chosen_config()
+    return chosen_config() if _config_is_named() or _config_file() else None
 
 
 def runs_dir(create: bool = False) -> Path:
@@ -65,7 +59,29 @@ def stored_runs() -> "Store":
     from farm.store import Store
 
     folder = runs_dir()
-    return Store(folder, config=name_at_hand(_given("config"), folder, warn))
+    name = name_at_hand(_given("config"), folder, warn)
+    return Store(folder, config=name, config_file=_config_file())
+
+
+def commands_here() -> "Commands":
+    """For the lab that this command line means, where there is no run to go by."""
+    from farm.reports.commands import commands_for
+
+    if click.get_current_context(silent=True) is None:
+        return commands_for(None, None)
+    try:
+        return commands_for(_config_file(), state_dir())
+    except ConfigError:
+        return commands_for(None, None)
+
+
+def _config_file() -> Path | None:
+    from farm.config import find_config
+
+    try:
+        return find_config(_given("config"))
+    except ConfigError:
+        return None
 
 
 def _config_is_named() -> bool:

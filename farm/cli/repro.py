@@ -10,6 +10,7 @@ from farm.cli.lab_options import lab_options, rewording_errors
 from farm.cli.options import FOLDER, PATH, axis_option, glob_option, place_options
 from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
+from farm.core.selection import EVERYTHING, Selection
 
 
 @click.command()
@@ -44,15 +45,17 @@ def repro(
     Cells are tried in turn, first those in which it failed in the latest run.
 
     With --bundle and a device no farm.yaml is read. MODEL is then a path, and the options mean
-    what they do for `farm check`.
+    what they do for `farm check`. With --bundle and --target, it replaces `bundle.path`.
     """
     from farm.cli.terminal import check_writable, stdout_page
 
     if output.exists() and any(output.iterdir()):
         raise UsageError(f"{output} is not empty. Choose another folder with -o.")
     check_writable(output / "model.yaml")
-    if all(value in (None, False, ()) for value in lab.values()):
-        summary = _in_the_lab(model, output, anonymous, targets, tflite, backends, axes)
+    given = {name for name, value in lab.items() if value not in (None, False, ())}
+    if not given or (targets and given == {"bundle"}):
+        selection = Selection(targets, tflite, backends, models=(model,), axes=axes)
+        summary = _in_the_lab(selection, lab["bundle"], output, anonymous)
         advice = "List it under `models` to run it."
     else:
         if axes:
@@ -65,23 +68,16 @@ def repro(
     stdout_page().lines([*summary.splitlines(), f"Written to {output}. {advice}"])
 
 
-def _in_the_lab(
-    model: str,
-    output: Path,
-    anonymous: bool,
-    targets: tuple[str, ...],
-    tflite: tuple[str, ...],
-    backends: tuple[str, ...],
-    axes: tuple[str, ...],
-) -> str:
+def _in_the_lab(selection: Selection, bundle: Path | None, output: Path, anonymous: bool) -> str:
     from farm.cli.terminal import tell
-    from farm.core.selection import Selection
     from farm.engine import make_plan, make_request
     from farm.engine.repro import write_reproducer
+    from farm.runs.other_bundle import with_bundle_path
     from farm.runs.series import store_of
 
-    selection = Selection(targets, tflite, backends, models=(model,), axes=axes)
     config = chosen_config()
+    if bundle:
+        config = with_bundle_path(config, Path.cwd(), str(bundle))
     plan = make_plan(make_request(config, selection))
     suspects = set()
     with store_of(config, state_dir()) as store, suppress(UsageError):
@@ -95,7 +91,6 @@ def _in_the_lab(
 def _on_one_device(model: Path, output: Path, anonymous: bool, typed: dict[str, Any]) -> str:
     from farm.cli.terminal import tell
     from farm.config.arguments import read_arguments
-    from farm.core.selection import EVERYTHING
     from farm.engine import make_plan, make_request
     from farm.engine.repro import write_reproducer
     from farm.runs.discovery import discover

@@ -10,9 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
+from msgspec.structs import replace
+
 from farm.cli.files import discard, version_of, write_whole
+from farm.cli.places import commands_here
 from farm.core.errors import UsageError
-from farm.core.events import Listener
+from farm.core.events import Event, IncidentNoted, Listener, ProblemFound
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -80,18 +83,34 @@ def tell(message: str, style: str = "") -> None:
 
 
 def warn(message: str) -> None:
-    tell(f"warning: {message}", "yellow")
+    tell(f"warning: {_completed(message)}", "yellow")
 
 
 def complain(message: str) -> None:
-    tell(f"error: {message}", "red")
+    tell(f"error: {_completed(message)}", "red")
+
+
+def _completed(message: str) -> str:
+    return commands_here().completed(message) if "`farm " in message else message
+
+
+def completing_problems(listener: Listener) -> Listener:
+    """Gives it each problem with commands that can be pasted."""
+    commands = commands_here()
+
+    def listen(event: Event) -> None:
+        if isinstance(event, ProblemFound | IncidentNoted):
+            event = replace(event, problem=commands.in_problem(event.problem))
+        listener(event)
+
+    return listen
 
 
 def notices() -> Listener:
     """Tells of problems and of waiting, for a command that shows no progress."""
     from farm.reports.live import Log
 
-    return Log(stderr(), ())
+    return completing_problems(Log(stderr(), ()))
 
 
 def show_warnings() -> None:

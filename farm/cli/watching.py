@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 
-from farm.cli.terminal import stderr, stdout
+from farm.cli.terminal import completing_problems, stderr, stdout
 from farm.core.cells import Cell
 from farm.core.events import Listener
 from farm.core.runs import Run
@@ -26,7 +26,7 @@ def watching(cells: Sequence[Cell]) -> Iterator[Listener]:
 
         if sys.stderr.isatty():
             display()
-        yield lambda event: display()(event)
+        yield completing_problems(lambda event: display()(event))
 
 
 def show_ending(run: Run) -> None:

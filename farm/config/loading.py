@@ -12,15 +12,13 @@ from farm.config.criteria import read_expectations
 from farm.config.document import Place, open_document
 from farm.config.models import find_models
 from farm.config.overrides import CaseSettings, Override, Scope
-from farm.config.paths import absolute, matching
+from farm.config.paths import USUAL_CONFIGS, absolute, matching, usual_state
 from farm.config.reading import suggest, validate
 from farm.config.schema import FarmFile, OverrideSection, TargetsFile
 from farm.config.targets import resolve_targets
 from farm.core.criteria import Criteria
 from farm.core.errors import ConfigError
 from farm.core.selection import matches
-
-_USUAL_PLACES = (Path("farm.yaml"), Path("configs/farm.yaml"))
 
 
 def find_config(explicit: Path | None) -> Path:
@@ -29,13 +27,13 @@ def find_config(explicit: Path | None) -> Path:
         return _named_by("--config", explicit)
     if from_environment := os.environ.get("FARM_CONFIG"):
         return _named_by("FARM_CONFIG", Path(from_environment))
-    for path in _USUAL_PLACES:
+    for path in USUAL_CONFIGS:
         if os.path.lexists(path):
             return path.absolute()
     raise ConfigError(
         "not found, here or in configs/. Name one with --config or FARM_CONFIG, "
         "or make a lab with `farm demo`.",
-        _USUAL_PLACES[0].absolute(),
+        USUAL_CONFIGS[0].absolute(),
     )
 
 
@@ -45,7 +43,7 @@ def find_state(explicit: Path | None, config_path: Callable[[], Path]) -> Path:
         return explicit
     if from_environment := os.environ.get("FARM_STATE"):
         return absolute(Path(from_environment))
-    return config_path().parent / ".farm"
+    return usual_state(config_path())
 
 
 def load_config(path: Path) -> Config:

@@ -4,6 +4,12 @@ import os
 from glob import glob
 from pathlib import Path
 
+USUAL_CONFIGS = (Path("farm.yaml"), Path("configs/farm.yaml"))
+
+
+def usual_state(config: Path) -> Path:
+    return config.parent / ".farm"
+
 
 def absolute(path: Path) -> Path:
     """Free of `..`, but a file that is a symlink keeps its own folder for relative paths."""

@@ -57,6 +57,8 @@ class Criteria(Struct, frozen=True):
     """The folder that `--bundle` was given in, and its path, which a resumed run keeps."""
     baseline: Baseline | None = None
     """With one, the run is a gate: it is judged by what has changed since that run."""
+    config_file: str | None = None
+    """The config's path from the state folder, for the commands that reports print."""
 
 
 NO_CRITERIA = Criteria()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import IntEnum, StrEnum
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -112,6 +113,10 @@ class Run(Struct, frozen=True):
     """What was built, such as a commit."""
     gate: Gate | None = None
     """Set when a run that has a baseline has ended."""
+    state_dir: Path | None = None
+    """The folder that it was read from."""
+    config_file: Path | None = None
+    """Where its config is now, if it can be found."""
 
     @property
     def results(self) -> list[Result]:

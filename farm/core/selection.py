@@ -10,11 +10,27 @@ from msgspec import Struct
 from farm.core.backends import has_left_common, is_unit_tests
 from farm.core.cells import COMMON, Case, Cell, Kind, Variant
 
+_ESCAPED = re.compile(r"\\([*?,])")
+_SEPARATOR = re.compile(r"(?<!\\),")
+
 
 @cache
 def _compile(glob: str) -> re.Pattern[str]:
     # Only * and ? are wildcards: brackets are common in the names of cases.
-    return re.compile(translate(glob.replace("[", "[[]")), re.IGNORECASE)
+    plain = glob.replace("[", "[[]")
+    # A name may also hold the backslash itself, so both readings count.
+    readings = dict.fromkeys([_ESCAPED.sub(r"[\1]", plain), plain])
+    return re.compile("|".join(map(translate, readings)), re.IGNORECASE)
+
+
+def escaped(name: str) -> str:
+    """A glob for this name, with a backslash before each wildcard and comma."""
+    return re.sub(r"[*?,]", r"\\\g<0>", name)
+
+
+def split_globs(typed: str) -> list[str]:
+    """At each comma that is not escaped."""
+    return _SEPARATOR.split(typed)
 
 
 def matches(globs: Sequence[str], name: str) -> bool:
@@ -36,7 +52,7 @@ def axis_globs(typed: Sequence[str]) -> tuple[str, ...]:
     found = []
     for text in typed:
         axis = ""
-        for part in text.split(","):
+        for part in split_globs(text):
             name, equals, glob = (word.strip() for word in part.rpartition("="))
             axis = name if equals else axis
             if not (axis.isidentifier() and glob):

@@ -14,6 +14,7 @@ from farm.core.cells import Cell
 from farm.core.results import SETBACKS, Outcome, Result
 from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_xml
+from farm.reports.commands import with_whole_commands
 from farm.reports.excerpts import telling_lines
 from farm.reports.text import one_line, printable
 from farm.reports.wording import blamed, how_it_ended, plural, problem_heading
@@ -28,6 +29,7 @@ _ELEMENTS: dict[Outcome, type[Error | Skipped]] = {
 
 
 def render(run: Run) -> str:
+    run = with_whole_commands(run)
     report = JUnitXml(f"farm {run.id}")
     cases = [_cases(run, record) for record in run.cells]
     _make_names_unique([case for its in cases for case in its])

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from farm.reports.ci_commands import inert, inert_inside
-from farm.reports.text import one_line, printable
+from farm.reports.text import COMMAND_IN_PROSE, one_line, printable
 
 _FIELD = len("Remedy: ")
 
@@ -51,7 +51,7 @@ class Page:
         self._console.print(line, soft_wrap=True)
 
     def paragraph(self, text: str, style: str = "", hanging: int = 0) -> None:
-        """Indented prose. It keeps its line breaks, and wraps without splitting a path."""
+        """Indented prose. It keeps its line breaks, and never splits a path or a command."""
         wrapper = textwrap.TextWrapper(
             self.width,
             initial_indent="  ",
@@ -59,8 +59,9 @@ class Page:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        lines = printable(text, self._console.encoding).splitlines()
-        self._print([wrapper.fill(line) for line in lines], style)
+        text = printable(text, self._console.encoding)  # So it holds no NUL.
+        text = COMMAND_IN_PROSE.sub(lambda command: command[0].replace(" ", "\0"), text)
+        self._print([wrapper.fill(line).replace("\0", " ") for line in text.splitlines()], style)
 
     def field(self, name: str, text: str) -> None:
         """Prose behind a short name, and nothing where there is no prose."""

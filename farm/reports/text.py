@@ -2,6 +2,9 @@
 
 import re
 
+COMMAND_IN_PROSE = re.compile(r"(?<!\bby )(?<!another )`farm ([a-z]+)( [^`\n]*)?`")
+"""One that a message advises. In "made by `farm build`" a command is only named."""
+
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 _UNSAFE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f"  # Controls other than tab and line feed.

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from farm.analysis.diff import as_past
 from farm.analysis.setbacks import flag_setbacks
+from farm.config import default_name
 from farm.core.errors import Fault
 from farm.core.events import CaseFinished, Event, Heartbeat, Listener
 from farm.core.results import SETBACKS, Flag
@@ -53,7 +54,11 @@ class RecordedRun:
         else:
             if warning := new_history_warning(request.config, store, request.state_dir):
                 logging.getLogger(__name__).warning("%s", warning)
-            criteria = replace(request.config.criteria, binaries=binaries_of(request))
+            criteria = replace(
+                request.config.criteria,
+                binaries=binaries_of(request),
+                config_file=default_name(request.config.path, request.state_dir),
+            )
             recorder = store.begin(
                 request.selection, request.cells, criteria, label, revision=request.revision
             )

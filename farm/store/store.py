@@ -1,11 +1,14 @@
 """The state folder, and finding a run in it."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
+
+from msgspec.structs import replace
 
 from farm.analysis.latencies import Curve, curves_of
 from farm.core.cells import Case, Cell, Kind
@@ -39,7 +42,7 @@ class Store:
     """The runs under one state folder. Nothing is created there until a run begins.
 
     `config` is the name of the config at hand, if there is one. New runs join its history, and
-    labels and histories are its own.
+    labels and histories are its own. `config_file` stands in for a run's config that has moved.
     """
 
     def __init__(
@@ -48,8 +51,10 @@ class Store:
         clock: Clock = lambda: datetime.now(UTC),
         *,
         config: str | None = None,
+        config_file: Path | None = None,
     ) -> None:
         self._config = config
+        self._config_file = config_file
         self._file = state_dir / FILE_NAME
         self._clock = clock
         self._database: Database | None = None
@@ -190,7 +195,9 @@ class Store:
             raise self._no_runs()
         chosen = find_run(name, runs, self._config, self._file.parent)
         with self._reading(f"Run {chosen}") as database:
-            return load_run(database, chosen)
+            run = load_run(database, chosen)
+        folder = Path(os.path.realpath(self._file.parent))
+        return replace(run, state_dir=folder, config_file=self._config_file_of(run, folder))
 
     def runs(self, limit: int, label: str | None = None) -> Sequence[RunSummary]:
         """The last ones begun, newest first."""
@@ -272,6 +279,13 @@ class Store:
                     f"{what} in {self._file} is damaged: {error}. "
                     "Restore the file from a backup, or name another run."
                 ) from error
+
+    def _config_file_of(self, run: Run, folder: Path) -> Path | None:
+        # An older run has only its config's name, which by default is the same path.
+        stored = run.criteria.config_file or run.config
+        if stored and os.path.isfile(folder / stored):  # noqa: PTH113
+            return Path(os.path.normpath(folder / stored))
+        return self._config_file
 
     def _record(self, run_id: str, claim: Claim) -> Recorder:
         self._recorders.append(Recorder(self._open(), run_id, claim, self._clock))

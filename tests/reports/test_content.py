@@ -11,8 +11,8 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Flag, Outcome, Problem
 from farm.core.runs import CellRecord
 from farm.core.selection import Selection, matches
+from farm.reports.commands import Commands
 from farm.reports.content import content_of
-from farm.reports.content.failures import rerun_command
 from tests.builders import CELL, a_case, a_result, a_run
 from tests.reports.nights import IMMUTABLE, REFUSED, a_failure
 
@@ -114,7 +114,7 @@ def test_a_problem_of_several_versions_is_given_once():
 @example("\n\x1b\0\xa0")
 def test_a_command_selects_its_case_whatever_the_names(name):
     case = a_case(name, name)
-    command = rerun_command(a_result(case, cell=Cell(name, name, name)))
+    command = Commands().rerun(a_result(case, cell=Cell(name, name, name)))
     selection = selection_of(command)
 
     assert command.isprintable()
@@ -127,9 +127,9 @@ def test_a_command_selects_its_case_whatever_the_names(name):
 
 def test_commands_for_a_star_a_model_and_a_crash_at_exit():
     star, model, process = (
-        selection_of(rerun_command(a_result(Case.named(kind, "a*"))))
+        selection_of(Commands().rerun(a_result(Case.named(kind, "a*"))))
         for kind in (Kind.TEST, Kind.MODEL, Kind.PROCESS)
     )
     assert not star.includes(a_case("all"))
-    assert (model.models, model.wants_tests) == (("a?",), False)
+    assert (model.models, model.wants_tests) == ((r"a\*",), False)
     assert (process.includes(a_case()), process.wants_models) == (True, False)

@@ -18,8 +18,8 @@ from farm.core.history import RunSummary, Tally
 from farm.core.results import Outcome
 from farm.reports import diff, junit, markdown, terminal
 from farm.reports import json as json_report
+from farm.reports.commands import Commands
 from farm.reports.content import content_of
-from farm.reports.content.failures import rerun_command
 from farm.reports.content.grids import VERDICTS
 from farm.reports.html.trend import trend_rows
 from tests.builders import STARTED, a_result, a_run
@@ -158,7 +158,7 @@ def test_junit_names_stay_unique_where_values_differ_only_by_a_dot():
 
 
 def test_a_rerun_names_each_axis():
-    command = rerun_command(a_result(cell=a_cell(release="23.08", flags="-O2 -g")))
+    command = Commands().rerun(a_result(cell=a_cell(release="23.08", flags="-O2 -g")))
     assert "--backend CpuAcc --axis 'flags=-O2 -g' --axis release=23.08 --suite" in command
 
 

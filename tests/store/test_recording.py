@@ -70,7 +70,14 @@ def test_a_run_comes_back_whole(tmp_path):
 
     record = CellRecord(CELL, True, (result,), "9f2c", {"tflite": "2.7.0", "cpu": "A72"})
     assert latest(tmp_path) == Run(
-        "20250114-031500", STARTED, STARTED, selection, (record,), (problem,), ExitStatus.SIGINT
+        "20250114-031500",
+        STARTED,
+        STARTED,
+        selection,
+        (record,),
+        (problem,),
+        ExitStatus.SIGINT,
+        state_dir=tmp_path,
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from farm.core.runs import Run
+from farm.reports.commands import Commands, commands_of, with_whole_commands
 from farm.reports.content.answers import Matrix, matrix_of
 from farm.reports.content.causes import CauseEntry, ProblemEntry, causes_of, problems_of
 from farm.reports.content.changes import Change, changes_of
@@ -24,6 +25,7 @@ class ReportContent(Struct, frozen=True):
     """In the order of a full report. A part with nothing to say is empty, and is left out."""
 
     run: Run
+    commands: Commands
     gate: GateContent | None
     closing: Entry
     """Such as "FAILED: 948 passed, 2 failed (run 20250114-031500, 1m 12s)"."""
@@ -48,8 +50,10 @@ class ReportContent(Struct, frozen=True):
 
 
 def content_of(run: Run) -> ReportContent:
+    run = with_whole_commands(run)
     return ReportContent(
         run,
+        commands_of(run),
         gate_content_of(run),
         closing_of(run),
         matrix_of(run),

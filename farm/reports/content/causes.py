@@ -12,6 +12,7 @@ from farm.analysis.variants import Axes, alike, axes_of
 from farm.analysis.versions import Spread, Spreads
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
+from farm.reports.commands import Commands, commands_of
 from farm.reports.content.failures import Failure
 from farm.reports.wording import Tone, listed, places_of, plural, problem_heading
 
@@ -51,7 +52,8 @@ def causes_of(run: Run) -> list[CauseEntry]:
     if not groups:
         return []
     spreads, axes = Spreads(run), axes_of(record.cell for record in run.cells)
-    return [_entry(group, spreads.of(group.results), axes, run.imported) for group in groups]
+    commands = None if run.imported else commands_of(run)
+    return [_entry(group, spreads.of(group.results), axes, commands) for group in groups]
 
 
 def problems_of(run: Run) -> list[ProblemEntry]:
@@ -87,7 +89,7 @@ def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:
     return entries
 
 
-def _entry(group: Group, spread: Spread, axes: Axes, imported: bool) -> CauseEntry:
+def _entry(group: Group, spread: Spread, axes: Axes, commands: Commands | None) -> CauseEntry:
     cause = group.cause
     explanation, remedy = (cause.explanation, cause.remedy) if cause else _UNKNOWN
     count = plural(len(group.results), "known failure" if group.known else "failure")
@@ -97,12 +99,12 @@ def _entry(group: Group, spread: Spread, axes: Axes, imported: bool) -> CauseEnt
         group.known,
         group.blame,
         explanation,
-        remedy,
+        commands.completed(remedy, group.results) if commands else remedy,
         group.message,
         places_of((result.cell for result in group.results), axes),
         spread.follows,
         _in_words(spread),
-        [Failure(result, imported) for result in group.results],
+        [Failure(result, commands) for result in group.results],
     )
 
 

@@ -10,6 +10,7 @@ from farm.core.cells import Cell, Kind
 from farm.core.gate import Answer, Baseline, Doubt, Ending, Finding, Gate, Topic
 from farm.core.results import Outcome
 from farm.core.runs import CellRecord, Run
+from farm.reports.commands import commands_of
 from farm.reports.content.grids import Entry
 from farm.reports.wording import Tone, at_most, listed, outcome_words, places_of, plural
 
@@ -112,7 +113,7 @@ def _notes(gate: Gate, run: Run) -> Iterator[str]:
         yield "To tell whether those failures are old, run their cases on the baseline's build."
     is_cut_short = Doubt.NOT_RUN in gate.doubts or Doubt.UNFINISHED in gate.doubts
     if is_cut_short and not run.imported and Doubt.DAMAGED not in gate.doubts:
-        yield f"`farm run --resume {run.id}` runs the rest."
+        yield f"`{commands_of(run).line('run', ('resume', run.id))}` runs the rest."
 
 
 def _not_run(run: Run) -> list[str]:

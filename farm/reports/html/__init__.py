@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
-from shlex import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -33,7 +32,7 @@ _CODE = re.compile(r"(`[^`\n]+`|(?<!\S)--?[A-Za-z][\w=-]*)")
 def render(run: Run, trend: Sequence[RunSummary] = (), curves: Sequence[Curve] = ()) -> str:
     """`trend` is the runs up to this one, oldest first."""
     content = content_of(run)
-    listing = listing_of(run, content.causes[:CAUSES_SHOWN])
+    listing = listing_of(content.run, content.causes[:CAUSES_SHOWN])
     style = "".join(map(_source, ("base.css", "parts.css", "plots.css")))
     script = _source("results.js")
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
@@ -70,7 +69,6 @@ def _environment() -> Environment:
         blamed,
         listed,
         plural,
-        quote,
         split_at_code,
         version_heading,
         with_variants,

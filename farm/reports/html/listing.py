@@ -11,6 +11,7 @@ from farm.analysis.versions import versions_of
 from farm.core.cells import Cell
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
+from farm.reports.commands import commands_of
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
 from farm.reports.html.outputs import Outputs
@@ -91,9 +92,10 @@ def _rows(
     """A row is numbers alone, in the order in which results.js names them."""
     places = {record.cell: number for number, record in enumerate(run.cells)}
     cause_of = {id(each.result): n for n, cause in enumerate(causes) for each in cause.failures}
+    commands = None if run.imported else commands_of(run)
     texts, endings, rows = _Table({"": 0}), _Table(), []
     for result in results:
-        words, shown = Failure(result, run.imported), outputs.of(result)
+        words, shown = Failure(result, commands), outputs.of(result)
         failed, category = result.outcome.is_failure, category_of(result)
         ending = (
             one_line(how_it_ended(result)),

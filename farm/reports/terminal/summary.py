@@ -1,7 +1,5 @@
 """The summary that ends a run. What matters most comes last, where the eye rests."""
 
-import shlex
-
 from msgspec.structs import replace
 
 from farm.reports.content import ReportContent
@@ -32,7 +30,8 @@ def print_summary(content: ReportContent, page: Page) -> None:
         page.line(f"... and {plural(len(hidden), 'more problem')}.")
     noted = _print_notes(content, page)
     if content.causes or content.problems or hid_models or noted:
-        page.line(f"The whole report: farm report {shlex.quote(content.run.id)}", "dim")
+        command = content.commands.line("report", arguments=[content.run.id])
+        page.line(f"The whole report: {command}", "dim")
         page.line()
     print_matrix(content.matrix, page)
     page.notes(content.matrix.left_out)
