@@ -4,6 +4,7 @@ import hashlib
 import os
 import posixpath
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,17 @@ class Bundle(Struct, frozen=True, eq=False, dict=True):
         """The folders that hold shared libraries, shallowest first. The top is "."."""
         folders = {Path(path).parent for path in self.libraries}
         return tuple(map(str, sorted(folders, key=lambda folder: (len(folder.parts), folder))))
+
+    @cached_property
+    def programs(self) -> dict[str, str]:
+        """By each name that means one program, its path."""
+        files = (e for e in self.entries if e.path not in self.libraries)
+        runnable = (e for e in files if (file := self._file_at(e.path)) and _is_program(file))
+        found = {}
+        for name in dict.fromkeys(posixpath.basename(each.path) for each in runnable):
+            with suppress(BundleFault):
+                found[name] = self.find_test(name)
+        return found
 
     @property
     def foreign_libraries(self) -> list[Symlink]:

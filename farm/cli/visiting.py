@@ -5,18 +5,20 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from farm.cli.completion import completing
-from farm.cli.options import Command, axis_option, place_options, seconds_until, wait_option
+from farm.cli.options import PATH, Command, axis_option, place_options, seconds_until, wait_option
 from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
     from farm.config import Config
     from farm.core.cells import Variant
+    from farm.core.events import Listener
     from farm.engine.deployed_device import DeployedDevice
 
 _TIMED_OUT = 124
@@ -26,6 +28,8 @@ def _cell_options(command: Command) -> Command:
     for decorate in (
         place_options,
         wait_option,
+        click.option("--bundle", type=PATH, help="Deploy this in place of `bundle.path`."),
+        click.option("--any-device", is_flag=True, help="Take whichever device is free first."),
         click.option("--device", metavar="NAME", help="[default: the target's first]"),
         axis_option("NAME=VALUE", "[default: each axis's last]"),
         click.option(
@@ -59,6 +63,8 @@ def exec_(command: tuple[str, ...], timeout: float, **place: Any) -> int:
     from farm.cli.terminal import tell, write_bytes
 
     with _deployed_device("farm exec", **place) as deployed:
+        if _names_a_path_to_a_program(deployed, command):
+            _tell_of_libc()
         ending = deployed.run(command, write_bytes, timeout, {})
     if ending.signal:
         tell(f"{command[0]} {ending}.")
@@ -78,6 +84,8 @@ def shell(**place: Any) -> int:
         tell(f"{deployed.device.name}, TFLite {deployed.cell.column}, in {deployed.site.root}")
         if launcher := [*map(deployed.site.expand, deployed.site.launcher)]:
             tell(f"A run starts its programs with: {join(launcher)}")
+        if deployed.without_libc:
+            _tell_of_libc()
         script = deployed.script(["sh"], {})
         command = terminal_command(
             deployed.device.session, deployed.shell, script, sys.stdin.isatty()
@@ -89,6 +97,26 @@ def shell(**place: Any) -> int:
             raise UsageError(f"This needs `{command[0]}` on the PATH.") from None
 
 
+def _names_a_path_to_a_program(deployed: "DeployedDevice", command: tuple[str, ...]) -> bool:
+    """Whether a program of the device's may start one of the bundle's without its C library."""
+    from farm.targets.own_libc import LAUNCH
+
+    text = " ".join(command)
+    if not (deployed.without_libc and deployed.bundle) or deployed.is_of_the_bundle(command[0]):
+        return False
+    return LAUNCH not in text and any(f"/{name}" in text for name in deployed.bundle.programs)
+
+
+def _tell_of_libc() -> None:
+    from farm.cli.terminal import tell
+    from farm.targets.own_libc import LAUNCH
+
+    tell(
+        "The bundle has its own C library, which would break the device's programs. One of the "
+        f"bundle's gets it when you type its bare name, or put `{LAUNCH}` before its path."
+    )
+
+
 @contextmanager
 def _deployed_device(
     purpose: str,
@@ -97,15 +125,22 @@ def _deployed_device(
     backend: str | None,
     axes: tuple[str, ...],
     device: str | None,
+    any_device: bool,
+    bundle: Path | None,
     wait: float,
 ) -> Iterator["DeployedDevice"]:
-    from farm.cli.terminal import notices
+    from farm.cli.terminal import notices, tell
     from farm.core.cells import COMMON, Cell
     from farm.engine.deployed_device import deployed_device
     from farm.engine.leasing import RunContext
+    from farm.runs.other_bundle import with_bundle_path
     from farm.targets.leases import Holder
 
+    if device and any_device:
+        raise UsageError("--device names one device, and --any-device takes any. Give only one.")
     config = chosen_config()
+    if bundle:
+        config = with_bundle_path(config, Path.cwd(), str(bundle))
     chosen = config.target(_one("target", target, [each.name for each in config.targets]))
     specs = {spec.name: spec for spec in chosen.devices}
     cell = Cell(
@@ -116,8 +151,30 @@ def _deployed_device(
     )
     spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
     context = RunContext(config, state_dir(), Holder.here(purpose), wait)
-    with deployed_device(context, cell, spec, notices()) as deployed:
+    siblings = [] if device else chosen.devices[1:]
+    listener = notices()
+    if siblings and not any_device:
+        listener = _offering([each.name for each in siblings], listener)
+    with deployed_device(context, cell, spec, listener, siblings if any_device else ()) as deployed:
+        if any_device:
+            tell(f"Took {deployed.device.name}.")
         yield deployed
+
+
+def _offering(siblings: list[str], listener: "Listener") -> "Listener":
+    """It offers --any-device, once, when the waiting starts."""
+    from farm.cli.terminal import tell
+    from farm.core.events import DeviceBusy, Event
+    from farm.engine.leasing import WAITING
+
+    offers = [f"Add --any-device to take {' or '.join(siblings)} if that is free sooner."]
+
+    def listen(event: Event) -> None:
+        listener(event)
+        if offers and isinstance(event, DeviceBusy) and event.activity.startswith(WAITING):
+            tell(offers.pop())
+
+    return listen
 
 
 def _variant(config: "Config", typed: tuple[str, ...]) -> "Variant":

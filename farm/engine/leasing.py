@@ -22,6 +22,9 @@ from farm.targets.leases import Holder
 from farm.targets.session import Session
 from farm.targets.shell import Shell
 
+WAITING = "waiting for "
+"""How a device's activity starts while another controller has it."""
+
 Teller = Callable[[str, bool], None]
 """Hears what a device is doing, and whether that is worth a line in a log."""
 
@@ -136,7 +139,7 @@ class LeasedDevice:
     def _waiting(self, holder: str) -> None:
         if holder != self._awaited:
             self._awaited = holder
-            self.tell(f"waiting for {holder}", notable=True)
+            self.tell(f"{WAITING}{holder}", notable=True)
 
     def _refuse_workdir_in_bundle(self) -> None:
         target, spec = self.target, self._spec

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec.structs import replace
 
 from farm.core.errors import FarmError
 from farm.core.results import Flag, Outcome
@@ -13,6 +14,7 @@ from farm.plugin.background import ENDED, name_of
 from farm.plugin.exchange import Exchange
 from farm.plugin.naming import Key, Names, Naming
 from farm.reports.ci_commands import inert_inside
+from farm.reports.commands import Commands
 from farm.reports.text import one_line
 from farm.runs.survey import Survey
 
@@ -33,16 +35,19 @@ def children(parent: pytest.Collector, leaves: Leaves) -> Iterator["Branch | Cas
 
 
 class LabFile(pytest.File):
-    def __init__(self, *, exchange: Exchange, survey: Callable[[], Survey], **node: Any) -> None:
+    def __init__(
+        self, *, exchange: Exchange, survey: Callable[[], Survey], commands: Commands, **node: Any
+    ) -> None:
         super().__init__(**node)
         self.exchange = exchange
+        self.commands = commands
         self._survey = survey
 
     def collect(self) -> Iterator["Branch | CaseItem"]:
         try:
             found = self._survey()
         except FarmError as error:
-            raise self.CollectError(harmless(str(error))) from None
+            raise self.CollectError(harmless(self.commands.completed(str(error)))) from None
         return children(self, list(Naming(found).names.items()))
 
 
@@ -74,9 +79,10 @@ class CaseItem(pytest.Item):
         file.exchange.wait_for(name, ENDED)
         if not file.exchange.has(name):
             pytest.fail(harmless(f"not run: {file.exchange.get(ENDED)}"), pytrace=False)
-        self._answer = file.exchange.get(name)
-        if self._answer.not_run:
-            pytest.fail(self._answer.not_run, pytrace=False)
+        answer: Answer = file.exchange.get(name)
+        self._answer = replace(answer, results=[*map(file.commands.in_result, answer.results)])
+        if answer.not_run:
+            pytest.fail(file.commands.completed(answer.not_run), pytrace=False)
 
     def runtest(self) -> None:
         if self._answer.skipped:

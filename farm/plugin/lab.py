@@ -21,7 +21,7 @@ from farm.config import find_config, find_state, load_config
 from farm.core.cells import COMMON, Cell, Kind
 from farm.core.errors import FarmError
 from farm.core.runs import ExitStatus
-from farm.core.selection import Selection, axis_globs
+from farm.core.selection import Selection, axis_globs, split_globs
 from farm.engine import Request, make_request
 from farm.engine.deployed_device import deployed_device
 from farm.engine.leasing import RunContext
@@ -33,6 +33,7 @@ from farm.plugin.exchange import Exchange
 from farm.plugin.items import CaseItem, LabFile
 from farm.plugin.naming import place_names
 from farm.plugin.selecting import LAST_FAILED, Selector, lost_failures
+from farm.reports.commands import commands_for
 from farm.reports.text import one_line
 from farm.runs.survey import Survey, survey
 from farm.targets.leases import Holder
@@ -55,6 +56,7 @@ class LabPlugin:
             self._state_dir = find_state(state, lambda: self._lab.path).absolute()
         except FarmError as error:
             raise pytest.UsageError(str(error)) from None
+        self._commands = commands_for(self._lab.path, self._state_dir)
         self._worker: dict[str, Any] = getattr(config, "workerinput", {})
         folder = self._worker.get("farm") or tempfile.mkdtemp(prefix="farm-pytest-")
         self._exchange = Exchange(Path(folder))
@@ -141,7 +143,7 @@ class LabPlugin:
         if self._background:
             for names, text in late_failures(self._background, self._survey(), self._has_failed):
                 session.testscollected += 1
-                report_failure(session.config, self._file, names, text)
+                report_failure(session.config, self._file, names, self._commands.completed(text))
         return outcome
 
     @pytest.hookimpl(trylast=True)
@@ -160,7 +162,7 @@ class LabPlugin:
         found = self._survey() if self._exchange.has("survey") else None
         if lines := summary(found, self._background.run if self._background else None):
             terminalreporter.section("farm")
-            terminalreporter.line("\n".join(lines))
+            terminalreporter.line(self._commands.completed("\n".join(lines)))
 
     def device(self, cell: Cell) -> Iterator[Device]:
         if reason := self._lab.skip_reason(cell, Kind.TEST):
@@ -175,14 +177,19 @@ class LabPlugin:
                     deployed_device(context, cell, devices[number % len(devices)])
                 )
             except FarmError as error:
-                why = harmless(one_line(str(error)))
+                why = harmless(one_line(self._commands.completed(str(error))))
                 raise pytest.fail.Exception(why, pytrace=False) from None
             yield Device(deployed)
 
     def _collector(self, parent: pytest.Collector) -> LabFile:
         path = self._lab.path
         return LabFile.from_parent(
-            parent, path=path, nodeid=self._file, exchange=self._exchange, survey=self._survey
+            parent,
+            path=path,
+            nodeid=self._file,
+            exchange=self._exchange,
+            survey=self._survey,
+            commands=self._commands,
         )
 
     def _survey(self) -> Survey:
@@ -203,4 +210,4 @@ class LabPlugin:
 
 
 def _globs(values: list[str]) -> tuple[str, ...]:
-    return tuple(glob.strip() for value in values for glob in value.split(","))
+    return tuple(glob.strip() for value in values for glob in split_globs(value))
