@@ -25,15 +25,19 @@ def run_tool(
     timeout: float,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    only_stdout: bool = False,
 ) -> str:
-    """What the program printed, on either stream. `purpose` completes "could not ..."."""
+    """What the program printed, on either stream. `purpose` completes "could not ...".
+
+    With `only_stdout`, a warning cannot get into what is to be parsed.
+    """
     name = Path(command[0]).name
     try:
         done = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE if only_stdout else subprocess.STDOUT,
             text=True,
             errors="replace",
             timeout=timeout,
@@ -46,5 +50,5 @@ def run_tool(
         raise ToolFailed(cause, f"could not {purpose}: {name}: {error.strerror}") from error
     if done.returncode:
         message = f"could not {purpose}: {name} ended with status {done.returncode}"
-        raise ToolFailed(cause, message, done.stdout)
+        raise ToolFailed(cause, message, done.stdout + (done.stderr or ""))
     return done.stdout

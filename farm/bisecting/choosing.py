@@ -10,13 +10,13 @@ from farm.analysis.history import History, histories
 from farm.bisecting.candidates import short
 from farm.bisecting.repository import Repository
 from farm.build import BuildJob, plan_builds
-from farm.build.sources import WITH_CHANGES
 from farm.config import Config
 from farm.core.cells import Case, Cell, spelled
 from farm.core.errors import UsageError
 from farm.core.history import Past, Sighting
 from farm.core.results import Flag, Outcome
-from farm.core.selection import Selection
+from farm.core.revisions import commit_in
+from farm.core.selection import Selection, escaped
 from farm.engine.planning import select_cells
 from farm.reports.wording import at_most, places_of
 from farm.store import Store
@@ -44,7 +44,7 @@ def find_breakages(
         raise UsageError(f"No run has the label {label!r}. `farm runs` shows the labels.")
     cells = select_cells(config, selection)
     globs = [*(selection.cases or selection.suites), *selection.models]
-    if not globs or any("/" in glob for glob in selection.suites) and not selection.cases:
+    if not globs or (not selection.cases and any("/" in glob for glob in selection.suites)):
         globs = ["*"]  # The store does not know a suite by SUITE/BACKEND.
     found = [
         breakage
@@ -80,10 +80,10 @@ def narrow(
         progress(f"Searching on {cell}, where {breakages[0].case} went bad.{also}")
     return replace(
         selection,
-        targets=(cell.target,),
-        tflite=(cell.tflite,),
-        backends=(cell.backend,),
-        axes=tuple(spelled(cell.variant)),
+        targets=(escaped(cell.target),),
+        tflite=(escaped(cell.tflite),),
+        backends=(escaped(cell.backend),),
+        axes=tuple(map(escaped, spelled(cell.variant))),
     )
 
 
@@ -150,11 +150,11 @@ def _stored_end(
 ) -> str:
     """A run whose commit is not known gives way to one further from the change."""
     for visit in (each.visit for each in seen):
-        revision = visit.revision or ""
-        if revision and (commit := repository.resolve(revision.removesuffix(WITH_CHANGES))):
+        revision = visit.revision
+        if (name := commit_in(revision)) and (commit := repository.resolve(name)):
             label = f" of {visit.label}" if visit.label else ""
             progress(f"Taking the {which} end from run {visit.run}{label}, at {revision}.")
-            if revision.endswith(WITH_CHANGES):
+            if name != revision:
                 progress("  Those changes were not committed, so the search is without them.")
             return commit
     if not seen:

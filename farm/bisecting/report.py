@@ -80,7 +80,8 @@ def _headline(answer: Answer) -> str:
     if answer.ending is Ending.ENDS_ALIKE:
         return "Nothing to search for between these ends"
     if answer.candidates:
-        return f"Cannot tell which of {plural(len(answer.candidates), answer.noun)} is the first bad"
+        among = plural(len(answer.candidates), answer.noun)
+        return f"Cannot tell which of {among} is the first bad one"
     return "Cannot tell"
 
 
@@ -98,7 +99,7 @@ def _sections(answer: Answer) -> Iterator[_Section]:
     if culprit := answer.culprit:
         about = [answer.candidates[0].name, f"by {culprit.author}, {culprit.date}"]
         if len(culprit.parents) > 1:
-            about.append(f"merges {listed([*map(short, culprit.parents)])}, each good alone")
+            about.append(f"merges {listed([*map(short, culprit.parents)])}")
         about += [f"moves the submodule {line}" for line in culprit.submodules]
         yield _Section("Commit", about)
         yield _Section("Changed files", at_most(culprit.files, _LINES_SHOWN) or ["none"])

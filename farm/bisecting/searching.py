@@ -142,7 +142,8 @@ class Search:
         candidates = self._candidates
         left = list(self._left()) if self._ends_differ else []
         before = [each for name in left for each in candidates.just_before(name)]
-        sides = [name for name in self._goods if name in before] + left[-1:]
+        goods = [name for name in self._goods if name in before] or self._goods[-1:]
+        sides = [*goods, self._bad] if left else self._steps
         return Answer(
             ending=ending,
             reason=reason,
@@ -153,7 +154,7 @@ class Search:
             builds=candidates.builds,
             candidates=[candidates.describe(name) for name in left],
             culprit=candidates.culprit(self._bad) if ending is Ending.FOUND else None,
-            sides=[self._steps[name] for name in sides] if left else list(self._steps.values()),
+            sides=[self._steps[name] for name in sides],
             conclusion=self._judge.conclude() if left else None,
         )
 

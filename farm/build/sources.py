@@ -11,6 +11,7 @@ from msgspec import Struct
 from farm.bundles.content import Signature
 from farm.bundles.hashing import hash_files
 from farm.core.errors import UsageError
+from farm.core.revisions import CONTENTS, WITH_CHANGES
 from farm.tools import ToolFailed, run_tool
 
 
@@ -38,7 +39,7 @@ def read_source(folder: Path, left_out: Collection[Path]) -> Source:
     for path, status in sorted(found.items()):
         what = links.get(path) or f"{contents[path].digest} {status.st_mode & 0o100}"
         digest.update(os.fsencode(f"{path.relative_to(folder)}\0{what}\0"))
-    return Source(digest.hexdigest(), _revision(folder) or f"contents {digest.hexdigest()[:12]}")
+    return Source(digest.hexdigest(), _revision(folder) or CONTENTS + digest.hexdigest()[:12])
 
 
 def _walk(folder: Path, left_out: Collection[Path]) -> Iterator[tuple[Path, os.stat_result]]:
@@ -61,6 +62,6 @@ def _revision(folder: Path) -> str | None:
         if not git("ls-files"):
             return None
         changed = git("status", "--porcelain", "--untracked-files=no", ".")
-        return git("rev-parse", "--short=12", "HEAD") + " with changes" * bool(changed)
+        return git("rev-parse", "--short=12", "HEAD") + WITH_CHANGES * bool(changed)
     except ToolFailed:
         return None

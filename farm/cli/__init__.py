@@ -13,6 +13,7 @@ from contextlib import suppress
 import click
 
 from farm.cli import (
+    bisect,
     build,
     check,
     completion,
@@ -66,7 +67,7 @@ for command in (
     *(run.run, check.check, build.build, doctor.doctor, targets.targets, gc.gc, demo.demo),
     *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
     *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
-    *(starting.init, starting.schema, completion.completion),
+    *(starting.init, starting.schema, completion.completion, bisect.bisect),
 ):
     farm.add_command(command)
 

@@ -1,6 +1,8 @@
 """`farm build`."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -58,23 +60,30 @@ def build_for(
     signal.signal(signal.SIGALRM, _too_late)
     signal.setitimer(signal.ITIMER_REAL, deadline or 0)
     try:
-        return build_all(
-            config,
-            wanted,
-            state_dir(),
-            tell,
-            docker=not no_docker,
-            force=force,
-            at_once=jobs,
-            heard=show,
-        )
+        with offering_no_docker():
+            return build_all(
+                config,
+                wanted,
+                state_dir(),
+                tell,
+                docker=not no_docker,
+                force=force,
+                at_once=jobs,
+                heard=show,
+            )
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@contextmanager
+def offering_no_docker() -> Iterator[None]:
+    try:
+        yield
     except Fault as fault:
         if fault.cause != "no-engine":
             raise
         remedy = "Start one, or give --no-docker to use this machine's compilers."
         raise Fault(fault.cause, f"{fault} {remedy}") from fault
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _too_late(*_: object) -> None:

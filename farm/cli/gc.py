@@ -15,10 +15,11 @@ _DAYS = click.IntRange(0, 36_500)
 @click.option("--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
 @place_options
 def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dry_run: bool) -> int:
-    """Remove unused bundles from the devices, and old runs from the store.
+    """Remove unused bundles from the devices, old runs, and the builds that `bisect` kept.
 
     It exits 3 if a device is in use or cannot be reached.
     """
+    from farm.bisecting.builds import clear_builds
     from farm.cli.terminal import stdout_page
     from farm.core.runs import ExitStatus
     from farm.engine.leasing import RunContext
@@ -39,6 +40,8 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     status = ExitStatus.OK
     context = RunContext(config, state_dir(), Holder.here("farm gc"), wait=0)
     days = config.keep_bundle_days if bundle_days is None else bundle_days
+    if builds := clear_builds(state_dir(), days, dry_run):
+        page.line(f"bisecting: {verb} {plural(builds, 'build')}")
     for visit in clear_lab(targets, context, days, dry_run):
         device = device_heading(visit.target.name, visit.spec.name)
         for problem in visit.problems:
