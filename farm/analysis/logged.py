@@ -18,7 +18,7 @@ from farm.suites.sanitizers import failed_if_reported, from_first_report
 
 _OUT_OF_STEP = (
     "doctest's report was buffered, so most of what the libraries printed cannot be tied to a "
-    "case. `farm explain` reads those lines. With `-r=xml 2>&1` they stay in place."
+    "case. `farm explain LOG` reads those lines. With `-r=xml 2>&1` they stay in place."
 )
 
 

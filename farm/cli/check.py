@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from farm.cli.lab_options import lab_options, repro_command, rewording_errors
+from farm.cli.lab_options import command_like, lab_options, rewording_errors
 from farm.cli.options import FILE, PATH, comma_list, verbose_option
 from farm.core.cells import COMMON
 from farm.core.results import Result
@@ -56,8 +56,9 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
 
     def command_for(result: Result) -> str:
         [model] = [each for each in lab.config.models if each.name == result.case.name]
-        backend = None if result.cell.backend == COMMON else result.cell.backend
-        return repro_command(model.path, typed, backend, repro_folder(model.name))
+        backend = [] if result.cell.backend == COMMON else [("backend", result.cell.backend)]
+        output = ("output", repro_folder(model.name))
+        return command_like("repro", model.path, typed, *backend, "--anonymous", output)
 
     def show(run: Run) -> None:
         print_answer(run, lab, command_for, stdout_page())

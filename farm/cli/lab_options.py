@@ -75,19 +75,17 @@ def rewording_errors() -> Iterator[None]:
         raise
 
 
-def repro_command(model: Path, typed: Mapping[str, Any], backend: str | None, folder: Path) -> str:
-    """`typed` holds the values of `farm check`'s options."""
+def command_like(name: str, model: Path, typed: Mapping[str, Any], *more: "Option") -> str:
+    """A command for the same build and device. `typed` holds the values of the options."""
     from farm.reports.commands import Commands
 
-    names = ("bundle", "ssh", "ssh_config", "adb", "workdir", "delegate", "tflite", "timeout")
+    keys = ("bundle", "ssh", "ssh_config", "adb", "workdir", "delegate", "tflite", "timeout")
     options: list[Option] = [
-        (name.replace("_", "-"), value if isinstance(value, Path) else str(value))
-        for name in names
-        if (value := typed[name]) is not None
+        (key.replace("_", "-"), value if isinstance(value, Path) else str(value))
+        for key in keys
+        if (value := typed[key]) is not None
     ]
     if typed["local"]:
         options.append("--local")
     options += [("option", each) for each in typed["options"]]
-    if backend:
-        options.append(("backend", backend))
-    return Commands().line("repro", *options, "--anonymous", ("output", folder), arguments=[model])
+    return Commands().line(name, *options, *more, arguments=[model])

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from farm.cli.lab_options import lab_options, rewording_errors
+from farm.cli.lab_options import command_like, lab_options, rewording_errors
 from farm.cli.options import FOLDER, PATH, axis_option, glob_option, place_options
 from farm.cli.places import chosen_config, state_dir
 from farm.core.errors import UsageError
@@ -64,7 +64,8 @@ def repro(
             raise UsageError("Without a farm.yaml there is no --target, and only one --tflite.")
         lab |= {"tflite": tflite[0] if tflite else None, "backends": backends}
         summary = _on_one_device(PATH.convert(model, None, None), output, anonymous, lab)
-        advice = "`farm check` takes that folder as a model."
+        check = command_like("check", output, lab, *(("backend", each) for each in backends))
+        advice = f"`{check}` runs it."
     stdout_page().lines([*summary.splitlines(), f"Written to {output}. {advice}"])
 
 

@@ -18,12 +18,14 @@ def init(ssh: tuple[str, ...], adb: tuple[str, ...], local: bool, output: Path) 
     """Write a first farm.yaml, asking each device for its platform. Repeat an option for more."""
     from farm.cli.terminal import check_writable, tell, write_text
     from farm.engine.first_config import first_config, specs_for
+    from farm.reports.commands import commands_for
 
     if output.exists():
         raise UsageError(f"{output} is there already. Move it aside, or name another with -o.")
     check_writable(output)
     write_text(first_config(specs_for(ssh, adb, local or not (ssh or adb)), tell), output)
-    tell(f"Wrote {output}. Set its `tflite` and `bundle.path`, and then run `farm doctor`.")
+    doctor = commands_for(output, None).line("doctor")
+    tell(f"Wrote {output}. Set its `tflite` and `bundle.path`, and then run `{doctor}`.")
 
 
 @click.command()

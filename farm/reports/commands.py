@@ -21,8 +21,8 @@ from farm.reports.text import COMMAND_IN_PROSE, one_line
 Option = str | tuple[str, str | Path]
 """A flag such as "--force", or a name with its value, such as ("target", "rpi4")."""
 
-_NEED_NO_LAB = ("check", "completion", "demo", "explain", "init", "schema")
-_NEED_NO_STATE = ("targets",)
+_NEED_NO_LAB = ("check", "completion", "demo", "init", "schema")
+_NEED_NO_STATE = ("explain", "targets")
 _TAKE_A_BUNDLE = ("run", "repro", "exec", "shell")
 _NAMES_A_PLACE = re.compile(r" --(?:config|state|bundle)\b")
 # An option's ends are stripped, and a CI job would obey the rest.
@@ -30,11 +30,13 @@ _NEEDS_WILDCARD = re.compile(rf"\A\s|\s\Z|{INSIDE_A_LINE.pattern}")
 
 
 class Commands(Struct, frozen=True):
-    """Writes commands for one lab. Each field is a whole option, or empty where none is needed."""
+    """Writes commands for one lab. Each text is a whole option, or empty where none is needed."""
 
     config: str = ""
     state: str = ""
     bundle: str = ""
+    names_device: bool = False
+    """Whether a rerun keeps to the device that failed, as after a run with --device."""
 
     def line(
         self,
@@ -52,7 +54,11 @@ class Commands(Struct, frozen=True):
         return " ".join([*words, "--", *last] if last else words)
 
     def rerun(self, result: Result) -> str:
-        return self.line("run", *cell_options(result.cell), *case_options(result.case))
+        options = [*cell_options(result.cell), *case_options(result.case)]
+        failed_on = [each.device for each in result.attempts if each.outcome.is_failure]
+        if self.names_device and failed_on:
+            options.append(("device", exact_glob(failed_on[0])))
+        return self.line("run", *options)
 
     def repro(self, result: Result) -> str:
         name = result.case.name
@@ -106,7 +112,8 @@ def commands_for(config: Path | None, state: Path | None, bundle: Path | None = 
 
 def commands_of(run: Run) -> Commands:
     bundle = run.criteria.bundle_path
-    return commands_for(run.config_file, run.state_dir, Path(*bundle) if bundle else None)
+    commands = commands_for(run.config_file, run.state_dir, Path(*bundle) if bundle else None)
+    return replace(commands, names_device=bool(run.selection.devices))
 
 
 def with_whole_commands(run: Run) -> Run:

@@ -5,6 +5,7 @@ from rich.console import Console
 from farm.analysis.explanation import Delegation, Explanation
 from farm.analysis.groups import Group
 from farm.core.criteria import Cause
+from farm.reports.commands import Commands
 from farm.reports.page import Page
 from farm.reports.wording import plural
 
@@ -18,7 +19,8 @@ def print_explanation(explanation: Explanation, console: Console) -> None:
     for group in explanation.groups[:_GROUPS_SHOWN]:
         _print_group(group, page)
     if hidden := explanation.groups[_GROUPS_SHOWN:]:
-        page.line(f"... and {plural(len(hidden), 'more kind')} of failure: `farm import` has all.")
+        more = plural(len(hidden), "more kind")
+        page.line(f"... and {more} of failure: `farm import LOG` has all.")
         page.line()
     for finding in explanation.findings:
         where = ", tied to no failed case" if explanation.groups else ""
@@ -58,7 +60,7 @@ def _print_cause(cause: Cause, note: str, evidence: str, page: Page) -> None:
     page.quote([evidence] if evidence else [])
     page.paragraph(cause.explanation)
     if cause.remedy:
-        page.paragraph(f"Remedy: {cause.remedy}")
+        page.paragraph(f"Remedy: {Commands().completed(cause.remedy)}")
 
 
 def _in_words(each: Delegation) -> str:

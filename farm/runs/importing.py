@@ -13,6 +13,7 @@ from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
 from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import CellRecord, Run
+from farm.reports.commands import Commands
 from farm.store import Store
 from farm.suites.logs import clean_lines, read_runs
 
@@ -74,14 +75,15 @@ def _processes_in(file: Path, origin: Origin) -> list[Imported]:
     log = read_log(file)
     processes = [cells_of(run, origin) for run in read_runs(clean_lines(log))]
     if not any(process.cells for process in processes):
-        raise UsageError(f"{name_of(file)} {_why_not(log, started=bool(processes))}")
+        raise UsageError(f"{name_of(file)} {_why_not(file, log, started=bool(processes))}")
     for position, process in enumerate(processes, start=1):
         if not process.cells:
             process.warnings.append(f"Run {position} in {name_of(file)} has no verdict to import.")
     return processes
 
 
-def _why_not(log: bytes, started: bool) -> str:
+def _why_not(file: Path, log: bytes, started: bool) -> str:
+    explain = Commands().line("explain", arguments=["LOG" if str(file) == "-" else file])
     for line in clean_lines(log):
         if "[doctest] unskipped" in line or '<OverallResultsTestCases unskipped="' in line:
             return "is a listing of cases, and has no verdicts. Import the output of a run."
@@ -90,12 +92,12 @@ def _why_not(log: bytes, started: bool) -> str:
     if started:
         return (
             "is a test log, but has no verdict: no case matched the filters, or the log ends "
-            "before a case is named. `farm explain` looks for causes in what it has."
+            f"before a case is named. `{explain}` looks for causes in what it has."
         )
     return (
         "is not a doctest or GoogleTest log: it has no `[doctest]`, `TEST CASE:`, `<doctest>` or "
         "`[ RUN      ]`. "
-        "For a model's run or any other log, use `farm explain`."
+        f"For a model's run or any other log, use `{explain}`."
     )
 
 

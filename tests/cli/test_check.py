@@ -11,8 +11,8 @@ import pytest
 
 from farm.bundles import load_bundle
 from farm.bundles.delegates import backend_plug_ins
-from farm.cli.lab_options import _quoted
 from farm.config.arguments import _ssh_device
+from farm.reports.commands import quoted
 from farm.reports.wording import latency, number
 from tests.demo.delegates import example_delegate
 from tests.lab.compilers import compile_cxx
@@ -190,8 +190,8 @@ def test_the_forms_of_a_host(typed, meant):
 
 @pytest.mark.parametrize("word", ["a b", "50%\n'x'", "\udcff.tflite", "\x1b[2J"])
 def test_a_shell_reads_a_word_back(word):
-    assert _quoted(word).isprintable()
-    assert subprocess.check_output(f"printf %s {_quoted(word)}", shell=True) == os.fsencode(word)
+    assert quoted(word).isprintable()
+    assert subprocess.check_output(f"printf %s {quoted(word)}", shell=True) == os.fsencode(word)
 
 
 def test_numbers_read_as_people_write_them():

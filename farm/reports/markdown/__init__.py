@@ -5,8 +5,8 @@ from farm.reports.content import ReportContent, content_of
 from farm.reports.markdown import sections
 from farm.reports.markdown.failures import failures
 from farm.reports.markdown.gate import gate_answer, gate_cases
-from farm.reports.markdown.room import size_of
-from farm.reports.markdown.syntax import code, folded, text
+from farm.reports.markdown.room import LEFT_OUT, size_of
+from farm.reports.markdown.syntax import code, folded, prose, text
 
 LIMIT = 65_000
 """GitHub takes 65,536 characters. The rest is for a line of the sender's own."""
@@ -25,17 +25,28 @@ def summary(run: Run) -> str:
         variants,
         sections.matrix(content.matrix, 7000 - size_of(variants)),
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return _with_way_to_the_rest("\n\n".join(filter(None, parts)) + "\n", content)
 
 
 def render(run: Run) -> str:
     """A gate's answer comes first, and the rest is folded below it."""
     content = content_of(run)
+    room = LIMIT - size_of(_way_to_the_rest(content))
     if not content.gate:
-        return _report(content, LIMIT)
+        return _with_way_to_the_rest(_report(content, room), content)
     opening = "\n\n".join(filter(None, [gate_answer(content.gate), gate_cases(content.gate)]))
-    report = _report(content, LIMIT - size_of(opening) - _ROOM_TO_FOLD)
-    return f"{opening}\n\n{folded('The whole run', report.rstrip())}\n"
+    report = _report(content, room - size_of(opening) - _ROOM_TO_FOLD)
+    whole = f"{opening}\n\n{folded('The whole run', report.rstrip())}\n"
+    return _with_way_to_the_rest(whole, content)
+
+
+def _with_way_to_the_rest(markdown: str, content: ReportContent) -> str:
+    return markdown + _way_to_the_rest(content) if LEFT_OUT in markdown else markdown
+
+
+def _way_to_the_rest(content: ReportContent) -> str:
+    command = content.commands.line("report", arguments=[content.run.id])
+    return "\n" + prose(f"`{command}` has everything.") + "\n"
 
 
 def _report(content: ReportContent, room: int) -> str:

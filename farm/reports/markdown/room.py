@@ -10,7 +10,8 @@ from farm.reports.wording import Tone, plural
 
 Item = TypeVar("Item")
 
-_LEFT_OUT = "\n\n*Left out for length: {}. `farm report` has everything.*"
+LEFT_OUT = "*Left out for length: "
+_LEFT_OUT = f"\n\n{LEFT_OUT}{{}}.*"
 _ROOM_FOR_LEFT_OUT = len(_LEFT_OUT) + 30
 
 
