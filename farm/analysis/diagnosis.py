@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from farm.analysis.causes import Causes, is_contracted
 from farm.analysis.expectations import with_expectation
 from farm.analysis.operators import lacked_backend, refused_operators, was_bypassed
+from farm.analysis.stack_blame import blame_by_stack
 from farm.analysis.table.tflite import NOT_CREATED
 from farm.core.cells import Kind
 from farm.core.criteria import Criteria
@@ -24,10 +25,15 @@ def diagnose(result: Result, criteria: Criteria) -> Result:
     if not result.outcome.is_verdict:
         return result
     if result.outcome.is_failure and result.cause not in _SEEN_BY_FARM:
-        result = _with_cause(result, Causes(criteria.causes))
+        result = with_stack_blame(_with_cause(result, Causes(criteria.causes)))
     if result.case.kind is Kind.TEST:  # A model's are counted in its graph.
         result = _with_fallback(result)
     return with_expectation(result, criteria.expectations)
+
+
+def with_stack_blame(failure: Result) -> Result:
+    """The cause stays as it is, since diffs, gates and known failures go by it."""
+    return failure if failure.blame else replace(failure, blame=blame_by_stack(failure))
 
 
 def _with_cause(failure: Result, causes: Causes) -> Result:

@@ -103,7 +103,9 @@ def site_index(stack: Stack) -> int | None:
 
 def endless_recursion(stack: Stack) -> Stretch | None:
     for each in stretches_of(stack):
-        if each.end - each.start >= _ENDLESS and len(stack) - each.end < len(each.frames):
+        is_cut_off = len(stack) - each.end < len(each.frames)
+        is_named = any(frame.function for frame in each.frames)  # Unnamed ones only look alike.
+        if is_cut_off and is_named and each.end - each.start >= _ENDLESS:
             return each
     return None
 

@@ -22,6 +22,7 @@ from farm.reports.json import SCHEMA, cell_json, gate_json
 from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.syntax import prose, text
 from farm.reports.page import Page
+from farm.reports.stacks import site_note
 from farm.reports.terminal.gate import print_gate
 from farm.reports.wording import Tone, at_most, blamed, duration, places_of, plural
 
@@ -156,6 +157,7 @@ def _by_cause(diff: Diff, changes: Sequence[Change], full: bool) -> Iterator[_Pa
         members = [left.pop((result.cell, result.case)) for result in group.results]
         cause = group.cause
         lead = f"{plural(len(members), 'case')}: {cause.id if cause else 'cause not known'}"
+        lead += site_note(group.site)
         notes = [
             cause.explanation if cause else "",
             f"Message: {group.message}" if group.message else "",

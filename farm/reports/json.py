@@ -110,6 +110,9 @@ def _cause(cause: CauseEntry) -> dict[str, Any]:
         "explanation": cause.explanation,
         "remedy": cause.remedy,
         "evidence": cause.evidence,
+        "site": cause.site or None,
+        "backtrace": [*map(asdict, cause.stack)] or None,
+        "likely": cause.likely,
         "follows": cause.follows,
         "cells": [*map(cell_json, cells)],
     }

@@ -16,6 +16,7 @@ from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_xml
 from farm.reports.commands import with_whole_commands
 from farm.reports.excerpts import telling_lines
+from farm.reports.stacks import stack_or_reason
 from farm.reports.text import one_line, printable
 from farm.reports.wording import blamed, how_it_ended, plural, problem_heading
 
@@ -97,6 +98,8 @@ def _case(result: Result, run: Run, problems: str) -> TestCase:
 
     element = _element_for(result, run)(one_line(_message(result, run)), result.outcome.value)
     element.text = output or (problems if result.outcome is Outcome.NOT_RUN else "")
+    if stack := stack_or_reason(result):
+        element.text = "\n".join([element.text.rstrip(), "", *map(one_line, stack)]).lstrip("\n")
     case.append(element)
     return case
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from farm.analysis.frames import name_of, site_index, stretches_of
+from farm.analysis.frames import Stretch, name_of, site_index, stretches_of
 from farm.analysis.stack_blame import is_in_driver
 from farm.core.results import Result
 from farm.core.stacks import Frame, Stack, stack_of, why_no_stack
@@ -38,6 +38,11 @@ def stack_or_reason(result: Result) -> list[str]:
     return [sentence] if (sentence := no_stack_sentence(result)) else []
 
 
+def site_note(site: str) -> str:
+    """Such as " in armnn::Layer::GetName", to follow a cause. Empty where there is no site."""
+    return f" in {shortened(site, _LONGEST_NAME)}" if site else ""
+
+
 def no_stack_sentence(result: Result) -> str:
     reason = why_no_stack(result.details)
     return f"No stack: {reason.removesuffix('.')}." if reason else ""
@@ -49,9 +54,14 @@ def _numbered_lines(stack: Stack, site: int | None) -> Iterator[tuple[int, str]]
         for number, frame in enumerate(stretch.frames, stretch.start):
             yield number, f"{'>' if number == site else ' '} #{number:<2} {_in_words(frame)}"
         if stretch.times > 1:
-            length = len(stretch.frames)
-            what = "that frame" if length == 1 else f"those {length} frames"
-            yield stretch.start + length, f"  ... {what} {stretch.times - 1} more times"
+            yield stretch.start + len(stretch.frames), f"  ... {_repeats(stretch)}"
+
+
+def _repeats(stretch: Stretch) -> str:
+    length, more = len(stretch.frames), stretch.times - 1
+    if not any(frame.function for frame in stretch.frames):
+        return f"{length * more} more frames with no name"
+    return f"{'that frame' if length == 1 else f'those {length} frames'} {more} more times"
 
 
 def _in_words(frame: Frame) -> str:

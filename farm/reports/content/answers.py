@@ -18,6 +18,7 @@ from farm.core.results import Flag, Outcome
 from farm.core.runs import LEFT_OUT, CellRecord, CellStatus, Run
 from farm.reports.content.grids import NOTHING, VERDICTS, Entry, axis_labels
 from farm.reports.content.variants import VariantRow, variant_rows
+from farm.reports.stacks import site_note
 from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells, with_variants
 
 _CAUSES_NAMED = 3
@@ -202,7 +203,7 @@ def _reasons(answer: Answer) -> Iterator[str]:
 def _because(group: Group) -> str:
     count = plural(len(group.results), "known failure" if group.known else "failure")
     cause = f"from {group.cause.id}" if group.cause else "of no known cause"
-    return f"{count} {cause}{blame_note(group.blame)}"
+    return f"{count} {cause}{site_note(group.site)}{blame_note(group.blame)}"
 
 
 def _statements(cells: Mapping[str, MatrixCell]) -> list[Statement]:

@@ -7,16 +7,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
-from farm.analysis.groups import Group, group_failures
+from farm.analysis.groups import Group, group_failures, with_likely
 from farm.analysis.variants import Axes, alike, axes_of
 from farm.analysis.versions import Spread, Spreads
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
+from farm.core.stacks import Stack
 from farm.reports.commands import Commands, commands_of
 from farm.reports.content.failures import Failure
+from farm.reports.content.stacks import best_stack, could_take_stacks, stack_note
+from farm.reports.stacks import site_note
 from farm.reports.wording import Tone, listed, places_of, plural, problem_heading
 
 _UNKNOWN = ("", "Read the output. Once you know why, add a row under `causes` in farm.yaml.")
+_READ_THE_STACK = "Start at the marked frame of the stack."
+_SENT_TO_GDB = ("segfault", "abort")
+"""Their remedy is to get a stack."""
 
 
 class CauseEntry(Struct, frozen=True):
@@ -35,6 +41,13 @@ class CauseEntry(Struct, frozen=True):
     spread: str
     """Such as "It follows the version, and not the backend." Empty with nothing to compare."""
     failures: Sequence[Failure]
+    site: str
+    stack: Stack
+    """That of one of the failures, or empty."""
+    likely: int
+    """How many of the failures, the last ones, have no stack and only probably share the site."""
+    stack_note: str
+    """Which failures have no stack and why, or how to get one. It follows the word "Stack"."""
 
     @property
     def tone(self) -> Tone:
@@ -48,12 +61,16 @@ class ProblemEntry(Struct, frozen=True):
 
 
 def causes_of(run: Run) -> list[CauseEntry]:
-    groups = group_failures(run.results, Causes(run.criteria.causes))
+    groups = with_likely(group_failures(run.results, Causes(run.criteria.causes)))
     if not groups:
         return []
     spreads, axes = Spreads(run), axes_of(record.cell for record in run.cells)
     commands = None if run.imported else commands_of(run)
-    return [_entry(group, spreads.of(group.results), axes, commands) for group in groups]
+    offers_stacks = could_take_stacks(run)
+    return [
+        _entry(group, spreads.of([*group.results, *group.likely]), axes, commands, offers_stacks)
+        for group in groups
+    ]
 
 
 def problems_of(run: Run) -> list[ProblemEntry]:
@@ -89,22 +106,32 @@ def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:
     return entries
 
 
-def _entry(group: Group, spread: Spread, axes: Axes, commands: Commands | None) -> CauseEntry:
+def _entry(
+    group: Group, spread: Spread, axes: Axes, commands: Commands | None, offers_stacks: bool
+) -> CauseEntry:
     cause = group.cause
     explanation, remedy = (cause.explanation, cause.remedy) if cause else _UNKNOWN
+    if group.site and (not cause or cause.id in _SENT_TO_GDB):
+        remedy = _READ_THE_STACK
     count = plural(len(group.results), "known failure" if group.known else "failure")
+    likely = f" (and likely {len(group.likely)} more)" if group.likely else ""
+    results = [*group.results, *group.likely]
     return CauseEntry(
         cause.id if cause else None,
-        f"{cause.id if cause else 'unknown cause'}: {count}",
+        f"{cause.id if cause else 'unknown cause'}: {count}{likely}{site_note(group.site)}",
         group.known,
         group.blame,
         explanation,
         commands.completed(remedy, group.results) if commands else remedy,
         group.message,
-        places_of((result.cell for result in group.results), axes),
+        places_of((result.cell for result in results), axes),
         spread.follows,
         _in_words(spread),
-        [Failure(result, commands) for result in group.results],
+        [Failure(result, commands) for result in results],
+        group.site,
+        best_stack(group.results),
+        len(group.likely),
+        stack_note(group, offers_stacks),
     )
 
 

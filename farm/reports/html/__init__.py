@@ -19,6 +19,7 @@ from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.listing import listing_of
 from farm.reports.html.plots import figures_of
 from farm.reports.html.trend import trend_rows
+from farm.reports.stacks import stack_lines
 from farm.reports.text import printable
 from farm.reports.wording import Tone, at_most, blamed, listed, plural, with_variants
 
@@ -70,6 +71,7 @@ def _environment() -> Environment:
         listed,
         plural,
         split_at_code,
+        stack_lines,
         version_heading,
         with_variants,
         worst_first,

@@ -11,10 +11,12 @@ from farm.analysis.versions import versions_of
 from farm.core.cells import Cell
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
+from farm.core.stacks import stack_of
 from farm.reports.commands import commands_of
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
 from farm.reports.html.outputs import Outputs
+from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import one_line
 from farm.reports.wording import Tone, category_of, duration, how_it_ended, places_of
 
@@ -112,6 +114,8 @@ def _rows(
             one_line(words.rerun) if failed else "",
             shown.assertions if failed else "",
             shown.output,
+            "\n".join(stack_lines(stack_of(result.details))) if failed else "",
+            one_line(no_stack_sentence(result)) if failed else "",
         )
         numbers = map(texts.__getitem__, its_texts)
         rows.append([places[result.cell], endings[ending], int(shown.cut), *numbers])

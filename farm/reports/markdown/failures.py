@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+from farm.core.stacks import stack_of
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
 from farm.reports.markdown.room import fitted, size_of
 from farm.reports.markdown.syntax import code, fenced, folded, prose, text
+from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import shortened
 from farm.reports.wording import plural
 
 _HEADING = "## Failures\n\n"
 _ASSERTION_LINES = 6
 _OUTPUT_LINES = 12
+_STACK_LINES = 12
 _LONGEST_LINE = 200
 _LEAST_FOR_A_CAUSE = 4500
 _MOST_FOR_A_CAUSE = 10_000
@@ -48,6 +51,10 @@ def _failure(failure: Failure) -> str:
         blocks.append(f"Known: {prose(failure.reason)}")
     if lines := _excerpt(failure):
         blocks.append(fenced([shortened(line, _LONGEST_LINE) for line in lines]))
+    if stack := stack_of(failure.result.details):
+        blocks.append(fenced(stack_lines(stack, _STACK_LINES)))
+    elif sentence := no_stack_sentence(failure.result):
+        blocks.append(prose(sentence))
     if failure.rerun:
         blocks.append(fenced([failure.rerun], "sh"))
     return "\n\n".join(blocks)

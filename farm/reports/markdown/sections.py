@@ -12,12 +12,14 @@ from farm.reports.content.overview import Flagged
 from farm.reports.content.variants import TITLE
 from farm.reports.markdown.room import fitted, fitted_table
 from farm.reports.markdown.syntax import code, fenced, folded, prose, stressed, text
+from farm.reports.stacks import stack_lines
 from farm.reports.text import one_line, shortened
 from farm.reports.wording import at_most, blame_note, blamed, plural
 
 _NAMES_SHOWN = 3
 _PLACES_SHOWN = 6
 _ROWS_UNFOLDED = 8
+_STACK_LINES = 6
 _LONGEST_EVIDENCE = 400
 
 
@@ -61,6 +63,7 @@ def causes(entries: Sequence[CauseEntry], room: int) -> str:
     def write(cause: CauseEntry) -> str:
         evidence = shortened(one_line(cause.evidence), _LONGEST_EVIDENCE)
         facts = {
+            "Stack": prose(cause.stack_note),
             "Blame": blamed(cause.blame),
             "Remedy": prose(cause.remedy),
             "Where": f"{_places(cause.places)}. {cause.spread}".rstrip(),
@@ -69,6 +72,7 @@ def causes(entries: Sequence[CauseEntry], room: int) -> str:
             f"### {text(cause.heading)}",
             prose(cause.explanation),
             fenced([evidence]) if evidence else "",
+            fenced(stack_lines(cause.stack, _STACK_LINES)) if cause.stack else "",
             "\n".join(f"- **{name}:** {words}" for name, words in facts.items() if words),
         )
 

@@ -7,6 +7,7 @@ from farm.reports.content import ReportContent, variants
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
 from farm.reports.page import Page
+from farm.reports.stacks import stack_or_reason
 from farm.reports.terminal.parts import print_cause, print_problem
 from farm.reports.terminal.tables import print_grid, print_matrix, print_variants
 from farm.reports.wording import STYLES, Tone, at_most, places_of, with_variants
@@ -123,10 +124,11 @@ def _print_cases(
 
 def _print_failures(cause: CauseEntry, page: Page) -> None:
     """A case that did just the same in several cells is shown once."""
-    by_case: defaultdict[str, defaultdict[tuple[str, str], list[Failure]]]
+    by_case: defaultdict[str, defaultdict[tuple[str, ...], list[Failure]]]
     by_case = defaultdict(lambda: defaultdict(list))
     for failure in cause.failures:
-        by_case[failure.result.case.id][failure.ending, failure.result.output].append(failure)
+        shown = (failure.ending, failure.result.output, *stack_or_reason(failure.result))
+        by_case[failure.result.case.id][shown].append(failure)
     for groups in by_case.values():
         for index, alike in enumerate(groups.values()):
             first = alike[0]
@@ -135,5 +137,6 @@ def _print_failures(cause: CauseEntry, page: Page) -> None:
             places = "; ".join(places_of(failure.result.cell for failure in alike))
             page.paragraph(f"{first.ending} on {places}", STYLES[cause.tone])
             page.quote(first.output)
+            page.lines(f"  {line}" for line in stack_or_reason(first.result))
             page.items(failure.rerun for failure in alike if failure.rerun)
         page.line()

@@ -12,9 +12,9 @@ const endings = data.endings.map(([words, tone, outcomes, flags, cause]) => (
 ));
 // What is named after `cut` is an index into `texts`, where 0 is no text.
 const results = data.rows.map(
-  ([place, ending, cut, name, took, devices, reason, rerun, assertions, output]) => ({
+  ([place, ending, cut, name, took, devices, reason, rerun, assertions, output, stack, noStack]) => ({
     place: data.places[place], ending: endings[ending], cut,
-    name, took, devices, reason, rerun, assertions, output,
+    name, took, devices, reason, rerun, assertions, output, stack, noStack,
   }),
 );
 let matching = [];
@@ -41,7 +41,7 @@ function searchFor(term) {
   const found = texts.map((text) => pattern.test(text));
   return (result) =>
     found[result.name] || found[result.output] || found[result.assertions] ||
-    found[result.reason] || found[result.devices] ||
+    found[result.reason] || found[result.devices] || found[result.stack] ||
     pattern.test(result.ending.words) || pattern.test(result.place.words);
 }
 
@@ -94,6 +94,8 @@ function body(result) {
   if (result.assertions !== result.output || !result.output) {
     add(result.cut ? "Output, shortened" : "Output", result.output ? block(result.output) : "none");
   }
+  if (result.stack) add("Stack", Object.assign(block(result.stack), { className: "stack" }));
+  if (result.noStack) add("Stack", texts[result.noStack]);
   if (result.devices) add("Ran on", texts[result.devices]);
   if (result.rerun) add("Rerun", ...command(texts[result.rerun]));
   return fields;
