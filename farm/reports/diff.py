@@ -13,14 +13,15 @@ from farm.analysis.diff import Diff
 from farm.analysis.gate import has_run_nothing
 from farm.core.gate import Baseline, Gate
 from farm.core.history import visit_of
-from farm.core.results import Outcome, Result
+from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
+from farm.reports.bisect_offer import Offer, bisect_offer
 from farm.reports.ci_commands import inert_json
 from farm.reports.content.gate import GateContent, gate_content
 from farm.reports.history import revisions_words, sighting_json, sighting_words
 from farm.reports.json import SCHEMA, cell_json, gate_json
 from farm.reports.markdown.gate import gate_answer, gate_cases
-from farm.reports.markdown.syntax import prose, text
+from farm.reports.markdown.syntax import fenced, prose, text
 from farm.reports.page import Page
 from farm.reports.stacks import site_note
 from farm.reports.terminal.gate import print_gate
@@ -47,6 +48,7 @@ class _Part(Struct, frozen=True):
     lines: Sequence[str]
     lead: str = ""
     notes: Sequence[str] = ()
+    offer: Offer | None = None
 
 
 def print_diff(diff: Diff, console: Console, full: bool = False, gate: Gate | None = None) -> None:
@@ -62,6 +64,9 @@ def print_diff(diff: Diff, console: Console, full: bool = False, gate: Gate | No
                 page.line(f"  {note}")
             for line in part.lines:
                 page.line(f"{'  - ' if part.lead else ''}{line}")
+            if part.offer:
+                page.line(f"  {part.offer.lead}")
+                page.items([part.offer.command])
             page.line()
     page.line(_closing(diff), "bold red" if diff.regressed else "bold")
     if gate:
@@ -80,6 +85,8 @@ def render_markdown(diff: Diff, full: bool = False, gate: Gate | None = None) ->
             blocks += [f"**{text(part.lead)}**"] if part.lead else []
             blocks += map(prose, part.notes)
             blocks.append("\n".join(f"- {text(line)}" for line in part.lines))
+            if part.offer:
+                blocks += [part.offer.lead, fenced([part.offer.command], "sh")]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -105,7 +112,8 @@ def _baseline(diff: Diff) -> Baseline | None:
 def _gate_content(diff: Diff, gate: Gate) -> GateContent:
     """The diff names the other cases itself."""
     content = gate_content(gate, diff.run, _baseline(diff))
-    return replace(content, lists=[c for c in content.lists if c.title.tone is Tone.DOUBTFUL])
+    doubts = [each for each in content.lists if each.title.tone is Tone.DOUBTFUL]
+    return replace(content, lists=doubts, offer=None)
 
 
 def _named(run: Run) -> str:
@@ -147,7 +155,7 @@ def _sections(diff: Diff, full: bool) -> Iterator[tuple[str, list[_Part]]]:
         elif turn in (Turn.NO_VERDICT, Turn.UNCOMPARED):
             parts = list(_by_reason(changes, full))
         else:
-            parts = [_Part(_lines(changes, full))]
+            parts = [_Part(_lines(changes, full), offer=_offer(diff, changes))]
         yield _TITLES[turn], parts
 
 
@@ -165,14 +173,28 @@ def _by_cause(diff: Diff, changes: Sequence[Change], full: bool) -> Iterator[_Pa
             f"Remedy: {cause.remedy}" if cause and cause.remedy else "",
             *_revisions(diff, members),
         ]
-        yield _Part(_lines(members, full), lead, list(filter(None, notes)))
+        yield _Part(_lines(members, full), lead, list(filter(None, notes)), _offer(diff, members))
     flagged: defaultdict[str, list[Change]] = defaultdict(list)
     for change in left.values():
         names = " and ".join(_TITLES[Turn(each.flag.value)].lower() for each in change.setbacks)
         flagged[f"{names}, which" if names else "passed, with a flag that"].append(change)
     for what, members in flagged.items():
         lead = f"{plural(len(members), 'case')}: {what} --fail-on names"
-        yield _Part(_lines(members, full), lead)
+        yield _Part(_lines(members, full), lead, offer=_offer(diff, members))
+
+
+def _offer(diff: Diff, changes: Sequence[Change]) -> Offer | None:
+    """For the first of these that `farm bisect` can search for."""
+    for change in changes:
+        before, now = change.before, change.now
+        if not (before and now and before.outcome is Outcome.PASSED) or change.why == AXES_CHANGED:
+            continue
+        slower = any(each.flag is Flag.SLOWER for each in change.setbacks)
+        if slower or (change.turn is Turn.REGRESSED and now.outcome.is_failure):
+            good = before.visit.revision
+            if offer := bisect_offer(diff.run, change.cell, change.case, good, slower):
+                return offer
+    return None
 
 
 def _revisions(diff: Diff, regressions: Sequence[Change]) -> list[str]:

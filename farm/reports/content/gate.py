@@ -8,8 +8,9 @@ from msgspec import Struct
 from farm.analysis.gate import gate_of
 from farm.core.cells import Cell, Kind
 from farm.core.gate import Answer, Baseline, Doubt, Ending, Finding, Gate, Topic
-from farm.core.results import Outcome
+from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
+from farm.reports.bisect_offer import Offer, bisect_offer
 from farm.reports.commands import commands_of
 from farm.reports.content.grids import Entry
 from farm.reports.wording import Tone, at_most, listed, outcome_words, places_of, plural
@@ -48,6 +49,7 @@ class GateContent(Struct, frozen=True):
     """Sentences on what does not block."""
     lists: Sequence[CaseList]
     """What blocks comes first."""
+    offer: Offer | None = None
 
     @property
     def headline(self) -> str:
@@ -69,7 +71,18 @@ def gate_content(gate: Gate, run: Run, baseline: Baseline | None) -> GateContent
         _reason(gate, _name_of(baseline)),
         list(_notes(gate, run)),
         [each for each in lists if each.lines],
+        _offer(gate, run, baseline.revision if baseline else None),
     )
+
+
+def _offer(gate: Gate, run: Run, good_revision: str | None) -> Offer | None:
+    """For the first regression that `farm bisect` can search for."""
+    for each in gate.about(Topic.REGRESSED):
+        if each.before and each.now and each.before.outcome is Outcome.PASSED:
+            slower = Flag.SLOWER in each.now.flags
+            if slower or each.now.outcome.is_failure:
+                return bisect_offer(run, each.cell, each.case, good_revision, slower)
+    return None
 
 
 def _name_of(baseline: Baseline | None) -> str:

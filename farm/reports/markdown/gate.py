@@ -2,7 +2,7 @@
 
 from farm.reports.content.gate import GateContent
 from farm.reports.markdown.room import fitted, size_of
-from farm.reports.markdown.syntax import prose, text
+from farm.reports.markdown.syntax import fenced, prose, text
 
 _ROOM = 7000
 _LEAST_ROOM = 400
@@ -21,4 +21,6 @@ def gate_cases(gate: GateContent) -> str:
         lines = fitted(each.lines, lambda line: f"- {text(line)}", share, "line")
         blocks.append(f"### {each.title.text}\n\n{lines}")
         room -= size_of(blocks[-1])
+    if gate.offer:
+        blocks += [gate.offer.lead, fenced([gate.offer.command], "sh")]
     return "\n\n".join(blocks)

@@ -12,5 +12,8 @@ def print_gate(gate: GateContent, page: Page, full: bool) -> None:
     for each in gate.lists:
         page.line(each.title.text, f"bold {STYLES[each.title.tone]}")
         page.items(each.lines if full else at_most(each.lines, _LINES_SHOWN))
+    if gate.offer:
+        page.line(gate.offer.lead)
+        page.items([gate.offer.command])
     page.lines(gate.notes)
     page.line(gate.headline, f"bold {STYLES[gate.verdict.tone]}")
