@@ -1,5 +1,6 @@
 """What running a build has shown, as plain data for the answer and its JSON."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 CONFIDENCE = 0.99
 """What a whole search aims at."""
+_MOST_NAMED = 3
 
 
 class Judgement(StrEnum):
@@ -29,6 +31,10 @@ class Evidence(Struct, frozen=True):
     """What the failure printed, or the whole message of what was in the way."""
     ratio: float | None = None
     """In a search for a slowdown, the latency over the good end's."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.summary.rstrip('.')}."
 
 
 class Ends(Struct, frozen=True):
@@ -59,3 +65,13 @@ class Judge(Protocol):
         """Once a build is bad, only those before it may follow. The good end's must still exist."""
 
     def conclude(self) -> Conclusion: ...
+
+
+def odds_for_each(steps: int) -> float:
+    """How sure the ends and each step must be, for the whole search to reach its confidence."""
+    return (steps + 1) / (1 - CONFIDENCE)
+
+
+def some_of(things: Collection[object]) -> str:
+    named = "; ".join(map(str, list(things)[:_MOST_NAMED]))
+    return f"{named}; and {len(things) - _MOST_NAMED} more" if len(things) > _MOST_NAMED else named

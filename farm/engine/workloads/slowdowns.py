@@ -23,7 +23,7 @@ from farm.models.running.executor import DeviceExecutor
 from farm.models.timing import NotTimed, time_model, timing_details
 from farm.targets.deploy.kept import kept_root
 
-_ROUND_BUDGET = 0.25
+ROUND_BUDGET = 0.25
 """Seconds for each process. It is short, since processes differ more than invocations do."""
 _PATIENCE = 120.0
 """Seconds after which no round begins, once there are enough to confirm a change."""
@@ -151,7 +151,7 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
 
     @property
     def _round_budget(self) -> float:
-        return min(self.budget, _ROUND_BUDGET)
+        return min(self.budget, ROUND_BUDGET)
 
 
 def _rounds(most: int) -> Iterator[int]:

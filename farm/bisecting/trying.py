@@ -1,0 +1,72 @@
+"""Running the selection on any bundle. Nothing is stored, and no series hears of it."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farm.bisecting.observations import Observation
+from farm.config import BundleSpec, CaseSettings, Config, Target
+from farm.config.overrides import Override, Scope
+from farm.core.errors import DeviceFault
+from farm.core.events import Event, Heartbeat, Listener
+from farm.core.selection import Selection
+from farm.engine import Request, make_request
+from farm.engine.execution import Repeater
+
+TRIES_OF_A_DEVICE = 3
+
+_VERDICT_ALONE = Override(
+    Scope(), ("retries", "locate", "timing"), CaseSettings(0, retries=0, locate=0, timing=0)
+)
+"""A retry would hide a flaky failure, and the rest only costs time."""
+
+
+class Trials(Struct, frozen=True):
+    config: Config
+    selection: Selection
+    state_dir: Path
+    wait: float
+    listener: Listener
+
+    def request(self, bundle: Path) -> Request:
+        config = replace(
+            self.config,
+            targets=tuple(_with_bundle(each, bundle) for each in self.config.targets),
+            overrides=(*self.config.overrides, _VERDICT_ALONE),
+            criteria=replace(self.config.criteria, expectations=(), baseline=None),
+        )
+        request = make_request(config, self.selection)
+        return replace(request, state_dir=self.state_dir, wait=self.wait)
+
+    def observe(self, bundle: Path) -> Generator[Observation, None, None]:
+        """One run after another on the same connections. Raises DeviceFault if none can be made."""
+        with Repeater(self.request(bundle), "farm bisect") as repeater:
+            losses = 0
+            while True:
+                observation = self._run(repeater)
+                if not (problem := observation.device_problem):
+                    losses = 0
+                    yield observation
+                elif (losses := losses + 1) == TRIES_OF_A_DEVICE:
+                    raise DeviceFault(problem.cause, problem.message)
+
+    def _run(self, repeater: Repeater) -> Observation:
+        events = []
+
+        def emit(event: Event) -> None:
+            if not isinstance(event, Heartbeat):
+                events.append(event)
+            self.listener(event)
+
+        repeater.execute(emit)
+        return Observation.of(events, self.config.criteria.fail_on)
+
+
+def _with_bundle(target: Target, path: Path) -> Target:
+    # As the folder, since braces in a pattern would be taken for placeholders.
+    bundle = BundleSpec(folder=path.absolute(), pattern=".")
+    if target.bundle:
+        bundle = replace(bundle, tests=target.bundle.tests)
+    return replace(target, bundle=bundle)
