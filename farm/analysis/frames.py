@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from farm.core.stacks import Frame, Stack
+from farm.core.stacks import SIGNAL_HANDLER, Frame, Stack
 
 _SYSTEM_LIBRARY = re.compile(
     r"(lib(c|m|dl|rt|pthread|stdc\+\+|c\+\+(abi|_shared)?|gcc_s|unwind|atomic|gomp|log|sigchain"
@@ -25,7 +25,6 @@ _HELPER_FUNCTION = re.compile(
     r"|malloc(_printerr|_consolidate)?|_int_(malloc|free)|calloc|realloc|c?free)$"
 )
 _HELPER_FILE = re.compile(r"/usr/include/|/include/(c\+\+|armnn)/|sysdeps/|(^|/)doctest\.h$")
-_SIGNAL_HANDLER = "<signal handler called>"
 
 _DECORATION = re.compile(r"\[(abi:|clone )[^\]]*\]|\(anonymous namespace\)::|__(ndk1|cxx11|1)::")
 _PIECE = re.compile(r"\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+| [a-z]+(?:\[\])?)|->|.")
@@ -85,7 +84,7 @@ def is_helper(frame: Frame) -> bool:
 
 def first_after_handlers(stack: Stack) -> int:
     """The index of the frame that the first signal interrupted."""
-    return max((n + 1 for n, f in enumerate(stack) if f.function == _SIGNAL_HANDLER), default=0)
+    return max((n + 1 for n, f in enumerate(stack) if f.function == SIGNAL_HANDLER), default=0)
 
 
 def site_index(stack: Stack) -> int | None:

@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import Struct, convert, to_builtins
 
+SIGNAL_HANDLER = "<signal handler called>"
+"""The function of the frame between a handler and the code that its signal interrupted."""
+
 
 class Frame(Struct, frozen=True):
     """One call. What is unknown is None."""
