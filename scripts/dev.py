@@ -62,7 +62,8 @@ def test(arguments):
 
 def armnn(arguments):
     # In one process, as the tests share one build and one board.
-    test(["-n0", "tests/armnn/whole_binary.py", "tests/armnn/changed_source.py", *arguments])
+    files = ("whole_binary", "changed_source", "bisected_source")
+    test(["-n0", *(f"tests/armnn/{name}.py" for name in files), *arguments])
 
 
 def lint(arguments):

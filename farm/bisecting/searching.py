@@ -51,12 +51,14 @@ def next_to_try(left: Mapping[str, int], tried: Collection[str]) -> str | None:
     What keeps one commit from building is seldom mended in the very next.
     """
     useless = [place for place, name in enumerate(left) if name in tried and left[name]]
-    merits = {
-        name: (min([worth, *(abs(place - other) for other in useless)]), worth)
-        for place, (name, worth) in enumerate(left.items())
-        if name not in tried
-    }
-    return max(merits, key=merits.__getitem__, default=None)
+    places = {name: place for place, name in enumerate(left) if name not in tried}
+
+    def merit(name: str) -> tuple[bool, int, int]:
+        gaps = [places[name] - other for other in useless]
+        is_between = bool(gaps) and min(gaps) < 0 < max(gaps)
+        return not is_between, min([left[name], *map(abs, gaps)]), left[name]
+
+    return max(places, key=merit, default=None)
 
 
 class Search:
