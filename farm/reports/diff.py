@@ -17,6 +17,7 @@ from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import Run
 from farm.reports.bisect_offer import Offer, bisect_offer
 from farm.reports.ci_commands import inert_json
+from farm.reports.commands import commands_of
 from farm.reports.content.gate import GateContent, gate_content
 from farm.reports.history import revisions_words, sighting_json, sighting_words
 from farm.reports.json import SCHEMA, cell_json, gate_json
@@ -164,13 +165,14 @@ def _by_cause(diff: Diff, changes: Sequence[Change], full: bool) -> Iterator[_Pa
     for group in diff.causes:
         members = [left.pop((result.cell, result.case)) for result in group.results]
         cause = group.cause
+        remedy = commands_of(diff.run).completed(cause.remedy, group.results) if cause else ""
         lead = f"{plural(len(members), 'case')}: {cause.id if cause else 'cause not known'}"
         lead += site_note(group.site)
         notes = [
             cause.explanation if cause else "",
             f"Message: {group.message}" if group.message else "",
             f"Blame: {blamed(group.blame)}" if group.blame else "",
-            f"Remedy: {cause.remedy}" if cause and cause.remedy else "",
+            f"Remedy: {remedy}" if remedy else "",
             *_revisions(diff, members),
         ]
         yield _Part(_lines(members, full), lead, list(filter(None, notes)), _offer(diff, members))
