@@ -16,11 +16,11 @@ from farm.bisecting.evidence import (
     odds_for_each,
     some_of,
 )
-from farm.bisecting.observations import Observation, Obstacle, Reading, Symptom
+from farm.bisecting.observations import Focus, Observation, Obstacle, Reading, Symptom
 from farm.bisecting.odds import Tally, odds_of_bad, odds_of_differing, rate_ruled_out
 from farm.core.errors import DeviceFault
 
-Observer = Callable[[Path], Generator[Observation, None, None]]
+Observer = Callable[[Path, Focus], Generator[Observation, None, None]]
 """Runs the selection on a bundle for as long as it is asked. Raises DeviceFault."""
 
 _STAGES = (4, 8, 16, 48, 96, 192, 384)
@@ -30,7 +30,7 @@ _FAILURES_TO_BLAME = 2
 _RUNS_TO_GIVE_UP = 3
 _RUNS_IF_ALWAYS_FAILING = 8
 _RUNS_IF_NEVER_FAILING = 48
-_RUNS_IF_OUT_OF_PATIENCE = 16
+_FEWEST_RUNS_IF_NEVER_FAILING = 16
 _PATIENCE = 600.0
 """Seconds for looking for a failure that the bad end has yet to show."""
 
@@ -38,8 +38,9 @@ _PATIENCE = 600.0
 class _Runs:
     """All that one build has shown."""
 
-    def __init__(self, bundle: Path) -> None:
+    def __init__(self, bundle: Path, focus: Focus = None) -> None:
         self.bundle = bundle
+        self.focus = focus
         self.seen: list[Observation] = []
         self.symptoms: dict[Symptom, str] = {}
         self._readings: dict[Symptom, Counter[Reading]] = {}
@@ -107,11 +108,27 @@ class FailureJudge:
         self._risk = 0.0
         self._sought: list[Symptom] = []
         self._old: list[Symptom] = []
+        self._first_seen: list[Symptom] = []
+        """In the whole selection at the bad end. Some may not show when their cases run alone."""
         self._judged: dict[Judgement, dict[Symptom, Tally]] = {each: {} for each in Judgement}
         """What the candidates add to the ends' runs, so that later steps need fewer."""
 
     def check_ends(self, good: Path, bad: Path, steps: int) -> Ends:
-        self._good_end, self._bad_end, self._needed = _Runs(good), _Runs(bad), odds_for_each(steps)
+        self._needed = odds_for_each(steps)
+        whole = self._bad_end = _Runs(bad)
+        self._run(
+            whole, _FEWEST_RUNS_IF_NEVER_FAILING, lambda: bool(whole.symptoms) or whole.cannot_run
+        )
+        self._first_seen = list(whole.symptoms)
+        if whole.symptoms and not whole.seen[-1].all_failed:
+            # Repeating only what failed is far quicker, but a failure may need the cases before it.
+            focus = _cases_of(self._first_seen)
+            if (ends := self._compare(_Runs(good, focus), _Runs(bad, focus))).differ:
+                return ends
+        return self._compare(_Runs(good), whole)
+
+    def _compare(self, good_end: _Runs, bad_end: _Runs) -> Ends:
+        self._good_end, self._bad_end = good_end, bad_end
         self._run_ends()
         self._sought, self._old = self._with(_Standing.NEW), self._with(_Standing.OLD)
         if not self._sought:
@@ -130,7 +147,7 @@ class FailureJudge:
         )
 
     def judge(self, bundle: Path) -> Evidence:
-        runs = _Runs(bundle)
+        runs = _Runs(bundle, self._bad_end.focus and _cases_of(self._sought))
         for stage in _STAGES:
             try:
                 self._run(runs, stage, until=lambda: self._judgement(runs) is not None)
@@ -149,8 +166,8 @@ class FailureJudge:
 
     def conclude(self) -> Conclusion:
         notes = []
-        rest = [each for each in self._bad_end.symptoms if each not in {*self._sought, *self._old}]
-        if rest:
+        seen = dict.fromkeys([*self._first_seen, *self._bad_end.symptoms])
+        if rest := [each for each in seen if each not in (*self._sought, *self._old)]:
             notes.append(
                 f"The answer does not account for this at the bad end: {some_of(rest)}. "
                 "It may have begun elsewhere, so search for it on its own."
@@ -173,7 +190,7 @@ class FailureJudge:
 
     def _run(self, runs: _Runs, up_to: int, until: Callable[[], bool] = lambda: False) -> None:
         whose = {self._good_end: " of the good end", self._bad_end: " of the bad end"}.get(runs, "")
-        with closing(self._observe(runs.bundle)) as observations:
+        with closing(self._observe(runs.bundle, runs.focus)) as observations:
             while len(runs.seen) < up_to and not until():
                 self._progress(f"run {len(runs.seen) + 1}{whose}")
                 runs.add(next(observations))
@@ -185,7 +202,7 @@ class FailureJudge:
             if bad.cannot_run or self._with(_Standing.NEW):
                 return True
             is_late = time.monotonic() > began + _PATIENCE
-            enough = _RUNS_IF_OUT_OF_PATIENCE if is_late else _RUNS_IF_NEVER_FAILING
+            enough = _FEWEST_RUNS_IF_NEVER_FAILING if is_late else _RUNS_IF_NEVER_FAILING
             may_show_more = len(bad.seen) < enough and self._bad_end_has_passes()
             return not (self._with(_Standing.OPEN) or may_show_more)
 
@@ -296,3 +313,7 @@ class FailureJudge:
         for each in self._sought:
             pool[each] = pool.get(each, Tally()) + self._tally(runs, each)
         return runs.evidence(judgement, self._sought)
+
+
+def _cases_of(symptoms: Sequence[Symptom]) -> Focus:
+    return dict.fromkeys((each.cell, each.case) for each in symptoms)

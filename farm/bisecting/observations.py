@@ -17,6 +17,9 @@ from farm.core.events import (
 )
 from farm.core.results import Blame, Flag, Outcome, Problem, Result, blame_for
 
+Focus = Collection[tuple[Cell, Case]] | None
+"""The cases to run. None is the whole selection."""
+
 
 class Symptom(Struct, frozen=True):
     """One case failing in one way."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.bisecting.observations import Observation
+from farm.bisecting.observations import Focus, Observation
 from farm.config import BundleSpec, CaseSettings, Config, Target
 from farm.config.overrides import Override, Scope
 from farm.core.errors import DeviceFault
@@ -14,6 +14,7 @@ from farm.core.events import Event, Heartbeat, Listener
 from farm.core.selection import Selection
 from farm.engine import Request, make_request
 from farm.engine.execution import Repeater
+from farm.engine.request import Pick
 
 TRIES_OF_A_DEVICE = 3
 
@@ -40,9 +41,10 @@ class Trials(Struct, frozen=True):
         request = make_request(config, self.selection)
         return replace(request, state_dir=self.state_dir, wait=self.wait)
 
-    def observe(self, bundle: Path) -> Generator[Observation, None, None]:
+    def observe(self, bundle: Path, focus: Focus = None) -> Generator[Observation, None, None]:
         """One run after another on the same connections. Raises DeviceFault if none can be made."""
-        with Repeater(self.request(bundle), "farm bisect") as repeater:
+        picks = tuple(Pick(*each, required=False) for each in focus) if focus else None
+        with Repeater(replace(self.request(bundle), picks=picks), "farm bisect") as repeater:
             losses = 0
             while True:
                 observation = self._run(repeater)

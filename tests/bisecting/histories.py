@@ -48,7 +48,7 @@ def seeded_search(seed, bad_rate, good_rate=0.0):
     chance, runs = random.Random(seed), 0
     culprit = chance.randrange(1, COMMITS)
 
-    def observe(build):
+    def observe(build, focus):
         nonlocal runs
         rate = bad_rate if int(build.name) >= culprit else good_rate
         while True:

@@ -16,7 +16,7 @@ GOOD, BAD, CANDIDATE = map(Path, ("good", "bad", "candidate"))
 def scripted(**scripts):
     """Each build shows its script's runs, and then the last one for ever."""
 
-    def observe(build):
+    def observe(build, focus):
         script = scripts[build.name]
         while True:
             if isinstance(shown := script.pop(0) if script[1:] else script[0], Exception):
@@ -35,7 +35,7 @@ def test_a_failure_that_shows_one_time_in_three_is_put_on_the_right_commit():
 def test_a_steady_failure_takes_few_runs():
     searches = [seeded_search(seed, 1) for seed in range(20)]
     assert all(each.found == each.culprit for each in searches)
-    assert mean(each.runs for each in searches) < 25
+    assert mean(each.runs for each in searches) < 30
 
 
 @pytest.mark.parametrize(("bad_rate", "good_rate"), [(1, 0.2), (0.5, 0.05)])

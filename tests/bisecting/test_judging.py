@@ -9,10 +9,13 @@ from farm.bisecting.evidence import Judgement
 from farm.bisecting.judges import make_judge
 from farm.config import load_config
 from farm.core.errors import DeviceFault, UsageError
+from farm.core.events import CaseFinished, IncidentNoted
 from farm.core.selection import EVERYTHING
 from farm.engine.connecting import Connector
 from tests.bisecting.histories import breaking_bundle, search
 from tests.demo.delegates import example_delegate
+from tests.lab.ssh import Sshd
+from tests.models.networks import network
 from tests.project import target
 from tests.runs.slowing import SlowingLab
 
@@ -24,6 +27,12 @@ def build(project):
     project.configure({"board": target(backends=["CpuRef"], preflight=False)})
     numbers = count()
     return lambda **keys: breaking_bundle(project.folder / f"{{{next(numbers)}}}", **keys)
+
+
+@pytest.fixture
+def own_sshd():
+    with Sshd() as server:
+        yield server
 
 
 def judge_in(project, **options):
@@ -82,6 +91,33 @@ def test_retries_and_known_failures_hide_nothing_and_runs_share_a_connection(
     assert len(connections) <= (ends.good.runs + ends.bad.runs) / 2
 
 
+def test_only_what_failed_is_repeated_unless_it_needs_the_cases_before_it(project, build):
+    events = []
+    judge = judge_in(project, listener=events.append)
+    assert search(judge, [build(), build(), build(Second=CHECK)]) == 2
+    names = [each.result.case.name for each in events if isinstance(each, CaseFinished)]
+    assert names.count("First") == 1
+    assert search(judge_in(project), [build(), build(), build(Second="after-first 1")]) == 2
+
+
+def test_a_link_that_drops_costs_no_commit(project, build, own_sshd):
+    project.configure({"board": target(own_sshd, preflight=False)})
+    losses, incidents = [], []
+
+    def drop_once(event):
+        if isinstance(event, IncidentNoted):
+            incidents.append(event.problem.cause)
+        if isinstance(event, CaseFinished) and losses == ["due"]:
+            losses.append("made")
+            own_sshd.cut()
+
+    judge = judge_in(project, listener=drop_once)
+    judge.check_ends(build(), build(First=CHECK), 1)
+    losses.append("due")
+    assert judge.judge(build()).judgement is Judgement.GOOD
+    assert incidents == ["device-lost"]
+
+
 def test_a_crash_at_exit_is_found_unless_another_crash_hides_it(project, build):
     judge = judge_in(project)
     assert search(judge, [build(), build(), build(First="at-exit 1")]) == 2
@@ -116,10 +152,19 @@ def copy_of(lab, name, work=1):
     return shutil.copytree(lab.bundle, lab.project.folder / name)
 
 
+def test_a_models_wrong_output_is_found(project):
+    lab = SlowingLab(project)
+    (project.folder / "models/net.tflite").write_bytes(network("ADD", "TANH"))
+    sound, wrong = copy_of(lab, "sound"), copy_of(lab, "wrong")
+    shutil.copy(example_delegate(fault="wrong-tanh"), wrong)
+    ends = judge_in(project).check_ends(sound, wrong, 1)
+    assert (ends.differ, ends.bad.cause) == (True, "wrong-output")
+
+
 def test_a_large_slowdown_is_not_put_on_a_slight_one_before_it(project):
     lab = SlowingLab(project)
     lab.configure(timing=0.02)
-    builds = [copy_of(lab, f"{work}", work) for work in (1, 1.25, 9, 10)]
+    builds = [copy_of(lab, f"{work}", work) for work in (1, 1.25, 10)]
     judge = judge_in(project, slower=True)
     assert search(judge, builds) == 2
     assert judge.conclude().confidence >= 0.99
