@@ -9,6 +9,7 @@ from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import Run
 from farm.plugin.naming import Key
 from farm.reports.ci_commands import inert
+from farm.reports.stacks import stack_or_reason
 from farm.reports.text import printable
 from farm.reports.wording import blame_note, how_it_ended
 
@@ -69,7 +70,8 @@ def harmless(text: str) -> str:
 
 
 def failure_text(result: Result) -> str:
-    return harmless(f"{how_it_ended(result)}{blame_note(result.blame)}\n{result.output}").rstrip()
+    heading = f"{how_it_ended(result)}{blame_note(result.blame)}"
+    return harmless("\n".join([heading, result.output.rstrip(), *stack_or_reason(result)])).rstrip()
 
 
 def why_not(cell: Cell, problems: Sequence[Problem], cause: str | None = None) -> str:
