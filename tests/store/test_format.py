@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import Cause, Criteria, Expectation
@@ -83,7 +84,7 @@ def version_1(tmp_path) -> Path:
 
 def test_a_version_1_store_opens_whole_and_takes_new_runs(version_1):
     with Store(version_1.parent) as store:
-        assert store.load() == VERSION_1_RUN
+        assert store.load() == replace(VERSION_1_RUN, state_dir=version_1.parent)
         recorder = store.begin(Selection(), [CELL], VERSION_1_RUN.criteria, "again")
         recorder(CaseFinished(a_result("Pad")))
         recorder.finish(None)
@@ -110,7 +111,7 @@ def test_a_failed_migration_changes_nothing(version_1):
     with pytest.raises(StoreError):
         Database(version_1, [*MIGRATIONS, ("DELETE FROM problems",), ("DROP TABLE missing",)])
     with Store(version_1.parent) as store:
-        assert store.load() == VERSION_1_RUN
+        assert store.load() == replace(VERSION_1_RUN, state_dir=version_1.parent)
 
 
 def test_flags_and_blames_from_a_later_farm_are_passed_over(version_1):
