@@ -55,8 +55,10 @@ class CommitBuilds:
         self._home = home = _home_of(job, state_dir)
         self._checkout = Checkout(home / "source" / repository.folder.name, repository)
         source = self._checkout.folder / job.spec.source.resolve().relative_to(repository.folder)
-        # Both paths are the same for every commit, and so $FARM_WORK is too.
-        self._job = replace(job, spec=replace(job.spec, source=source), path=home / "new")
+        # The paths are the same for every commit, or no build could be incremental.
+        self._work = home / "work"
+        spec = replace(job.spec, source=source)
+        self._job = replace(job, spec=spec, path=home / "new", work=self._work)
         self._last_built = home / "last-built"
 
     def bundle_of(self, commit: str) -> Path:
@@ -98,13 +100,14 @@ class CommitBuilds:
         self._progress("building" if afresh else "building what has changed")
         self.count += 1
         remove(self._job.path)
+        if afresh:
+            remove(self._work)
         [built] = build_all(
             self._config,
             [self._job],
             self._state_dir,
             lambda news: self._progress(news) if news.startswith("waiting") else None,
             docker=self._docker,
-            afresh=afresh,
         )
         return built.fault
 
@@ -139,7 +142,7 @@ def commit_builds(
 def clear_builds(state_dir: Path, days: int, dry_run: bool) -> int:
     """Remove those that no search has used for so long, and count them.
 
-    A checkout goes with its last build.
+    A checkout and its $FARM_WORK go with their last build.
     """
     count, oldest = 0, time.time() - days * _DAY
     for home in filter(Path.is_dir, (state_dir / _FOLDER).glob("*")):

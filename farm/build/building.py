@@ -44,19 +44,15 @@ def build_all(
     *,
     docker: bool = True,
     force: bool = False,
-    afresh: bool = False,
     at_once: int = 1,
     heard: Callable[[bytes], object] = lambda data: None,
 ) -> list[Built]:
-    """One failure stops no other build. `at_once` counts platforms, whose versions take turns.
-
-    `afresh` empties $FARM_WORK before a build.
-    """
+    """One failure stops no other build. `at_once` counts platforms, whose versions take turns."""
     if docker:
         from farm.targets.docker.engine import engine
 
         engine()
-    builder = _Builder(config, state_dir.absolute(), progress, heard, docker, force, afresh)
+    builder = _Builder(config, state_dir.absolute(), progress, heard, docker, force)
     for job in jobs:
         builder.source_of(job)  # A mistake in any of them is told before hours of building.
 
@@ -86,7 +82,6 @@ class _Builder:
         heard: Callable[[bytes], object],
         docker: bool,
         force: bool,
-        afresh: bool,
     ) -> None:
         self._config_file = config.path
         self._state_dir = state_dir
@@ -94,7 +89,6 @@ class _Builder:
         self._heard = heard
         self._docker = docker
         self._force = force
-        self._afresh = afresh
         self._devices: list[Device] = []
         self._stopped = threading.Event()
         self._sources: dict[Path, Source] = {}
@@ -196,11 +190,9 @@ class _Builder:
         home, out = self._state_dir / "build" / name, placing.beside(job.path, "building")
         # Two targets may build one platform and version, each with its own source or flags.
         places = (os.path.relpath(p, self._config_file.parent) for p in (job.spec.source, job.path))
-        work = home / f"tflite-{job.tflite}-{_digest(*places)[:8]}"
+        work = job.work or home / f"tflite-{job.tflite}-{_digest(*places)[:8]}"
         shared, support = home / "shared", home / "support"
         with self._locked(home / "lock", job):
-            if self._afresh:
-                placing.remove(work)
             placing.remove(out)
             out.mkdir()
             try:
@@ -213,7 +205,8 @@ class _Builder:
 
     def _run(self, job: BuildJob, toolchain: Toolchain, folders: Folders) -> None:
         name = "-".join([job.platform, job.tflite, *dict(job.variant).values()])
-        log = self._state_dir / "build" / f"{name[:_LONGEST_LOG_NAME]}.log"
+        logs = job.work.parent if job.work else self._state_dir / "build"
+        log = logs / f"{name[:_LONGEST_LOG_NAME]}.log"
         log.write_bytes(b"")
         device, there = toolchain.enter(folders)
         self._devices.append(device)

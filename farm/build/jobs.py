@@ -20,6 +20,8 @@ class BuildJob(Struct, frozen=True):
     tests: tuple[str, ...]
     variant: Variant = ()
     """Only the axes that are in the bundle's path, since it serves all values of the others."""
+    work: Path | None = None
+    """A $FARM_WORK in place of the usual one. The log goes beside it."""
 
     def __str__(self) -> str:
         return " ".join([self.platform, self.tflite, *spelled(self.variant)])

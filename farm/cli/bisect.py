@@ -56,8 +56,15 @@ def bisect(
     from farm.bisecting.searching import Ending, Search
     from farm.cli.build import offering_no_docker
     from farm.cli.terminal import notices, stdout_page, tell, write_text
+    from farm.core.events import CaseFinished, Event
     from farm.core.selection import Selection
     from farm.runs.series import store_of
+
+    log = notices()
+
+    def trouble(event: Event) -> None:
+        if not isinstance(event, CaseFinished):  # Each step sums those up.
+            log(event)
 
     def detail(news: str) -> None:
         tell(f"  {news}", "dim")
@@ -74,7 +81,7 @@ def bisect(
         breakages = choosing.find_breakages(config, selection, store, label, slower)
     selection = choosing.narrow(config, selection, breakages, tell)
     judge = make_judge(
-        config, selection, state, slower=slower, wait=wait, listener=notices(), progress=detail
+        config, selection, state, slower=slower, wait=wait, listener=trouble, progress=detail
     )
     with ExitStack() as stack, offering_no_docker():
         candidates: Candidates
