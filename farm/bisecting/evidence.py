@@ -9,6 +9,7 @@ from msgspec import Struct
 
 CONFIDENCE = 0.99
 """What a whole search aims at."""
+RUNS_PER_PROGRESS_LINE = 10
 _MOST_NAMED = 3
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farm.bisecting.evidence import (
     CONFIDENCE,
+    RUNS_PER_PROGRESS_LINE,
     Conclusion,
     Ends,
     Evidence,
@@ -192,8 +193,9 @@ class FailureJudge:
         whose = {self._good_end: " of the good end", self._bad_end: " of the bad end"}.get(runs, "")
         with closing(self._observe(runs.bundle, runs.focus)) as observations:
             while len(runs.seen) < up_to and not until():
-                self._progress(f"run {len(runs.seen) + 1}{whose}")
                 runs.add(next(observations))
+                if len(runs.seen) % RUNS_PER_PROGRESS_LINE == 0:
+                    self._progress(f"{len(runs.seen)} runs{whose} so far")
 
     def _run_ends(self) -> None:
         good, bad, began = self._good_end, self._bad_end, time.monotonic()

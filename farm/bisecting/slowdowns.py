@@ -10,7 +10,15 @@ from statistics import median
 from msgspec import Struct
 
 from farm.analysis.estimates import MARGIN, MOST_ROUNDS, compare_in_turn, ratio_of
-from farm.bisecting.evidence import Conclusion, Ends, Evidence, Judgement, odds_for_each, some_of
+from farm.bisecting.evidence import (
+    RUNS_PER_PROGRESS_LINE,
+    Conclusion,
+    Ends,
+    Evidence,
+    Judgement,
+    odds_for_each,
+    some_of,
+)
 from farm.bisecting.observations import Observation, Obstacle
 from farm.bisecting.odds import odds_against_a_coin
 from farm.bisecting.trying import TRIES_OF_A_DEVICE, Trials
@@ -183,10 +191,11 @@ class SlowdownJudge:
         rounds = _Rounds()
         sides = list(zip((rounds.old, rounds.new), timers, strict=True))
         for number in range(1, _MOST_ROUNDS + 1):
-            self._progress(f"timing {model.case}, round {number}")
             for latencies, timer in sides:
                 latencies.append(timer())
             sides.reverse()  # Whichever runs second finds the device warmer.
+            if number % RUNS_PER_PROGRESS_LINE == 0:
+                self._progress(f"{number} rounds of {model.case} so far")
             if is_enough(rounds):
                 break
         return rounds
