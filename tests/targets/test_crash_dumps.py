@@ -1,7 +1,12 @@
 """Reading debuggerd's dumps, in the layouts that Android's versions write."""
 
+import pytest
+from elftools.elf.elffile import ELFFile
+
 from farm.core.stacks import SIGNAL_HANDLER, Frame
 from farm.targets.crash_dumps import dumps_in, frames_of
+from tests.lab.compilers import compile_cxx
+from tests.project import FIXTURES
 
 ARM64 = """\
 *** *** *** *** *** *** *** *** *** *** *** *** *** *** *** ***
@@ -51,6 +56,20 @@ def test_dumps_of_64_and_32_bits_are_told_apart_where_their_lines_are_mixed():
             Frame(library="DelegateUnitTests"),
         ],
     }
+
+
+@pytest.mark.parametrize("platform", ["linux-aarch64", "linux-armv7"])
+def test_the_host_adds_lines_to_an_arm_library_s_frames(platform):
+    library = compile_cxx([FIXTURES / "crashing/library.cpp"], platform, ["-g", "-shared", "-fPIC"])
+    with library.open("rb") as file:
+        symbols = ELFFile(file).get_section_by_name(".symtab")
+        address = symbols.get_symbol_by_name("_ZN7kernels4readEPKi")[0]["st_value"] + 4
+    text = f"pid: 1, tid: 1, name: t  >>> t <<<\n  #00 pc {address:08x}  /data/libd.so"
+    [dump] = dumps_in("\n".join(logged(text, 2)))
+
+    [frame] = frames_of(dump, lambda _: library)
+
+    assert (frame.function, frame.line) == ("kernels::read(int const*)", 7)
 
 
 def test_a_dump_is_of_use_without_binutils(monkeypatch, tmp_path):
