@@ -90,7 +90,7 @@ def test_a_version_1_store_opens_whole_and_takes_new_runs(version_1):
         recorder.finish(None)
         assert store.load().results == [a_result("Pad")]
         assert (store.load().criteria, store.load().label) == (VERSION_1_RUN.criteria, "again")
-        assert store.load(VERSION_1_RUN.id) == VERSION_1_RUN
+        assert store.load(VERSION_1_RUN.id) == replace(VERSION_1_RUN, state_dir=version_1.parent)
 
 
 def test_an_upgraded_store_has_the_schema_of_a_new_one(version_1, tmp_path):
