@@ -39,6 +39,8 @@ class Config(Struct, frozen=True, kw_only=True):
     axes: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each axis with its values, both in the order written."""
     timing: float = DEFAULT_TIMING
+    backtraces: int = 0
+    """How many crashes of each cell are run again for a stack."""
     expectations_file: Path | None = None
     backend_subcases: bool = True
     delegate_takes_backends: bool = True
@@ -48,6 +50,11 @@ class Config(Struct, frozen=True, kw_only=True):
     def models_run_on_common(self) -> bool:
         """As they do with a delegate that has no backends, such as TFLite's own."""
         return self.delegate in BUILT_IN_DELEGATES or not self.delegate_takes_backends
+
+    @property
+    def delegate_file(self) -> str | None:
+        """The file name of the delegate's library, if it has one."""
+        return None if self.delegate in BUILT_IN_DELEGATES else Path(self.delegate).name
 
     @property
     def known_backends(self) -> tuple[str, ...]:

@@ -68,6 +68,7 @@ def load_config(path: Path) -> Config:
         tolerance=lab.tolerance,
         locate=lab.locate,
         timing=lab.timing,
+        backtraces=lab.backtraces,
         overrides=tuple(map(_override, lab.overrides)),
         criteria=_criteria(lab, top),
         expectations_file=lab.expectations,

@@ -147,6 +147,7 @@ class FarmFile(TargetsFile):
     runtime: Runtime | None = None
     locate: Budget = DEFAULT_LOCATE
     timing: Budget = DEFAULT_TIMING
+    backtraces: Annotated[int, Field(ge=0)] = 0
     overrides: ManyOrBlank[OverrideSection] = ()
     expectations: HostPath | None = None
     causes: ManyOrBlank[CauseSection] = ()

@@ -77,6 +77,8 @@ class LeasedDevice:
         word = hashlib.sha256(f"{target.name}\0{spec.name}".encode()).hexdigest()[:8]
         self.session = Session(self._spec, context.holder, word)
         self.log = DeviceLog(self.session)
+        self.fetched: dict[str, Path | None] = {}
+        """The host's copies of the device's libraries, by their paths there."""
         self._shared = SharedWorkdir()
         self._has_joined = False
         self._awaited = ""

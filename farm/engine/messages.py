@@ -122,6 +122,12 @@ class ModelTimed(Struct, frozen=True):
     details: Mapping[str, Any]
 
 
+class StackTaken(Struct, frozen=True):
+    assignment: int
+    details: Mapping[str, Any]
+    """The stack, or why there is none."""
+
+
 class ProcessExiting(Struct, frozen=True):
     """A process has run these cases to their end, and will run no more."""
 
@@ -160,5 +166,5 @@ class BatchEnded(Struct, frozen=True):
 DeviceMessage = (
     Connected | Installed | Refused | InstallingEnded | LinkLost | DeviceFailed | Activity
 )
-BatchMessage = CaseJudged | ModelTimed | ProcessExiting | ExitSeen | BatchEnded
+BatchMessage = CaseJudged | ModelTimed | StackTaken | ProcessExiting | ExitSeen | BatchEnded
 Message = DeviceMessage | BatchMessage

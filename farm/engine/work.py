@@ -7,7 +7,7 @@ from msgspec import Struct
 from farm.config import Target
 from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
-from farm.core.results import Verdict
+from farm.core.results import Result, Verdict
 from farm.suites.framework import NO_FILTER, SubcaseFilter
 
 
@@ -38,6 +38,8 @@ class Batch(Struct, frozen=True):
     """Its cases have their verdicts. They run only to show how the binary exits after them."""
     is_timing: bool = False
     """Its one model has its verdict. It runs only to be timed, alone on its machine."""
+    crash: Result | None = None
+    """Its cases have their verdicts. They run only for the stack of this crash or hang."""
     setbacks: int = 0
     """How often these cases have been sent out and have come back undone."""
 

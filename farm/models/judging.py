@@ -62,15 +62,20 @@ def judge(
     return failed_if_reported(findings.verdict(time.monotonic() - started))
 
 
+def first_trial(subject: Subject, delegate: str) -> Trial:
+    """The whole model, as it is run to be judged."""
+    later = () if delegate == "none" else subject.later
+    least = subject.required and max(subject.required, LEAST_INVOCATIONS)
+    return Trial(subject.graph.data, subject.inputs, timed=True, later=later, least=least)
+
+
 class Examiner(Struct, frozen=True):
     executor: Executor
     delegate: str
     progress: Callable[[str], None]
 
     def examine(self, subject: Subject, budget: float) -> Findings:
-        later = () if self.delegate == "none" else subject.later
-        least = subject.required and max(subject.required, LEAST_INVOCATIONS)
-        trial = Trial(subject.graph.data, subject.inputs, timed=True, later=later, least=least)
+        trial = first_trial(subject, self.delegate)
         findings = self._run_reference(subject, trial)
         lacking = lacking_operator(findings.reference.failure)
         if lacking and self.delegate not in BUILT_IN_DELEGATES:
@@ -79,7 +84,7 @@ class Examiner(Struct, frozen=True):
             return findings
 
         self.progress("running the delegate")
-        trial = replace(trial, later=later[: len(findings.reference.later)])
+        trial = replace(trial, later=trial.later[: len(findings.reference.later)])
         [run] = self.executor.delegated([trial])
         findings.delegated = run
         if run.failure:

@@ -108,7 +108,7 @@ class Job:
         self.pings_unanswered += 1
         self._channel.send(b"#ping\n", PATIENCE)
 
-    def signal(self, name: Literal["TERM", "INT"]) -> None:
+    def signal(self, name: Literal["TERM", "INT", "QUIT", "ABRT"]) -> None:
         """Signal every process of a job from `Shell.start`."""
         self._channel.send(f"#{name}\n".encode(), PATIENCE)
 

@@ -10,7 +10,7 @@ from farm.core.platforms import Platform
 
 Environment = Iterable[tuple[str, str]]
 
-_BLOCK = 512
+CORE_BLOCK = 512
 """The unit of `ulimit -c`."""
 
 
@@ -46,7 +46,7 @@ class Site(Struct, frozen=True):
         return "\n".join(
             [
                 f"cd {shlex.quote(folder)} || exit 126",
-                f"ulimit -S -c {self.core_limit // _BLOCK}",
+                f"ulimit -S -c {self.core_limit // CORE_BLOCK}",
                 *(f"export {name}={value}" for name, value in variables.items()),
                 *self._adding_drivers(),
                 f"exec {shlex.join([*map(self.expand, self.launcher), *command])}",

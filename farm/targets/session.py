@@ -15,7 +15,7 @@ from farm.targets.leases import BEAT, STALE, Holder, Lease
 from farm.targets.shell import Completed, Shell
 from farm.targets.workdir import prepare_workdir
 
-_MARK = "FARM_LEASE"
+LEASE_MARK = "FARM_LEASE"
 """In the environment of every process that farm starts, so that strays can be found."""
 _FAREWELL = 3.0
 
@@ -94,7 +94,7 @@ class Session:
         channel = _Fenced(self.device.open(timeout), self._require_lease)
         try:
             # The second is for a tcsh that a login script has started, before it gives way to sh.
-            marking = f"export {_MARK}={self._mark} || setenv {_MARK} {self._mark}\n"
+            marking = f"export {LEASE_MARK}={self._mark} || setenv {LEASE_MARK} {self._mark}\n"
             channel.send(marking.encode(), timeout)
         except DeviceLost:
             channel.close()
@@ -176,7 +176,7 @@ class Session:
 
 
 def _sweeping(mark: str) -> str:
-    return f"mark={quote(f'{_MARK}={mark}')}\n{_SWEEP}"
+    return f"mark={quote(f'{LEASE_MARK}={mark}')}\n{_SWEEP}"
 
 
 class _Fenced:

@@ -1,8 +1,10 @@
 """The scheduler's way out: what it has learned, as the run's events."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
@@ -21,10 +23,18 @@ _GONE = Fault(
 )
 
 
+class Crash(Struct, frozen=True):
+    undiagnosed: Result
+    published: Result
+
+
 class Publisher:
     def __init__(self, request: Request, emit: Listener) -> None:
         self.emit = emit
         self.picks = Picks(request)
+        self.crashes: dict[tuple[Cell, Case], Crash] = {}
+        """The latest results that are crashes or hangs, until they are amended."""
+        self._keeps_crashes = request.config.backtraces > 0
         self._criteria = request.config.criteria
         self._unlisted: Counter[Cell] = Counter()
         self._problems: set[Problem] = set()
@@ -50,9 +60,19 @@ class Publisher:
     def finished(self, result: Result) -> Result:
         """Gives it with its cause and its flags."""
         self.picks.found(result.cell, [result.case])
-        result = diagnose(result, self._criteria)
-        self.emit(CaseFinished(result))
-        return result
+        published = diagnose(result, self._criteria)
+        self.emit(CaseFinished(published))
+        if self._keeps_crashes and _is_crash(result):
+            self.crashes[result.cell, result.case] = Crash(result, published)
+        elif self.crashes:
+            self.crashes.pop((result.cell, result.case), None)
+        return published
+
+    def amend(self, crash: Result, details: Mapping[str, Any]) -> None:
+        """Publish one of `crashes` again with more details, which may say whose fault it is."""
+        result = self.crashes.pop((crash.cell, crash.case)).undiagnosed
+        result = replace(result, details={**result.details, **details})
+        self.emit(CaseFinished(diagnose(result, self._criteria)))
 
     def problem(self, place: Cell | str, fault: Fault, device: str | None = None) -> None:
         """Once, however many devices have it."""
@@ -60,3 +80,9 @@ class Publisher:
         if problem not in self._problems:
             self._problems.add(problem)
             self.emit(ProblemFound(replace(problem, device=device)))
+
+
+def _is_crash(result: Result) -> bool:
+    """A model whose reference crashes or hangs has only failed."""
+    ended_badly = "signal" in result.details or "timeout" in result.details
+    return result.outcome.ends_its_process or (result.outcome.is_failure and ended_badly)

@@ -29,6 +29,8 @@ class RunningBatch(Struct, eq=False):
     """Cases whose process has stopped running cases, and that are not yet recorded as owed."""
     timing: Mapping[str, Any] | None = None
     """What a timing batch adds to its model's details."""
+    stack: Mapping[str, Any] | None = None
+    """What a batch that repeats a crash adds to that crash's details."""
 
     def __post_init__(self) -> None:
         if self.batch.is_exit_check:

@@ -29,9 +29,11 @@ from farm.engine.messages import (
     ProcessExiting,
     Refused,
     Release,
+    StackTaken,
 )
 from farm.engine.request import Request
 from farm.engine.scheduling.backlog import Backlog
+from farm.engine.scheduling.backtraces import Backtraces
 from farm.engine.scheduling.case_planner import CasePlanner
 from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import Connection, DeviceState
@@ -57,6 +59,7 @@ class Scheduler:
         self._alone: dict[DeviceState, RunningBatch] = {}
         """Each keeps its machine to itself. One that is cut off does until its device answers."""
         self._timings = Timings(request.config, emit)
+        self._backtraces = Backtraces(request, publisher)
         self._assignments = count()
         self._changed = True
 
@@ -92,7 +95,9 @@ class Scheduler:
     def _orders_for(self, devices: list[DeviceState]) -> Iterator[Order]:
         for device in devices:
             self._timings.give_up(device, device.refused)
-            wanted = sorted({*self._wanted_by(device), *self._timings.workloads_of(device)})
+            self._backtraces.give_up(device, device.refused)
+            self._choose_crashes(device)
+            wanted = sorted({*self._wanted_by(device), *self._run_again_on(device)})
             if not (wanted or device.busy or device.is_tidying):
                 yield self._release(device)
             elif device.connection is Connection.UP:
@@ -117,6 +122,7 @@ class Scheduler:
     def conclude(self, cut_short_by: Fault | None = None) -> None:
         publisher = self._publisher
         self._timings.conclude()
+        self._backtraces.conclude()
         # A cell that the config skips is not let down by a bundle or a device that is missing.
         for tracker in (each for each in self._trackers if not each.is_planned):
             for cell, reason in tracker.info.skipped.items():
@@ -138,11 +144,11 @@ class Scheduler:
                 device.ready.add(workload)
                 self._planners[workload].installed(contents)
             case Refused(_, workload, fault):
-                only_to_time = self._is_only_to_be_timed(device, workload)
+                has_verdicts = self._is_only_to_run_again(device, workload)
                 device.awaited.discard(workload)
                 device.refused.add(workload)
                 info = self._trackers[workload].info
-                if not (info.is_skipped or only_to_time):
+                if not (info.is_skipped or has_verdicts):
                     self._publisher.problem(info.cells[0], fault, device.name)
             case InstallingEnded():
                 device.installing = False
@@ -165,6 +171,8 @@ class Scheduler:
                 tracker.judged(running, case, verdict)
             case ModelTimed(_, details):
                 device.losses_in_a_row, running.timing = 0, details
+            case StackTaken(_, details):
+                device.losses_in_a_row, running.stack = 0, details
             case ProcessExiting(_, cases):
                 running.last_process = cases
                 running.exiting |= dict.fromkeys(cases)
@@ -177,8 +185,11 @@ class Scheduler:
                 device.busy -= running.slots
                 if running.batch.is_timing:
                     self._timings.ended(running, interruption)
+                elif running.batch.crash:
+                    self._backtraces.ended(running, interruption)
                 else:
                     tracker.ended(running, interruption)
+                    self._backtraces.add(running)
                     self._timings.add(running)
                 self._changed = True
             case _:
@@ -213,8 +224,17 @@ class Scheduler:
         for workload in self._workloads_of[device.target.name]:
             self._trackers[workload].heard_from(device, machine)
 
-    def _is_only_to_be_timed(self, device: DeviceState, workload: int) -> bool:
-        return self._trackers[workload].is_done and workload in self._timings.workloads_of(device)
+    def _is_only_to_run_again(self, device: DeviceState, workload: int) -> bool:
+        return self._trackers[workload].is_done and workload in self._run_again_on(device)
+
+    def _run_again_on(self, device: DeviceState) -> set[int]:
+        """The workloads with cases that have their verdicts, and wait for a time or a stack."""
+        return {*self._timings.workloads_of(device), *self._backtraces.workloads_of(device)}
+
+    def _choose_crashes(self, device: DeviceState) -> None:
+        if self._backtraces.workloads_of(device) and not self._wanted_by(device):
+            workloads = self._workloads_of[device.target.name]
+            self._backtraces.choose([each for each in workloads if self._trackers[each].is_done])
 
     def _wanted_by(self, device: DeviceState) -> list[int]:
         """The workloads that still lack verdicts which this device could give."""
@@ -252,13 +272,15 @@ class Scheduler:
             suspects = self._trackers[workload].backlog.suspects
             if suspects and not device.is_working:
                 yield from self._assign_alone(device, workload, suspects)
-        if self._may_time(device):
-            self._alone[device] = self._timings.take(device)
+        if self._may_run_again(device):
+            # Stacks come after times, since a crash may leave the device in a bad way.
+            phase = self._timings if self._timings.workloads_of(device) else self._backtraces
+            self._alone[device] = phase.take(device)
             yield self._send_out(self._alone[device])
 
-    def _may_time(self, device: DeviceState) -> bool:
-        """Last of all, so that timing neither holds up a verdict nor can cost one."""
-        workloads = self._timings.workloads_of(device)
+    def _may_run_again(self, device: DeviceState) -> bool:
+        """Last of all, so that a time or a stack neither holds up a verdict nor can cost one."""
+        workloads = self._run_again_on(device)
         if not (workloads and device.ready.issuperset(workloads)):
             return False
         on_machine = [device, *filter(device.shares_machine_with, self._active)]
@@ -279,7 +301,7 @@ class Scheduler:
         number, device = next(self._assignments), running.device
         tracker = self._trackers[running.workload]
         self._running[number] = running
-        if not running.batch.is_timing:
+        if not (running.batch.is_timing or running.batch.crash):
             tracker.batches_out += 1
         device.busy += running.slots
         return Assignment(

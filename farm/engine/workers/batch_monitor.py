@@ -18,11 +18,13 @@ from farm.engine.messages import (
     Interruption,
     ModelTimed,
     ProcessExiting,
+    StackTaken,
     Stage,
 )
 from farm.engine.work import Predecessors
+from farm.engine.workers.backtraces import take_stack
 from farm.engine.workers.culprits import find_culprit
-from farm.engine.workloads.roles import Runner, Timer
+from farm.engine.workloads.roles import Repeater, Runner, Timer
 from farm.targets.device_log import News
 from farm.targets.shell import Shell
 
@@ -51,6 +53,10 @@ class BatchMonitor:
             assert isinstance(runner, Timer)
             details = runner.time(shell, batch.cell, batch.cases[0])
             self._send(ModelTimed(self._assignment.number, details))
+        elif batch.crash:
+            assert isinstance(runner, Repeater)
+            stack = take_stack(self._device, shell, runner, batch)
+            self._send(StackTaken(self._assignment.number, stack))
         elif batch.after.count:
             self._retry_after_others(runner, shell)
         else:

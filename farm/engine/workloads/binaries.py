@@ -87,7 +87,8 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
             if id(listing) not in self._sorted:
                 self._sorted[id(listing)] = self._contents(shell, listings, bundle)
         barred = barred_backends(shell, self.config, self)
-        return BinaryRunner(program, listings, replace(self._sorted[id(listing)], barred=barred))
+        contents = replace(self._sorted[id(listing)], barred=barred)
+        return BinaryRunner(program, listings, contents, bundle, self.config.delegate_file)
 
     def _general_settings(self) -> CaseSettings:
         """Those of a case that no override singles out, for the first listing."""

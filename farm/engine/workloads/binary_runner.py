@@ -1,19 +1,21 @@
 """Running a batch of a test binary's cases, so that whatever one does costs no other."""
 
+import posixpath
 import signal
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.core.cells import Case
+from farm.bundles import Bundle
+from farm.core.cells import Case, Kind
 from farm.core.errors import BundleFault, DeviceFault
 from farm.core.output import KEPT_BYTES, Ending
 from farm.core.results import Outcome, Verdict
 from farm.engine.work import Batch, Contents
 from farm.engine.workloads.listings import Listings
 from farm.engine.workloads.program import START_UP, Program, take_file
-from farm.engine.workloads.roles import Observer
+from farm.engine.workloads.roles import Observer, Repetition
 from farm.suites.framework import Conclusion, Stream
 from farm.suites.sanitizers import (
     WatchedCapture,
@@ -22,7 +24,7 @@ from farm.suites.sanitizers import (
     split_at_exit,
 )
 from farm.targets.jobs import Job
-from farm.targets.launch import with_output_cut
+from farm.targets.launch import Site, with_output_cut
 from farm.targets.shell import Shell
 from farm.targets.watching import WatchedEnding, watch
 from farm.targets.workdir import free_bytes
@@ -34,6 +36,9 @@ class BinaryRunner(Struct, frozen=True):
     program: Program
     listings: Listings
     contents: Contents
+    bundle: Bundle
+    delegate: str | None
+    """The file name of the delegate's library."""
 
     def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
         listing = self.listings.under(shell, batch.env)
@@ -47,6 +52,37 @@ class BinaryRunner(Struct, frozen=True):
         while left:
             done = self._run_some(shell, batch, left, observer)
             left = [case for case in left if case not in done]
+
+    def repetitions(self, shell: Shell, batch: Batch) -> Generator[Repetition]:
+        yield self._repetition(shell, batch, batch.cases)
+        if batch.after.count:
+            yield self._repetition(shell, batch, (*batch.after.cases, *batch.cases))
+
+    def _repetition(self, shell: Shell, batch: Batch, cases: Sequence[Case]) -> Repetition:
+        assert batch.crash
+        stream, crashed = self._stream(shell, batch, cases), batch.crash.case
+
+        def script(site: Site) -> str:
+            runner = replace(self, program=replace(self.program, site=site))
+            return runner._script(shell, batch, cases[0], stream.arguments)
+
+        def is_at_the_place() -> bool:
+            if crashed.kind is Kind.PROCESS:
+                return stream.is_exiting
+            return stream.current == crashed and not stream.is_exiting
+
+        return Repetition(
+            site=self.program.site,
+            bundle=self.bundle,
+            program=self.program.path,
+            folder=posixpath.dirname(self.program.path),
+            script=script,
+            consume=stream.feed,
+            limit=lambda: batch.timeout if stream.step else max(batch.timeout, START_UP),
+            step=lambda: stream.step,
+            is_at_the_place=is_at_the_place,
+            delegate=self.delegate,
+        )
 
     def _run_some(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer

@@ -1,7 +1,7 @@
 """The models of one target and version as a workload."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -27,13 +27,14 @@ from farm.engine.workloads.interpreters import (
     choose_interpreter,
     deploy_model,
 )
-from farm.engine.workloads.roles import Observer, barred_backends
+from farm.engine.workloads.roles import Observer, Repetition, barred_backends
 from farm.engine.workloads.slowdowns import SpeedCheck
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.graph import InvalidModel
-from farm.models.judging import judge
+from farm.models.judging import first_trial, judge
 from farm.models.running import opaque
 from farm.models.running.executor import DeviceExecutor
+from farm.models.subject import Subject
 from farm.models.timing import timing_details
 from farm.targets.housekeeping import keep_longer
 from farm.targets.launch import Site
@@ -306,6 +307,34 @@ class ModelRunner(Struct, frozen=True):
             self.device.session.confirm()
             details["not_timed"] = str(fault).partition("\n")[0]
         return details
+
+    def repetitions(self, shell: Shell, batch: Batch) -> Generator[Repetition]:
+        assert batch.crash
+        workload, crash = self.workload, batch.crash
+        subject = Subject.of(workload.selected.models[crash.case], None)
+        trial = first_trial(subject, workload.config.delegate)
+        if last := crash.details.get("first_bad_invocation"):  # However slow those before it are.
+            trial = replace(trial, later=trial.later[: last - 1], least=None)
+        executor = self.executor(shell, batch.cell, crash.case)
+        # Where it is the reference that crashes, the model has only failed.
+        with executor.prepared(trial, delegated=crash.outcome.ends_its_process) as prepared:
+            transcript = prepared.transcript
+            yield Repetition(
+                site=executor.site,
+                bundle=workload.bundle() if workload.bundle else None,
+                program=prepared.command[0],
+                folder=prepared.folder,
+                script=lambda site: site.script(prepared.command, prepared.folder, executor.env),
+                consume=transcript.feed,
+                limit=prepared.limit,
+                step=lambda: transcript.step,
+                is_at_the_place=lambda: (
+                    transcript.version is not None
+                    and not transcript.finished
+                    and transcript.current.stage == crash.details.get("stage")
+                ),
+                delegate=workload.config.delegate_file,
+            )
 
     def executor(self, shell: Shell, cell: Cell, case: Case) -> DeviceExecutor:
         settings = self.workload.config.settings(cell, case)

@@ -1,7 +1,9 @@
 """What every kind of workload does, and who hears of it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
+
+from msgspec import Struct
 
 from farm.bundles import Bundle
 from farm.config import Config, Target
@@ -10,6 +12,7 @@ from farm.core.errors import Fault
 from farm.core.results import Verdict
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch, Contents, WorkloadInfo
+from farm.targets.launch import Site
 from farm.targets.preflight import backend_faults
 from farm.targets.shell import Shell
 
@@ -46,6 +49,32 @@ class Timer(Protocol):
 
     def time(self, shell: Shell, cell: Cell, case: Case) -> Mapping[str, Any]:
         """What to add to the case's details. Raises a Fault only where the device is lost."""
+
+
+class Repetition(Struct, frozen=True, kw_only=True):
+    """One process that may show a crash or a hang again."""
+
+    site: Site
+    bundle: Bundle | None
+    program: str
+    folder: str
+    """Its current folder."""
+    script: Callable[[Site], str]
+    consume: Callable[[bytes], object]
+    limit: Callable[[], float]
+    step: Callable[[], int]
+    is_at_the_place: Callable[[], bool]
+    """Whether its output ends in the case, or the stage, where the first one's did."""
+    delegate: str | None = None
+    """The file name of the delegate's library."""
+
+
+@runtime_checkable
+class Repeater(Protocol):
+    """A runner whose crashes can be run again."""
+
+    def repetitions(self, shell: Shell, batch: Batch) -> Generator[Repetition]:
+        """The ways to show `batch.crash` again, cheapest first. There is at least one."""
 
 
 class Workload(Protocol):

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -32,7 +32,19 @@ _TRIES_TO_TIME = 3
 _EXIT = 2.0
 """Seconds that a measurement's process may take to exit, before farm does without the readings."""
 
+_NO_DELEGATE = ("none", "0")
+
 Pairs = Sequence[tuple[str, str]]
+
+
+class PreparedTrial(Struct, frozen=True):
+    command: Sequence[str]
+    folder: str
+    transcript: Transcript
+    timeout: float
+
+    def limit(self) -> float:
+        return self.timeout if self.transcript.step else max(self.timeout, _START_UP)
 
 
 class DeviceExecutor(Struct, frozen=True):
@@ -55,14 +67,30 @@ class DeviceExecutor(Struct, frozen=True):
     sysfs: str = "/sys"
 
     def reference(self, trials: Sequence[Trial]) -> Generator[Execution]:
-        return self._run(trials, ["none", "0"])
+        return self._run(trials, _NO_DELEGATE)
 
     def delegated(self, trials: Sequence[Trial]) -> Generator[Execution]:
+        return self._run(trials, self._delegate_setup())
+
+    @contextmanager
+    def prepared(self, trial: Trial, *, delegated: bool) -> Iterator[PreparedTrial]:
+        """For a caller that starts and watches the process itself."""
+        folder = TrialFolder(self.shell, self.scratch, [trial], self.on_device)
+        mark, setup = secrets.token_hex(12), self._delegate_setup() if delegated else _NO_DELEGATE
+        command = [*self.command, mark, *setup, *folder.arguments(0)]
+        try:
+            folder.send()
+            yield PreparedTrial(command, folder.path, Transcript(mark), self.timeout)
+        finally:
+            with suppress(DeviceLost):
+                folder.remove()
+
+    def _delegate_setup(self) -> list[str]:
         options = [(key, self.site.expand(value)) for key, value in self.options]
         if self.opaque:
             options = [("tflite-settings", encode_settings(options).hex())]
         words = [word for option in options for word in option]
-        return self._run(trials, [self.delegate, str(len(options)), *words])
+        return [self.delegate, str(len(options)), *words]
 
     def _run(self, trials: Sequence[Trial], setup: Sequence[str]) -> Generator[Execution]:
         for start in range(0, len(trials), _TRIALS_AT_ONCE):

@@ -1,0 +1,76 @@
+"""Running a crash or a hang once more, for its stack."""
+
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from msgspec.structs import replace
+
+from farm.core.errors import DeviceLost, Fault, UsageError
+from farm.core.output import Ending
+from farm.core.results import Result
+from farm.core.stacks import Frame, no_stack_details, stack_details
+from farm.engine.leasing import LeasedDevice
+from farm.engine.work import Batch
+from farm.engine.workloads.roles import Repeater, Repetition
+from farm.targets.cores.dumping import core_trap
+from farm.targets.cores.errors import NoStack
+from farm.targets.cores.fetching import DeviceFiles, fetch
+from farm.targets.cores.reading import read_stack, require_gdb
+from farm.targets.shell import Shell
+
+
+class _NotAgain(NoStack):
+    """Another way of running it may still show it."""
+
+
+def take_stack(
+    device: LeasedDevice, shell: Shell, runner: Repeater, batch: Batch
+) -> dict[str, Any]:
+    """What to add to the crash's details. Raises a Fault only where the device is lost."""
+    assert batch.crash
+    device.tell(f"{batch.cell.column}  {batch.crash.case.name}: taking its stack")
+    reasons = []
+    try:
+        require_gdb()
+        with closing(runner.repetitions(shell, batch)) as repetitions:
+            for repetition in repetitions:
+                try:
+                    frames = _from_core(device, shell, repetition, batch.crash)
+                    return stack_details(frames, repetition.delegate)
+                except _NotAgain as reason:
+                    reasons.append(str(reason))
+    except DeviceLost:
+        raise
+    except (NoStack, Fault, UsageError, OSError) as error:
+        device.session.confirm()
+        return no_stack_details(str(error).partition("\n")[0])
+    device.session.confirm()
+    return no_stack_details(reasons[0])
+
+
+def _from_core(device: LeasedDevice, shell: Shell, again: Repetition, crash: Result) -> list[Frame]:
+    tmp, has_launcher = f"{device.session.workdir}/tmp", bool(again.site.launcher)
+    with TemporaryDirectory(prefix="farm-core-") as folder:
+        with core_trap(shell, tmp, again.folder, has_launcher=has_launcher) as trap:
+            script = again.script(replace(again.site, core_limit=trap.limit))
+            ending = trap.run(script, again.consume, again.limit, again.step)
+            _require_the_same(crash, ending, again.is_at_the_place())
+            fetch(shell, trap.core(), core := Path(folder, "core"))
+        files = DeviceFiles(shell, again.site, again.bundle, device.fetched)
+        return read_stack(core, trap.limit, again.program, again.folder, files.copy_of)
+
+
+def _require_the_same(crash: Result, ending: Ending, is_at_the_place: bool) -> None:
+    signal, hung = crash.details.get("signal"), ending.timeout is not None
+    verb = "crash" if signal else "hang"
+    if not (hung or ending.signal):
+        raise _NotAgain(f"it did not {verb} again")
+    if signal != (None if hung else ending.signal):
+        second = "hung" if hung else ending
+        raise _NotAgain(f"it did not {verb} in the same way again: the second time it {second}")
+    if not is_at_the_place:
+        raise _NotAgain(f"it did not {verb} at the same point again")
+    if ending.signal == "SIGKILL":
+        raise NoStack("it heeded neither SIGQUIT nor SIGABRT, so it left no core")
