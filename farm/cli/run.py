@@ -62,6 +62,12 @@ if TYPE_CHECKING:
     help=f"Exit 1 if a result has one of: {', '.join(Flag)}.",
 )
 @click.option(
+    "--backtraces",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Take the stacks of this many crashes and hangs in each cell. [default: `backtraces`]",
+)
+@click.option(
     "--deadline", metavar="TIME", callback=seconds_until, help="End after 6h, say, or at 06:30."
 )
 @wait_option
@@ -87,6 +93,7 @@ def run(
     revision: str | None,
     baseline: str | None,
     fail_on: tuple[Flag, ...],
+    backtraces: int | None,
     deadline: float | None,
     wait: float,
     on_regression: str | None,
@@ -142,6 +149,8 @@ def run(
         else:
             tell(f"Nothing failed in run {failed}, apart from any known failures.")
             return 0
+        if backtraces is not None:
+            request = replace(request, config=replace(request.config, backtraces=backtraces))
         if build and not dry_run:
             request = _built(request, no_docker, deadline)
         plan = make_plan(request)

@@ -14,6 +14,7 @@ from farm.core.stacks import Frame, no_stack_details, stack_details
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch
 from farm.engine.workloads.roles import Repeater, Repetition
+from farm.targets.cores.core_file import CoreFile
 from farm.targets.cores.dumping import core_trap
 from farm.targets.cores.errors import NoStack
 from farm.targets.cores.fetching import DeviceFiles, fetch
@@ -57,9 +58,11 @@ def _from_core(device: LeasedDevice, shell: Shell, again: Repetition, crash: Res
             script = again.script(replace(again.site, core_limit=trap.limit))
             ending = trap.run(script, again.consume, again.limit, again.step)
             _require_the_same(crash, ending, again.is_at_the_place())
-            fetch(shell, trap.core(), core := Path(folder, "core"))
+            fetch(shell, trap.core(), Path(folder, "core"))
+        if not (core := CoreFile.read(Path(folder, "core"))).is_whole:
+            raise NoStack(f"there was no room for the core, which had over {trap.limit >> 20} MB")
         files = DeviceFiles(shell, again.site, again.bundle, device.fetched)
-        return read_stack(core, trap.limit, again.program, again.folder, files.copy_of)
+        return read_stack(core, again.program, again.folder, files.copy_of)
 
 
 def _require_the_same(crash: Result, ending: Ending, is_at_the_place: bool) -> None:

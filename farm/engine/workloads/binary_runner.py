@@ -36,8 +36,8 @@ class BinaryRunner(Struct, frozen=True):
     program: Program
     listings: Listings
     contents: Contents
-    bundle: Bundle
-    delegate: str | None
+    bundle: Bundle | None = None
+    delegate: str | None = None
     """The file name of the delegate's library."""
 
     def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:

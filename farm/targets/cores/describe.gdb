@@ -13,11 +13,14 @@ def describe(frame):
         "function": frame.name(),
         "file": place.symtab.filename if has_line else None,
         "line": place.line if has_line else None,
-        "library": gdb.solib_name(frame.pc()) or program_at(frame.pc()),
+        "library": library_at(frame.pc()) or library_at(frame.pc() - 1),
     }
 
 
-def program_at(address):
+def library_at(address):
+    """A call that never returns may be the last instruction of its library."""
+    if address > 0 and gdb.solib_name(address):
+        return gdb.solib_name(address)
     for start, end, name in sections:
         if int(start, 16) <= address < int(end, 16):
             return name or gdb.current_progspace().filename
