@@ -156,7 +156,9 @@ def _sections(diff: Diff, full: bool) -> Iterator[tuple[str, list[_Part]]]:
         elif turn in (Turn.NO_VERDICT, Turn.UNCOMPARED):
             parts = list(_by_reason(changes, full))
         else:
-            parts = [_Part(_lines(changes, full), offer=_offer(diff, changes))]
+            is_offered_above = Flag.SLOWER in diff.run.criteria.fail_on
+            offer = None if is_offered_above else _offer(diff, changes)
+            parts = [_Part(_lines(changes, full), offer=offer)]
         yield _TITLES[turn], parts
 
 
