@@ -44,6 +44,10 @@ class CrashDump(Struct):
     frames: list[DumpedFrame] = []
 
 
+def has_logcat(shell: Shell) -> bool:
+    return shell.run("command -v logcat").status == 0
+
+
 def read_dumps(shell: Shell) -> list[CrashDump]:
     """Every dump that logcat holds, whichever app's it is."""
     output = bytearray()

@@ -2,6 +2,8 @@
 
 from contextlib import closing
 from pathlib import Path
+from secrets import token_hex
+from shlex import quote
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,10 +17,11 @@ from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch
 from farm.engine.workloads.roles import Repeater, Repetition
 from farm.targets.cores.core_file import CoreFile
-from farm.targets.cores.dumping import core_trap
+from farm.targets.cores.dumping import core_trap, run_to_dump
 from farm.targets.cores.errors import NoStack
 from farm.targets.cores.fetching import DeviceFiles, fetch
 from farm.targets.cores.reading import read_stack, require_gdb
+from farm.targets.crash_dumps import await_dump, frames_of, has_logcat, read_dumps
 from farm.targets.shell import Shell
 
 
@@ -34,11 +37,14 @@ def take_stack(
     device.tell(f"{batch.cell.column}  {batch.crash.case.name}: taking its stack")
     reasons = []
     try:
-        require_gdb()
+        is_android = has_logcat(shell)
+        if not is_android:
+            require_gdb()
+        take = _from_logcat if is_android else _from_core
         with closing(runner.repetitions(shell, batch)) as repetitions:
             for repetition in repetitions:
                 try:
-                    frames = _from_core(device, shell, repetition, batch.crash)
+                    frames = take(device, shell, repetition, batch.crash)
                     return stack_details(frames, repetition.delegate)
                 except _NotAgain as reason:
                     reasons.append(str(reason))
@@ -63,6 +69,21 @@ def _from_core(device: LeasedDevice, shell: Shell, again: Repetition, crash: Res
             raise NoStack(f"there was no room for the core, which had over {trap.limit >> 20} MB")
         files = DeviceFiles(shell, again.site, again.bundle, device.fetched)
         return read_stack(core, again.program, again.folder, files.copy_of)
+
+
+def _from_logcat(
+    device: LeasedDevice, shell: Shell, again: Repetition, crash: Result
+) -> list[Frame]:
+    earlier, pid_file = read_dumps(shell), f"{device.session.workdir}/tmp/pid-{token_hex(8)}"
+    script = again.script(again.site)
+    # debuggerd writes no dump for SIGQUIT.
+    ending = run_to_dump(shell, script, pid_file, again.consume, again.limit, again.step, ["ABRT"])
+    pid = shell.run(f"cat {quote(pid_file)}; rm -f {quote(pid_file)}").text
+    _require_the_same(crash, ending, again.is_at_the_place())
+    dump = await_dump(shell, int(pid), earlier) if pid.isdigit() else None
+    if dump is None:
+        raise NoStack("logcat has no crash dump of its process")
+    return frames_of(dump, DeviceFiles(shell, again.site, again.bundle, device.fetched).in_bundle)
 
 
 def _require_the_same(crash: Result, ending: Ending, is_at_the_place: bool) -> None:

@@ -4,7 +4,7 @@ import posixpath
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from shlex import quote
@@ -26,9 +26,10 @@ LARGEST_CORE = 1 << 30
 _SMALLEST_LIMIT = 1 << 20
 _SPECIFIER = re.compile(r"(%.?)")
 _OF_QEMU = "qemu_*_*.core"
+_Signal = Literal["QUIT", "ABRT"]
 # Both leave a core. doctest has no handler for the first. The second is for a process that ignores
 # the first. Neither cuts short a core that is being written.
-_SIGNALS: dict[Literal["QUIT", "ABRT"], float] = {"QUIT": 2, "ABRT": 60}
+_SIGNALS: dict[_Signal, float] = {"QUIT": 2, "ABRT": 60}
 
 # It outlives farm's shell, and so a lost link, a killed farm and the sweep at the end of a lease.
 _CLEANER = """
@@ -57,21 +58,7 @@ class CoreTrap(Struct, frozen=True):
         limit: Callable[[], float],
         step: Callable[[], int],
     ) -> Ending:
-        """A step that outlasts `limit()` seconds is ended with a core, and gives a `timeout`."""
-        noting = f'read -r pid rest </proc/self/stat; echo "$pid" >{quote(self.notes)}.pid'
-        job = self.shell.start(f"{noting}\n{script}")
-        timeout = None
-        if not _follow(job, consume, limit, step):
-            timeout = limit()
-            _end_with_core(job, consume)
-        job.stop()
-        for data in job.read_to_end(PATIENCE):
-            consume(data)
-        assert job.status is not None
-        ending = Ending(job.status)
-        # A crash's own core may have taken that long to write.
-        was_ended = ending.signal in ("SIGKILL", *(f"SIG{name}" for name in _SIGNALS))
-        return Ending(job.status, timeout=timeout if was_ended else None)
+        return run_to_dump(self.shell, script, f"{self.notes}.pid", consume, limit, step)
 
     def core(self) -> str:
         """Its path on the device."""
@@ -135,6 +122,32 @@ def core_trap(shell: Shell, tmp: str, folder: str, *, has_launcher: bool) -> Ite
     finally:
         with suppress(DeviceFault):  # Then it is left to the cleaner.
             shell.run(trap.removal, SLOW_DISK)
+
+
+def run_to_dump(
+    shell: Shell,
+    script: str,
+    pid_file: str,
+    consume: Callable[[bytes], object],
+    limit: Callable[[], float],
+    step: Callable[[], int],
+    signals: Sequence[_Signal] = ("QUIT", "ABRT"),
+) -> Ending:
+    """A step that outlasts `limit()` seconds is ended by the `signals`, and gives a `timeout`."""
+    noting = f'read -r pid rest </proc/self/stat; echo "$pid" >{quote(pid_file)}'
+    job = shell.start(f"{noting}\n{script}")
+    timeout = None
+    if not _follow(job, consume, limit, step):
+        timeout = limit()
+        _end_with_core(job, consume, signals)
+    job.stop()
+    for data in job.read_to_end(PATIENCE):
+        consume(data)
+    assert job.status is not None
+    ending = Ending(job.status)
+    # A crash's own core may have taken that long to write.
+    was_ended = ending.signal in ("SIGKILL", *(f"SIG{name}" for name in signals))
+    return Ending(job.status, timeout=timeout if was_ended else None)
 
 
 def _settings(shell: Shell) -> tuple[str, int]:
@@ -207,8 +220,10 @@ def _follow(
     return False
 
 
-def _end_with_core(job: Job, consume: Callable[[bytes], object]) -> None:
-    for name, seconds in _SIGNALS.items():
+def _end_with_core(
+    job: Job, consume: Callable[[bytes], object], signals: Sequence[_Signal]
+) -> None:
+    for name in signals:
         job.signal(name)
-        if _follow(job, consume, partial(float, seconds)):
+        if _follow(job, consume, partial(float, _SIGNALS[name])):
             return

@@ -54,7 +54,7 @@ class DeviceFiles(Struct, frozen=True):
 
     def copy_of(self, path: str) -> Path | None:
         """None if the device has no such file."""
-        if in_bundle := self._in_bundle(path):
+        if in_bundle := self.in_bundle(path):
             return in_bundle
         for each in (*(root + path for root in self._emulated_roots), path):
             if each not in self.known:
@@ -72,7 +72,7 @@ class DeviceFiles(Struct, frozen=True):
         words = (word for word in self.site.launcher if word.startswith(prefix))
         return roots or [self.site.expand(word.removeprefix(prefix)) for word in words]
 
-    def _in_bundle(self, path: str) -> Path | None:
+    def in_bundle(self, path: str) -> Path | None:
         relative = path.removeprefix(f"{self.site.root}/")
         if not self.bundle or relative == path:
             return None
