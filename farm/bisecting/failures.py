@@ -17,9 +17,15 @@ from farm.bisecting.evidence import (
     odds_for_each,
     some_of,
 )
-from farm.bisecting.observations import Focus, Observation, Obstacle, Reading, Symptom
+from farm.bisecting.observations import (
+    Focus,
+    Observation,
+    Obstacle,
+    Reading,
+    Symptom,
+    despite_losses,
+)
 from farm.bisecting.odds import Tally, odds_of_bad, odds_of_differing, rate_ruled_out
-from farm.core.errors import DeviceFault
 
 Observer = Callable[[Path, Focus], Generator[Observation, None, None]]
 """Runs the selection on a bundle for as long as it is asked. Raises DeviceFault."""
@@ -149,13 +155,14 @@ class FailureJudge:
 
     def judge(self, bundle: Path) -> Evidence:
         runs = _Runs(bundle, self._bad_end.focus and _cases_of(self._sought))
+        good = self._good_end
+        return despite_losses(
+            lambda: self._judge(runs), lambda: self._run(good, len(good.seen) + 1)
+        )
+
+    def _judge(self, runs: _Runs) -> Evidence:
         for stage in _STAGES:
-            try:
-                self._run(runs, stage, until=lambda: self._judgement(runs) is not None)
-            except DeviceFault as fault:
-                # This raises too, unless it is the candidate that the device cannot bear.
-                self._run(self._good_end, len(self._good_end.seen) + 1)
-                return runs.no_evidence(Obstacle.of(fault.cause, str(fault)))
+            self._run(runs, stage, until=lambda: self._judgement(runs) is not None)
             if not self._judgement(runs) and runs.symptoms.keys() & self._sought:
                 # The good end may fail now and then too, and only more runs of it can tell.
                 self._run(self._good_end, stage, until=lambda: self._judgement(runs) is not None)

@@ -1,12 +1,13 @@
 """What one run of the selection showed, and what that says of a failure that is searched for."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from farm.bisecting.evidence import Evidence, Judgement
 from farm.core.cells import Case, Cell, Kind
+from farm.core.errors import DeviceFault
 from farm.core.events import (
     CaseFinished,
     CaseRemoved,
@@ -150,6 +151,20 @@ class Observation(Struct, frozen=True):
         if any(each.ends_its_process or each is Outcome.NOT_RUN for each in its):
             return Outcome.NOT_RUN
         return Outcome.PASSED if its else None
+
+
+def despite_losses(judge: Callable[[], Evidence], run_good_end: Callable[[], object]) -> Evidence:
+    """A lost device counts against a candidate only if it twice goes on to run the good end.
+
+    Raises DeviceFault if it cannot.
+    """
+    for _ in range(2):
+        try:
+            return judge()
+        except DeviceFault as fault:
+            obstacle = Obstacle.of(fault.cause, str(fault))
+        run_good_end()
+    return obstacle.as_evidence()
 
 
 def _hides(other: Symptom, symptom: Symptom) -> bool:

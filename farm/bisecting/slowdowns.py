@@ -19,7 +19,7 @@ from farm.bisecting.evidence import (
     odds_for_each,
     some_of,
 )
-from farm.bisecting.observations import Observation, Obstacle
+from farm.bisecting.observations import Observation, Obstacle, despite_losses
 from farm.bisecting.odds import odds_against_a_coin
 from farm.bisecting.trying import TRIES_OF_A_DEVICE, Trials
 from farm.config import DeviceSpec
@@ -119,6 +119,9 @@ class SlowdownJudge:
         return Ends(True, summary, at_good, rounds.evidence(Judgement.BAD, model))
 
     def judge(self, bundle: Path) -> Evidence:
+        return despite_losses(lambda: self._judge(bundle), lambda: self._observe(self._good_end))
+
+    def _judge(self, bundle: Path) -> Evidence:
         model, at_bad_end = self._sought
         # Half of the way, so that a slight slowdown is not blamed for a large one that follows.
         halfway = sqrt(at_bad_end.ratio)
@@ -126,11 +129,7 @@ class SlowdownJudge:
         def tells(rounds: _Rounds) -> bool:
             return rounds.odds_about(halfway) >= self._needed
 
-        try:
-            found = _obstacle(self._observe(bundle), model) or self._time(bundle, model, tells)
-        except DeviceFault as fault:
-            self._observe(self._good_end)  # It raises too, unless the candidate is the reason.
-            found = Obstacle.of(fault.cause, str(fault))
+        found = _obstacle(self._observe(bundle), model) or self._time(bundle, model, tells)
         if isinstance(found, Obstacle):
             return found.as_evidence()
         if not tells(found):

@@ -1,5 +1,6 @@
 """Running the selection on any bundle. Nothing is stored, and no series hears of it."""
 
+import time
 from collections.abc import Generator
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from farm.engine.execution import Repeater
 from farm.engine.request import Pick
 
 TRIES_OF_A_DEVICE = 3
+_SECONDS_BETWEEN_TRIES = 5.0
 
 _VERDICT_ALONE = Override(
     Scope(), ("retries", "locate", "timing"), CaseSettings(0, retries=0, locate=0, timing=0)
@@ -35,6 +37,7 @@ class Trials(Struct, frozen=True):
         config = replace(
             self.config,
             targets=tuple(_with_bundle(each, bundle) for each in self.config.targets),
+            backtraces=0,
             overrides=(*self.config.overrides, _VERDICT_ALONE),
             criteria=replace(self.config.criteria, expectations=(), baseline=None),
         )
@@ -53,6 +56,8 @@ class Trials(Struct, frozen=True):
                     yield observation
                 elif (losses := losses + 1) == TRIES_OF_A_DEVICE:
                     raise DeviceFault(problem.cause, problem.message)
+                else:
+                    time.sleep(_SECONDS_BETWEEN_TRIES)
 
     def _run(self, repeater: Repeater) -> Observation:
         events = []

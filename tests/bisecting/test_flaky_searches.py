@@ -72,3 +72,9 @@ def test_a_build_that_the_device_cannot_bear_is_no_evidence():
     judge.check_ends(GOOD, BAD, 5)
     evidence = judge.judge(CANDIDATE)
     assert (evidence.judgement, evidence.cause) == (Judgement.NO_EVIDENCE, "device-lost")
+
+
+def test_a_device_that_comes_back_costs_no_commit():
+    judge = scripted(good=[PASS], bad=[FAILURE], candidate=[DeviceLost("It is gone."), PASS])
+    judge.check_ends(GOOD, BAD, 5)
+    assert judge.judge(CANDIDATE).judgement is Judgement.GOOD

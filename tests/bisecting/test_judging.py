@@ -136,7 +136,8 @@ def test_a_case_yet_to_be_added_is_good_and_one_taken_away_is_no_evidence(projec
     assert judge.judge(without).cause == "case-gone"
 
 
-def test_a_device_that_stays_dead_ends_the_search(project, build):
+def test_a_device_that_stays_dead_ends_the_search(project, build, monkeypatch):
+    monkeypatch.setattr("farm.bisecting.trying._SECONDS_BETWEEN_TRIES", 0)
     work = project.folder / "device"
     project.configure({"board": target(workdir=str(work / "farm"))})
     judge = judge_in(project)
