@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import DecodeError, Struct, json
 from msgspec.structs import replace
 
 from farm.core.stacks import Frame
@@ -101,4 +101,7 @@ def _ask(core: Path, executable: Path, libraries: list[Path], commands: list[str
     except ToolFailed as failure:
         first, *printed = str(failure).splitlines()
         raise NoStack(". ".join([f"farm {first}", *printed[-2:]])) from failure
-    return json.decode((here / "answer.json").read_bytes(), type=_Answer)
+    try:
+        return json.decode((here / "answer.json").read_bytes(), type=_Answer)
+    except DecodeError as error:
+        raise NoStack(f"the answer of {GDB} cannot be read: {error}") from error
