@@ -21,7 +21,9 @@ from tests.project import FIXTURES, target
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a real host, a source to build, a model or a phone. Other tests run such commands.
-ONLY_PARSED = re.compile(r"farm (init|build|check|repro|demo)|--build|--model|xnnpack|adb logcat")
+ONLY_PARSED = re.compile(
+    r"farm (init|bisect|build|check|repro|demo)|--build|--model|xnnpack|adb logcat"
+)
 
 
 def examples(page, language):
