@@ -45,8 +45,9 @@ def test_under_qemu_user_the_stack_is_the_guest_s(project, sshd, platform):
     check_each_kind(project)
 
 
-def test_in_docker(project, docker):
-    lay_out(project, docker)
+@pytest.mark.parametrize("name", ["docker", "dropbear"])
+def test_in_docker_and_with_busybox(project, request, name):
+    lay_out(project, request.getfixturevalue(name))
     assert in_library(project.run("--case", "null read").results[0]) == ("kernels::read", 7)
 
 
@@ -122,6 +123,13 @@ def test_without_gdb_the_verdict_stands(project, tmp_path_factory, monkeypatch):
 
     assert (run.status, run.outcomes) == (1, {"abort": "crashed"})
     assert "no gdb-multiarch" in reasons(run)["abort"]
+
+
+def test_a_core_that_outgrows_its_limit_is_not_read(project):
+    lay_out(project, launcher=["sh", "-c", 'ulimit -c 200; exec "$0" "$@"'])
+
+    assert "no room for the core" in reasons(project.run("--case", "abort"))["abort"]
+    assert cores_in(project.folder) == []
 
 
 def test_a_bundle_s_own_file_named_core_is_left_alone(project):

@@ -66,7 +66,7 @@ def _from_core(device: LeasedDevice, shell: Shell, again: Repetition, crash: Res
             _require_the_same(crash, ending, again.is_at_the_place())
             fetch(shell, trap.core(), Path(folder, "core"))
         if not (core := CoreFile.read(Path(folder, "core"))).is_whole:
-            raise NoStack(f"there was no room for the core, which had over {trap.limit >> 20} MB")
+            raise NoStack(f"there was no room for the core, which had over {trap.limit >> 10:,} kB")
         files = DeviceFiles(shell, again.site, again.bundle, device.fetched)
         return read_stack(core, again.program, again.folder, files.copy_of)
 

@@ -182,7 +182,8 @@ def _set(trap: CoreTrap) -> None:
             raise NoStack(f"a core would take the place of {path}, which farm did not make")
     cleaner = f"sh -c {quote(_CLEANER)} cleaner $$ {notes} {quote(trap.removal)}"
     done = trap.shell.run(
-        f'cd {folder} && for core in {trap.globs}; do echo "<$core>"; done >{notes} || exit\n'
+        f"cd {folder} && for core in {trap.globs}; do\n"
+        f'[ ! -e "$core" ] || echo "<$core>"; done >{notes} || exit\n'
         f"( cd /; unset {LEASE_MARK}; exec setsid {cleaner} ) </dev/null >/dev/null 2>&1 3>&- &"
     )
     if done.status:
