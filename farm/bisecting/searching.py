@@ -99,12 +99,23 @@ class Search:
             to_go = f"about {plural(_steps_for(left), 'step')}"
             self._try(name, f"{plural(len(left), candidates.noun)} left, {to_go}")
         if len(left) == 1:
+            if parent := self._bad_parent():
+                self._bad = bad  # What was bad on that branch says nothing of the new fault.
+                return self._answer(Ending.CANNOT_TELL, self._about_old_branch(parent))
             return self._answer(Ending.FOUND, ends.summary)
         why = "All but the last of the candidates gave no evidence, so farm cannot get closer."
         return self._answer(Ending.CANNOT_TELL, f"{ends.summary} {why}")
 
     def _left(self) -> dict[str, int]:
         return self._candidates.left(self._goods, self._bad)
+
+    def _bad_parent(self) -> str | None:
+        """git takes all that is before a good commit for good, though it may lack a fix."""
+        parents = self._candidates.just_before(self._bad)
+        if not parents or any(each in self._steps for each in parents):
+            return None
+        judgement = self._try(parents[0], "Where its branch began")
+        return parents[0] if judgement is Judgement.BAD else None
 
     def _bundle_of_end(self, which: str, name: str) -> Path:
         self._progress(f"The {which} end: {self._candidates.describe(name)}")
@@ -139,6 +150,13 @@ class Search:
         else:
             where += ", which gave no evidence, so the fault may be older than that."
         return f"{where} Give --good a commit from before it."
+
+    def _about_old_branch(self, start: str) -> str:
+        return (
+            "The search led into a branch that began before an earlier fix, at "
+            f"{self._candidates.describe(start)}, which is bad already. Give --good the commit "
+            "that merged the branch. If that is bad too, give --bad its first parent."
+        )
 
     def _answer(self, ending: Ending, reason: str) -> Answer:
         candidates = self._candidates

@@ -132,6 +132,24 @@ def test_a_fix_that_only_the_good_end_has_blames_no_commit(lab):
     assert "bad already" in done.report["reason"]
 
 
+def test_a_branch_from_before_an_earlier_fix_is_not_blamed(lab):
+    source = lab.source
+    lab.history(FAILS)
+    source.git("checkout", "-qb", "side")
+    for number in range(3):
+        source.commit("Harmless", {"notes": str(number)})
+    source.git("checkout", "-q", "main")
+    [good] = lab.history("")
+    source.git("merge", "-q", "side", "-m", "Merge")
+    [culprit] = lab.history(FAILS)
+
+    done = lab.between(good, culprit)
+    assert (done.status, done.report["first_bad"]) == (3, None)
+    assert culprit in done.report["candidates"]
+    assert "before an earlier fix" in done.report["reason"]
+    assert lab.between("main~", culprit).report["first_bad"] == culprit
+
+
 def test_after_a_red_night_the_case_is_enough_and_the_offers_work(lab):
     lab.set(tflite=["2.5", "2.7"], command=f"{BUILD}[ $TFLITE_VERSION = 2.7 ] || {OLD}")
     night = ("--build", "--no-docker", "--case", "one", "--label", "nightly")
