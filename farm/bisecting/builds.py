@@ -85,7 +85,8 @@ class CommitBuilds:
         """Whether $FARM_WORK is that of a finished build, which was set up in the same way."""
         with suppress(FileNotFoundError, ToolFailed):
             recipe, _, last = self._last_built.read_text().partition(" ")
-            if recipe == self._recipe:
+            # A build tree misses a new file that a glob would find, and keeps what a gone one made.
+            if recipe == self._recipe and self._repository.has_same_layout(commit, last):
                 changed = self._repository.changed_files(commit, last)
                 return not any(matches(_BUILD_FILES, Path(file).name) for file in changed)
         return False

@@ -74,6 +74,11 @@ class Repository:
         options = ("-r", "-z", "--root", "--name-only", "--no-commit-id")
         return _fields(self.git("diff-tree", *options, *before, new, "--"))
 
+    def has_same_layout(self, one: str, other: str) -> bool:
+        """Whether both have the same paths, and their submodules at the same commits."""
+        come_or_gone = self.git("diff-tree", "-r", "--diff-filter=ADT", one, other, "--")
+        return not come_or_gone and self.submodules(one) == self.submodules(other)
+
     def merge_bases(self, one: str, other: str) -> list[str]:
         with suppress(ToolFailed):
             return self.git("merge-base", "--all", one, other).split()

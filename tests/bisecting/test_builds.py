@@ -48,6 +48,33 @@ def test_a_build_is_incremental_until_the_build_system_or_the_recipe_changes(pro
     assert not list(state.rglob("settings"))
 
 
+def test_a_build_tree_is_not_kept_when_files_come_or_go_or_a_submodule_moves(project):
+    library, source = Source(project.folder / "library"), Source(project.folder / "src")
+    library.commit("Start", {"CMakeLists.txt": "old"})
+    source.git("submodule", "add", "-q", library.folder, "lib")
+    first = source.commit("Start")
+    added = source.commit("Add a plugin", {"plugin": ""})
+    library.commit("Change the settings", {"CMakeLists.txt": "new"})
+    source.git("-C", "lib", "pull", "-q")
+    moved = source.commit("Update the library")
+    # Like CMake, it looks for files and reads settings only once.
+    command = """
+    [ -e "$FARM_WORK/seen" ] || echo * $(cat lib/CMakeLists.txt) >"$FARM_WORK/seen"
+    cp "$FARM_WORK/seen" "$FARM_OUT"; touch "$FARM_OUT/farm-model-runner"
+    """
+    build, bundle = {"source": "src", "command": command}, {"path": "out", "tests": []}
+    project.configure({"desk": target()}, build=build, bundle=bundle)
+    config, repository = load_config(project.folder / "farm.yaml"), Repository(source.folder)
+    job = build_job(config, EVERYTHING)
+    expected = {first: "lib old\n", added: "lib plugin old\n", moved: "lib plugin new\n"}
+
+    for name, order in {"on": [first, added, moved], "back": [moved, added, first]}.items():
+        state = project.folder / name
+        with commit_builds(config, job, repository, state, print, docker=False) as builds:
+            seen = {commit: (builds.bundle_of(commit) / "seen").read_text() for commit in order}
+        assert seen == expected
+
+
 @pytest.mark.parametrize("option", ["--filter=blob:none", "--depth=3", "--sparse"])
 def test_a_clone_that_lacks_things_still_gives_whole_commits(option, tmp_path, monkeypatch):
     library, source = Source(tmp_path / "library"), Source(tmp_path / "upstream")
