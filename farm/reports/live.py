@@ -12,6 +12,7 @@ from rich.text import Text
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, IncidentNoted, Listener, ProblemFound
 from farm.core.results import Flag
+from farm.core.stacks import stack_of, why_no_stack
 from farm.reports.ci_commands import inert
 from farm.reports.page import Page
 from farm.reports.progress import Progress
@@ -58,13 +59,18 @@ class Log:
         self._page = Page(console)
         self._progress = Progress(cells)
         self._told: dict[Cell, str] = {}
+        self._failures: set[str] = set()
         self._surprises: set[str] = set()
 
     def __call__(self, event: Event) -> None:
         match event:
             case CaseFinished(result) if result.is_unexpected_failure:
                 line = f"FAIL     {result.cell}: {result.case}: {how_it_ended(result)}"
-                self._page.line(line, STYLES[Tone.BAD])
+                # A crash's result comes again with its stack, or with why it has none.
+                is_amended = stack_of(result.details) or why_no_stack(result.details)
+                if not (is_amended and line in self._failures):
+                    self._failures.add(line)
+                    self._page.line(line, STYLES[Tone.BAD])
             case CaseFinished(result) if _SURPRISES.intersection(result.flags):
                 line = f"note     {result.cell}: {result.case}: {how_it_ended(result)}"
                 if line not in self._surprises:  # A model's result comes again once it is timed.
