@@ -25,6 +25,7 @@ _HELPER_FUNCTION = re.compile(
     r"|malloc(_printerr|_consolidate)?|_int_(malloc|free)|calloc|realloc|c?free)$"
 )
 _HELPER_FILE = re.compile(r"/usr/include/|/include/(c\+\+|armnn)/|sysdeps/|(^|/)doctest\.h$")
+_SENDS_A_SIGNAL = re.compile(r"^(__(GI_+)?)?(abort|raise|gsignal|(pthread_|tg?)?kill)$")
 
 _DECORATION = re.compile(r"\[(abi:|clone )[^\]]*\]|\(anonymous namespace\)::|__(ndk1|cxx11|1)::")
 _PIECE = re.compile(r"\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+| [a-z]+(?:\[\])?)|->|.")
@@ -83,8 +84,17 @@ def is_helper(frame: Frame) -> bool:
 
 
 def first_after_handlers(stack: Stack) -> int:
-    """The index of the frame that the first signal interrupted."""
-    return max((n + 1 for n, f in enumerate(stack) if f.function == SIGNAL_HANDLER), default=0)
+    """The index of the first frame past the handlers that only passed a signal on.
+
+    A handler that crashes or hangs by itself is the place, and not the code that it interrupted.
+    """
+    start = 0
+    for number, frame in enumerate(stack):
+        if frame.function == SIGNAL_HANDLER:
+            if not any(_SENDS_A_SIGNAL.search(name_of(each)) for each in stack[start:number]):
+                break
+            start = number + 1
+    return start
 
 
 def site_index(stack: Stack) -> int | None:
@@ -127,4 +137,4 @@ def _cycle(stack: Stack, start: int, length: int) -> Stretch:
 
 
 def _can_be_site(frame: Frame) -> bool:
-    return not (is_unknown(frame) or is_helper(frame))
+    return not (is_unknown(frame) or is_helper(frame) or frame.function == SIGNAL_HANDLER)

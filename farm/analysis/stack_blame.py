@@ -24,6 +24,7 @@ _TFLITE_LIBRARY = re.compile(
     r"|_(pywrap_)?(tensorflow_|litert_)?interpreter_wrapper"
 )
 _ARMNN_LIBRARY = re.compile(r"libarmnn|libarm_compute|Arm_\w+_backend\.so")
+_VERSION = re.compile(r"(?<=\.so)(\.\d+)+$")
 
 # Not all of `tflite::`, where many delegates and their tests live too.
 _TFLITE_FUNCTION = re.compile(
@@ -92,11 +93,17 @@ def _owner(stack: Stack, result: Result) -> Blame | None:
     # TFLite may be linked into the delegate or into the program.
     if _TFLITE_LIBRARY.match(library) or _TFLITE_FUNCTION.match(name_of(frame)):
         return Blame.TFLITE
-    if library == result.details.get("delegate_library") or _ARMNN_LIBRARY.match(library):
+    if _is_the_delegate(library, result) or _ARMNN_LIBRARY.match(library):
         return Blame.DELEGATE
     if result.case.kind is Kind.MODEL or re.search(r"\.so(\.|$)", library):
         return None  # A runner, Python, or a library that farm does not know.
     return _owner_in_test_binary(stack)
+
+
+def _is_the_delegate(library: str, result: Result) -> bool:
+    """A program that is linked to it loads it by its soname, such as libvendor.so.1."""
+    delegate = result.details.get("delegate_library")
+    return delegate is not None and _VERSION.sub("", library) == _VERSION.sub("", delegate)
 
 
 def _owner_in_test_binary(stack: Stack) -> Blame | None:

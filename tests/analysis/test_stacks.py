@@ -53,6 +53,11 @@ BLAMES = {
         [*ABORT, in_binary("handle"), Frame("<signal handler called>"), in_delegate("f")],
         Blame.DELEGATE,
     ),
+    "a handler that crashes by itself": (
+        [in_binary("tick", "test/Timer.cpp"), Frame("<signal handler called>"), in_delegate("f")],
+        Blame.TEST,
+    ),
+    "the delegate by its soname": ([Frame("f", library=f"{DELEGATE}.1.2"), BODY], Blame.DELEGATE),
     "TFLite": ([INVOKE, BODY], Blame.TFLITE),
     "TFLite in the binary": ([replace(INVOKE, library=BINARY), BODY], Blame.TFLITE),
     "TFLite in the delegate": ([replace(INVOKE, library=DELEGATE), BODY], Blame.TFLITE),

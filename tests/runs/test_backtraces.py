@@ -51,6 +51,17 @@ def test_in_docker_and_with_busybox(project, request, name):
     assert in_library(project.run("--case", "null read").results[0]) == ("kernels::read", 7)
 
 
+@pytest.mark.parametrize("platform", ["linux-x86_64", "linux-aarch64"])
+def test_a_handler_that_aborts_does_not_take_the_blame(project, sshd, platform):
+    lay_out(project, sshd, platform)
+
+    run = project.run("--case", "under a handler")
+
+    assert run.report["causes"][0]["site"] == "kernels::read"
+    assert run.results[0]["blame"] == "delegate"
+    assert run.stderr.count("FAIL  ") == 1  # The stack's arrival is no second failure.
+
+
 def test_the_budget_goes_to_crashes_that_differ(project):
     lay_out(project, backtraces=0)
     selection = ("--suite", "Alike,Others")

@@ -7,6 +7,8 @@ MOST_FRAMES = 100
 
 
 def describe(frame):
+    if frame.type() == gdb.SIGTRAMP_FRAME:
+        return {"function": "<signal handler called>"}
     place = frame.find_sal()
     has_line = place.symtab is not None and place.line > 0
     return {
@@ -33,8 +35,7 @@ frames = []
 try:
     frame = gdb.newest_frame()
     while frame and len(frames) < MOST_FRAMES:
-        if frame.type() != gdb.SIGTRAMP_FRAME:
-            frames.append(describe(frame))
+        frames.append(describe(frame))
         frame = frame.older()
 except gdb.error:  # The rest of the stack is spoilt.
     pass
