@@ -13,6 +13,7 @@ from farm.core.runs import ExitStatus, Run
 from farm.engine import Request
 from farm.engine.request import Pick
 from farm.engine.scheduling.attempts import is_due_a_retry
+from farm.engine.scheduling.publisher import is_due_a_stack
 from farm.engine.workloads.binaries import binary_names
 from farm.plugin.answers import Answer, Chosen, final_answers
 from farm.plugin.exchange import Exchange
@@ -60,7 +61,9 @@ class BackgroundRun:
         """An item whose case may still move to another cell has to wait for the end."""
         if isinstance(event, CaseFinished):
             result, key = event.result, (event.result.cell, event.result.case)
-            is_final = not is_due_a_retry(result, self._config) and key not in self._unplaced
+            config = self._config
+            comes_again = is_due_a_retry(result, config) or is_due_a_stack(result, config)
+            is_final = not comes_again and key not in self._unplaced
             if key in self._chosen and is_final and result.outcome is not Outcome.NOT_RUN:
                 self._post(key, Answer([result]))
 

@@ -62,6 +62,15 @@ def test_a_handler_that_aborts_does_not_take_the_blame(project, sshd, platform):
     assert run.stderr.count("FAIL  ") == 1  # The stack's arrival is no second failure.
 
 
+def test_pytest_s_failure_waits_for_the_stack(project):
+    lay_out(project)
+
+    done = project.pytest("--farm", "farm.yaml", "-k", "under and handler")
+
+    assert done.status == 1
+    assert "kernels::read at" in (project.folder / "junit.xml").read_text()
+
+
 def test_the_budget_goes_to_crashes_that_differ(project):
     lay_out(project, backtraces=0)
     selection = ("--suite", "Alike,Others")

@@ -8,10 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis.diagnosis import diagnose
+from farm.config import Config
 from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
 from farm.core.events import CaseFinished, CasesPlanned, CellListed, Listener, ProblemFound
 from farm.core.results import Problem, Result, Verdict
+from farm.core.stacks import stack_of, why_no_stack
 from farm.engine.request import Request
 from farm.engine.scheduling.attempts import result_of
 from farm.engine.scheduling.picks import Picks
@@ -34,7 +36,7 @@ class Publisher:
         self.picks = Picks(request)
         self.crashes: dict[tuple[Cell, Case], Crash] = {}
         """The latest results that are crashes or hangs, until they are amended."""
-        self._keeps_crashes = request.config.backtraces > 0
+        self._config = request.config
         self._criteria = request.config.criteria
         self._unlisted: Counter[Cell] = Counter()
         self._problems: set[Problem] = set()
@@ -62,7 +64,7 @@ class Publisher:
         self.picks.found(result.cell, [result.case])
         published = diagnose(result, self._criteria)
         self.emit(CaseFinished(published))
-        if self._keeps_crashes and _is_crash(result):
+        if is_due_a_stack(result, self._config):
             self.crashes[result.cell, result.case] = Crash(result, published)
         elif self.crashes:
             self.crashes.pop((result.cell, result.case), None)
@@ -80,6 +82,12 @@ class Publisher:
         if problem not in self._problems:
             self._problems.add(problem)
             self.emit(ProblemFound(replace(problem, device=device)))
+
+
+def is_due_a_stack(result: Result, config: Config) -> bool:
+    """Whether it will be published again, with a stack or with why it has none."""
+    is_amended = stack_of(result.details) or why_no_stack(result.details)
+    return config.backtraces > 0 and _is_crash(result) and not is_amended
 
 
 def _is_crash(result: Result) -> bool:
