@@ -1,5 +1,6 @@
 """What farm itself reads in a core, so that it can give gdb the right files."""
 
+import mmap
 import os
 import posixpath
 import struct
@@ -15,6 +16,10 @@ from farm.targets.cores.errors import NoStack
 
 _AT_PHDR, _AT_ENTRY = 3, 9
 _PAGE = 4096
+# How the records in an aarch64 signal frame start. The second follows the first closely.
+_FPSIMD_SIZE = 528
+_FPSIMD_RECORD = struct.pack("<II", 0x46508001, _FPSIMD_SIZE)
+_SVE_RECORD = struct.pack("<I", 0x53564501)
 
 
 class CoreFile(Struct, frozen=True):
@@ -70,6 +75,20 @@ class CoreFile(Struct, frozen=True):
                     header["p_filesz"] = file.write(original.read(_PAGE))
                     file.seek(elf["e_phoff"] + number * elf["e_phentsize"])
                     file.write(elf.structs.Elf_Phdr.build(header))
+
+    def hide_sve_records(self) -> None:
+        """gdb 13 loops for ever on a signal frame that has SVE registers where the core has none.
+
+        qemu-user writes such cores. gdb steps over a record of a kind that it does not know.
+        """
+        if self.mappings:
+            return
+        with self.path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+            end = 0
+            while (start := data.find(_FPSIMD_RECORD, end)) >= 0:
+                end = start + _FPSIMD_SIZE
+                if (record := data.find(_SVE_RECORD, end, end + 128)) >= 0:
+                    data[record : record + 4] = b"none"
 
 
 def _mappings(note: Any) -> list[tuple[range, str]]:

@@ -52,6 +52,7 @@ def read_stack(
     if not (executable := bring(started)):
         raise NoStack(f"{started} cannot be read on the device")
     core.restore_headers(executable)
+    core.hide_sve_records()
     commands = []
     # With the loader as the launcher, the program is neither what was started nor a library.
     loaded = bring(program) if executable.name.startswith("ld") else None
