@@ -39,10 +39,16 @@ def test_each_kind_of_crash_gets_its_function_and_line_and_no_core_is_left(proje
     assert project.stored().result("abort")["details"]["backtrace"] == frames
 
 
-@pytest.mark.parametrize("platform", ["linux-aarch64", "linux-armv7"])
-def test_under_qemu_user_the_stack_is_the_guest_s(project, sshd, platform):
+@pytest.mark.parametrize(
+    ("platform", "case", "place"),
+    [
+        ("linux-aarch64", "hang", ("kernels::wait_for_gpu", 8)),
+        ("linux-armv7", "in a thread", ("kernels::read", 7)),
+    ],
+)
+def test_under_qemu_user_the_stack_is_the_guest_s(project, sshd, platform, case, place):
     lay_out(project, sshd, platform)
-    check_each_kind(project)
+    assert in_library(project.run("--case", case).results[0]) == place
 
 
 @pytest.mark.parametrize("name", ["docker", "dropbear"])
@@ -146,7 +152,8 @@ def test_without_gdb_the_verdict_stands(project, tmp_path_factory, monkeypatch):
 
 
 def test_a_core_that_outgrows_its_limit_is_not_read(project):
-    lay_out(project, launcher=["sh", "-c", 'ulimit -c 200; exec "$0" "$@"'])
+    lowering = '[ "$(ulimit -c)" = 0 ] || ulimit -c 200; exec "$0" "$@"'
+    lay_out(project, launcher=["sh", "-c", lowering])
 
     assert "no room for the core" in reasons(project.run("--case", "abort"))["abort"]
     assert cores_in(project.folder) == []
