@@ -26,6 +26,7 @@ from farm.bisecting.observations import (
     despite_losses,
 )
 from farm.bisecting.odds import Tally, odds_of_bad, odds_of_differing, rate_ruled_out
+from farm.core.errors import UsageError
 
 Observer = Callable[[Path, Focus], Generator[Observation, None, None]]
 """Runs the selection on a bundle for as long as it is asked. Raises DeviceFault."""
@@ -126,6 +127,8 @@ class FailureJudge:
         self._run(
             whole, _FEWEST_RUNS_IF_NEVER_FAILING, lambda: bool(whole.symptoms) or whole.cannot_run
         )
+        if all(each.selects_nothing for each in whole.seen):
+            raise UsageError("The selection matches no case at the bad end. Is a name mistyped?")
         self._first_seen = list(whole.symptoms)
         if whole.symptoms and not whole.seen[-1].all_failed:
             # Repeating only what failed is far quicker, but a failure may need the cases before it.

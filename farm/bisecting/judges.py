@@ -26,12 +26,14 @@ def make_judge(
     progress: Callable[[str], None] = lambda text: None,
 ) -> Judge:
     """The selection's cells share one bundle. Raises UsageError."""
+    trials = Trials(config, selection, state_dir, wait, listener)
+    trials.request(Path())  # Planning reads no bundle, and finds a mistyped name before any build.
     if not slower:
-        return FailureJudge(Trials(config, selection, state_dir, wait, listener).observe, progress)
+        return FailureJudge(trials.observe, progress)
     if not (config.models and selection.wants_models):
         raise UsageError("--slower compares the latencies of models. Select one with --model.")
     # NumPy and TFLite's schema are slow to import.
     from farm.bisecting.slowdowns import SlowdownJudge
 
     models = replace(selection, suites=(), cases=(), models=selection.models or ("*",))
-    return SlowdownJudge(Trials(config, models, state_dir, wait, listener), progress)
+    return SlowdownJudge(replace(trials, selection=models), progress)

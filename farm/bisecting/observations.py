@@ -101,6 +101,10 @@ class Observation(Struct, frozen=True):
         return any(outcome.is_verdict for outcome in self.outcomes.values())
 
     @property
+    def selects_nothing(self) -> bool:
+        return bool(self.listed) and not (self.outcomes or self.problems)
+
+    @property
     def all_failed(self) -> bool:
         return Outcome.PASSED not in self.outcomes.values()
 

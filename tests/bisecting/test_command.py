@@ -198,6 +198,12 @@ def test_a_killed_search_goes_on_without_the_half_made_build_tree(lab):
     assert (done.report["first_bad"], done.report["builds"]) == (commits[1], 1)
 
 
+def test_a_mistyped_case_is_a_mistake_as_in_a_run(lab):
+    good, bad = lab.history("", FAILS)
+    done = lab.farm("bisect", "--case", "eno", "--no-docker", "--good", good, "--bad", bad)
+    assert (done.status, "matches no case" in done.stderr) == (2, True)
+
+
 def test_mistakes_are_named_before_anything_is_built(lab):
     old, new = lab.history("", FAILS)
     for arguments, words in [
@@ -211,6 +217,8 @@ def test_mistakes_are_named_before_anything_is_built(lab):
     ]:
         done = lab.bisect(*arguments)
         assert (done.status, words in done.stderr) == (2, True), done.stderr
+    model = lab.farm("bisect", "--model", "zz", "--no-docker", "--good", old, "--bad", new)
+    assert (model.status, "No model matches" in model.stderr) == (2, True)
     lab.set(tflite=["2.5", "2.7"])
     assert "Choose with --target" in lab.between(old, new).stderr
     assert not (lab.folder / "count").exists()
