@@ -1,0 +1,1 @@
+"""`farm serve`: the store and the devices, over HTTP."""
