@@ -27,10 +27,9 @@ def report(run_id: str | None, format: str, output: Path | None) -> int:
     with stored_runs() as store:
         run = store.load(run_id)
         status = ExitStatus.INCOMPLETE if store.met_damage else ExitStatus.OK
-        trend = store.trend(run) if format == "html" else ()
-        curves = store.curves(run) if format == "html" else ()
-    if format == "terminal" and not output:
+        text = None if format == "terminal" and not output else render(run, format, store)
+    if text is None:
         print_report(run, stdout(), full=True)
     else:
-        write_text(render(run, format, trend, curves), output)
+        write_text(text, output)
     return status

@@ -49,10 +49,8 @@ def _write_reports(run: Run, files: Mapping[str, Path], store: Store) -> None:
     """One that cannot be written costs no other."""
     refusals = []
     for format, file in files.items():
-        trend = store.trend(run) if format == "html" else ()
-        curves = store.curves(run) if format == "html" else ()
         try:
-            write_text(render(run, format, trend, curves), file)
+            write_text(render(run, format, store), file)
         except UsageError as error:
             refusals.append(str(error))
     if refusals:

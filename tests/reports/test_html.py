@@ -67,7 +67,7 @@ def test_what_a_cap_leaves_out_is_counted_and_stays_among_the_results():
         a_result(a_case(suite=f"S{n}"), Outcome.FAILED, output=f"unlike{n}") for n in range(520)
     ]
     page = html.render(a_run(*results))
-    assert page.count("<article>") == 50
+    assert page.count("<article ") == 50
     assert "And 470 more causes" in page
     assert "Left out: 20 more rows." in page
     assert len(data_of(page)["rows"]) == 520

@@ -11,6 +11,7 @@ from farm.core.history import RunSummary, Tally
 from farm.core.results import Attempt, Flag, Outcome, Problem
 from farm.core.runs import CellRecord
 from farm.reports import html
+from farm.reports.comparisons import Comparisons
 from tests.builders import CELL, STARTED, a_case, a_result, a_run
 from tests.lab.browser import chromium, opened
 from tests.reports.variants import a_night_with_axes
@@ -31,7 +32,7 @@ def show(browser, tmp_path):
 
         def show(run, trend=(), **options):
             file = tmp_path / "report.html"
-            file.write_text(html.render(run, trend), encoding="utf-8")
+            file.write_text(html.render(run, Comparisons(trend)), encoding="utf-8")
             return pages.enter_context(opened(browser, file, **options))
 
         yield show
@@ -68,7 +69,7 @@ def test_filters_and_the_search_narrow_the_results(show, bad_night):
     assert words(page, "#count") == "11 results"
     for choices, expected in [
         ({"outcome": "crashed"}, ["Suite / Pad"] * 2),
-        ({"outcome": "crashed", "version": "2.5"}, ["Suite / Pad"]),
+        ({"outcome": "crashed", "tflite": "2.5"}, ["Suite / Pad"]),
         ({"outcome": "any failure", "target": "desktop"}, [prod]),
         ({"flag": "expected"}, ["Suite / Gelu"]),
         ({"backend": "GpuAcc"}, []),
@@ -103,14 +104,14 @@ def test_a_cell_or_a_cause_leads_to_its_results(show, bad_night):
 def test_the_keyboard_alone_finds_a_failure_and_copies_its_command(show, bad_night):
     page = show(bad_night, permissions=["clipboard-read", "clipboard-write"])
     page.keyboard.type("/prod desktop")
-    for keys in (["Tab"] * 8, ["Enter"], ["Tab"] * 3, ["Enter"]):
+    for keys in (["Tab"] * 9, ["Enter"], ["Tab"] * 3, ["Enter"]):
         for key in keys:
             page.keyboard.press(key)
 
     assertions, output = page.locator("#list pre").all_inner_texts()
     assert assertions.endswith("values: CHECK( 6 == 0 )")
     assert output.endswith("Shutdown time: 0.02 ms.")
-    page.get_by_role("button", name="Copied").wait_for()
+    page.get_by_text("Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == (
         "farm run --target desktop --tflite 2.7 --backend CpuRef "
         "--suite ProdTests --case Prod_Fp32_Test"

@@ -5,46 +5,67 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec import Struct
 
-from farm.analysis.latencies import Curve
-from farm.core.history import RunSummary
 from farm.core.runs import Run
 from farm.reports.ci_commands import inert_html
+from farm.reports.comparisons import Comparisons
 from farm.reports.content import content_of
+from farm.reports.content.diff import diff_content
 from farm.reports.content.grids import Entry, Grid, version_heading
+from farm.reports.html.links import view, view_of_line
 from farm.reports.html.listing import listing_of
 from farm.reports.html.plots import figures_of
 from farm.reports.html.trend import trend_rows
 from farm.reports.stacks import stack_lines
-from farm.reports.text import printable
+from farm.reports.text import one_line, printable
 from farm.reports.wording import Tone, at_most, blamed, listed, plural, with_variants
 
 CAUSES_SHOWN = 50
 ROWS_SHOWN = 500
 NAMES_SHOWN = 20
+STYLES = ("base.css", "parts.css", "plots.css")
+_SCRIPTS = ("copy.js", "search.js", "results.js", "view.js")
 _ROWS_UNFOLDED = 10
+_LINES_UNFOLDED = 5
 _CODE = re.compile(r"(`[^`\n]+`|(?<!\S)--?[A-Za-z][\w=-]*)")
 
 
-def render(run: Run, trend: Sequence[RunSummary] = (), curves: Sequence[Curve] = ()) -> str:
-    """`trend` is the runs up to this one, oldest first."""
+class Site(Struct, frozen=True):
+    """What a server adds to a report."""
+
+    nav: Markup = Markup()
+    """It comes first in the body."""
+    head: Markup = Markup()
+    style: str = ""
+    history: str = ""
+    """The address of a case's history, to which `?case=NAME` is added."""
+
+
+_NO_COMPARISONS, _NO_SITE = Comparisons(), Site()
+
+
+def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _NO_SITE) -> str:
     content = content_of(run)
     listing = listing_of(content.run, content.causes[:CAUSES_SHOWN])
-    style = "".join(map(_source, ("base.css", "parts.css", "plots.css")))
-    script = _source("results.js")
+    style = "".join(map(source, STYLES)) + site.style
+    script = "".join(map(source, _SCRIPTS))
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
-    page = _environment().get_template("report.html")
+    page = environment().get_template("report.html")
     html = page.render(
         content=content,
         listing=listing,
-        trend=trend_rows(trend),
-        latencies=figures_of(curves),
+        diff=comparisons.diff and diff_content(comparisons.diff),
+        trend=trend_rows(comparisons.trend),
+        latencies=figures_of(comparisons.curves),
+        site=site,
         policy=(
-            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+            f"default-src 'none'; style-src {digest(style)}; script-src {digest(script)}; "
             "base-uri 'none'; form-action 'none'"
         ),
         style=Markup(style),
@@ -55,8 +76,10 @@ def render(run: Run, trend: Sequence[RunSummary] = (), curves: Sequence[Curve] =
     return inert_html(html)
 
 
-def _environment() -> Environment:
-    environment = Environment(
+@cache
+def environment() -> Environment:
+    """It is shared, so a server adds its own templates to an `overlay` of it."""
+    shared = Environment(
         loader=PackageLoader(__name__, "page"),
         autoescape=True,
         finalize=_shown,
@@ -69,21 +92,25 @@ def _environment() -> Environment:
         at_most,
         blamed,
         listed,
+        one_line,
         plural,
         split_at_code,
         stack_lines,
         version_heading,
+        view_of_line,
         with_variants,
         worst_first,
     ):
-        environment.filters[each.__name__] = each
-    environment.globals.update(
+        shared.filters[each.__name__] = each
+    shared.globals.update(
         CAUSES_SHOWN=CAUSES_SHOWN,
         ROWS_SHOWN=ROWS_SHOWN,
         NAMES_SHOWN=NAMES_SHOWN,
         ROWS_UNFOLDED=_ROWS_UNFOLDED,
+        LINES_UNFOLDED=_LINES_UNFOLDED,
+        view=view,
     )
-    return environment
+    return shared
 
 
 def worst_first(grid: Grid) -> Sequence[Sequence[Entry]]:
@@ -103,9 +130,10 @@ def _shown(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _source(name: str) -> str:
+def source(name: str) -> str:
     return files(__name__).joinpath("page", name).read_text(encoding="utf-8")
 
 
-def _digest(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+def digest(code: str) -> str:
+    """How a Content-Security-Policy names this script or style."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"

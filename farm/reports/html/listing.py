@@ -1,7 +1,7 @@
 """Every result as compact data, from which the page's script draws the rows that are asked for."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -15,10 +15,11 @@ from farm.core.stacks import stack_of
 from farm.reports.commands import commands_of
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
+from farm.reports.html.links import cause_keys, filters_of, place_words
 from farm.reports.html.outputs import Outputs
 from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import one_line
-from farm.reports.wording import Tone, category_of, duration, how_it_ended, places_of
+from farm.reports.wording import Tone, category_of, duration, how_it_ended
 
 _WORST_FIRST = (Tone.BAD, Tone.KNOWN, Tone.DOUBTFUL, Tone.GOOD, Tone.QUIET)
 
@@ -29,16 +30,14 @@ class Listing(Struct, frozen=True):
     versions: Sequence[str]
     backends: Sequence[str]
     axes: Axes
+    causes: Sequence[str]
+    """The key of each in an address."""
     outcomes: Sequence[tuple[Outcome, int]]
     flags: Sequence[tuple[Flag, int]]
     cut: int
     """How many results have only a part of their output here."""
     unnamed: int
     """How many cases an imported log counts and does not name."""
-
-    def query(self, variant: Iterable[tuple[str, str]]) -> str:
-        """What a link adds to its filter to get just these values."""
-        return "".join(f"&{name}={n}" for name, n in _choices(variant, self.axes).items())
 
 
 class _Table(dict[Hashable, int]):
@@ -56,32 +55,26 @@ def listing_of(run: Run, causes: Sequence[CauseEntry]) -> Listing:
     versions, axes = versions_of(run), axes_of(cells)
 
     def place(cell: Cell) -> dict[str, Any]:
-        return {
-            "words": one_line(places_of([cell])[0]),
-            "target": targets.index(cell.target),
-            "version": versions.index(cell.tflite),
-            "backend": backends.index(cell.backend),
-            **_choices(cell.variant, axes),
-        }
+        filters = filters_of(
+            cell.variant, target=cell.target, backend=cell.backend, tflite=cell.tflite
+        )
+        return {"words": place_words(cell), "filters": filters}
 
+    keys = cause_keys(causes)
     outputs = Outputs(results, causes)
     outcomes = Counter(result.outcome for result in results)
     return Listing(
-        {"places": [*map(place, cells)], **_rows(run, results, causes, outputs)},
+        {"places": [*map(place, cells)], "causes": keys, **_rows(run, results, causes, outputs)},
         targets,
         versions,
         backends,
         axes,
+        keys,
         [(outcome, outcomes[outcome]) for outcome in Outcome if outcomes[outcome]],
         sorted(Counter(flag for result in results for flag in result.flags).items()),
         sum(outputs.of(result).cut for result in results),
         sum(sum((record.unnamed or {}).values()) for record in run.cells),
     )
-
-
-def _choices(variant: Iterable[tuple[str, str]], axes: Axes) -> dict[str, int]:
-    """An axis's filter goes by number, since its name may be that of another filter."""
-    return {f"axis{[*axes].index(axis)}": axes[axis].index(value) for axis, value in variant}
 
 
 def _rank(result: Result) -> int:
@@ -95,6 +88,7 @@ def _rows(
     places = {record.cell: number for number, record in enumerate(run.cells)}
     cause_of = {id(each.result): n for n, cause in enumerate(causes) for each in cause.failures}
     commands = None if run.imported else commands_of(run)
+    namesakes = _namesakes(run)
     texts, endings, rows = _Table({"": 0}), _Table(), []
     for result in results:
         words, shown = Failure(result, commands), outputs.of(result)
@@ -118,8 +112,21 @@ def _rows(
             one_line(no_stack_sentence(result)) if failed else "",
         )
         numbers = map(texts.__getitem__, its_texts)
-        rows.append([places[result.cell], endings[ending], int(shown.cut), *numbers])
+        namesake = namesakes.get(id(result), 0)
+        rows.append([places[result.cell], endings[ending], namesake, int(shown.cut), *numbers])
     return {"endings": [*endings], "texts": [*texts], "rows": rows}
+
+
+def _namesakes(run: Run) -> dict[int, int]:
+    """By a result's `id`, how many before it in its cell have the same name, if any has."""
+    found = {}
+    for record in run.cells:
+        seen: Counter[str] = Counter()
+        for result in record.results:
+            if earlier := seen[name := str(result.case)]:
+                found[id(result)] = earlier
+            seen[name] += 1
+    return found
 
 
 def _attempts(result: Result) -> str:

@@ -8,17 +8,19 @@ const [form, list, count, more] = ["filters", "list", "count", "more"].map(byId)
 const data = JSON.parse(byId("data").textContent);
 const { texts } = data;
 const endings = data.endings.map(([words, tone, outcomes, flags, cause]) => (
-  { words, tone, outcomes, flags, cause }
+  { words, tone, outcomes, flags, cause: data.causes[cause] }
 ));
 // What is named after `cut` is an index into `texts`, where 0 is no text.
-const results = data.rows.map(
-  ([place, ending, cut, name, took, devices, reason, rerun, assertions, output, stack, noStack]) => ({
-    place: data.places[place], ending: endings[ending], cut,
-    name, took, devices, reason, rerun, assertions, output, stack, noStack,
-  }),
-);
+const results = data.rows.map(([
+  place, ending, namesake, cut, name, took, devices, reason, rerun, assertions, output, stack, noStack,
+]) => ({
+  place: data.places[place], ending: endings[ending], namesake, cut,
+  name, took, devices, reason, rerun, assertions, output, stack, noStack,
+}));
+const resultOf = new WeakMap();
 let matching = [];
 let terms = [];
+let opened = new Set();
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -27,7 +29,11 @@ function element(tag, className, ...children) {
   return made;
 }
 
-const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const link = (href, text) => Object.assign(element("a", "", text), { href });
+
+// How an address names a result.
+const keyOf = ({ name, place, namesake }) =>
+  `${texts[name]} on ${place.words}${namesake ? ` (${namesake + 1})` : ""}`;
 
 function marked(text) {
   if (!terms.length) return [text];
@@ -36,28 +42,70 @@ function marked(text) {
   return parts.map((part, index) => (index % 2 ? element("mark", "", part) : part));
 }
 
-function searchFor(term) {
-  const pattern = new RegExp(literal(term), "i");
+function searchFor(term, namesOnly) {
+  const [pattern, matchesGlob] = [new RegExp(literal(term), "i"), globTest(term)];
+  const isNamed = ({ name }) => pattern.test(texts[name]) || matchesGlob(texts[name]);
+  if (namesOnly) return isNamed;
   const found = texts.map((text) => pattern.test(text));
   return (result) =>
-    found[result.name] || found[result.output] || found[result.assertions] ||
-    found[result.reason] || found[result.devices] || found[result.stack] ||
+    found[result.output] || found[result.assertions] || found[result.reason] ||
+    found[result.devices] || found[result.stack] || isNamed(result) ||
     pattern.test(result.ending.words) || pattern.test(result.place.words);
 }
 
+const chosenFilters = () => [...new FormData(form)].filter(([, value]) => value);
+
 function filter() {
-  const { search, target, backend, version, outcome, flag, cause, ...axes } =
-    Object.fromEntries(new FormData(form));
-  const is = (wanted, value) => !wanted || wanted === String(value);
+  const { search = "", in: scope, case: name, outcome, flag, cause, ...where } =
+    Object.fromEntries(chosenFilters());
+  const is = (wanted, value) => !wanted || wanted === value;
   const has = (wanted, values) => !wanted || values.includes(wanted);
-  terms = [...search.matchAll(/"([^"]+)"|\S+/g)].map(([word, phrase]) => phrase ?? word);
-  matching = results.filter(({ place, ending }) =>
-    is(target, place.target) && is(backend, place.backend) && is(version, place.version) &&
-    Object.keys(axes).every((axis) => is(axes[axis], place[axis])) &&
-    has(outcome, ending.outcomes) && has(flag, ending.flags) && is(cause, ending.cause));
-  for (const term of terms) matching = matching.filter(searchFor(term));
+  const places = new Set(data.places.filter(({ filters }) =>
+    Object.entries(where).every(([key, wanted]) => filters[key] === wanted)));
+  terms = termsIn(search);
+  matching = results.filter((result) =>
+    places.has(result.place) && is(name, texts[result.name]) && is(cause, result.ending.cause) &&
+    has(outcome, result.ending.outcomes) && has(flag, result.ending.flags));
+  for (const term of terms) matching = matching.filter(searchFor(term, scope === "names"));
+  form.elements.case.parentElement.hidden = !name;
+}
+
+function draw(howMany) {
+  filter();
+  // One that a link opens must be in view, however far down the list it belongs.
+  const isOpened = (result) => opened.has(keyOf(result));
+  if (opened.size && matching.slice(howMany).some(isOpened)) {
+    matching.sort((one, other) => isOpened(other) - isOpened(one));
+  }
   list.replaceChildren();
-  show(FIRST_ROWS);
+  show(howMany);
+}
+
+function startAnew() {
+  opened.clear();
+  draw(FIRST_ROWS);
+}
+
+function currentQuery() {
+  const query = new URLSearchParams(chosenFilters());
+  for (const key of opened) query.append("open", key);
+  if (list.childElementCount > FIRST_ROWS) query.set("rows", list.childElementCount);
+  return query;
+}
+
+function restore(query) {
+  form.reset();
+  for (const field of form.querySelectorAll("[name]")) {
+    const value = query.get(field.name);
+    if (!value) continue;
+    // A value that this run lacks matches nothing. To drop it would show results that were not asked for.
+    if (field.options && ![...field.options].some((each) => each.value === value)) {
+      field.add(new Option(value, value));
+    }
+    field.value = value;
+  }
+  opened = new Set(query.getAll("open"));
+  draw(Math.max(FIRST_ROWS, Number(query.get("rows")) || 0));
 }
 
 function show(howMany) {
@@ -80,8 +128,16 @@ function row(result) {
     element("span", `mark ${result.ending.tone}`, result.ending.words),
     element("span", "number quiet", texts[result.took]));
   const details = element("details", "", summary);
-  summary.addEventListener("click", () => details.append(body(result)), { once: true });
+  resultOf.set(details, result);
+  if (opened.has(keyOf(result))) toggle(details);
   return details;
+}
+
+function toggle(details) {
+  const result = resultOf.get(details);
+  if (!details.querySelector("dl")) details.append(body(result));
+  details.open = !details.open;
+  opened[details.open ? "add" : "delete"](keyOf(result));
 }
 
 function body(result) {
@@ -97,38 +153,13 @@ function body(result) {
   if (result.stack) add("Stack", Object.assign(block(result.stack), { className: "stack" }));
   if (result.noStack) add("Stack", texts[result.noStack]);
   if (result.devices) add("Ran on", texts[result.devices]);
-  if (result.rerun) add("Rerun", ...command(texts[result.rerun]));
+  if (result.rerun) {
+    add("Rerun", element("code", "command", texts[result.rerun]));
+    addCopyButton(fields.querySelector(".command"));
+  }
+  if (list.dataset.history) {
+    const query = new URLSearchParams({ case: texts[result.name] });
+    add("History", link(`${list.dataset.history}?${query}`, "This case in other runs"));
+  }
   return fields;
 }
-
-function command(text) {
-  const code = element("code", "command", text);
-  if (!navigator.clipboard) return [code]; // As on a page that is served without TLS.
-  const copy = element("button", "", "Copy");
-  copy.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(text);
-    copy.textContent = "Copied";
-  });
-  return [code, " ", copy];
-}
-
-function filterBy(query) {
-  form.reset();
-  for (const [name, value] of new URLSearchParams(query)) form.elements[name].value = value;
-  filter();
-}
-
-form.addEventListener("input", filter);
-form.addEventListener("submit", (event) => event.preventDefault());
-byId("clear").addEventListener("click", () => filterBy(""));
-more.addEventListener("click", () => show(MORE_ROWS)[0].firstChild.focus());
-for (const link of document.querySelectorAll("[data-filter]")) {
-  link.addEventListener("click", () => filterBy(link.dataset.filter));
-}
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
-  event.preventDefault();
-  form.elements.search.focus();
-});
-form.hidden = false;
-filter();
