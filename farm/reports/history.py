@@ -26,7 +26,7 @@ _MARKS = {
     Outcome.TIMEOUT: "T",
     Outcome.SKIPPED: "s",
 }
-_LEGEND = (
+LEGEND = (
     "Oldest first:  . passed  r passed on a retry  F failed  C crashed  T timed out  "
     "k known failure  s skipped"
 )
@@ -43,13 +43,13 @@ def print_histories(histories: Sequence[History], console: Console) -> None:
         length = max(map(len, strips))
         for history, strip in zip(cells, strips, strict=True):
             style = "red" if history.failures else ""
-            page.line(f"  {history.cell!s:<{width}}  {strip:>{length}}  {_state(history)}", style)
-            for detail in _details(history):
+            page.line(f"  {history.cell!s:<{width}}  {strip:>{length}}  {state_of(history)}", style)
+            for detail in details_of(history):
                 page.line(f"    {detail}")
             for line in _latency_plots(points_of(history.sightings), bars):
                 page.line(f"    {line}")
         page.line()
-    page.line(_LEGEND, "dim")
+    page.line(LEGEND, "dim")
 
 
 def render_json(histories: Sequence[History]) -> str:
@@ -83,21 +83,23 @@ def sighting_json(seen: Sighting) -> dict[str, Any]:
     }
 
 
+def mark_of(seen: Sighting) -> str:
+    """The one letter that LEGEND explains."""
+    if Flag.EXPECTED in seen.flags:
+        return "k"
+    return "r" if needed_retry(seen.flags) else _MARKS[seen.outcome]
+
+
 def _strip(sightings: Sequence[Sighting]) -> str:
-    def mark(seen: Sighting) -> str:
-        if Flag.EXPECTED in seen.flags:
-            return "k"
-        return "r" if needed_retry(seen.flags) else _MARKS[seen.outcome]
-
-    return "".join(map(mark, reversed(sightings[:STRIP_LENGTH])))
+    return "".join(map(mark_of, reversed(sightings[:STRIP_LENGTH])))
 
 
-def _state(history: History) -> str:
+def state_of(history: History) -> str:
     latest = next((each for each in history.sightings if each.outcome.is_verdict), None)
     return f"{sighting_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
 
 
-def _details(history: History) -> Iterator[str]:
+def details_of(history: History) -> Iterator[str]:
     if history.failures:
         first, good = history.failures[-1], history.last_good
         bad_run = f"{_when(first)}; {plural(len(history.failures), 'failure')} in a row"

@@ -44,30 +44,47 @@ def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
 
 
 def render_json(runs: Sequence[RunSummary]) -> str:
-    return inert_json({"schema": SCHEMA, "runs": [_run_json(run) for run in runs]}, indent=2) + "\n"
+    return inert_json({"schema": SCHEMA, "runs": [run_json(run) for run in runs]}, indent=2) + "\n"
 
 
-def _row(run: RunSummary) -> Sequence[str]:
+def status_of(run: RunSummary) -> str:
+    return _STATUSES[run.exit_code][0]
+
+
+def counts_of(run: RunSummary) -> str:
     counts = [f"{n} {words}" for n, words in zip(astuple(run.total), _COUNTED, strict=True) if n]
     if run.unlisted:
         counts.append(f"{plural(run.unlisted, 'cell')} not listed")
+    return ", ".join(counts) or "no cases"
+
+
+def selection_of(run: RunSummary) -> str:
     options = zip(_FLAGS, astuple(run.selection), strict=True)
     selection = " ".join(f"{flag} {','.join(globs)}" for flag, globs in options if globs)
-    took = duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
+    return "imported" if run.imported else selection or "everything"
+
+
+def time_taken(run: RunSummary) -> str:
+    if run.imported:
+        return "-"
+    return duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
+
+
+def _row(run: RunSummary) -> Sequence[str]:
     return (
         run.id,
         run.config or "-",
         run.label or "-",
         run.revision or "-",
         f"{run.started:%Y-%m-%d %H:%M}",
-        "-" if run.imported else took,
-        _STATUSES[run.exit_code][0],
-        ", ".join(counts) or "no cases",
-        "imported" if run.imported else selection or "everything",
+        time_taken(run),
+        status_of(run),
+        counts_of(run),
+        selection_of(run),
     )
 
 
-def _run_json(run: RunSummary) -> dict[str, Any]:
+def run_json(run: RunSummary) -> dict[str, Any]:
     return {
         "run": run.id,
         "label": run.label,

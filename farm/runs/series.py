@@ -21,7 +21,7 @@ def name_at_hand(
         path = find_config(explicit)
     except ConfigError:
         return None
-    with Store(state_dir) as store:
+    with Store(state_dir, read_only=True) as store:
         stored = store.configs()
     name = default_name(path, state_dir)
     try:

@@ -7,6 +7,7 @@ in hand can still be stored when the disk fills up.
 import fcntl
 import os
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -15,15 +16,21 @@ from farm.core.errors import UsageError
 
 _RESERVE = 32 << 20
 """Twice the output of a whole group of results."""
+_TRIES, _PAUSE = 10, 0.02
+"""`is_claimed` holds the lock for an instant, which must not pass for a run."""
 
 
 class Claim:
     """Make it under the store's write lock, which keeps `live_runs` from sweeping it meanwhile."""
 
     def __init__(self, store: Path, run_id: str) -> None:
-        self._path = Path(f"{store}-{run_id}.claim")
+        self._path = _path(store, run_id)
         self._file = self._path.open("ab")
-        if not _try_lock(self._file):
+        for _ in range(_TRIES):
+            if _try_lock(self._file):
+                break
+            time.sleep(_PAUSE)
+        else:
             self._file.close()
             raise UsageError(f"Run {run_id} is still going. Wait for it to end, or stop it.")
         with suppress(OSError):
@@ -56,9 +63,23 @@ def live_runs(store: Path) -> set[str]:
     return live
 
 
-def _try_lock(file: BinaryIO) -> bool:
+def is_claimed(store: Path, run_id: str) -> bool:
+    """Whether the run's controller lives. It changes nothing, so it needs no write lock."""
+    path = _path(store, run_id)
+    if not os.path.isfile(path):  # noqa: PTH113
+        return False
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return not _try_lock(file, fcntl.LOCK_SH)
+    return False
+
+
+def _path(store: Path, run_id: str) -> Path:
+    return Path(f"{store}-{run_id}.claim")
+
+
+def _try_lock(file: BinaryIO, kind: int = fcntl.LOCK_EX) -> bool:
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

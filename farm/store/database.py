@@ -25,10 +25,13 @@ _UNFIT_FOR_TEXT = re.compile("[\0\ud800-\udfff]")
 class Database:
     """Opens `file`, creating it if need be, and brings it to the newest format.
 
-    An older store that cannot be written, as in a read-only folder, is read as it is.
+    An older store that cannot be written, as in a read-only folder, is read as it is. So is one
+    that is opened `read_only`, since the farm that writes to it may be an older one.
     """
 
-    def __init__(self, file: Path, migrations: Sequence[Migration] = MIGRATIONS) -> None:
+    def __init__(
+        self, file: Path, migrations: Sequence[Migration] = MIGRATIONS, *, read_only: bool = False
+    ) -> None:
         self._file = file
         self.damage: set[str] = set()
         """What has been found unreadable so far."""
@@ -44,7 +47,10 @@ class Database:
             )
             self._connection.text_factory = partial(str, encoding="utf-8", errors="replace")
             try:
-                self._upgrade(migrations)
+                if read_only:
+                    self._read_as_it_is(migrations)
+                else:
+                    self._upgrade(migrations)
                 self._identity = file.stat()
                 self.execute("PRAGMA foreign_keys = ON")
                 # With a write-ahead log this survives a killed process, without a sync a commit.
@@ -102,9 +108,23 @@ class Database:
             if version not in VIEWS or primary_code(error) not in _UNWRITABLE:
                 raise
             self._not_upgraded = error
-            self.execute("PRAGMA temp_store = MEMORY")
-            for statement in VIEWS[version]:
-                self.execute(statement)
+            self._add_views(version)
+
+    def _read_as_it_is(self, migrations: Sequence[Migration]) -> None:
+        with self.transaction("read"):
+            version = self._version(newest=len(migrations))
+        if version == 0:  # A first run is just making it, so an empty store stands in.
+            self._connection.close()
+            self._connection = sqlite3.connect(":memory:", isolation_level=None)
+            self._migrate(migrations)
+        elif version < len(migrations):
+            self._add_views(version)
+        self.execute("PRAGMA query_only = ON")
+
+    def _add_views(self, version: int) -> None:
+        self.execute("PRAGMA temp_store = MEMORY")
+        for statement in VIEWS[version]:
+            self.execute(statement)
 
     def _migrate(self, migrations: Sequence[Migration]) -> None:
         self._use_write_ahead_log()

@@ -166,12 +166,7 @@ def past_of_cases(
 ) -> dict[Cell, Past]:
     """Without a label, that of every series of the config."""
     runs = [run for run in of_config(all_runs(database), config) if label in (None, run.label)]
-    cases = _cases(database)
-    wanted = [
-        key
-        for key, case in cases.items()
-        if any(matches(globs, name) for name in (case.name, case.suite, str(case)) if name)
-    ]
+    cases = cases_matching(database, globs)
     if where.backends:  # A case may have begun in `common`.
         where = replace(where, backends=(*where.backends, COMMON))
     cells = {key: cell for cell, key in keys_by_cell(database).items() if reaches(where, cell)}
@@ -181,7 +176,7 @@ def past_of_cases(
             AND +run_key IN (SELECT value FROM json_each(?))"""
     groups = database.execute(
         f"SELECT cell_key, case_key, count(*) FROM ({verdicts} LIMIT ?) GROUP BY 1, 2",
-        json.dumps(wanted),
+        json.dumps(list(cases)),
         json.dumps(list(cells)),
         json.dumps([run.key for run in runs]),
         MOST_IN_A_HISTORY + 1,
@@ -198,6 +193,15 @@ def past_of_cases(
         found = {case: sightings for case, sightings in found.items() if sightings}
         pasts[cells[cell_key]] = Past([visit for _, visit in archive.visits()], found)
     return pasts
+
+
+def cases_matching(database: Database, globs: Sequence[str]) -> dict[int, Case]:
+    """By their keys, those whose name or suite matches."""
+    return {
+        key: case
+        for key, case in _cases(database).items()
+        if any(matches(globs, name) for name in (case.name, case.suite, str(case)) if name)
+    }
 
 
 def _runs_in_cell(database: Database, runs: Sequence[RunEntry], cell_key: int) -> list[int]:

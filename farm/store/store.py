@@ -18,7 +18,7 @@ from farm.core.gate import Gate
 from farm.core.history import Past, RunSummary, Sighting
 from farm.core.runs import Run
 from farm.core.selection import Selection
-from farm.store.claims import Claim, live_runs
+from farm.store.claims import Claim, is_claimed, live_runs
 from farm.store.columns import DAMAGE
 from farm.store.database import Database
 from farm.store.durations import last_durations
@@ -27,12 +27,12 @@ from farm.store.gates import troubled_cases, write_gate
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_header, load_run, record_of
 from farm.store.names import find_run
-from farm.store.pasts import past_of, past_of_cases, past_of_models
+from farm.store.pasts import cases_matching, past_of, past_of_cases, past_of_models
 from farm.store.placements import last_placements
 from farm.store.pruning import baselines_needed, old_runs, remove_runs
 from farm.store.recorder import Clock, Recorder
-from farm.store.series import all_runs, configs_of
-from farm.store.summaries import latest_summaries, trend_of
+from farm.store.series import RunEntry, all_runs, configs_of
+from farm.store.summaries import latest_summaries, summaries_of, trend_of
 from farm.store.writing import add_run, reopen_run
 
 FILE_NAME = "runs.sqlite"
@@ -43,6 +43,7 @@ class Store:
 
     `config` is the name of the config at hand, if there is one. New runs join its history, and
     labels and histories are its own. `config_file` stands in for a run's config that has moved.
+    With `read_only`, a store of an older format is read as it is, and is not upgraded.
     """
 
     def __init__(
@@ -52,7 +53,9 @@ class Store:
         *,
         config: str | None = None,
         config_file: Path | None = None,
+        read_only: bool = False,
     ) -> None:
+        self._read_only = read_only
         self._config = config
         self._config_file = config_file
         self._file = state_dir / FILE_NAME
@@ -204,13 +207,33 @@ class Store:
         with self._reading("A run") as database:
             return latest_summaries(database, limit, label)
 
-    def configs(self) -> list[str]:
-        """The names of those that have a run here, the one that ran last first."""
+    def entries(self) -> list[RunEntry]:
+        """The id and the series of every run, newest first."""
         with explained(self._file):
             if self._database is None and not self._file.exists():
                 return []
         with self._reading("A run") as database:
-            return configs_of(all_runs(database))
+            return all_runs(database)
+
+    def summaries(self, ids: Sequence[str]) -> Sequence[RunSummary]:
+        if not ids:
+            return []
+        with self._reading("A run") as database:
+            return list(summaries_of(database, ids))
+
+    def is_live(self, run_id: str) -> bool:
+        """Whether a controller has the run now. A killed run is unfinished, but not live."""
+        with explained(self._file):
+            return is_claimed(self._file, run_id)
+
+    def configs(self) -> list[str]:
+        """The names of those that have a run here, the one that ran last first."""
+        return configs_of(self.entries())
+
+    def cases(self, globs: Sequence[str]) -> list[Case]:
+        """Those whose name or suite matches."""
+        with self._reading("A run") as database:
+            return list(cases_matching(database, globs).values())
 
     def placements(self, common: Cell, bundle: str) -> Mapping[str, Sequence[str]]:
         """By case id, its backends in the last run of this bundle that tried them all."""
@@ -293,7 +316,7 @@ class Store:
 
     def _open(self) -> Database:
         if self._database is None:
-            self._database = Database(self._file)
+            self._database = Database(self._file, read_only=self._read_only)
         return self._database
 
     def _no_runs(self) -> UsageError:

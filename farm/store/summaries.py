@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -26,12 +26,12 @@ _ANY_CASE = Case(Kind.TEST, "", "", "", "")
 def latest_summaries(database: Database, limit: int, label: str | None) -> list[RunSummary]:
     rows = database.execute("SELECT id, label FROM runs ORDER BY run_key DESC")
     ids = [run_id for run_id, its_label in rows if label in (None, its_label)]
-    return list(_summaries(database, ids[:limit]))
+    return list(summaries_of(database, ids[:limit]))
 
 
 def trend_of(database: Database, run: Run) -> list[RunSummary]:
     earlier = list(islice(comparable_runs(database, run), TREND_LENGTH - 1))
-    return list(_summaries(database, [*reversed(earlier), run.id]))
+    return list(summaries_of(database, [*reversed(earlier), run.id]))
 
 
 def comparable_runs(database: Database, run: Run) -> Iterator[str]:
@@ -66,7 +66,7 @@ def comparable_runs(database: Database, run: Run) -> Iterator[str]:
     return (run_id for run_id, label in alike.items() if not in_series or label == run.label)
 
 
-def _summaries(database: Database, ids: list[str]) -> Iterator[RunSummary]:
+def summaries_of(database: Database, ids: Sequence[str]) -> Iterator[RunSummary]:
     for run_id in ids:
         try:
             yield _summary(database, run_id)
