@@ -30,6 +30,7 @@ from farm.cli import (
     repro,
     run,
     runs,
+    serve,
     starting,
     targets,
     visiting,
@@ -67,7 +68,7 @@ for command in (
     *(run.run, check.check, build.build, doctor.doctor, targets.targets, gc.gc, demo.demo),
     *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
     *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
-    *(starting.init, starting.schema, completion.completion, bisect.bisect),
+    *(starting.init, starting.schema, completion.completion, bisect.bisect, serve.serve),
 ):
     farm.add_command(command)
 

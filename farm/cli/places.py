@@ -38,7 +38,7 @@ def state_dir() -> Path:
 
 def optional_config() -> "Config | None":
     """None only where no lab is named and none lies in the usual places."""
-    return chosen_config() if _config_is_named() or _config_file() else None
+    return chosen_config() if _config_is_named() or config_file() else None
 
 
 def runs_dir(create: bool = False) -> Path:
@@ -54,13 +54,18 @@ def runs_dir(create: bool = False) -> Path:
 
 def stored_runs() -> "Store":
     """The store, for a command that reads it. Labels name the runs of the config at hand."""
-    from farm.cli.terminal import warn
-    from farm.runs.series import name_at_hand
     from farm.store import Store
 
     folder = runs_dir()
-    name = name_at_hand(_given("config"), folder, warn)
-    return Store(folder, config=name, config_file=_config_file())
+    return Store(folder, config=config_at_hand(folder), config_file=config_file())
+
+
+def config_at_hand(folder: Path) -> str | None:
+    """The name that this command line's config has in that state folder."""
+    from farm.cli.terminal import warn
+    from farm.runs.series import name_at_hand
+
+    return name_at_hand(_given("config"), folder, warn)
 
 
 def commands_here() -> "Commands":
@@ -70,12 +75,12 @@ def commands_here() -> "Commands":
     if click.get_current_context(silent=True) is None:
         return commands_for(None, None)
     try:
-        return commands_for(_config_file(), state_dir())
+        return commands_for(config_file(), state_dir())
     except ConfigError:
         return commands_for(None, None)
 
 
-def _config_file() -> Path | None:
+def config_file() -> Path | None:
     from farm.config import find_config
 
     try:

@@ -1,0 +1,49 @@
+"""Putting a server together."""
+
+from collections.abc import Collection, Sequence
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute
+from starlette.types import Lifespan
+
+from farm.core.errors import FarmError, UsageError
+from farm.server import api
+from farm.server.guards import HostGuard, SafeHeaders
+from farm.server.sources import Sources
+
+
+def create_app(
+    sources: Sources,
+    *,
+    hosts: Collection[str] | None = (),
+    routes: Sequence[BaseRoute] = (),
+    middleware: Sequence[Middleware] = (),
+    lifespan: Lifespan[Starlette] | None = None,
+) -> Starlette:
+    """It answers to loopback's names and to `hosts`, or with None to any name.
+
+    `routes` are tried before its own. `middleware` sees each request whose Host was accepted.
+    """
+    guards = [Middleware(SafeHeaders)]
+    if hosts is not None:
+        guards.append(Middleware(HostGuard, hosts=hosts))
+    app = Starlette(
+        routes=[*routes, *api.ROUTES],
+        middleware=[*guards, *middleware],
+        exception_handlers={HTTPException: _refusal, FarmError: _refusal},
+        lifespan=lifespan,
+    )
+    app.state.sources = sources
+    return app
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):
+        error = HTTPException(400 if isinstance(error, UsageError) else 500, str(error))
+    response = api.json_response({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,35 @@
+"""Where a server's answers come from."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from starlette.requests import Request
+
+from farm.core.availability import DeviceStatus
+from farm.store import Store
+
+AskDevices = Callable[[], Sequence[DeviceStatus]]
+"""It is called in a thread, one call at a time, and may take seconds or raise a FarmError."""
+
+
+class Sources(Struct, frozen=True):
+    state_dir: Path
+    devices: AskDevices = tuple
+    config: str | None = None
+    """The name of the config whose runs a label means."""
+    config_file: Path | None = None
+
+    def store(self, config: str | None = None) -> Store:
+        """Each request opens its own, so it sees a store that was made or replaced since."""
+        return Store(
+            self.state_dir,
+            config=config or self.config,
+            config_file=self.config_file,
+            read_only=True,
+        )
+
+
+def sources_of(request: Request) -> Sources:
+    sources: Sources = request.app.state.sources
+    return sources
