@@ -32,16 +32,22 @@ def doctor(**globs: tuple[str, ...]) -> int:
     plan = make_plan(make_request(chosen_config(), Selection(**globs)))
     for warning in plan.warnings:
         warn(warning)
-    page, problems = stdout_page(), []
+    page, problems, visits = stdout_page(), [], []
     for visit in examine_lab(
         plan, RunContext(plan.request.config, state_dir(), Holder.here("farm doctor"))
     ):
         verdict = ("PROBLEM  ", "yellow") if visit.problems else ("ok       ", "green")
+        if visit.out:
+            verdict = ("out      ", "yellow")
+            visit.remarks.append(commands_here().completed(visit.out.message))
         notes = f": {', '.join(visit.notes)}" if visit.notes else ""
         page.spans([verdict, (device_heading(visit.target.name, visit.spec.name) + notes, "")])
         for remark in visit.remarks:
             page.paragraph(remark)
         problems += visit.problems
+        visits.append(visit)
+    served = {visit.target.name for visit in visits if not visit.out}
+    problems += [visit.out for visit in visits if visit.out and visit.target.name not in served]
     page.line()
     entries = entries_for([*map(commands_here().in_problem, problems)])
     for entry in entries:

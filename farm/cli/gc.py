@@ -17,7 +17,8 @@ _DAYS = click.IntRange(0, 36_500)
 def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dry_run: bool) -> int:
     """Remove unused bundles from the devices, old runs, and the builds that `bisect` kept.
 
-    It exits 3 if a device is in use or cannot be reached.
+    It exits 3 if a device is in use or cannot be reached. One that is disabled, or reserved by
+    someone else, is left alone.
     """
     from farm.bisecting.builds import clear_builds
     from farm.cli.terminal import stdout_page
@@ -49,6 +50,8 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
                 f"{device}: {problem.cause}: {commands_here().completed(problem.message)}", "yellow"
             )
             status = ExitStatus.INCOMPLETE
-        if not visit.problems:
+        if visit.out:
+            page.line(f"{device}: left alone: {commands_here().completed(visit.out.message)}")
+        elif not visit.problems:
             page.line(f"{device}: {verb} {plural(len(visit.notes), 'bundle')}")
     return status

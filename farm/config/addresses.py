@@ -55,6 +55,17 @@ def _login(text: str) -> Login:
     return Login(_argument(user) if at else None, _host(host))
 
 
+def split_port(text: str) -> tuple[str, int | None]:
+    """`host:22` or `[::1]:22`, with any `user@`. A bare IPv6 address has no port."""
+    host = text.rpartition("@")[2]
+    if "://" in text or not (host.count(":") == 1 or "]:" in host):
+        return text, None
+    login, _, port = text.rpartition(":")
+    if not (re.fullmatch("[0-9]{1,5}", port) and 1 <= int(port) <= _MAX_PORT):
+        raise ValueError(f"a port is a number from 1 to {_MAX_PORT}, as in rpi4.lab:2222.")
+    return login, int(port)
+
+
 def _server(text: str) -> tuple[str, int]:
     found = re.fullmatch(r"(?:tcp:)?(\[.+\]|[^:]+):([0-9]{1,5})", text)
     if not found or not 1 <= int(found[2]) <= _MAX_PORT:

@@ -81,6 +81,7 @@ class AccessSection(Section):
     volumes: Many[WrittenVolume] | None = None
     recover: ShellCommand | None = None
     workdir: Annotated[Text, placeholders()] | None = None
+    enabled: bool | None = None
 
 
 class DeviceSection(AccessSection):

@@ -29,6 +29,7 @@ class _Spec(Struct, frozen=True, kw_only=True, tag=True):
     """Absolute, or on another machine below the login's home. None leaves it to the transport."""
     recover: str | None = None
     """A shell command on this machine that brings the device back."""
+    enabled: bool = True
 
 
 class LocalSpec(_Spec, frozen=True, kw_only=True):

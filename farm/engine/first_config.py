@@ -9,7 +9,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from farm.config import AdbSpec, DeviceSpec, LocalSpec, SshSpec
-from farm.config.addresses import Host, Word
+from farm.config.addresses import Host, Word, split_port
 from farm.core.errors import DeviceFault, UsageError
 from farm.core.platforms import Platform, canonical_arch
 from farm.targets import connect
@@ -37,8 +37,9 @@ echo "$(getprop ro.product.cpu.abi)/$(uname -m)/$(byte_at 4 /proc/$$/exe)"
 def specs_for(hosts: Sequence[str], serials: Sequence[str], local: bool) -> list[DeviceSpec]:
     specs: list[DeviceSpec] = [LocalSpec(name="desktop")] if local else []
     try:
-        for user, host in map(TypeAdapter(Host).validate_python, dict.fromkeys(hosts)):
-            specs.append(SshSpec(name=host, host=host, user=user))
+        for login, port in dict.fromkeys(map(split_port, hosts)):
+            user, host = TypeAdapter(Host).validate_python(login)
+            specs.append(SshSpec(name=host, host=host, user=user, port=port))
         for serial in map(TypeAdapter(Word).validate_python, dict.fromkeys(serials)):
             specs.append(AdbSpec(name=serial, serial=serial))
     except ValidationError as error:
@@ -46,6 +47,8 @@ def specs_for(hosts: Sequence[str], serials: Sequence[str], local: bool) -> list
         raise UsageError(
             f"A host or serial is wrong: {error.errors()[0]['ctx']['error']}"
         ) from None
+    except ValueError as error:
+        raise UsageError(f"A host is wrong: {error}") from None
     return specs
 
 
@@ -65,8 +68,9 @@ def first_config(specs: Sequence[DeviceSpec], progress: Callable[[str], None]) -
 def _written(spec: DeviceSpec) -> tuple[str, dict[str, object]]:
     if isinstance(spec, SshSpec):
         stem = re.match(r"[a-z][\w-]*|", spec.host.lower())
-        user = {"user": spec.user} if spec.user else {}
-        return (stem and stem[0]) or "board", {"transport": "ssh", "host": spec.host, **user}
+        keys = {"transport": "ssh", "host": spec.host, "port": spec.port, "user": spec.user}
+        given: dict[str, object] = {key: value for key, value in keys.items() if value}
+        return (stem[0] if stem and ":" not in spec.host else "") or "board", given
     if isinstance(spec, AdbSpec):
         return "phone", {"transport": "adb", "serial": spec.serial}
     return spec.name, {"transport": "local"}

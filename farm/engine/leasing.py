@@ -13,12 +13,14 @@ from farm.bundles import Bundle
 from farm.config import Config, DeviceSpec, LocalSpec, Target
 from farm.core.errors import DeviceFault
 from farm.core.events import DeviceBusy, Listener
+from farm.engine.disabling import DisabledNote
 from farm.engine.request import DEFAULT_WAIT
 from farm.targets import housekeeping
 from farm.targets.deploy import deploy, root_of
 from farm.targets.device_log import DeviceLog
 from farm.targets.launch import Site, driver_folder
 from farm.targets.leases import Holder
+from farm.targets.marks import Person
 from farm.targets.session import Session
 from farm.targets.shell import Shell
 
@@ -37,6 +39,12 @@ class SharedWorkdir(Struct):
 
     deploying: threading.Lock = field(default_factory=threading.Lock)
     deployed: set[str] = set()
+    users: int = 0
+
+
+class SharedLease(Struct):
+    """A controller's hold on a machine, which it may have under several logins."""
+
     joining: threading.Lock = field(default_factory=threading.Lock)
     users: int = 0
 
@@ -50,11 +58,19 @@ class RunContext(Struct, frozen=True):
     wait: float = DEFAULT_WAIT
     """Seconds to wait for a device that another controller has."""
     workdirs: dict[str, SharedWorkdir] = {}
+    leases: dict[str, SharedLease] = {}
+    keeps_state: bool = True
+    """If not, `state_dir` is no lab's, and says nothing of whose reservations are open to it."""
 
-    def placed(self, spec: DeviceSpec) -> DeviceSpec:
-        if isinstance(spec, LocalSpec) and spec.workdir is None:
-            return replace(spec, workdir=str(self.state_dir.absolute() / "work"))
-        return spec
+    @property
+    def person(self) -> Person:
+        return Person.here(self.state_dir if self.keeps_state else None)
+
+
+def placed(spec: DeviceSpec, state_dir: Path) -> DeviceSpec:
+    if isinstance(spec, LocalSpec) and spec.workdir is None:
+        return replace(spec, workdir=str(state_dir.absolute() / "work"))
+    return spec
 
 
 def telling(listener: Listener, target: Target, spec: DeviceSpec) -> Teller:
@@ -73,36 +89,41 @@ class LeasedDevice:
         self.name = spec.name
         self._teller = teller
         self._context = context
-        self._spec = context.placed(spec)
+        self._spec = placed(spec, context.state_dir)
         word = hashlib.sha256(f"{target.name}\0{spec.name}".encode()).hexdigest()[:8]
         self.session = Session(self._spec, context.holder, word)
         self.log = DeviceLog(self.session)
         self.fetched: dict[str, Path | None] = {}
         """The host's copies of the device's libraries, by their paths there."""
         self._shared = SharedWorkdir()
+        self._lease = SharedLease()
         self._has_joined = False
         self._awaited = ""
 
     def begin(self, *, again: bool = False) -> None:
         """Connect, and take the lease. Raises DeviceFault."""
         self._refuse_workdir_in_bundle()
+        DisabledNote(self._context.state_dir, self._spec).require_enabled()
         session = self.session
-        session.begin(self._context.wait, self._waiting, again=again)
+        session.begin(self._context.wait, self._waiting, self._context.person, again=again)
+        self._lease = self._context.leases.setdefault(session.shared_identity, SharedLease())
         self._shared = self._context.workdirs.setdefault(session.identity, SharedWorkdir())
-        with self._shared.joining:
+        with self._lease.joining:
             session.confirm()
             if not self._shared.users:
                 self._shared.deployed.clear()  # A device that went down may have lost files.
             self._shared.users += 1
+            self._lease.users += 1
             self._has_joined = True
             session.ask(housekeeping.renew_scratch(session.workdir, self._context.holder.token), 60)
 
     def close(self) -> None:
         """Kill what still runs on the device, and give it up."""
-        with self._shared.joining:
+        with self._lease.joining:
             self._shared.users -= self._has_joined
+            self._lease.users -= self._has_joined
             self._has_joined = False
-            self.session.end(last=not self._shared.users)
+            self.session.end(last=not self._shared.users, keep_shared=bool(self._lease.users))
 
     def tell(self, activity: str, *, notable: bool = False) -> None:
         self._teller(activity, notable)

@@ -10,9 +10,11 @@ from msgspec import Struct
 
 from farm.bundles import Bundle, File
 from farm.config import DeviceSpec, Target
+from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
-from farm.engine.leasing import LeasedDevice, RunContext
+from farm.engine.disabling import DisabledNote
+from farm.engine.leasing import LeasedDevice, RunContext, placed
 from farm.engine.planning import Plan, with_devices
 from farm.engine.workloads.models import ModelWorkload
 from farm.engine.workloads.roles import Workload, barred_backends
@@ -20,7 +22,7 @@ from farm.targets import connect
 from farm.targets.deploy import root_of
 from farm.targets.leases import Lease
 from farm.targets.shell import Shell
-from farm.targets.workdir import Storage, prepare_workdir
+from farm.targets.workdir import Storage, prepare_workdir, shared_lease_folder
 
 _AT_ONCE = 32
 
@@ -32,6 +34,8 @@ class Visit(Struct):
     remarks: list[str] = []
     """Sentences on what is worth knowing, and keeps nothing from running."""
     problems: list[Problem] = []
+    out: Problem | None = None
+    """Set where it was left alone, being disabled or reserved by someone else."""
 
     def found(self, fault: Fault, workload: Workload | None = None) -> None:
         place = workload.cells[0] if workload else self.target.name
@@ -66,7 +70,10 @@ def _visit_all(targets: Sequence[Target], task: Callable[[Visit], None]) -> Iter
         try:
             task(visit)
         except DeviceFault as fault:
-            visit.found(fault)
+            if fault.cause in OUT_ON_PURPOSE:
+                visit.out = Problem.of(visit.target.name, fault, visit.spec.name)
+            else:
+                visit.found(fault)
         return visit
 
     visits = [Visit(target, spec) for target in targets for spec in target.devices]
@@ -77,9 +84,13 @@ def _visit_all(targets: Sequence[Target], task: Callable[[Visit], None]) -> Iter
 def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
     wanted = (each for each in plan.workloads if each.target.name == visit.target.name)
     sound = [each for each in wanted if _passes_check(each, visit)]
-    spec = context.placed(visit.spec)
+    spec = placed(visit.spec, context.state_dir)
+    DisabledNote(context.state_dir, spec).require_enabled()
     with closing(connect(spec)) as device, Shell(device) as shell:
         workdir = prepare_workdir(shell, spec)
+        lease = Lease(shell, workdir, context.holder, shared_lease_folder(spec))
+        holder = lease.holder()
+        lease.marks.require_open_to(context.person, spec.name)
         storage = Storage.under(shell, workdir)
         visit.notes += [shell.run("uname -m").text, workdir]
         if storage.free is not None:
@@ -87,7 +98,9 @@ def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
         for line in shell.chatter.lines:
             said = line.decode(errors="replace").strip()
             visit.remarks.append(f"Its programs all print this, and farm leaves it out: {said}")
-        if holder := Lease(shell, workdir, context.holder).holder():
+        if lease.marks.reserved:
+            visit.notes.append("reserved by you")
+        if holder:
             visit.notes.append(f"leased to {holder.description}")
         bundles: dict[str, Bundle] = {}
         for workload in sound:

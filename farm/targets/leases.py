@@ -1,24 +1,29 @@
-"""One controller at a time in a workdir, without reading the device's clock.
+"""One controller at a time on a device, without reading the device's clock.
 
-The lease is the highest-numbered symlink in `leases/`, and its text starts with the holder's token.
+The lease is the highest-numbered symlink in a folder, and its text starts with the holder's token.
 Making the next one is atomic, so of several rivals one wins. The holder keeps changing `beat.N`,
 and a rival that sees it stand still, by its own clock, takes over. Short symlinks need no room on a
 full disk, so the holder's description stands apart, in `who.N`.
+
+Each workdir has such a folder, `leases/`. Logins with default workdirs also share one, and a
+controller then holds both, since an older farm knows only the first. Anyone may write in the shared
+folder, so no link in it is followed, and what is read there is only compared and shown.
 """
 
-import getpass
-import os
+import re
 import secrets
-import socket
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from itertools import count
+from posixpath import split
 from shlex import quote
 
 from msgspec import Struct, field
 
 from farm.core.errors import DeviceFault, LeaseLost
 from farm.targets.jobs import PATIENCE
+from farm.targets.marks import Mark, MarkKind, Marks, Person, user_at_host
 from farm.targets.shell import Completed, Shell
 
 BEAT = 2.0
@@ -30,6 +35,12 @@ _STALE_WITHOUT_SHELL = 2 * BEAT + 1
 _POLL = 0.25
 _FREE = "free"
 _NOT_OURS = 9
+_TOKEN = re.compile("[0-9a-f]{12}")
+_TAKEN_AT = re.compile(r"\w+-\w+-([0-9]{1,10})")
+_HIGHEST = (
+    'n=0; for f in [1-9]*; do case $f in *[!0-9]*) continue ;; esac\n'
+    '[ -L "$f" ] && [ "$f" -gt "$n" ] && n=$f; done'
+)
 
 
 class Holder(Struct, frozen=True):
@@ -40,124 +51,248 @@ class Holder(Struct, frozen=True):
 
     @classmethod
     def here(cls, purpose: str) -> "Holder":
-        try:
-            user = getpass.getuser()
-        except (KeyError, OSError):  # CI often runs a container as a user that has no name.
-            user = f"uid {os.getuid()}"
-        return cls(f"{user}@{socket.gethostname()}, {purpose}")
+        return cls(f"{user_at_host()}, {purpose}")
 
 
-class _Sighting(Struct, frozen=True):
-    number: int
-    identity: str
-    description: str
-    beat: str
-    shell_lives: bool
+class Sighting(Struct, frozen=True):
+    """What one folder said at one moment."""
+
+    number: int = 0
+    identity: str = ""
+    description: str = ""
+    beat: str = ""
+    shell_lives: bool = False
 
     @property
     def holder(self) -> Holder:
-        return Holder(self.description or "another farm", self.identity.partition("-")[0])
+        token = self.identity.partition("-")[0]
+        # A dead holder's processes are found by its token, and a shorter one would match others'.
+        known = token if _TOKEN.fullmatch(token) else "unknown"
+        return Holder(self.description or "another farm", known)
 
     @property
     def free(self) -> bool:
         return not self.number or self.identity == _FREE
 
+    @property
+    def since(self) -> datetime | None:
+        """By the holder's clock. An older farm does not say."""
+        found = _TAKEN_AT.fullmatch(self.identity)
+        return datetime.fromtimestamp(int(found[1]), UTC) if found else None
+
+    def follows(self, earlier: "Sighting") -> bool:
+        """Whether someone has been at work in between."""
+        return (self.number, self.beat) != (earlier.number, earlier.beat)
+
+
+class _Folder:
+    """The scripts for one lease folder, and this controller's place in it."""
+
+    def __init__(self, path: str, *, is_shared: bool) -> None:
+        self.path = path
+        self.is_shared = is_shared
+        self.number = 0
+        self.identity = ""
+
+    @property
+    def make(self) -> str:
+        # Not sticky, so that one login can clear away another's links.
+        making = "( umask 0; mkdir {} )" if self.is_shared else "mkdir -p {}"
+        path = quote(self.path)
+        return f"[ -d {path} ] || {making.format(path)} || [ -d {path} ] || exit 1"
+
+    @property
+    def enter(self) -> str:
+        if not self.is_shared:
+            return f"cd {quote(self.path)}"
+        parent, name = map(quote, split(self.path))
+        return (
+            f"cd -P {parent} && real=$PWD/{name} && cd -P {name} && "
+            '{ [ "$PWD" = "$real" ] || { echo "$real is a symlink" >&2; false; }; }'
+        )
+
+    def take(self, number: int, holder: Holder) -> str:
+        self.number = number
+        self.identity = f"{holder.token}-{secrets.token_hex(6)}-{int(time.time())}"
+        # A rival that was slow may make a number that has already been used and cleared away.
+        return (
+            f"{self.enter} || exit 1; ours={number}\n"
+            f"ln -sn {self.identity} $ours || {{ [ -L $ours ] && exit {_NOT_OURS}; exit 1; }}\n"
+            '[ -L $ours ] || { echo "$PWD/$ours is in the way" >&2; exit 1; }\n'
+            f"{_HIGHEST}; [ $n = $ours ] || {{ rm -f $ours; exit {_NOT_OURS}; }}\n"
+            'for f in [0-9]*; do [ -L "$f" ] && [ "$f" -lt $n ] && rm -f "$f" ./*."$f"; done\n'
+            f'ln -sfn -- {quote(holder.description)} who.$n; ln -sfn "$$ taken" beat.$n || exit 1'
+        )
+
+    @property
+    def is_ours(self) -> str:
+        return (
+            f"{self.enter} && [ ! -L {self.number + 1} ] && "
+            f'[ "$(readlink {self.number})" = {quote(self.identity)} ]'
+        )
+
 
 class Lease:
-    def __init__(self, shell: Shell, workdir: str, holder: Holder) -> None:
-        self.identity = ""
-        """The same for all of a holder's connections that reach one folder, by whatever route."""
+    def __init__(self, shell: Shell, workdir: str, holder: Holder, shared: str | None = None) -> None:
+        """`shared` is the folder that it has in common with other logins, if there is one."""
         self.boot_id: str | None = None
         """The machine's. It is read with the lease, which saves a round trip."""
+        self.marks = Marks()
+        """As they were at the last look, and so at no further cost."""
         self._shell = shell
-        self._folder = quote(f"{workdir}/leases")
         self._holder = holder
-        self._number = 0
         self._beats = count()
+        self._own = _Folder(f"{workdir}/leases", is_shared=False)
+        self._folders = [_Folder(shared, is_shared=True), self._own] if shared else [self._own]
+        """In the order in which they are taken. The first has the marks."""
+        self._mark_texts: dict[MarkKind, str] = {}
 
-    def acquire(self, wait: float, pause: Callable[[str, float], None]) -> Holder | None:
+    @property
+    def identity(self) -> str:
+        """The same for all of a holder's connections that reach one workdir, by whatever route."""
+        return self._own.identity
+
+    @property
+    def shared_identity(self) -> str:
+        """The same for all of them that exclude each other's rivals, under whatever login."""
+        return self._folders[0].identity
+
+    def acquire(
+        self, wait: float, pause: Callable[[str, float], None], person: Person | None = None
+    ) -> Holder | None:
         """Gives the dead holder that it was taken from, if any. `pause` hears who is waited for.
 
-        `wait` runs out only on a holder that has been seen to be alive.
+        `wait` runs out only on a holder that has been seen to be alive. A mark that keeps `person`
+        out raises DeviceFault at once, unless the lease is this holder's already.
         """
         started = changed = time.monotonic()
-        previous, alive = None, False
+        previous: list[Sighting] = []
+        alive, dead = False, None
         while True:
-            seen, now = self._look(), time.monotonic()
-            if previous and (seen.number, seen.beat) != (previous.number, previous.beat):
+            seen, now = self.look(create=True), time.monotonic()
+            wanted = self._not_yet_ours(seen)
+            if not wanted:
+                return dead
+            self.marks.require_open_to(person, self._shell.device.name)
+            if any(a.follows(b) for a, b in zip(seen, previous, strict=False) if a in wanted.values()):
                 changed, alive = now, True
             previous = seen
-            if seen.holder.token == self._holder.token:
-                self._number, self.identity = seen.number, seen.identity
-                return None
-            if seen.free or now - changed >= (STALE if seen.shell_lives else _STALE_WITHOUT_SHELL):
-                if self._take(seen.number + 1):
-                    return None if seen.free else seen.holder
+            rivals = [each for each in wanted.values() if not each.free]
+            if not rivals or now - changed >= self._stale_after(rivals, own=seen[-1]):
+                dead = rivals[-1].holder if rivals else dead
+                taking = (it.take(its.number + 1, self._holder) for it, its in wanted.items())
+                if self._checked("\n".join(taking)).status == 0:
+                    return dead
                 continue
+            rival = rivals[0].holder.description
             if alive and changed >= started + wait:
                 raise DeviceFault(
                     "device-busy",
-                    f"{self._shell.device.name} is in use by {seen.holder.description}. "
+                    f"{self._shell.device.name} is in use by {rival}. "
                     "Try again later, or give a longer --wait.",
                 )
-            pause(seen.holder.description, _POLL)
+            pause(rival, _POLL)
 
     def holder(self) -> Holder | None:
         """Who has it, alive or not."""
-        seen = self._look()
-        return None if seen.free else seen.holder
+        return next((each.holder for each in self.look() if not each.free), None)
+
+    def user(self) -> Sighting | None:
+        """Who has it and is alive. Where that is in doubt, it waits for one renewal."""
+        first, end = self.look(), time.monotonic() + BEAT + 2 * _POLL
+        seen = first
+        while True:
+            held = [(now, then) for now, then in zip(seen, first, strict=True) if not now.free]
+            alive = [now for now, then in held if now.shell_lives or now.follows(then)]
+            if alive or not held or time.monotonic() >= end:
+                return alive[0] if alive else None
+            time.sleep(_POLL)
+            seen = self.look()
 
     def renew(self) -> None:
         """Raises DeviceLost, or LeaseLost where a rival has taken over."""
-        beating = self._if_ours(f'ln -sf "$$ {next(self._beats)}" beat.{self._number}')
-        done = self._shell.run(beating, PATIENCE)
-        if done.status == _NOT_OURS:
+        beat = next(self._beats)
+        beating = (
+            f'{each.is_ours} || exit {_NOT_OURS}\nln -sfn "$$ {beat}" beat.{each.number}'
+            for each in self._folders
+        )
+        if self._shell.run("\n".join(beating), PATIENCE).status == _NOT_OURS:
             name = self._shell.device.name
             raise LeaseLost(f"The lease on {name} was taken over, or its workdir was removed.")
 
-    def release(self, timeout: float, after: str = "") -> None:
+    def release(self, timeout: float, after: str = "", *, keep_shared: bool = False) -> None:
         """`after` is a script that runs first, in the same round trip."""
-        freeing = self._if_ours(f"ln -s {_FREE} {self._number + 1}")
-        self._shell.run(f"{after}\n{freeing}", timeout)
+        folders = [self._own] if keep_shared else reversed(self._folders)
+        freeing = (f"{each.is_ours} && ln -sn {_FREE} {each.number + 1}" for each in folders)
+        self._shell.run("\n".join([after, *freeing]), timeout)
 
-    def _look(self) -> _Sighting:
-        done = self._checked(
-            f"mkdir -p {self._folder} && cd {self._folder} || exit 1\n"
-            'n=0; for f in [0-9]*; do [ -L "$f" ] && [ "$f" -gt "$n" ] && n=$f; done\n'
-            'beat=$(readlink "beat.$n"); [ -d "/proc/${beat%% *}" ]; lives=$?\n'
-            "boot=; read -r boot </proc/sys/kernel/random/boot_id\n"
-            'printf "%s\\n" "$n" "$boot" "$lives" "$beat" '
-            '"$(readlink "$n")" "=$(readlink "who.$n")"'
-        )
-        number, boot_id, lives, beat, identity, who = done.text.split("\n", 5)
+    def look(self, *, create: bool = False) -> list[Sighting]:
+        """Each folder's holder. It brings `marks` and `boot_id` up to date."""
+        separator = secrets.token_hex(8)  # A link's text may hold anything else.
+        script = [each.make for each in self._folders if create]
+        script.append(f"say() {{ printf '%s{separator}' \"$@\"; }}")
+        script.append('boot=; read -r boot </proc/sys/kernel/random/boot_id; say "$boot"')
+        for folder in self._folders:
+            script.append(
+                f"if [ -e {quote(folder.path)} ]; then {folder.enter} || exit 1\n{_HIGHEST}\n"
+                'beat=$(readlink "beat.$n"); [ -d "/proc/${beat%% *}" ]; lives=$?\n'
+                'say "$n" "$(readlink "$n")" "$(readlink "who.$n")" "$beat" "$lives"\n'
+                f"for f in {' '.join(MarkKind)}; do\n"
+                'if [ -L $f ]; then say "$(readlink $f)"; else say ""; fi; done\n'
+                "else say 0 '' '' '' 1 '' ''; fi"
+            )
+        answer = self._checked("\n".join(script)).output.decode(errors="replace")
+        boot_id, *words, _ = answer.split(separator)
         self.boot_id = boot_id or None
-        return _Sighting(int(number), identity, who.removeprefix("="), beat, lives == "0")
+        size = len(words) // len(self._folders)
+        rows = [words[start : start + size] for start in range(0, len(words), size)]
+        reserved, disabled = rows[0][5:]
+        self._mark_texts = {MarkKind.RESERVED: reserved, MarkKind.DISABLED: disabled}
+        self.marks = Marks.decode(reserved, disabled)
+        return [Sighting(int(row[0]), row[1], row[2], row[3], row[4] == "0") for row in rows]
 
-    def _take(self, number: int) -> bool:
-        self._number, self.identity = number, f"{self._holder.token}-{secrets.token_hex(6)}"
-        # A rival that was slow may make a number that has already been used and cleared away.
-        done = self._checked(
-            f"cd {self._folder} || exit 1; n={number}\n"
-            f"ln -s {self.identity} $n || {{ [ -L $n ] && exit {_NOT_OURS}; exit 1; }}\n"
-            f'for f in [0-9]*; do [ "$f" -gt $n ] && {{ rm -f $n; exit {_NOT_OURS}; }}; done\n'
-            'for f in [0-9]*; do [ -L "$f" ] && [ "$f" -lt $n ] && rm -f "$f" *."$f"; done\n'
-            f'ln -sf -- {quote(self._holder.description)} who.$n; ln -sf "$$ taken" beat.$n'
-        )
-        return done.status == 0
+    def set_mark(self, kind: MarkKind, mark: Mark | None) -> bool:
+        """Replace or remove the mark that the last look saw. False if someone else came first."""
+        folder, old = self._folders[0], self._mark_texts[kind]
+        script = [folder.make, f"{folder.enter} || exit 1"]
+        if Mark.decode(old):
+            script.append(f'[ "$(readlink {kind})" = {quote(old)} ] || exit {_NOT_OURS}')
+        if old:
+            script.append(f"rm -f {kind} || exit 1")
+        if mark:
+            script.append(
+                f"ln -sn {quote(mark.encode())} {kind} || "
+                f"{{ [ -L {kind} ] && exit {_NOT_OURS}; exit 1; }}\n"
+                f'[ -L {kind} ] || {{ echo "$PWD/{kind} is in the way" >&2; exit 1; }}'
+            )
+        # A board that is borrowed or taken out is likely to have its power cut next.
+        script.append("sync . 2>/dev/null; :")
+        return self._checked("\n".join(script)).status == 0
 
-    def _if_ours(self, command: str) -> str:
-        n = self._number
-        return (
-            f"cd {self._folder} && [ ! -L {n + 1} ] && "
-            f'[ "$(readlink {n})" = {quote(self.identity)} ] || exit {_NOT_OURS}\nexec {command}'
-        )
+    def _not_yet_ours(self, seen: list[Sighting]) -> dict[_Folder, Sighting]:
+        """It joins the others, which another of this holder's connections has taken."""
+        wanted = {}
+        for folder, sighting in zip(self._folders, seen, strict=True):
+            if sighting.holder.token == self._holder.token:
+                folder.number, folder.identity = sighting.number, sighting.identity
+            else:
+                wanted[folder] = sighting
+        return wanted
+
+    def _stale_after(self, rivals: list[Sighting], own: Sighting) -> float:
+        """With `hidepid`, the shell of another login seems to be gone although it lives."""
+        gone = all(each.holder.token == own.holder.token and not each.shell_lives for each in rivals)
+        return _STALE_WITHOUT_SHELL if gone else STALE
 
     def _checked(self, script: str) -> Completed:
         done = self._shell.run(script, PATIENCE)
         if done.status not in (0, _NOT_OURS):
+            first = self._folders[0]
+            shared = f" {first.path} must be a plain folder of mode 777, or not be there."
             raise DeviceFault(
                 "disk-full" if "No space left" in done.text else "workdir-unusable",
-                f"Cannot lease {self._shell.device.name}: {done.text}. Its workdir must be "
-                "writable, with some room, on a file system that has symlinks.",
+                f"Cannot lease {self._shell.device.name}: {done.errors or done.text}. Its workdir "
+                "must be writable, with some room, on a file system that has symlinks."
+                + (shared if first.is_shared else ""),
             )
         return done

@@ -12,8 +12,9 @@ from farm.core.errors import DeviceFault, DeviceLost
 from farm.targets import connect
 from farm.targets.housekeeping import scratch_of
 from farm.targets.leases import BEAT, STALE, Holder, Lease
+from farm.targets.marks import Person
 from farm.targets.shell import Completed, Shell
-from farm.targets.workdir import prepare_workdir
+from farm.targets.workdir import prepare_workdir, shared_lease_folder
 
 LEASE_MARK = "FARM_LEASE"
 """In the environment of every process that farm starts, so that strays can be found."""
@@ -40,6 +41,7 @@ class Session:
         self.name = spec.name
         self.workdir = ""
         self.identity = ""
+        self.shared_identity = ""
         self.boot_id: str | None = None
         """The kernel makes a new one at each start."""
         self.loss: DeviceFault | None = None
@@ -55,7 +57,7 @@ class Session:
         self._over = threading.Event()
         self._renewed = float("-inf")
 
-    def begin(self, wait: float, waiting: Callable[[str], None], *, again: bool) -> None:
+    def begin(self, wait: float, waiting: Callable[[str], None], person: Person, *, again: bool) -> None:
         """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault."""
 
         def pause(holder: str, seconds: float) -> None:
@@ -66,12 +68,13 @@ class Session:
         with self._control_lock:
             self._require_live()
             self.workdir = prepare_workdir(self._control, self.spec)
-            lease = Lease(self._control, self.workdir, self._holder)
-            if dead := lease.acquire(wait, pause):
+            lease = Lease(self._control, self.workdir, self._holder, shared_lease_folder(self.spec))
+            if dead := lease.acquire(wait, pause, person):
                 self._sweep(dead.token)
             if again:  # A frozen link can leave the last session's processes running.
                 self._sweep(self._mark)
             self._lease, self.identity, self.boot_id = lease, lease.identity, lease.boot_id
+            self.shared_identity = lease.shared_identity
         threading.Thread(target=self._keep_watch, name=f"{self.name} lease", daemon=True).start()
 
     @property
@@ -133,8 +136,11 @@ class Session:
         self.close()
         return fault
 
-    def end(self, *, last: bool) -> None:
-        """Leave no process behind. The `last` of the holder's sessions here frees the lease."""
+    def end(self, *, last: bool, keep_shared: bool = False) -> None:
+        """Leave no process behind. The `last` of the holder's sessions here frees the lease.
+
+        `keep_shared` is for a holder that still has the machine under another login.
+        """
         with self._losing:
             was_live = not self._over.is_set()
             self._over.set()
@@ -142,7 +148,8 @@ class Session:
             sweep = _sweeping(self._mark)
             with suppress(DeviceFault):
                 if last:
-                    self._lease.release(2 * _FAREWELL, after=f"{sweep}rm -rf {quote(self.scratch)}")
+                    tidy = f"{sweep}rm -rf {quote(self.scratch)}"
+                    self._lease.release(2 * _FAREWELL, tidy, keep_shared=keep_shared)
                 else:
                     self._control.run(sweep, _FAREWELL)
             self._control_lock.release()

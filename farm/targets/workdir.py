@@ -8,9 +8,12 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from farm.bundles.linkage import UNSEARCHABLE
-from farm.config import AdbSpec, DeviceSpec
+from farm.config import AdbSpec, DeviceSpec, SshSpec
 from farm.core.errors import DeviceFault
 from farm.targets.shell import Shell
+
+SHARED_LEASES = "/var/tmp/farm.leases"
+"""Where the logins of a board meet. With its dot, it is no login's workdir."""
 
 _NO_SETSID = 9
 _NO_EXEC = 8
@@ -24,14 +27,28 @@ _MEMORY = re.compile(r"^MemAvailable: +(\d{1,20}) kB$", re.MULTILINE)
 _IN_RAM = ("tmpfs", "ramfs", "rootfs", "devtmpfs")
 
 
-def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
-    """Make the workdir, with a `tmp` in it, and give its absolute path."""
+def shared_lease_folder(spec: DeviceSpec) -> str | None:
+    """Only over SSH does the default workdir of one machine differ from login to login."""
+    return SHARED_LEASES if isinstance(spec, SshSpec) and not spec.workdir else None
+
+
+def find_workdir(shell: Shell, spec: DeviceSpec) -> str:
+    """Its absolute path, whether or not it is there."""
+    return os.fsdecode(shell.run(f"printf %s {_workdir_in_sh(spec)}").output)
+
+
+def _workdir_in_sh(spec: DeviceSpec) -> str:
     if spec.workdir:
         start = "" if spec.workdir.startswith("/") else '"$HOME"/'
-        folder, check = start + shlex.quote(spec.workdir.removeprefix("~/")), ":"
-    else:
-        android = isinstance(spec, AdbSpec)
-        folder = "/data/local/tmp/farm" if android else '/var/tmp/farm-"$(id -un || id -u)"'
+        return start + shlex.quote(spec.workdir.removeprefix("~/"))
+    android = isinstance(spec, AdbSpec)
+    return "/data/local/tmp/farm" if android else '/var/tmp/farm-"$(id -un || id -u)"'
+
+
+def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
+    """Make the workdir, with a `tmp` in it, and give its absolute path."""
+    folder, check = _workdir_in_sh(spec), ":"
+    if not spec.workdir:
         # Anyone may make a folder there, and farm runs the programs that it finds in this one.
         check = '{ [ -O . ] || { echo "$PWD belongs to another user"; false; }; }'
     done = shell.run(
