@@ -6,6 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from farm.bisecting.evidence import Evidence, Judgement
+from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import DeviceFault
 from farm.core.events import (
@@ -88,6 +89,11 @@ class Observation(Struct, frozen=True):
                     listed.add(cell)
                 case ProblemFound(problem):
                     problems.append(problem)
+        # A device that is out says nothing of a build that its siblings have tried.
+        chosen = [each for each in problems if each.cause in OUT_ON_PURPOSE]
+        tried = {cell.target for cell in listed}
+        tried |= {each.target for each in problems if each not in chosen}
+        problems = [each for each in problems if not (each in chosen and each.target in tried)]
         symptoms = {}
         for each in results.values():
             flags = [flag.value for flag in each.flags if flag in fail_on]

@@ -18,6 +18,7 @@ from farm.cli import (
     check,
     completion,
     demo,
+    devices,
     diff,
     doctor,
     expect,
@@ -69,6 +70,7 @@ for command in (
     *(report.report, runs.runs, diff.diff, history.history, expect.expect, repro.repro),
     *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
     *(starting.init, starting.schema, completion.completion, bisect.bisect, serve.serve),
+    *(devices.devices, devices.reserve, devices.release, devices.disable, devices.enable),
 ):
     farm.add_command(command)
 

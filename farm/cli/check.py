@@ -67,5 +67,6 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
     with leaving_no_stale(files.values()), rewording_errors():
         lab = discover(read_arguments(models, **typed), tell)
         with TemporaryDirectory(prefix="farm-check-") as state:
-            request = replace(make_request(lab.config, EVERYTHING), state_dir=Path(state))
+            request = make_request(lab.config, EVERYTHING)
+            request = replace(request, state_dir=Path(state), keeps_state=False)
             return run_in_terminal(request, files, show=show).exit_code

@@ -108,7 +108,9 @@ def _named(name: str) -> "SharedDevice":
     from farm.store.store import prepare_folder
 
     pairs = [(target.name, spec) for target in chosen_config().targets for spec in target.devices]
-    found = [(target, spec) for target, spec in pairs if name in (spec.name, f"{target}/{spec.name}")]
+    found = [
+        (target, spec) for target, spec in pairs if name in (spec.name, f"{target}/{spec.name}")
+    ]
     found = found or [(target, spec) for target, spec in pairs if name == target]
     if not found:
         names = ", ".join(dict.fromkeys(spec.name for _, spec in pairs))

@@ -10,7 +10,9 @@ from farm.core.errors import UsageError
 
 
 @click.command()
-@click.option("--ssh", multiple=True, metavar="[USER@]HOST[:PORT]", help="A board, or an alias of one.")
+@click.option(
+    "--ssh", multiple=True, metavar="[USER@]HOST[:PORT]", help="A board, or an alias of one."
+)
 @click.option("--adb", multiple=True, metavar="SERIAL", help="A phone, as `adb devices` lists it.")
 @click.option("--local", is_flag=True, help="This machine too. It is the default with no other.")
 @click.option("-o", "--output", type=FILE, default="farm.yaml", show_default=True)

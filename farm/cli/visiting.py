@@ -30,7 +30,7 @@ def _cell_options(command: Command) -> Command:
         wait_option,
         click.option("--bundle", type=PATH, help="Deploy this in place of `bundle.path`."),
         click.option("--any-device", is_flag=True, help="Take whichever device is free first."),
-        click.option("--device", metavar="NAME", help="[default: the target's first]"),
+        click.option("--device", metavar="NAME", help="[default: the target's first in service]"),
         axis_option("NAME=VALUE", "[default: each axis's last]"),
         click.option(
             "--backend",
@@ -155,7 +155,9 @@ def _deployed_device(
     listener = notices()
     if siblings and not any_device:
         listener = _offering([each.name for each in siblings], listener)
-    with deployed_device(context, cell, spec, listener, siblings if any_device else ()) as deployed:
+    with deployed_device(
+        context, cell, spec, listener, siblings, first_free=any_device
+    ) as deployed:
         if any_device:
             tell(f"Took {deployed.device.name}.")
         yield deployed

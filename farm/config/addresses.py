@@ -62,7 +62,7 @@ def split_port(text: str) -> tuple[str, int | None]:
         return text, None
     login, _, port = text.rpartition(":")
     if not (re.fullmatch("[0-9]{1,5}", port) and 1 <= int(port) <= _MAX_PORT):
-        raise ValueError(f"a port is a number from 1 to {_MAX_PORT}, as in rpi4.lab:2222.")
+        raise ValueError(f"a port is a number from 1 to {_MAX_PORT}, as in pi@rpi4.lab:2222.")
     return login, int(port)
 
 

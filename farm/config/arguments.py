@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import TypeAdapter, ValidationError
 
-from farm.config.addresses import Host, Word, local_workdir, remote_workdir
+from farm.config.addresses import Host, Word, local_workdir, remote_workdir, split_port
 from farm.config.config import Config
 from farm.config.delegates import BUILT_IN_DELEGATES, Delegate, DelegateOptions
 from farm.config.models import MANIFEST, ModelSource, is_model_file
@@ -24,8 +24,6 @@ from farm.core.errors import UsageError
 BUNDLED = "bundled"
 """The label of the bundle's own TFLite, whose version shows only when it runs."""
 
-_WITH_PORT = re.compile(r"((?:.*@)?(?:\[.*\]|[^:@]*)):([^:@]*)")
-_PORTS = range(1, 65536)
 _TIMEOUT = 300.0
 """Longer than a lab's, since CpuRef is tried unasked and is very slow."""
 
@@ -124,11 +122,10 @@ def _working_in(workdir: str | None, device: DeviceSpec) -> DeviceSpec:
 
 
 def _ssh_device(login: str, ssh_config: Path | None) -> SshSpec:
-    port = None
-    if "://" not in login and (found := _WITH_PORT.fullmatch(login)):
-        if not (re.fullmatch("[0-9]{1,5}", found[2]) and int(found[2]) in _PORTS):
-            raise UsageError("--ssh: a port is a number from 1 to 65535, as in pi@rpi4.lab:2222.")
-        login, port = found[1], int(found[2])
+    try:
+        login, port = split_port(login)
+    except ValueError as error:
+        raise UsageError(f"--ssh: {error}") from None
     user, host = _read("--ssh", Host, login)
     if ssh_config and not os.access(ssh_config, os.R_OK):
         raise UsageError(f"--ssh-config: {ssh_config} cannot be read.")

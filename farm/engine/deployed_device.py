@@ -3,15 +3,16 @@
 import posixpath
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
-from farm.config import CaseSettings, DeviceSpec
+from farm.config import CaseSettings, DeviceSpec, Target
+from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.cells import Case, Cell, Kind
-from farm.core.errors import UsageError
+from farm.core.errors import DeviceFault, UsageError
 from farm.core.events import Listener
 from farm.core.output import Ending
 from farm.engine.connecting import Connector
@@ -74,20 +75,25 @@ def deployed_device(
     spec: DeviceSpec,
     listener: Listener = lambda event: None,
     siblings: Sequence[DeviceSpec] = (),
+    *,
+    first_free: bool = False,
 ) -> Iterator[DeployedDevice]:
-    """With `siblings`, it is whichever of them and `spec` is free first."""
+    """One of `siblings` stands in where `spec` is reserved or disabled.
+
+    With `first_free`, it is whichever of them all is free first.
+    """
     config = context.config
     target = config.target(cell.target)
     path = config.bundle_path(cell)
     bundle = load_bundle(path) if path else None
     settings = config.settings(cell, Case.named(Kind.TEST, ""))
-    connector = (
-        FirstFree(context, target, [spec, *siblings], listener)
-        if siblings
-        else Connector(context, target, spec, telling(listener, target, spec))
-    )
-    try:
-        device = connector.connect(again=False)
+    with ExitStack() as cleanup:
+        if siblings and first_free:
+            connector = FirstFree(context, target, [spec, *siblings], listener)
+            cleanup.callback(connector.hang_up)
+            device = connector.connect(again=False)
+        else:
+            device = _first_in_service(context, target, [spec, *siblings], listener, cleanup)
         with Shell(device.session) as shell:
             site = Site(device.session.scratch, (), target.launcher)
             without_libc = None
@@ -95,5 +101,26 @@ def deployed_device(
                 site = device.deploy(shell, bundle, cell.column)
                 without_libc = set_libc_aside(shell, device.session.scratch, site, bundle)
             yield DeployedDevice(cell, device, shell, site, bundle, settings, without_libc)
-    finally:
-        connector.hang_up()
+
+
+def _first_in_service(
+    context: RunContext,
+    target: Target,
+    specs: Sequence[DeviceSpec],
+    listener: Listener,
+    cleanup: ExitStack,
+) -> LeasedDevice:
+    out: list[DeviceFault] = []
+    for spec in specs:
+        tell = telling(listener, target, spec)
+        connector = Connector(context, target, spec, tell)
+        cleanup.callback(connector.hang_up)
+        try:
+            return connector.connect(again=False)
+        except DeviceFault as fault:
+            if fault.cause not in OUT_ON_PURPOSE:
+                raise
+            out.append(fault)
+            if len(out) < len(specs):
+                tell(f"passed over ({fault.cause})", True)
+    raise DeviceFault(out[-1].cause, "\n".join(map(str, out)))

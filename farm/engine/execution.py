@@ -119,7 +119,9 @@ def _drive(plan: Plan, workers: "_Workers", emit: Listener, stop: Stop, deadline
 class _Workers:
     def __init__(self, plan: Plan, purpose: str) -> None:
         request, holder = plan.request, Holder.here(purpose)
-        self._context = RunContext(request.config, request.state_dir, holder, request.wait)
+        self._context = RunContext(
+            request.config, request.state_dir, holder, request.wait, keeps_state=request.keeps_state
+        )
         self._workloads = plan.workloads
         self._inbox: SimpleQueue[Message | Exception] = SimpleQueue()
         self._by_device: dict[int, DeviceWorker] = {}

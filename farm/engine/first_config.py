@@ -48,7 +48,7 @@ def specs_for(hosts: Sequence[str], serials: Sequence[str], local: bool) -> list
             f"A host or serial is wrong: {error.errors()[0]['ctx']['error']}"
         ) from None
     except ValueError as error:
-        raise UsageError(f"A host is wrong: {error}") from None
+        raise UsageError(f"--ssh: {error}") from None
     return specs
 
 

@@ -57,6 +57,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """For messages, and for those who wait for its devices."""
     state_dir: Path = Path()
     """A local device that names no workdir works below this folder."""
+    keeps_state: bool = True
+    """If not, that folder is thrown away, and all the user's reservations are open to the run."""
     wait: float = DEFAULT_WAIT
     """Seconds to wait for a device that another controller has."""
     deadline: float | None = None

@@ -171,10 +171,12 @@ class LabPlugin:
         devices = self._lab.target(cell.target).devices
         number = int(self._worker.get("workerid", "gw0").removeprefix("gw"))
         context = RunContext(self._lab, self._state_dir, Holder.here("pytest"))
+        first = number % len(devices)
+        spec, *siblings = (*devices[first:], *devices[:first])
         with ExitStack() as stack:
             try:
                 deployed = stack.enter_context(
-                    deployed_device(context, cell, devices[number % len(devices)])
+                    deployed_device(context, cell, spec, siblings=siblings)
                 )
             except FarmError as error:
                 why = harmless(one_line(self._commands.completed(str(error))))

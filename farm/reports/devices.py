@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from farm.core.availability import Availability, DeviceStatus
-from farm.reports.terminal.page import Page
+from farm.reports.page import Page
 from farm.reports.text import one_line
 from farm.reports.wording import device_heading, plural
 
@@ -30,7 +30,7 @@ def _row(status: DeviceStatus) -> tuple[str, ...]:
         str(len(status.losses) or ""),
         why,
     )
-    return tuple(one_line(cell or "-") for cell in cells)
+    return tuple(cell or "-" for cell in cells)
 
 
 def _remarks(status: DeviceStatus, days: int) -> list[str]:

@@ -70,7 +70,7 @@ def discover(arguments: LabArguments, progress: Callable[[str], None]) -> FoundL
     ]
 
     [target] = configs[0].targets
-    context = RunContext(configs[0], Path(), Holder.here("farm check"))
+    context = RunContext(configs[0], Path(), Holder.here("farm check"), keeps_state=False)
     device = LeasedDevice(context, target, target.devices[0], telling_steps(progress))
     with closing(device), Shell(device.session) as shell:
         device.begin()

@@ -11,6 +11,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from farm.analysis.latencies import Curve, curves_of
+from farm.core.availability import Loss
 from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
@@ -26,6 +27,7 @@ from farm.store.errors import StoreError, explained
 from farm.store.gates import troubled_cases, write_gate
 from farm.store.imports import Extend, write_import
 from farm.store.loading import load_header, load_run, record_of
+from farm.store.losses import losses_since
 from farm.store.names import find_run
 from farm.store.pasts import cases_matching, past_of, past_of_cases, past_of_models
 from farm.store.placements import last_placements
@@ -234,6 +236,14 @@ class Store:
         """Those whose name or suite matches."""
         with self._reading("A run") as database:
             return list(cases_matching(database, globs).values())
+
+    def losses(self, days: int) -> Mapping[tuple[str, str], Sequence[Loss]]:
+        """By target and device, the runs of the last `days` that lost it, newest first."""
+        with explained(self._file):
+            if self._database is None and not self._file.exists():
+                return {}
+        with self._reading("A run") as database:
+            return losses_since(database, self._config, self._clock() - timedelta(days=days))
 
     def placements(self, common: Cell, bundle: str) -> Mapping[str, Sequence[str]]:
         """By case id, its backends in the last run of this bundle that tried them all."""

@@ -38,7 +38,7 @@ _NOT_OURS = 9
 _TOKEN = re.compile("[0-9a-f]{12}")
 _TAKEN_AT = re.compile(r"\w+-\w+-([0-9]{1,10})")
 _HIGHEST = (
-    'n=0; for f in [1-9]*; do case $f in *[!0-9]*) continue ;; esac\n'
+    "n=0; for f in [1-9]*; do case $f in *[!0-9]*) continue ;; esac\n"
     '[ -L "$f" ] && [ "$f" -gt "$n" ] && n=$f; done'
 )
 
@@ -133,7 +133,9 @@ class _Folder:
 
 
 class Lease:
-    def __init__(self, shell: Shell, workdir: str, holder: Holder, shared: str | None = None) -> None:
+    def __init__(
+        self, shell: Shell, workdir: str, holder: Holder, shared: str | None = None
+    ) -> None:
         """`shared` is the folder that it has in common with other logins, if there is one."""
         self.boot_id: str | None = None
         """The machine's. It is read with the lease, which saves a round trip."""
@@ -174,7 +176,9 @@ class Lease:
             if not wanted:
                 return dead
             self.marks.require_open_to(person, self._shell.device.name)
-            if any(a.follows(b) for a, b in zip(seen, previous, strict=False) if a in wanted.values()):
+            if any(
+                a.follows(b) for a, b in zip(seen, previous, strict=False) if a in wanted.values()
+            ):
                 changed, alive = now, True
             previous = seen
             rivals = [each for each in wanted.values() if not each.free]
@@ -281,7 +285,9 @@ class Lease:
 
     def _stale_after(self, rivals: list[Sighting], own: Sighting) -> float:
         """With `hidepid`, the shell of another login seems to be gone although it lives."""
-        gone = all(each.holder.token == own.holder.token and not each.shell_lives for each in rivals)
+        gone = all(
+            each.holder.token == own.holder.token and not each.shell_lives for each in rivals
+        )
         return _STALE_WITHOUT_SHELL if gone else STALE
 
     def _checked(self, script: str) -> Completed:

@@ -89,7 +89,9 @@ class Mark(Struct, frozen=True):
         return self.until is not None and self.until <= datetime.now(UTC)
 
     def __str__(self) -> str:
-        span = f"until {local_time(self.until)}" if self.until else f"since {local_time(self.since)}"
+        span = (
+            f"until {local_time(self.until)}" if self.until else f"since {local_time(self.since)}"
+        )
         # A backtick would let a reason pass for one of farm's own commands in a message.
         text = f"by {self.by.name} {span}" + (f' ("{self.reason}")' if self.reason else "")
         return "".join(each if each.isprintable() else " " for each in text).replace("`", "'")

@@ -57,7 +57,9 @@ class Session:
         self._over = threading.Event()
         self._renewed = float("-inf")
 
-    def begin(self, wait: float, waiting: Callable[[str], None], person: Person, *, again: bool) -> None:
+    def begin(
+        self, wait: float, waiting: Callable[[str], None], person: Person, *, again: bool
+    ) -> None:
         """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault."""
 
         def pause(holder: str, seconds: float) -> None:
