@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import deploying, growth, page, running, sharing, year
+from scripts.benchmarks import deploying, growth, page, running, serving, sharing, year
 
 BENCHMARKS = {
     each.__name__: each
@@ -15,7 +15,7 @@ BENCHMARKS = {
         *(running.overhead, running.crashes, running.flood, running.start, running.locating),
         *(deploying.deploy, deploying.slow_link),
         *(sharing.fleet, sharing.uneven, sharing.saturation),
-        *(growth.growth, growth.failures, year.year, page.page),
+        *(growth.growth, growth.failures, year.year, page.page, serving.serve),
     )
 }
 

@@ -1,13 +1,17 @@
 """The routes that answer in JSON."""
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from farm.core.availability import statuses_as_json
-from farm.reports import json, runs
+from farm.reports import json
 from farm.reports.ci_commands import inert_json
+from farm.reports.runs import run_json
+from farm.server.finding import load, runs_asked_for
 from farm.server.sources import sources_of
+from farm.server.survey import surveyor_of
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -16,18 +20,22 @@ def json_response(value: object, status: int = 200) -> Response:
 
 def list_runs(request: Request) -> Response:
     with sources_of(request).store() as store:
-        found = store.summaries([entry.id for entry in store.entries()[:20]])
-    return Response(runs.render_json(found), media_type="application/json")
+        found, older = runs_asked_for(store, request.query_params)
+    runs = [{**run_json(each.run), "live": each.live} for each in found]
+    return json_response({"schema": json.SCHEMA, "runs": runs, "next_before": older})
 
 
 def one_run(request: Request) -> Response:
     with sources_of(request).store() as store:
-        run = store.load(request.path_params["name"])
+        run = load(store, request.path_params["name"])
     return Response(json.render(run), media_type="application/json")
 
 
-def list_devices(request: Request) -> Response:
-    return json_response(statuses_as_json(sources_of(request).devices()))
+async def list_devices(request: Request) -> Response:
+    survey = await surveyor_of(request).fresh()
+    if survey.error:
+        raise HTTPException(500, survey.error)
+    return json_response(statuses_as_json(survey.statuses))
 
 
 ROUTES = (

@@ -11,9 +11,11 @@ from starlette.routing import BaseRoute
 from starlette.types import Lifespan
 
 from farm.core.errors import FarmError, UsageError
-from farm.server import api
+from farm.server import api, pages
 from farm.server.guards import HostGuard, SafeHeaders
+from farm.server.pages.layout import error_page
 from farm.server.sources import Sources
+from farm.server.survey import Surveyor
 
 
 def create_app(
@@ -32,18 +34,22 @@ def create_app(
     if hosts is not None:
         guards.append(Middleware(HostGuard, hosts=hosts))
     app = Starlette(
-        routes=[*routes, *api.ROUTES],
+        routes=[*routes, *api.ROUTES, *pages.ROUTES],
         middleware=[*guards, *middleware],
         exception_handlers={HTTPException: _refusal, FarmError: _refusal},
         lifespan=lifespan,
     )
     app.state.sources = sources
+    app.state.surveyor = Surveyor(sources.devices)
     return app
 
 
 def _refusal(request: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
         error = HTTPException(400 if isinstance(error, UsageError) else 500, str(error))
-    response = api.json_response({"error": error.detail}, error.status_code)
+    if request.scope["path"].startswith("/api/"):
+        response = api.json_response({"error": error.detail}, error.status_code)
+    else:
+        response = error_page(error.status_code, error.detail)
     response.headers.update(error.headers or {})
     return response

@@ -75,7 +75,7 @@ def _record(folder: Path, night: int, failing: range, label: str = "nightly") ->
         for cell in CELLS:
             recorder(CellObserved(cell, _bundle(night)))
             for number in range(CASES_IN_A_CELL):
-                recorder(CaseFinished(_result(cell, number, number in failing)))
+                recorder(CaseFinished(result(cell, number, number in failing)))
             recorder(CellListed(cell))
         recorder.finish()
 
@@ -84,7 +84,7 @@ def _bundle(night: int) -> str:
     return hashlib.sha256(str(night).encode()).hexdigest()
 
 
-def _result(cell: Cell, number: int, fails: bool) -> Result:
+def result(cell: Cell, number: int, fails: bool) -> Result:
     name, suite = f"Op{number}_CpuAcc_Test", f"Suite{number // 5}_CpuAccTests"
     case = Case.named(Kind.TEST, name, binary="DelegateUnitTests", suite=suite)
     outcome = Outcome.FAILED if fails else Outcome.PASSED

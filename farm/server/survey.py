@@ -1,0 +1,64 @@
+"""Asking after the devices, once for all the requests that wait."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from time import monotonic
+
+from msgspec import Struct
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+
+from farm.core.availability import DeviceStatus
+from farm.core.errors import FarmError
+from farm.server.sources import AskDevices
+
+_PAGE_WAITS, _FRESH_FOR = 0.5, 3.0
+
+
+class Survey(Struct, frozen=True):
+    taken: datetime
+    statuses: Sequence[DeviceStatus] = ()
+    error: str | None = None
+
+
+class Surveyor:
+    def __init__(self, ask: AskDevices) -> None:
+        self._ask = ask
+        self._asking: asyncio.Task[Survey] | None = None
+        self._last: Survey | None = None
+        self._fresh_until = 0.0
+
+    async def fresh(self) -> Survey:
+        """One that began after this call, so it shows what the caller has just done."""
+        if self._asking:
+            await asyncio.wait([self._asking])
+        return await asyncio.shield(self._under_way())
+
+    async def at_hand(self) -> tuple[Survey | None, bool]:
+        """The latest, and whether a newer one is to come. A dead board holds up no page."""
+        if monotonic() >= self._fresh_until:
+            done, _ = await asyncio.wait([self._under_way()], timeout=_PAGE_WAITS)
+            if done:
+                return done.pop().result(), False
+        return self._last, self._asking is not None
+
+    def _under_way(self) -> asyncio.Task[Survey]:
+        self._asking = self._asking or asyncio.create_task(self._take())
+        return self._asking
+
+    async def _take(self) -> Survey:
+        now = datetime.now(UTC)
+        try:
+            self._last = Survey(now, await run_in_threadpool(self._ask))
+        except FarmError as error:
+            self._last = Survey(now, error=str(error))
+        finally:
+            self._asking = None
+        self._fresh_until = monotonic() + _FRESH_FOR
+        return self._last
+
+
+def surveyor_of(request: Request) -> Surveyor:
+    surveyor: Surveyor = request.app.state.surveyor
+    return surveyor
