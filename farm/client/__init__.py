@@ -1,0 +1,1 @@
+"""`--server`: starting, following and reading runs through a server."""

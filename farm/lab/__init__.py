@@ -1,0 +1,1 @@
+"""What the server, the workers and the client of a lab with many hosts share."""
