@@ -34,6 +34,7 @@ from farm.cli import (
     serve,
     starting,
     targets,
+    token,
     visiting,
 )
 from farm.cli.options import place_options
@@ -71,6 +72,7 @@ for command in (
     *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
     *(starting.init, starting.schema, completion.completion, bisect.bisect, serve.serve),
     *(devices.devices, devices.reserve, devices.release, devices.disable, devices.enable),
+    token.token,
 ):
     farm.add_command(command)
 

@@ -1,8 +1,10 @@
 """`farm serve`."""
 
+from pathlib import Path
+
 import click
 
-from farm.cli.options import not_blank, place_options
+from farm.cli.options import FILE, not_blank, place_options
 from farm.cli.places import config_at_hand, config_file, runs_dir
 
 
@@ -30,14 +32,21 @@ from farm.cli.places import config_at_hand, config_file, runs_dir
     metavar="NAME",
     help="Answer to this host name too, such as a proxy's.",
 )
+@click.option(
+    "--tls-cert", type=FILE, metavar="FILE", help="Serve HTTPS with this PEM certificate."
+)
+@click.option("--tls-key", type=FILE, metavar="FILE", help="Its key, if that is in another file.")
 @place_options
-def serve(host: str, port: int, hosts: tuple[str, ...]) -> None:
+def serve(
+    host: str, port: int, hosts: tuple[str, ...], tls_cert: Path | None, tls_key: Path | None
+) -> None:
     """Show the stored runs and the devices in a browser."""
     from farm.cli.terminal import tell, warn, write_text
     from farm.server.app import create_app
-    from farm.server.listening import is_local, listen, server_of, url_of
+    from farm.server.listening import checked_certificate, is_local, listen, server_of, url_of
     from farm.server.sources import Sources
 
+    certificate = checked_certificate(tls_cert, tls_key)
     folder = runs_dir()
     sources = Sources(folder, config=config_at_hand(folder), config_file=config_file())
     with listen(host, port) as listener:
@@ -46,5 +55,5 @@ def serve(host: str, port: int, hosts: tuple[str, ...]) -> None:
         if not is_local(listener):
             warn("Anyone who can reach this port can read every run, with its output.")
         tell(f"Serving {folder}. Ctrl-C ends it.")
-        write_text(f"{url_of(listener)}\n", None)
-        server_of(app).run([listener])
+        write_text(f"{url_of(listener, certificate)}\n", None)
+        server_of(app, certificate).run([listener])

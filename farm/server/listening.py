@@ -1,14 +1,43 @@
 """Opening the port, and answering on it."""
 
 import socket
+import ssl
+from pathlib import Path
 
 import uvicorn
+from msgspec import Struct
 from starlette.types import ASGIApp
 
 from farm.core.errors import UsageError
 from farm.server.guards import is_loopback
 
 _SECONDS_TO_FINISH = 3
+
+
+class Certificate(Struct, frozen=True):
+    """PEM files. With no `key`, it is in the same file."""
+
+    chain: Path
+    key: Path | None = None
+
+
+def checked_certificate(chain: Path | None, key: Path | None) -> Certificate | None:
+    if chain is None:
+        if key:
+            raise UsageError("--tls-key needs --tls-cert.")
+        return None
+
+    def refuse_passphrase() -> str:
+        raise UsageError(f"The key in {key or chain} has a passphrase. Give one that has none.")
+
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain, key, refuse_passphrase)
+    except OSError as error:
+        is_unsound = isinstance(error, ssl.SSLError)
+        why = "that is not a PEM certificate with its own key" if is_unsound else error.strerror
+        files = f"{chain} and {key}" if key else f"{chain} and no --tls-key"
+        raise UsageError(f"Cannot serve TLS with {files}: {why}.") from error
+    return Certificate(chain, key)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,14 +56,15 @@ def is_local(listener: socket.socket) -> bool:
     return is_loopback(listener.getsockname()[0])
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, certificate: Certificate | None = None) -> str:
     host, port, *_ = listener.getsockname()
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if certificate else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-def server_of(app: ASGIApp) -> uvicorn.Server:
+def server_of(app: ASGIApp, certificate: Certificate | None = None) -> uvicorn.Server:
     """Its `run([listener])` answers until a signal comes, or `should_exit` is set."""
     return uvicorn.Server(
         uvicorn.Config(
@@ -43,5 +73,7 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
             access_log=False,
             server_header=False,
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+            ssl_certfile=certificate.chain if certificate else None,
+            ssl_keyfile=certificate.key if certificate else None,
         )
     )
