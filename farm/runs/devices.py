@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from farm.config import Config, Target
 from farm.core.availability import DeviceStatus
 from farm.engine.sharing import ask_devices
-from farm.runs.series import store_of
+from farm.store import Store
 
 RECENT_DAYS = 14
 
@@ -21,7 +21,7 @@ def device_statuses(
     settle: bool = False,
 ) -> list[DeviceStatus]:
     """It takes no lease, and a few seconds at most. Only with `settle` does it write anything."""
-    with store_of(config, state_dir) as store:
+    with Store(state_dir, config=config.name_in(state_dir), read_only=True) as store:
         losses = store.losses(RECENT_DAYS)
     statuses = ask_devices(config.targets if targets is None else targets, state_dir, settle=settle)
     return [replace(it, losses=tuple(losses.get((it.target, it.name), ()))) for it in statuses]

@@ -6,7 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 from starlette.requests import Request
 
+from farm.config import load_config
 from farm.core.availability import DeviceStatus
+from farm.runs.devices import device_statuses
 from farm.store import Store
 
 AskDevices = Callable[[], Sequence[DeviceStatus]]
@@ -15,7 +17,8 @@ AskDevices = Callable[[], Sequence[DeviceStatus]]
 
 class Sources(Struct, frozen=True):
     state_dir: Path
-    devices: AskDevices = tuple
+    devices: AskDevices | None = None
+    """By default those of `config_file`."""
     config: str | None = None
     """The name of the config whose runs a label means."""
     config_file: Path | None = None
@@ -28,6 +31,12 @@ class Sources(Struct, frozen=True):
             config_file=self.config_file,
             read_only=True,
         )
+
+    def configured_devices(self) -> Sequence[DeviceStatus]:
+        """The config is read each time, so a new board shows without a restart."""
+        if self.config_file is None:
+            return []
+        return device_statuses(load_config(self.config_file), self.state_dir)
 
 
 def sources_of(request: Request) -> Sources:
