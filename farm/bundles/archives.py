@@ -31,7 +31,7 @@ def unpack(archive: Path, signature: Signature, rules: Rules) -> list[Entry]:
         entries = _store_members(archive, store, rules)
         if Signature.of(archive.stat()) != signature:
             raise changed(archive)
-        _write_index(store, entries)
+        write_index(store, entries)
 
     try:
         store = cached_folder(f"archives/{digest[:32]}", fill)
@@ -41,7 +41,7 @@ def unpack(archive: Path, signature: Signature, rules: Rules) -> list[Entry]:
             f"{archive} cannot be unpacked into farm's cache: {error}. Make room there.",
         ) from error
     try:
-        return _read_index(store)
+        return read_index(store)
     except (OSError, ValueError) as error:
         raise BundleFault(
             "bundle-invalid", f"The unpacked copy of {archive} is damaged. Delete {store}."
@@ -102,7 +102,7 @@ def _store(archive: tarfile.TarFile, member: tarfile.TarInfo, store: Path) -> Co
     return Content(blob, blob.name, Signature.of(blob.stat()))
 
 
-def _write_index(store: Path, entries: Iterable[Entry]) -> None:
+def write_index(store: Path, entries: Iterable[Entry]) -> None:
     rows: list[list[object]] = []
     for entry in entries:
         match entry:
@@ -115,7 +115,7 @@ def _write_index(store: Path, entries: Iterable[Entry]) -> None:
     (store / _INDEX).write_text(json.dumps(rows))
 
 
-def _read_index(store: Path) -> list[Entry]:
+def read_index(store: Path) -> list[Entry]:
     entries: list[Entry] = []
     for row in json.loads((store / _INDEX).read_bytes()):
         match row:

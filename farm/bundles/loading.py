@@ -22,12 +22,15 @@ def load_bundle(path: Path) -> Bundle:
     except OSError as error:
         raise unreadable(path, error) from error
     if stat.S_ISDIR(status.st_mode):
-        bundle = _assemble(scan({"": path}, rules), rules)
-    elif stat.S_ISREG(status.st_mode):
-        bundle = _assemble(unpack(path.absolute(), Signature.of(status), rules), rules)
-    else:
-        raise rules.special_file(path.name)
+        return sound_bundle(scan({"": path}, rules), rules)
+    if stat.S_ISREG(status.st_mode):
+        return sound_bundle(unpack(path.absolute(), Signature.of(status), rules), rules)
+    raise rules.special_file(path.name)
 
+
+def sound_bundle(entries: Iterable[Entry], rules: Rules) -> Bundle:
+    """Raises BundleFault if a device would not load the libraries that it holds."""
+    bundle = _assemble(entries, rules)
     # Whatever a device has at such a path would be tested under this bundle's hash.
     for link in bundle.foreign_libraries:
         raise rules.refusal(

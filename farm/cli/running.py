@@ -78,7 +78,8 @@ def print_plan(plan: Plan) -> None:
     page = stdout_page()
     for target, workloads in groupby(plan.workloads, lambda workload: workload.target):
         devices = ", ".join(device.name for device in target.devices)
-        page.line(f"{target.name} ({target.platform}, {target.transport}: {devices})", "bold")
+        way = f"{target.transport}: {devices}" if target.transport else f"worker {target.worker}"
+        page.line(f"{target.name} ({target.platform}, {way})", "bold")
         for workload in workloads:
             backends = ", ".join(
                 cell.backend + " (skipped)" * bool(workload.skip_reason(cell))

@@ -16,11 +16,11 @@ def targets() -> None:
     rows = [("TARGET", "TRANSPORT", "PLATFORM", "TFLITE", "BACKENDS", "DEVICES")] + [
         (
             target.name,
-            target.transport,
+            target.transport or f"worker {target.worker}",
             target.platform,
             ",".join(target.tflite),
             ",".join(target.backends) or "-",
-            ",".join(device.name for device in target.devices)
+            (",".join(device.name for device in target.devices) or "-")
             + f" ({target.slots} slots)" * (target.slots > 1),
         )
         for target in config.targets

@@ -133,6 +133,7 @@ def _deployed_device(
     from farm.core.cells import COMMON, Cell
     from farm.engine.deployed_device import deployed_device
     from farm.engine.leasing import RunContext
+    from farm.engine.planning import require_transports
     from farm.runs.other_bundle import with_bundle_path
     from farm.targets.leases import Holder
 
@@ -149,6 +150,7 @@ def _deployed_device(
         _one("backend", backend or COMMON, [*chosen.backends, COMMON]),
         _variant(config, axes),
     )
+    require_transports(config, [cell])
     spec = specs[_one("device", device or chosen.devices[0].name, [*specs])]
     context = RunContext(config, state_dir(), Holder.here(purpose), wait)
     siblings = [] if device else chosen.devices[1:]

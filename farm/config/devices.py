@@ -15,9 +15,13 @@ _SPECS: dict[Transport, type[DeviceSpec]] = {
     Transport.ADB: AdbSpec,
     Transport.DOCKER: DockerSpec,
 }
+_OF_THE_WORKER = ("devices", "slots", "launcher", "reconnect", "preflight")
 
 
 def resolve_devices(name: str, target: TargetSection, place: Place) -> tuple[DeviceSpec, ...]:
+    if not target.transport:
+        _refuse_access(target, place)
+        return ()
     shared = _access(target, target.transport, place)
     if not target.devices:
         return (_spec(target.transport, shared, name, place),)
@@ -41,6 +45,18 @@ def resolve_devices(name: str, target: TargetSection, place: Place) -> tuple[Dev
             raise here.error(f"two devices are called {device.name!r}. Give each its own `name`.")
         devices.append(device)
     return tuple(devices)
+
+
+def _refuse_access(target: TargetSection, place: Place) -> None:
+    """Without a transport, a target only stands for the one in its worker's config."""
+    if not target.worker:
+        raise place.error("the key `transport` is missing. Add it.")
+    for key in (*AccessSection.model_fields, *_OF_THE_WORKER):
+        if key in target.model_fields_set:
+            raise (place / key).error(
+                f"with no `transport`, this is for the config of the worker {target.worker} to "
+                "say. Move it there, or add `transport` for local runs."
+            )
 
 
 def _access(section: AccessSection, transport: Transport, place: Place) -> dict[str, Any]:

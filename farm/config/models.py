@@ -16,6 +16,10 @@ class ModelSource(Struct, frozen=True):
     name: str
     path: Path
     """A .tflite file, or a folder with a model.yaml."""
+    received: tuple[Path, ...] | None = None
+    """For one from another host, the files that are read in place of those that it names."""
+    refusal: str | None = None
+    """Why that host could not read it."""
 
 
 def is_model_file(path: Path) -> bool:

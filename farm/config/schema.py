@@ -89,7 +89,8 @@ class DeviceSection(AccessSection):
 
 
 class TargetSection(AccessSection):
-    transport: Annotated[Transport, from_text(_transport)]
+    worker: Name | None = None
+    transport: Annotated[Transport, from_text(_transport)] | None = None
     platform: PlatformName
     backends: Annotated[Many[Label], DISTINCT]
     tflite: Versions | None = None

@@ -88,11 +88,14 @@ class BundleSpec(Struct, frozen=True, kw_only=True):
 
 class Target(Struct, frozen=True, kw_only=True):
     name: str
-    transport: Transport
+    transport: Transport | None
+    """None, with no devices, where only its worker knows how to reach it."""
     platform: Platform
     backends: tuple[str, ...]
     tflite: tuple[str, ...]
     devices: tuple[DeviceSpec, ...]
+    worker: str | None = None
+    """Who runs it in a run through a server."""
     bundle: BundleSpec | None = None
     build: BuildSpec | None = None
     slots: int = 1

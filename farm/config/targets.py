@@ -27,6 +27,7 @@ def resolve_targets(
             targets.append(
                 Target(
                     name=name,
+                    worker=section.worker,
                     transport=section.transport,
                     platform=section.platform,
                     backends=_backends(section, spellings),

@@ -175,4 +175,5 @@ ShellCommand = Annotated[
 CommandText = Annotated[str, placeholders("{bundle}")]
 Runtime = Annotated[Name, placeholders("{bundle}", "{tflite}", axes=True)]
 _EnvValue = Annotated[str, placeholders("{bundle}", axes=True)]
-Env = Annotated[dict[Annotated[str, AfterValidator(_env_name)], _EnvValue], BLANK_IS_EMPTY]
+EnvName = Annotated[str, AfterValidator(_env_name)]
+Env = Annotated[dict[EnvName, _EnvValue], BLANK_IS_EMPTY]

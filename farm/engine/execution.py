@@ -24,7 +24,7 @@ from farm.engine.messages import (
     Refused,
     Release,
 )
-from farm.engine.planning import Plan, make_plan
+from farm.engine.planning import Plan, make_plan, require_transports
 from farm.engine.request import Request
 from farm.engine.scheduling.scheduler import Scheduler
 from farm.engine.workers.device_worker import DeviceWorker
@@ -54,6 +54,7 @@ def execute(request: Request, emit: Listener, stop: Stop | None = None) -> None:
     However it ends, nothing of the run's is left running on a device that still answers.
     """
     deadline = monotonic() + (inf if request.deadline is None else request.deadline)
+    require_transports(request.config, request.cells)
     plan = make_plan(request)
     workers = _Workers(plan, f"run {request.run_id}" if request.run_id else "listing cases")
     is_done = False
@@ -70,6 +71,7 @@ class Repeater:
     """
 
     def __init__(self, request: Request, purpose: str) -> None:
+        require_transports(request.config, request.cells)
         self._plan = make_plan(request)
         self._purpose = purpose
         self._workers = _KeptWorkers(self._plan, purpose)

@@ -1,8 +1,8 @@
 """The cells and workloads that a config and a selection ask for. No device is touched."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
+from farm.bundles.kept import load_kept
 from farm.config import Config, Target
 from farm.config.axes import axis_named
 from farm.core.cells import Cell
@@ -65,7 +66,7 @@ def narrowed(config: Config, selection: Selection) -> Selection:
     if not selection.devices:
         return selection
     targets = [each for each in config.targets if matches(selection.targets, each.name)]
-    kept = tuple(each.name for each in targets if with_devices(each, selection).devices)
+    kept = tuple(each.name for each in targets if may_have_device(each, selection))
     if not kept:
         fallback = "No selected target has that device. See `farm targets`."
         raise UsageError(" ".join(_unmatched_globs(config, selection)) or fallback)
@@ -80,6 +81,22 @@ def with_devices(target: Target, selection: Selection) -> Target:
     """With only those that are selected."""
     devices = tuple(each for each in target.devices if matches(selection.devices, each.name))
     return replace(target, devices=devices)
+
+
+def may_have_device(target: Target, selection: Selection) -> bool:
+    """Only its worker knows the devices of a target that has no transport."""
+    return not target.transport or bool(with_devices(target, selection).devices)
+
+
+def require_transports(config: Config, cells: Iterable[Cell]) -> None:
+    """Raises UsageError if only a worker can reach one of their targets."""
+    names = {cell.target for cell in cells}
+    for target in config.targets:
+        if target.name in names and not target.transport:
+            raise UsageError(
+                f"Only the worker {target.worker} can reach {target.name}. Run it with --server, "
+                "choose others with --target, or give it a `transport`."
+            )
 
 
 def select_cells(config: Config, selection: Selection) -> list[Cell]:
@@ -121,7 +138,10 @@ def _selected_models(request: Request) -> "SelectedModels | None":
     # NumPy and TFLite's schema are slow to import.
     from farm.engine.workloads.models import SelectedModels
 
-    return SelectedModels(sources, request.earlier_speeds, request.run_id or "")
+    speeds, run_id = request.earlier_speeds, request.run_id or ""
+    if request.received is None:
+        return SelectedModels(sources, speeds, run_id)
+    return SelectedModels(sources, speeds, run_id, lambda old: load_kept(old.hash, old.path))
 
 
 def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[Workload]:
@@ -130,13 +150,15 @@ def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[
     for cell in filter(set(config.cells).__contains__, request.cells):
         columns.setdefault(cell.common, []).append(cell)
     failed_builds = {each.path: each for each in request.failed_builds}
+    received = {e.path: partial(load_kept, e.hash, e.origin) for e in request.received or ()}
     loaders: dict[Path, _BundleLoader] = {}
     targets = {target.name: with_devices(target, selection) for target in config.targets}
     for column, cells in columns.items():
         target, tflite, bundle = targets[column.target], column.tflite, None
         if target.bundle:
             path = target.bundle.path_for(target.platform, tflite, column.variant)
-            bundle = loaders.setdefault(path, _BundleLoader(path, failed_builds.get(path)))
+            load = received.get(path) or partial(load_bundle, path)
+            bundle = loaders.setdefault(path, _BundleLoader(load, failed_builds.get(path)))
             tests = binary_names(target.bundle.tests) if selection.wants_tests else {}
             for test, binary in tests.items():
                 yield BinaryWorkload(config, selection, target, tflite, cells, test, binary, bundle)
@@ -148,12 +170,13 @@ def _unmatched_globs(config: Config, selection: Selection) -> Iterator[str]:
     cells = config.cells
     by_axis = globs_by_axis([each.lower() for each in selection.axes])
     devices = [device.name for target in config.targets for device in target.devices]
+    knows_devices = all(target.transport for target in config.targets)
     for what, globs, names in (
         ("target", selection.targets, [cell.target for cell in cells]),
         ("TFLite version", selection.tflite, [cell.tflite for cell in cells]),
         ("backend", selection.backends, [cell.backend for cell in cells]),
         *((axis, by_axis.get(axis.lower(), ()), values) for axis, values in config.axes),
-        ("device", selection.devices, devices),
+        ("device", selection.devices if knows_devices else (), devices),
         ("model", selection.models, [model.name for model in config.models]),
     ):
         for glob in globs:
@@ -165,8 +188,8 @@ def _unmatched_globs(config: Config, selection: Selection) -> Iterator[str]:
 class _BundleLoader:
     """Reads a bundle once a run, so that every device tests the same one."""
 
-    def __init__(self, path: Path, failed_build: FailedBuild | None) -> None:
-        self._path = path
+    def __init__(self, load: Callable[[], Bundle], failed_build: FailedBuild | None) -> None:
+        self._load = load
         self._failed_build = failed_build
         self._lock = threading.Lock()
         self._bundle: Bundle | None = None
@@ -175,5 +198,5 @@ class _BundleLoader:
         if self._failed_build:
             raise Fault(self._failed_build.cause, self._failed_build.message)
         with self._lock:
-            self._bundle = self._bundle or load_bundle(self._path)
+            self._bundle = self._bundle or self._load()
             return self._bundle

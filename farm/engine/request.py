@@ -37,6 +37,14 @@ class FailedBuild(Struct, frozen=True):
     message: str
 
 
+class ReceivedBundle(Struct, frozen=True):
+    """It came from another host, where it lay at `origin`, and stands for the one at `path`."""
+
+    path: Path
+    hash: str
+    origin: str
+
+
 class Request(Struct, frozen=True, kw_only=True):
     config: Config
     selection: Selection
@@ -49,6 +57,8 @@ class Request(Struct, frozen=True, kw_only=True):
     earlier_speeds: tuple[EarlierSpeeds, ...] = ()
     """What each model's latency is compared with."""
     failed_builds: tuple[FailedBuild, ...] = ()
+    received: tuple[ReceivedBundle, ...] | None = None
+    """Set for another host's request. The paths in `earlier_speeds` are then never opened."""
     only_lists: bool = False
     """Its cases are planned, and none runs."""
     revision: str | None = None

@@ -7,17 +7,28 @@ from msgspec.structs import replace
 from farm.analysis.diff import as_past
 from farm.analysis.setbacks import flag_setbacks
 from farm.config import default_name
+from farm.core.criteria import Criteria
 from farm.core.errors import Fault
 from farm.core.events import CaseFinished, Event, Heartbeat, Listener
 from farm.core.results import SETBACKS, Flag
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Request, Stop, execute
+from farm.engine.planning import require_transports
 from farm.engine.request import Durations
 from farm.runs.gating import answer_gate, load_baseline
 from farm.runs.reruns import binaries_of
 from farm.runs.series import new_history_warning, store_of
 from farm.runs.speeds import earlier_speeds
 from farm.store import Recorder, Store, StoreError
+
+
+def criteria_to_store(request: Request) -> Criteria:
+    """Those of a new run."""
+    return replace(
+        request.config.criteria,
+        binaries=binaries_of(request),
+        config_file=default_name(request.config.path, request.state_dir),
+    )
 
 
 class RecordedRun:
@@ -45,6 +56,7 @@ class RecordedRun:
     def run_in(self, store: Store, listener: Listener) -> Run:
         """For a caller that goes on to read the store."""
         request = self._request
+        require_transports(request.config, request.cells)
         baseline = self._baseline = load_baseline(request.config.criteria, store)
         label = store.load(request.run_id).label if request.run_id else self._label
         spared = baseline.id if baseline else None
@@ -54,11 +66,7 @@ class RecordedRun:
         else:
             if warning := new_history_warning(request.config, store, request.state_dir):
                 logging.getLogger(__name__).warning("%s", warning)
-            criteria = replace(
-                request.config.criteria,
-                binaries=binaries_of(request),
-                config_file=default_name(request.config.path, request.state_dir),
-            )
+            criteria = criteria_to_store(request)
             recorder = store.begin(
                 request.selection, request.cells, criteria, label, revision=request.revision
             )

@@ -13,7 +13,7 @@ from farm.core.history import reaches
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
 from farm.engine import Request, make_plan
-from farm.engine.planning import narrowed, with_backends, with_devices
+from farm.engine.planning import may_have_device, narrowed, with_backends
 from farm.engine.request import Pick
 from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.workloads.binaries import binary_names
@@ -48,7 +48,7 @@ def request_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Reques
     for cell in set(cells) - set(config.cells):
         raise _changed(run, f"{cell} is no longer in the config")
     for name in {cell.target for cell in cells}:
-        if not with_devices(config.target(name), run.selection).devices:
+        if not may_have_device(config.target(name), run.selection):
             raise _changed(run, f"{name} no longer has a device that --device chose")
     if run.criteria.bundle_path:
         folder, pattern = run.criteria.bundle_path

@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from farm.bundles import Bundle
+from farm.bundles import Bundle, load_bundle
 from farm.bundles.record import provenance
 from farm.config import Config, ModelSource, Target
 from farm.config.delegates import BUILT_IN_DELEGATES
@@ -50,9 +51,11 @@ class SelectedModels:
         sources: Sequence[ModelSource],
         earlier: Sequence[EarlierSpeeds] = (),
         run_id: str = "",
+        load_earlier: Callable[[TimedBundle], Bundle] = lambda old: load_bundle(Path(old.path)),
     ) -> None:
         self.cases = {Case.named(Kind.MODEL, source.name): source for source in sources}
         self.earlier = {(each.cell, each.case_id): each for each in earlier}
+        self.load_earlier = load_earlier
         self.run_id = run_id
 
     @cached_property
@@ -199,11 +202,13 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
             return library
         return None
 
-    def timed_bundle(self, cell: Cell) -> TimedBundle | None:
+    def timed_bundle(self) -> TimedBundle | None:
         if not self.bundle:
             return None
-        bundle, path = self.bundle(), str(self.config.bundle_path(cell))
-        return TimedBundle(bundle.hash, path, bundle.library_dirs, self._delegate_library())
+        bundle = self.bundle()
+        return TimedBundle(
+            bundle.hash, bundle.origin, bundle.library_dirs, self._delegate_library()
+        )
 
     def interpreter_kind(self, runtime: str | None) -> str:
         return type(self._sources[runtime]).__name__
@@ -366,8 +371,9 @@ class ModelRunner(Struct, frozen=True):
             run=selected.run_id,
             model=selected.models[case],
             setup=self._setup(cell, case),
-            bundle=self.workload.timed_bundle(cell),
+            bundle=self.workload.timed_bundle(),
             earlier=selected.earlier.get((cell, case.id)),
+            load_earlier=selected.load_earlier,
             device=self.device,
             executor=executor,
             budget=self.workload.config.settings(cell, case).timing,

@@ -4,7 +4,6 @@ import posixpath
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 
 from farm.analysis.estimates import MOST_ROUNDS, ROUNDS_TO_CONFIRM, compare_in_turn
 from farm.analysis.slowdowns import Precedent, level_after, precedents
-from farm.bundles import load_bundle
+from farm.bundles import Bundle
 from farm.core.errors import BundleFault, DeviceFault, RuntimeFault
 from farm.core.speed import Comparison, EarlierSpeeds, Finding, Measurement, Speed, TimedBundle, Way
 from farm.core.timing import reference_timing_of, timing_of
@@ -38,6 +37,7 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
     setup: str
     bundle: TimedBundle | None
     earlier: EarlierSpeeds | None
+    load_earlier: Callable[[TimedBundle], Bundle]
     device: LeasedDevice
     executor: DeviceExecutor
     budget: float
@@ -131,7 +131,7 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
             return root
         try:
             with suppress(BundleFault):
-                if (bundle := load_bundle(Path(old.path))).hash == old.hash:
+                if (bundle := self.load_earlier(old)).hash == old.hash:
                     return self.device.deploy(shell, bundle, "the earlier bundle").root
         except DeviceFault as fault:
             if fault.cause != "disk-full":

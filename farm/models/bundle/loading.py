@@ -65,14 +65,45 @@ class ModelBundle(Struct, frozen=True, eq=False):
 
 def load_model(source: ModelSource) -> ModelBundle:
     """Raises InvalidModel, which names the file, and the line where model.yaml is at fault."""
+    if source.refusal is not None:
+        raise InvalidModel(source.refusal)
     try:
-        if is_model_file(source.path):
-            return _load(source.name, source.path, Manifest(), Place(source.path, Node({}, 0)))
-        top = open_document(source.path / MANIFEST, may_be_empty=True)
-        manifest = validate(top, Manifest)
-        return _load(source.name, manifest.model or _only_model(top), manifest, top)
+        return _load(source.name, *_described(source))
     except ConfigError as error:
         raise InvalidModel(str(error)) from None
+
+
+def files_of(source: ModelSource) -> tuple[Path | None, list[Path]]:
+    """Its model.yaml, and the files to be `received` elsewhere. Raises as `load_model` does."""
+    load_model(source)
+    model, manifest, top = _described(source)
+    files = [model]
+
+    def note(file: Path) -> Path:
+        files.append(file)
+        return file
+
+    manifest.with_files(note)
+    return None if is_model_file(source.path) else top.file, files
+
+
+def _described(source: ModelSource) -> tuple[Path, Manifest, Place]:
+    """The .tflite file, and the rest of its manifest."""
+    if is_model_file(source.path):
+        return source.path, Manifest(), Place(source.path, Node({}, 0))
+    top = open_document(source.path / MANIFEST, may_be_empty=True)
+    manifest = validate(top, Manifest)
+    rest = manifest.model_copy(update={"model": None})
+    if source.received is None:
+        return manifest.model or _only_model(top), rest, top
+    received = iter(source.received)
+
+    def take(_: Path) -> Path:
+        if not (file := next(received, None)):
+            raise top.error("it names more files than came with it.")
+        return file
+
+    return take(source.path), rest.with_files(take), top
 
 
 class _Entry(Struct, Generic[S], frozen=True):

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
-from typing import Annotated, Self, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -98,3 +99,21 @@ class Manifest(Section):
     delegate_options: DelegateOptions = Field(default_factory=dict)
     tolerance: WrittenTolerance | None = None
     min_delegated: Annotated[float, from_text(_share)] = 0.0
+
+    def with_files(self, replace: Callable[[Path], Path]) -> Self:
+        """`replace` gets every path, under whatever key, and always in the same order."""
+
+        def visit(value: Any) -> Any:
+            match value:
+                case Path():
+                    return replace(value)
+                case Section():
+                    return value.model_copy(update={key: visit(each) for key, each in value})
+                case dict():
+                    return {key: visit(each) for key, each in value.items()}
+                case tuple():
+                    return tuple(map(visit, value))
+            return value
+
+        changed: Self = visit(self)
+        return changed
