@@ -26,6 +26,7 @@ def as_baseline(run: Run, pasts: Mapping[Cell, Past]) -> Baseline:
         run.revision,
         flaky=frozenset((each.cell, each.case.id) for each in flaky),
         unlucky=frozenset((each.cell, each.case.id) for each in unlucky),
+        started=run.started,
     )
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from farm.cli.options import axis_option, place_options
 from farm.cli.places import optional_config, runs_dir
@@ -17,9 +18,9 @@ def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 
 
 @click.command("import")
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=LOG)
-@click.option("--target", required=True, metavar="NAME", callback=_name, help="Where it ran.")
-@click.option("--tflite", required=True, metavar="VERSION", callback=_name, help="On which TFLite.")
+@click.argument("logs", metavar="RUN.json... | LOG...", nargs=-1, required=True, type=LOG)
+@click.option("--target", metavar="NAME", callback=_name, help="Where the logs were made.")
+@click.option("--tflite", metavar="VERSION", callback=_name, help="On which TFLite.")
 @axis_option("NAME=VALUE", "With which value of an axis.")
 @click.option(
     "--run", "name", metavar="NAME", callback=_name, help="The run to make, or to add the logs to."
@@ -43,8 +44,8 @@ def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 @place_options
 def import_(
     logs: tuple[Path, ...],
-    target: str,
-    tflite: str,
+    target: str | None,
+    tflite: str | None,
     axes: tuple[str, ...],
     name: str | None,
     label: str | None,
@@ -52,7 +53,16 @@ def import_(
     backend: str | None,
     binary: str,
 ) -> None:
-    """Store doctest or GoogleTest logs as a run. A LOG of - is standard input."""
+    """Store runs from their JSON reports, or doctest or GoogleTest logs as a run.
+
+    Logs need --target and --tflite. A report takes no option but --config and --state.
+    A file of - is standard input.
+    """
+    if target is None or tflite is None:
+        _refuse_options_of_logs(missing="--target" if target is None else "--tflite")
+        _import_reports(logs)
+        return
+
     from farm.analysis.logged import Origin
     from farm.cli.terminal import stdout, warn
     from farm.config.axes import logged_variant
@@ -79,3 +89,45 @@ def import_(
     for warning in warnings:
         warn(warning)
     print_report(run, stdout())
+
+
+def _refuse_options_of_logs(missing: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and option.name not in ("logs", "config", "state"):
+            raise click.UsageError(
+                f"Missing option '{missing}', which logs need. "
+                f"For a JSON report, leave out {option.opts[0]}."
+            )
+
+
+def _import_reports(files: tuple[Path, ...]) -> None:
+    from farm.cli.terminal import stdout, warn
+    from farm.reports.text import one_line
+    from farm.runs.report_import import runs_in
+    from farm.store import Effect, Store
+
+    effects = {
+        Effect.ADDED: "imported",
+        Effect.UPDATED: "updated",
+        Effect.ALREADY_STORED: "already stored",
+        Effect.OUTDATED: "already stored, in a later state",
+    }
+    config, folder = optional_config(), runs_dir(create=True)
+    runs = sorted(runs_in(files, config, folder), key=lambda run: run.started)
+    with Store(folder) as store:
+        arrivals = store.add_runs(runs)
+    console = stdout()
+    for run, arrival in zip(runs, arrivals, strict=True):
+        label = f" ({run.label})" if run.label else ""
+        renamed = f" as {arrival.run_id}, since its id was taken" * (arrival.run_id != run.id)
+        line = f"Run {run.id}{label}, exit status {run.exit_code}: {effects[arrival.effect]}"
+        console.out(one_line(f"{line}{renamed}.", console.encoding), highlight=False)
+    if config:
+        ours = config.name_in(folder)
+        for name in dict.fromkeys(run.config for run in runs if run.config != ours):
+            warn(
+                f"Runs of the config {name!r} have a history apart from that of {ours!r}. "
+                "If they are of one lab, give both configs the same `name`."
+            )

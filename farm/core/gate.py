@@ -1,5 +1,6 @@
 """A gate's baseline and its answer. Both are stored with the run, so the answer never changes."""
 
+from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
@@ -20,6 +21,8 @@ class Baseline(Struct, frozen=True):
     """The cases that its history shows as flaky, each as a cell and a case's id."""
     unlucky: frozenset[tuple[Cell, str]] = frozenset()
     """Those of them that failed in it just after a pass, and so perhaps by chance."""
+    started: datetime | None = None
+    """It tells the run from one of another state folder that has the same id."""
 
 
 class Answer(StrEnum):

@@ -17,6 +17,7 @@ from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_json
 from farm.reports.content.answers import fallback_count
 from farm.reports.content.causes import CauseEntry, causes_of
+from farm.reports.json_record import checksum_of, record_json
 
 SCHEMA = 1
 
@@ -42,7 +43,9 @@ def render(run: Run) -> str:
         "causes": [_cause(cause) for cause in causes_of(run)],
         "stale": [_stale(stale) for stale in stale_expectations(run)],
         "speed": [_speed(each, speed) for each in run.results if (speed := speed_of(each))],
+        "record": _finite(record_json(run)),
     }
+    document["checksum"] = checksum_of(document)
     members = ",\n".join(f'  "{key}": {_member(value)}' for key, value in document.items())
     return f"{{\n{members}\n}}\n"
 

@@ -8,7 +8,7 @@ from farm.analysis.diff import Diff, diff_runs
 from farm.analysis.gate import as_baseline, decide_gate
 from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
-from farm.core.gate import Gate
+from farm.core.gate import Baseline, Gate
 from farm.core.runs import Run
 from farm.store import Store
 
@@ -37,11 +37,22 @@ def load_baseline(criteria: Criteria, store: Store) -> Run | None:
     """None if the run is no gate. Raises UsageError if its baseline has gone."""
     if not criteria.baseline:
         return None
-    if not store.has(criteria.baseline.run):
-        raise UsageError(
-            f"The baseline, run {criteria.baseline.run}, is no longer stored. Start a new run."
-        )
-    return store.load(criteria.baseline.run)
+    wanted = criteria.baseline
+    # For a gate that was imported, the id may belong to another job of the same second.
+    second = "-".join(wanted.run.split("-")[:2])
+    others = [each.id for each in store.entries() if each.id.startswith(second)]
+    for run_id in filter(store.has, dict.fromkeys([wanted.run, *others])):
+        run = store.load(run_id)
+        if run.started == wanted.started or (run_id == wanted.run and _goes_by_id(wanted, run)):
+            return run
+    raise UsageError(
+        f"The baseline, run {wanted.run}, is no longer stored. Import its JSON, or start a new run."
+    )
+
+
+def _goes_by_id(wanted: Baseline, run: Run) -> bool:
+    """A run from logs starts anew with each log, and an old report has only the second."""
+    return wanted.started is None or run.imported or not run.started.microsecond
 
 
 def answer_gate(run_id: str, baseline_id: str, store: Store) -> Gate:

@@ -1,7 +1,9 @@
 """From log files to a stored run."""
 
+import re
 import sys
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,22 +22,26 @@ from farm.suites.logs import clean_lines, read_runs
 LARGEST_LOG = 64_000_000
 STDIN = Path("-")
 
+_A_REPORT = re.compile(r'\W*\{\s*"schema":')
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
 def read_log(file: Path) -> bytes:
+    return read_input(file, LARGEST_LOG, "a log. Cut it down to the test run.")
+
+
+def read_input(file: Path, limit: int, limit_is_for: str) -> bytes:
     try:
         if file == STDIN:
-            log = sys.stdin.buffer.read(LARGEST_LOG + 1)
+            log = sys.stdin.buffer.read(limit + 1)
         else:
             with file.open("rb") as stream:
-                log = stream.read(LARGEST_LOG + 1)
+                log = stream.read(limit + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {name_of(file)}: {error.strerror}.") from error
-    if len(log) > LARGEST_LOG:
+    if len(log) > limit:
         raise UsageError(
-            f"{name_of(file)} is larger than {LARGEST_LOG // 10**6} MB, the limit for a log. "
-            "Cut it down to the test run."
+            f"{name_of(file)} is larger than {limit // 10**6} MB, the limit for {limit_is_for}"
         )
     if log.startswith(_PACKED):
         raise UsageError(f"{name_of(file)} is compressed. Unpack it first.")
@@ -73,6 +79,10 @@ def import_logs(
 
 def _processes_in(file: Path, origin: Origin) -> list[Imported]:
     log = read_log(file)
+    if _A_REPORT.match("".join(islice(clean_lines(log[:200]), 4))):  # Its outputs look like a log.
+        raise UsageError(
+            f"{name_of(file)} is a JSON report of farm's. Import it without --target and --tflite."
+        )
     processes = [cells_of(run, origin) for run in read_runs(clean_lines(log))]
     if not any(process.cells for process in processes):
         raise UsageError(f"{name_of(file)} {_why_not(file, log, started=bool(processes))}")

@@ -1,7 +1,8 @@
 """Runs, kept in SQLite as their events arrive."""
 
+from farm.store.arrivals import Effect
 from farm.store.errors import StoreError
 from farm.store.recorder import Recorder
 from farm.store.store import Store
 
-__all__ = ["Recorder", "Store", "StoreError"]
+__all__ = ["Effect", "Recorder", "Store", "StoreError"]

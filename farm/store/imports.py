@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
-from farm.core.events import CaseFinished, ProblemFound
+from farm.core.events import CaseFinished, CellObserved, IncidentNoted, ProblemFound
 from farm.core.results import Problem
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
@@ -51,6 +51,18 @@ def write_import(
         (stored.config if stored else None) or config,
         revision or (stored.revision if stored else None),
     )
+    write_contents(database, run_key, cells, problems)
+    return run_id
+
+
+def write_contents(
+    database: Database,
+    run_key: int,
+    cells: Sequence[CellRecord],
+    problems: Sequence[Problem],
+    incidents: Sequence[Problem] = (),
+) -> None:
+    """All that a run holds, at once."""
     writer = Writer(database, run_key)
     for record in cells:
         database.execute(
@@ -62,11 +74,13 @@ def write_import(
             run_key,
             writer.cell_key(record.cell),
         )
-        for result in record.results:
+        writer.write(CellObserved(record.cell, record.bundle, record.observed))
+        for result in (*record.results, *record.unseen_exits):
             writer.write(CaseFinished(result))
     for problem in problems:
         writer.write(ProblemFound(problem))
-    return run_id
+    for incident in incidents:
+        writer.write(IncidentNoted(incident))
 
 
 def _imported_run(database: Database, run_id: str) -> Run | None:

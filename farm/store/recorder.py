@@ -29,7 +29,9 @@ class Recorder:
         self._clock = clock
         self._pending: list[Event] = []
         with database.transaction("read"):
-            [[self._run_key]] = database.execute("SELECT run_key FROM runs WHERE id = ?", run_id)
+            [[self._run_key, self._started]] = database.execute(
+                "SELECT run_key, started FROM runs WHERE id = ?", run_id
+            )
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, DeviceBusy):
@@ -64,12 +66,14 @@ class Recorder:
     def _commit(self, write: Callable[[], object]) -> None:
         try:
             with self._database.transaction("write"):
-                ours = "SELECT 1 FROM runs WHERE run_key = ? AND id = ?"
-                if not self._database.execute(ours, self._run_key, self.run_id):
+                # The key changes when an earlier run is imported.
+                ours = "SELECT run_key FROM runs WHERE id = ? AND started = ?"
+                if not (rows := self._database.execute(ours, self.run_id, self._started)):
                     raise StoreError(
                         f"Run {self.run_id} has gone from the store, which something else has "
                         "overwritten. Start a new run."
                     )
+                [[self._run_key]] = rows
                 write()
         except StoreError as error:
             if not self._claim.give_back_room():

@@ -19,6 +19,7 @@ from farm.core.gate import Gate
 from farm.core.history import Past, RunSummary, Sighting
 from farm.core.runs import Run
 from farm.core.selection import Selection
+from farm.store.arrivals import Arrival, write_arrival
 from farm.store.claims import Claim, is_claimed, live_runs
 from farm.store.columns import DAMAGE
 from farm.store.database import Database
@@ -188,6 +189,15 @@ class Store:
             return write_import(
                 database, name, label, criteria, self._clock(), extend, self._config, revision
             )
+
+    def add_runs(self, runs: Sequence[Run]) -> list[Arrival]:
+        """Store whole runs that were made elsewhere: all of them, or none."""
+        with explained(self._file):
+            prepare_folder(self._file.parent)
+        database = self._open()
+        with database.transaction("write"):
+            live = live_runs(self._file)
+            return [write_arrival(database, run, live) for run in runs]
 
     def load(self, name: str | None = None) -> Run:
         """The run with this id, else the last with this label, else the one whose id starts so.
