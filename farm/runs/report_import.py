@@ -30,7 +30,8 @@ def _run_in(file: Path) -> Run:
     for result in run.results:
         try:
             load_details(json.dumps(result.details))
-            for each in (result, *result.attempts):
+            load_seconds(result.seconds)
+            for each in result.attempts:
                 load_seconds(each.seconds)
         except DAMAGE as error:
             raise UsageError(
