@@ -1,11 +1,10 @@
 """`farm devices`, `reserve`, `release`, `disable` and `enable`."""
 
-import json
 from typing import TYPE_CHECKING
 
 import click
 
-from farm.cli.options import glob_option, place_options, seconds_until
+from farm.cli.options import format_option, glob_option, place_options, seconds_until
 from farm.cli.places import chosen_config, chosen_targets, state_dir
 from farm.core.errors import UsageError
 
@@ -17,21 +16,20 @@ _REASON = click.option("--reason", metavar="TEXT", help="What the others are tol
 
 @click.command()
 @glob_option("--target", "globs", "targets")
-@click.option(
-    "--format", "layout", type=click.Choice(["text", "json"]), default="text", show_default=True
-)
+@format_option("text", "json")
 @place_options
-def devices(globs: tuple[str, ...], layout: str) -> None:
+def devices(globs: tuple[str, ...], format: str) -> None:
     """Show who has each device, since when and why, and its recent losses."""
     from farm.cli.terminal import stdout_page, write_text
     from farm.core.availability import statuses_as_json
+    from farm.reports.ci_commands import inert_json
     from farm.reports.devices import print_devices
     from farm.runs.devices import RECENT_DAYS, device_statuses
 
     config = chosen_config()
     statuses = device_statuses(config, state_dir(), chosen_targets(config, globs), settle=True)
-    if layout == "json":
-        write_text(json.dumps(statuses_as_json(statuses), indent=2) + "\n", None)
+    if format == "json":
+        write_text(inert_json(statuses_as_json(statuses), indent=2) + "\n", None)
     else:
         print_devices(statuses, RECENT_DAYS, stdout_page())
 
@@ -89,7 +87,10 @@ def enable(device: str) -> None:
     """Put a disabled DEVICE back in use."""
     shared = _named(device)
     mark = shared.enable()
-    _say(f"{shared.name} is enabled. It was disabled {mark}." if mark else f"{device} was enabled.")
+    if mark:
+        _say(f"{shared.name} is enabled. It was disabled {mark}.")
+    else:
+        _say(f"{shared.name} was not disabled.")
 
 
 def _say(sentence: str, user: str | None = None) -> None:

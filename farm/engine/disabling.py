@@ -2,8 +2,10 @@
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from shlex import quote
 
 from msgspec import DecodeError, Struct, json, to_builtins
 
@@ -29,6 +31,18 @@ def keeps_marks(spec: DeviceSpec) -> bool:
     return any(Path(spec.workdir or "").is_relative_to(each.inside) for each in spec.volumes)
 
 
+@contextmanager
+def offering_to_enable(target: str, spec: DeviceSpec) -> Iterator[None]:
+    """Adds the remedy to a disabled device's fault. Only with its target is its name unique."""
+    try:
+        yield
+    except DeviceFault as fault:
+        if fault.cause != DISABLED or not spec.enabled:
+            raise
+        command = f"farm enable {quote(f'{target}/{spec.name}')}"
+        raise DeviceFault(DISABLED, f"{fault} Put it back with `{command}`.") from None
+
+
 class Note(Struct, frozen=True):
     mark: Mark
     is_on_device: bool
@@ -48,8 +62,7 @@ class DisabledNote:
         except (OSError, DecodeError) as error:
             raise DeviceFault(
                 DISABLED,
-                f"{self._spec.name} was disabled, and {self._file} cannot be read: {error}. "
-                "Put it back with `farm enable`.",
+                f"{self._spec.name} was disabled, and {self._file} cannot be read: {error}.",
             ) from None
 
     def write(self, note: Note | None) -> None:

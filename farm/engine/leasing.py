@@ -13,7 +13,7 @@ from farm.bundles import Bundle
 from farm.config import Config, DeviceSpec, LocalSpec, Target
 from farm.core.errors import DeviceFault
 from farm.core.events import DeviceBusy, Listener
-from farm.engine.disabling import DisabledNote
+from farm.engine.disabling import DisabledNote, offering_to_enable
 from farm.engine.request import DEFAULT_WAIT
 from farm.targets import housekeeping
 from farm.targets.deploy import deploy, root_of
@@ -103,9 +103,10 @@ class LeasedDevice:
     def begin(self, *, again: bool = False) -> None:
         """Connect, and take the lease. Raises DeviceFault."""
         self._refuse_workdir_in_bundle()
-        DisabledNote(self._context.state_dir, self._spec).require_enabled()
         session = self.session
-        session.begin(self._context.wait, self._waiting, self._context.person, again=again)
+        with offering_to_enable(self.target.name, self._spec):
+            DisabledNote(self._context.state_dir, self._spec).require_enabled()
+            session.begin(self._context.wait, self._waiting, self._context.person, again=again)
         self._lease = self._context.leases.setdefault(session.shared_identity, SharedLease())
         self._shared = self._context.workdirs.setdefault(session.identity, SharedWorkdir())
         with self._lease.joining:

@@ -13,7 +13,7 @@ from farm.config import DeviceSpec, Target
 from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
-from farm.engine.disabling import DisabledNote
+from farm.engine.disabling import DisabledNote, offering_to_enable
 from farm.engine.leasing import LeasedDevice, RunContext, placed
 from farm.engine.planning import Plan, with_devices
 from farm.engine.workloads.models import ModelWorkload
@@ -85,12 +85,14 @@ def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
     wanted = (each for each in plan.workloads if each.target.name == visit.target.name)
     sound = [each for each in wanted if _passes_check(each, visit)]
     spec = placed(visit.spec, context.state_dir)
-    DisabledNote(context.state_dir, spec).require_enabled()
+    with offering_to_enable(visit.target.name, spec):
+        DisabledNote(context.state_dir, spec).require_enabled()
     with closing(connect(spec)) as device, Shell(device) as shell:
         workdir = prepare_workdir(shell, spec)
         lease = Lease(shell, workdir, context.holder, shared_lease_folder(spec))
         holder = lease.holder()
-        lease.marks.require_open_to(context.person, spec.name)
+        with offering_to_enable(visit.target.name, spec):
+            lease.marks.require_open_to(context.person, spec.name)
         storage = Storage.under(shell, workdir)
         visit.notes += [shell.run("uname -m").text, workdir]
         if storage.free is not None:

@@ -124,4 +124,4 @@ class Marks(Struct, frozen=True):
 
 
 def disabled_fault(device: str, mark: Mark) -> DeviceFault:
-    return DeviceFault(DISABLED, f"{device} is disabled {mark}. Put it back with `farm enable`.")
+    return DeviceFault(DISABLED, f"{device} is disabled {mark}.")

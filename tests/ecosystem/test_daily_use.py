@@ -96,8 +96,10 @@ def test_init_probes_each_device_and_overwrites_nothing(project, sshd, adbd, mon
     assert refused.status == 3 and not (project.folder / "farm.yaml").exists()
     assert "hunter2" not in project.farm("init", "--ssh", "pi:hunter2@pi").stderr
 
-    assert project.farm("init", "--ssh", "farm@pi", "--adb", adbd.serial, "--local").status == 0
+    login = f"farm@pi:{sshd.port}"
+    assert project.farm("init", "--ssh", login, "--adb", adbd.serial, "--local").status == 0
     targets = load_config(project.folder / "farm.yaml").targets
+    assert targets[1].devices[0].port == sshd.port
     assert [(each.name, each.transport, each.platform) for each in targets] == [
         ("desktop", "local", NATIVE),
         ("pi", "ssh", NATIVE),
