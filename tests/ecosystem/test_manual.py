@@ -20,9 +20,10 @@ from tests.project import FIXTURES, target
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These need a real host, a source to build, a model or a phone. Other tests run such commands.
+# These need a real host, a source to build, a model or a phone, or never end.
+# Other tests run such commands.
 ONLY_PARSED = re.compile(
-    r"farm (init|bisect|build|check|repro|demo)|--build|--model|xnnpack|adb logcat"
+    r"farm (init|bisect|build|check|repro|demo|serve)|--build|--model|xnnpack|adb logcat"
 )
 
 
