@@ -163,6 +163,9 @@ def test_a_flood_of_findings_fits_a_comment_and_stays_text(nights):
     assert len(run.gate.about(Topic.GONE)) == 150
 
     markdown = render(run, "markdown")
-    assert len(markdown.encode()) <= LIMIT and markdown.endswith("</details>\n")
+    assert len(markdown.encode()) <= LIMIT
+    below_the_fold = markdown.rpartition("</details>\n\n")[2]
+    assert below_the_fold.startswith(f"`farm report {run.id} ")
+    assert below_the_fold.endswith("` has everything.\n")
     assert markdown.startswith("# Gate failed: 150 regressions against `<b>@night`")
     assert "### Gone" in markdown and "<b>@" not in render(run, "html")
