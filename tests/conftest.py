@@ -52,7 +52,10 @@ def _without_user_settings() -> Iterator[None]:
     # FARM_CACHE stays: the runtimes in it are too big to fetch for each run.
     with pytest.MonkeyPatch.context() as patch:
         # Without bytecode, each `farm` that a test starts takes a second longer.
-        for name in ("FARM_CONFIG", "FARM_STATE", "SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE"):
+        for name in (
+            *("FARM_CONFIG", "FARM_STATE", "FARM_SERVER", "FARM_TOKEN", "FARM_CA_FILE"),
+            *("SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE"),
+        ):
             patch.delenv(name, raising=False)
         yield
 

@@ -1,5 +1,7 @@
 """`farm token`."""
 
+from contextlib import suppress
+
 import click
 
 from farm.cli.options import format_option, place_options
@@ -27,8 +29,11 @@ def create(name: str, role: str) -> None:
     from farm.cli.terminal import tell, write_text
     from farm.core.errors import FarmError
     from farm.lab.tokens import Role, Tokens
+    from farm.store.store import prepare_folder
 
     folder = runs_dir(create=True)
+    with suppress(OSError):  # Making the token then says what is wrong with the folder.
+        prepare_folder(folder)
     tokens = Tokens(folder)
     secret = tokens.create(name, Role(role))
     try:
