@@ -44,12 +44,15 @@ def listen(host: str, port: int) -> socket.socket:
     """Port 0 takes a free one."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         why = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise UsageError(
             f"Cannot listen on {host}, port {port}: {why}. Choose another --host or --port."
         ) from error
+    # Connections inherit it. Without it, each body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def is_local(listener: socket.socket) -> bool:

@@ -13,7 +13,7 @@ from farm.core.errors import UsageError
 from farm.lab import extra
 from farm.lab.api import ServerApi
 from farm.lab.errors import Refused, ServerAway
-from farm.server.listening import checked_certificate
+from farm.server.listening import checked_certificate, listen
 from tests.access.served import serving
 from tests.lab.host import program
 from tests.project import target
@@ -36,13 +36,17 @@ def test_a_client_checks_the_certificate_and_its_name(pems, tmp_path, monkeypatc
     with serving(tmp_path, checked_certificate(*pems)) as served:
         secret = served.secrets["run"]
         monkeypatch.setenv("FARM_TOKEN", f"{secret}\n")
-        with ServerApi.from_environment(served.url) as client:
-            with pytest.raises(UsageError, match="set FARM_CA_FILE"):
-                client.whoami()
+        with (
+            ServerApi.from_environment(served.url) as client,
+            pytest.raises(UsageError, match="set FARM_CA_FILE"),
+        ):
+            client.whoami()
         monkeypatch.setenv("FARM_CA_FILE", str(pems[0]))
-        with ServerApi.from_environment(served.url.replace("127.0.0.1", "localhost")) as client:
-            with pytest.raises(UsageError, match="not valid for 'localhost'"):
-                client.whoami()
+        with (
+            ServerApi.from_environment(served.url.replace("127.0.0.1", "localhost")) as client,
+            pytest.raises(UsageError, match="not valid for 'localhost'"),
+        ):
+            client.whoami()
         with ServerApi.from_environment(served.url) as client:
             assert client.whoami().name == "a-run"
         answer = httpx.post(served.url, data={"token": secret}, verify=client.tls, trust_env=False)
@@ -106,9 +110,18 @@ def test_a_token_that_cannot_be_sent_is_refused_and_not_repeated():
 def test_a_server_that_is_down_is_worth_another_try():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        with ServerApi(f"http://127.0.0.1:{closed.getsockname()[1]}", "any") as client:
-            with pytest.raises(ServerAway, match="Connection refused"):
-                client.whoami()
+        with (
+            ServerApi(f"http://127.0.0.1:{closed.getsockname()[1]}", "any") as client,
+            pytest.raises(ServerAway, match="Connection refused"),
+        ):
+            client.whoami()
+
+
+def test_an_answer_is_sent_without_waiting_for_more():
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_command_that_lacks_the_extra_says_how_to_get_it(monkeypatch):
