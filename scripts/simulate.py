@@ -5,33 +5,36 @@ import gc
 import sys
 import time
 from collections import Counter
+from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from tests.simulator.scenarios import draw_scenario, draw_unlike_siblings
 from tests.simulator.simulation import World, failure_of
 
 
-def replay(seed):
-    world = World(seed)
+def replay(draw, seed):
+    world = World(seed, draw)
     try:
         world.simulate()
     finally:
         print(world.trace(), flush=True)
 
 
-def try_seed(seed):
+def try_seed(draw, seed):
     began = time.process_time()
-    return failure_of(seed), time.process_time() - began
+    return failure_of(seed, draw), time.process_time() - began
 
 
-def try_seeds(seeds, jobs):
+def try_seeds(draw, seeds, jobs):
     """Gives how many failed. Only the first has its whole trace printed."""
     counts = Counter()
     gc.freeze()  # Else each collection goes through all that was imported.
     with Pool(jobs) as pool:
-        for seed, (failure, seconds) in zip(seeds, pool.imap(try_seed, seeds, 100), strict=True):
+        tried = pool.imap(partial(try_seed, draw), seeds, 100)
+        for seed, (failure, seconds) in zip(seeds, tried, strict=True):
             counts.update(done=1, seconds=seconds)
             if failure:
                 print(f"seed {seed}: {failure.splitlines()[-2]}" if counts["failed"] else failure)
@@ -51,8 +54,10 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the seed to start from")
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     parser.add_argument("--replay", type=int, metavar="SEED", help="print this seed's trace")
+    parser.add_argument("--siblings", action="store_true", help="draw labs with ailing devices")
     arguments = parser.parse_args()
+    draw = draw_unlike_siblings if arguments.siblings else draw_scenario
     if arguments.replay is None:
         seeds = range(arguments.first, arguments.first + arguments.seeds)
-        sys.exit(bool(try_seeds(seeds, arguments.jobs)))
-    replay(arguments.replay)
+        sys.exit(bool(try_seeds(draw, seeds, arguments.jobs)))
+    replay(draw, arguments.replay)

@@ -11,6 +11,12 @@ from farm.core.errors import Fault
 
 EXIT_UNSEEN = "exit-unseen"
 """The cause of a `process` result that is `not_run`. Its details have the ids of its `cases`."""
+DEVICE_SICK = "device-sick"
+"""The cause of a problem whose device fails what its siblings pass."""
+SIBLING_TRIES = "sibling_tries"
+"""A key of `details`: the `device` and `outcome` of each try that was made to diagnose it."""
+ONLY_ON = "only_on"
+"""A key of `details`: the one device on which the case fails, while a sibling passes it."""
 
 
 class Outcome(StrEnum):

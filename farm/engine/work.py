@@ -42,6 +42,8 @@ class Batch(Struct, frozen=True):
     """Its cases have their verdicts. They run only for the stack of this crash or hang."""
     setbacks: int = 0
     """How often these cases have been sent out and have come back undone."""
+    cut_off_on: tuple[str, ...] = ()
+    """In an exit check, the devices that did not get to its end. Their siblings are tried next."""
 
 
 class Candidate(Struct, frozen=True):

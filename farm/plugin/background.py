@@ -14,6 +14,7 @@ from farm.engine import Request
 from farm.engine.request import Pick
 from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.scheduling.publisher import is_due_a_stack
+from farm.engine.scheduling.sibling_tries import may_follow_its_device
 from farm.engine.workloads.binaries import binary_names
 from farm.plugin.answers import Answer, Chosen, final_answers
 from farm.plugin.exchange import Exchange
@@ -63,6 +64,8 @@ class BackgroundRun:
             result, key = event.result, (event.result.cell, event.result.case)
             config = self._config
             comes_again = is_due_a_retry(result, config) or is_due_a_stack(result, config)
+            may_be_sick = len(config.target(result.cell.target).devices) > 1
+            comes_again |= may_be_sick and may_follow_its_device(result)
             is_final = not comes_again and key not in self._unplaced
             if key in self._chosen and is_final and result.outcome is not Outcome.NOT_RUN:
                 self._post(key, Answer([result]))

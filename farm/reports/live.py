@@ -11,7 +11,7 @@ from rich.text import Text
 
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, IncidentNoted, Listener, ProblemFound
-from farm.core.results import Flag
+from farm.core.results import SIBLING_TRIES, Flag
 from farm.core.stacks import stack_of, why_no_stack
 from farm.reports.ci_commands import inert
 from farm.reports.page import Page
@@ -68,6 +68,7 @@ class Log:
                 line = f"FAIL     {result.cell}: {result.case}: {how_it_ended(result)}"
                 # A crash's result comes again with its stack, or with why it has none.
                 is_amended = stack_of(result.details) or why_no_stack(result.details)
+                is_amended = is_amended or result.details.get(SIBLING_TRIES)
                 if not (is_amended and line in self._failures):
                     self._failures.add(line)
                     self._page.line(line, STYLES[Tone.BAD])

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from farm.core.cells import Cell
 from farm.core.events import CaseFinished, CaseRemoved, CasesPlanned, CellListed, Event
-from farm.core.results import EXIT_UNSEEN, Result
+from farm.core.results import DEVICE_SICK, EXIT_UNSEEN, Result
 from farm.reports.wording import Category, category_of
 
 
@@ -64,6 +64,9 @@ class Progress:
                 state.listed = True
             case CaseFinished(result) if result.cause == EXIT_UNSEEN:
                 self._plan(state, result.case.id)  # It is removed once that exit is seen.
+            case CaseFinished(result) if result.cause == DEVICE_SICK:
+                self._remove(state, result.case.id)  # It is to run again, on a sibling.
+                self._plan(state, result.case.id)
             case CaseFinished(result):
                 self._finish(state, result)
         self.cells_done += state.is_done - was_done

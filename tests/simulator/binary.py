@@ -16,6 +16,7 @@ PIPE_SIZE = 2048
 
 _CHATTER = b"." * (PIPE_SIZE - 1) + b"\n"
 _BROKEN_EXITS = {Does.CRASH_THE_EXIT: Outcome.CRASHED, Does.HANG_THE_EXIT: Outcome.TIMEOUT}
+_AILMENTS = {Does.FAIL: Outcome.FAILED, Does.CRASH: Outcome.CRASHED, Does.HANG: Outcome.TIMEOUT}
 
 
 class Process:
@@ -28,6 +29,8 @@ class Process:
         self.column = column
         self.ran = {}
         """By cell and case, the outcome of each that came to an end, or is sure to hang."""
+        self.ailed = {}
+        """Likewise, the outcome of each that its device's ailment struck."""
         self.started = {}
         """Each case that it started, with the slice of the machine's freezes that this met."""
         self.exit = None
@@ -107,11 +110,15 @@ class Process:
 
     def _do(self, scripted, backend):
         place = (self.column.with_backend(backend), scripted.case)
-        does = scripted.does_in(backend)
+        ailment = self.link.device.ails_in(scripted.case)
+        does = ailment or scripted.does_in(backend)
+        if ailment:
+            self.ailed[place] = _AILMENTS.get(ailment)
         if does is not Does.RESTART_AT_ONCE:
             self._work(scripted.seconds if does is scripted.does else 0.001)
         is_first = place not in self._world.tried
-        self._world.tried.add(place)
+        if not ailment:
+            self._world.tried.add(place)
         self._deeds.append(does)
         self.ran[place] = Outcome.PASSED
         if does is Does.CHATTER:

@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from farm.core.cells import COMMON, Kind
-from farm.core.results import Flag, Outcome
+from farm.core.events import CaseFinished
+from farm.core.results import DEVICE_SICK, Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
@@ -51,13 +52,25 @@ def _wanted(scenario, planned):
     return [*picks, *moved]
 
 
+def failed_on(result):
+    return {each.device for each in result.attempts if each.outcome.is_failure}
+
+
 def _name(cell, case):
     return f"{case.name} in {cell}"
 
 
 def _check_finished_work_stands(world, results):
     """A resumed run changes no result, unless it was due a retry or had no verdict."""
+    sick = {each.device for each in world.runs[-1].problems if each.cause == DEVICE_SICK}
+    may_be_withdrawn = {
+        event.result.case
+        for event in world.stored.events
+        if sick and isinstance(event, CaseFinished) and sick & failed_on(event.result)
+    }
     for earlier in world.runs[-2].results:
+        if earlier.case in may_be_withdrawn:
+            continue
         is_final = not is_due_a_retry(earlier, world.scenario.config)
         is_judged = earlier.outcome.is_verdict and earlier.case.kind is Kind.TEST
         if is_judged and is_final and results.get((earlier.cell, earlier.case)) != earlier:
@@ -71,6 +84,8 @@ def _check_verdict(world, result, wanted):
         _check_blame_for_restart(world, result, scripted)
         return
     if scripted is None:
+        if any((cell, case) in each.ailed for each in world.processes):
+            return  # It failed before it came to its backends.
         if not (result.outcome is Outcome.TIMEOUT and _met_short_freezes(world, result)):
             raise Violation("misplaced", f"{_name(cell, case)} was not planned.")
         return
@@ -78,6 +93,7 @@ def _check_verdict(world, result, wanted):
     true = {each.ran.get((cell, case)) for each in world.processes}
     if does in _TOO_LONG:
         true = {Outcome.TIMEOUT}
+    true |= {each.ailed.get((cell, case)) for each in world.processes}
     for outcome in (result.outcome, *(attempt.outcome for attempt in result.attempts)):
         if outcome in true or (outcome is Outcome.TIMEOUT and _met_short_freezes(world, result)):
             continue
@@ -110,6 +126,9 @@ def _check_blame_for_restart(world, result, scripted):
         return
     # The news that it entered a backend's subcase can go down with the machine.
     [does] = [each.does for each in world.scenario.cases if each.case == case]
+    is_harmed = any(each.does in _HARMS_ITS_DEVICE for each in world.scenario.cases)
+    if is_harmed and any(each.does is Does.RESTART for each in world.scenario.ailments.values()):
+        return  # That may leave no device that is well to compare with.
     if not (cell.backend == COMMON and does in _RESTARTS) and not _looks_guilty(world, cell, case):
         raise Violation("false-restart", f"{_name(cell, case)} restarted no machine.")
 
@@ -211,6 +230,7 @@ def _check_calm_run(world, results, wanted):
         each.has_boot_id and len(each.devices) == 1 for each in world.scenario.machines
     )
     is_provable &= not world.scenario.config.backend_subcases  # Each probe restarts it.
+    is_provable &= not world.scenario.ailments
     if harmful and not (is_provable and len(harmful) == 1 and harmful[0] in _RESTARTS):
         return
     for place, result in results.items():

@@ -65,6 +65,15 @@ class Device:
         self.stalled_until = 0.0
         self.slow_until = 0.0
         self.links = []
+        self.cases_run = 0
+
+    def ails_in(self, case):
+        """What it does in place of this case, which it is about to run, or None."""
+        ailment = self.machine.world.scenario.ailments.get(self.name)
+        self.cases_run += 1
+        if not ailment or self.cases_run <= ailment.after:
+            return None
+        return ailment.does if ailment.only is None or case.name in ailment.only else None
 
     @property
     def silent_until(self):

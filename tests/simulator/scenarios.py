@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config import Config, SshSpec, Target
 from farm.config.specs import Transport
@@ -99,6 +100,16 @@ class MachineSpec(Struct, frozen=True):
     boot_seconds: float
 
 
+class Ailment(Struct, frozen=True):
+    """What one device does in place of what its cases would."""
+
+    does: Does
+    only: list[str] | None
+    """The names of the cases that it strikes. With None the device is sick."""
+    after: int
+    """How many cases the device runs well first."""
+
+
 class Scenario(Struct, frozen=True):
     config: Config
     machines: list[MachineSpec]
@@ -106,6 +117,9 @@ class Scenario(Struct, frozen=True):
     strikes: list[Strike]
     picks: list[tuple[Cell, Case]] | None
     """What failed in an earlier run, for `--failed`. The binary may have lost some of them."""
+    ailments: dict[str, Ailment] = {}
+    lacking: dict[str, str] = {}
+    """By device, a backend that it does not have."""
 
     @property
     def planned(self):
@@ -127,6 +141,8 @@ class Scenario(Struct, frozen=True):
             ]
             yield f"target {target.name}: {devices}, {target.slots} slots, {target.backends}"
         yield from map(str, self.machines)
+        yield from (f"{device} has {each}" for device, each in self.ailments.items())
+        yield from (f"{device} lacks {backend}" for device, backend in self.lacking.items())
         for each in self.cases:
             known = ", a known failure" if each.is_known else ""
             yield f"case {each.case}: {each.seconds:.3f} s, subcases {each.subcases}{known}"
@@ -166,12 +182,45 @@ def draw_scenario(random, deeds=(), blows=tuple(Blow)):
         backend_subcases=has_subcases,
     )
     strikes = [_strike(random, cases, blows) for _ in range(random.choice([0, 1, 1, 2, 2, 3, 5]))]
-    scenario = Scenario(config, _machines(random, targets), cases, strikes, None)
+    devices = [spec.name for target in targets for spec in target.devices]
+    scenario = Scenario(config, _machines(random, devices), cases, strikes, None)
     if random.random() < 0.9:
         return scenario
     places = [*scenario.planned, (random.choice(config.cells), case_named("gone", "Plain"))]
     picks = random.sample(places, random.randint(1, len(places)))
     return Scenario(config, scenario.machines, cases, strikes, picks)
+
+
+def draw_unlike_siblings(random, deeds=(), blows=tuple(Blow)):
+    """One target, whose first device is well. The others may ail, or lack a backend."""
+    base = draw_scenario(random, deeds, blows)
+    names = [f"a{number}" for number in range(random.choice([2, 2, 3]))]
+    devices = [SshSpec(name=name, host="") for name in random.sample(names, len(names))]
+    target = replace(base.config.targets[0], devices=tuple(devices))
+    config = replace(base.config, targets=(target,))
+    numbers = range(len(base.cases), len(base.cases) + random.randint(1, 8))
+    good = [_case(random, n, [Does.PASS], config.backend_subcases) for n in numbers]
+    cases = [*base.cases, *(replace(each, is_known=False) for each in good)]
+    random.shuffle(cases)
+    ailing = ["a1", *(name for name in names[2:] if random.random() < 0.3)]
+    return Scenario(
+        config,
+        [machine for name in names for machine in _machines(random, [name])],
+        cases,
+        base.strikes if random.random() < 0.4 else [],
+        None,
+        {name: _ailment(random, cases) for name in ailing if random.random() < 0.9},
+        {name: random.choice(BACKENDS) for name in names[1:] if random.random() < 0.2},
+    )
+
+
+def _ailment(random, cases):
+    does = random.choice([Does.FAIL, Does.FAIL, Does.CRASH, Does.HANG])
+    if random.random() < 0.3:
+        return Ailment(does, [each.case.name for each in random.sample(cases, 2)], 0)
+    if random.random() < 0.1:
+        return Ailment(Does.RESTART, None, 0)
+    return Ailment(does, None, random.choice([0, 0, 0, 1, 4]))
 
 
 def _target(random, name):
@@ -191,9 +240,9 @@ def _target(random, name):
     )
 
 
-def _machines(random, targets):
+def _machines(random, names):
     groups = []
-    for device in (spec.name for target in targets for spec in target.devices):
+    for device in names:
         if groups and random.random() < 0.5:
             random.choice(groups).append(device)
         else:

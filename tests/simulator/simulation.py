@@ -29,6 +29,7 @@ from tests.simulator.checks import Violation, check
 from tests.simulator.clock import Clock, Event, Host, Queue, Thread
 from tests.simulator.machines import OUTSIDE, Device, Machine
 from tests.simulator.scenarios import Blow, Moment, draw_scenario
+from tests.simulator.sibling_checks import check_siblings
 from tests.simulator.stored import SOME_TIME, Stored
 
 _LONGEST_RUN = 50_000.0
@@ -47,9 +48,9 @@ class Farm(Host):
 
 
 class World:
-    def __init__(self, seed, **narrowing):
+    def __init__(self, seed, draw=draw_scenario, **narrowing):
         self.random = Random(seed)
-        self.scenario = scenario = draw_scenario(self.random, **narrowing)
+        self.scenario = scenario = draw(self.random, **narrowing)
         self.clock = Clock(self.random)
         machines = [Machine(self, spec) for spec in scenario.machines]
         self.devices = {name: Device(name, each) for each in machines for name in each.spec.devices}
@@ -118,6 +119,7 @@ class World:
         self.runs.append(self.stored.load(farm))
         self.note("farm", "ends with status", int(self.runs[-1].exit_code))
         check(self)
+        check_siblings(self)
         if farm.is_killed or farm.stop.is_set:
             return True
         is_incomplete = self.runs[-1].exit_code is ExitStatus.INCOMPLETE
@@ -255,12 +257,13 @@ def _in_words(thing):
     return str(thing)
 
 
-def failure_of(seed):
+def failure_of(seed, draw=draw_scenario):
     """A trace that ends with what went wrong and how to replay it, or None."""
-    world = World(seed)
+    world = World(seed, draw)
     try:
         world.simulate()
     except Exception as error:
-        replay = f"Replay it with: python scripts/simulate.py --replay {seed}"
+        option = "" if draw is draw_scenario else " --siblings"
+        replay = f"Replay it with: python scripts/simulate.py{option} --replay {seed}"
         return f"{world.trace()}\n{type(error).__name__}: {error}\n{replay}"
     return None

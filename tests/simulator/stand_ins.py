@@ -5,6 +5,8 @@ from collections import deque
 from contextlib import suppress
 from itertools import count
 
+from msgspec.structs import replace
+
 from farm.core.cells import COMMON, Case, Kind
 from farm.core.errors import DeviceFault, DeviceLost
 from farm.engine.work import BackendSubcases, Candidate, Contents
@@ -264,7 +266,11 @@ class Workload:
         session = device.session
         session.world.reach(Moment.LIST, session.link.device)
         session.ask()
-        return BinaryRunner(self, self, self._contents)
+        lacking = session.world.scenario.lacking.get(device.name)
+        if lacking not in self.target.backends:
+            return BinaryRunner(self, self, self._contents)
+        barred = {lacking: DeviceFault("no-opencl", f"{device.name} lacks {lacking}.")}
+        return BinaryRunner(self, self, replace(self._contents, barred=barred))
 
     def under(self, shell, env):
         return self._listing

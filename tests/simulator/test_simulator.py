@@ -9,16 +9,18 @@ import pytest
 
 from farm.core.results import Outcome
 from farm.engine.messages import Machine, Stage
-from farm.engine.scheduling import case_tracker
+from farm.engine.scheduling import case_tracker, sibling_tries
+from farm.engine.scheduling.case_planner import CasePlanner
 from farm.engine.scheduling.exit_checks import ExitChecks
 from farm.engine.scheduling.picks import Picks
 from farm.engine.scheduling.running_batch import RunningBatch
+from farm.engine.scheduling.siblings import Siblings
 from farm.engine.scheduling.suspects import Loss
 from farm.engine.workloads import binary_runner
 from farm.store import Store
 from farm.targets.watching import _StepTimer
 from tests.simulator.checks import Violation
-from tests.simulator.scenarios import Blow, Does
+from tests.simulator.scenarios import Blow, Does, draw_unlike_siblings
 from tests.simulator.simulation import World, failure_of
 
 
@@ -26,6 +28,12 @@ from tests.simulator.simulation import World, failure_of
 def test_every_run_ends_with_true_verdicts(first):
     for seed in range(first, first + 100):
         if failure := failure_of(seed):
+            pytest.fail(failure, pytrace=False)
+
+
+def test_a_sick_device_costs_no_verdict_and_excuses_no_failure():
+    for seed in (*range(120), 304, 707):
+        if failure := failure_of(seed, draw_unlike_siblings):
             pytest.fail(failure, pytrace=False)
 
 
@@ -125,13 +133,36 @@ PLANTED = {
 }
 
 
+def _distrust_all(planner, device, distrust=CasePlanner.distrust):
+    for each in (device, "a0"):
+        distrust(planner, each)
+
+
+# By the check that must fail.
+PLANTED_AMONG_SIBLINGS = {
+    "sick-cost": (CasePlanner, "distrust", lambda planner, device: None),
+    "excused": (CasePlanner, "distrust", _distrust_all),
+    "false-sick": (sibling_tries, "_CASES_FOR_PROOF", 1),
+    "lacking": (Siblings, "suits", lambda siblings, device, workload, batch: True),
+}
+
+
 @pytest.mark.parametrize("fault", PLANTED)
 def test_it_catches_a_planted_fault(fault, monkeypatch):
     replacements, (deed, blows, rule) = PLANTED[fault]
+    _catch(monkeypatch, replacements, rule, deeds=[deed], blows=blows)
 
+
+@pytest.mark.parametrize("rule", PLANTED_AMONG_SIBLINGS)
+def test_it_catches_a_planted_fault_among_siblings(rule, monkeypatch):
+    narrowing = {"draw": draw_unlike_siblings, "deeds": [Does.FAIL_AT_FIRST]}
+    _catch(monkeypatch, [PLANTED_AMONG_SIBLINGS[rule]], rule, **narrowing)
+
+
+def _catch(monkeypatch, replacements, rule, **narrowing):
     def broken_rule(seed):
         try:
-            World(seed, deeds=[deed], blows=blows).simulate()
+            World(seed, **narrowing).simulate()
         except Violation as violation:
             return violation.rule
         return None

@@ -1,7 +1,7 @@
 """The cases of one workload that have yet to run, and cutting them into batches."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from heapq import heapify, heappop, heappush
 from itertools import count
 from statistics import median
@@ -37,6 +37,9 @@ class Backlog:
     def has_batches(self) -> bool:
         return bool(self._heap)
 
+    def has_any(self, suits: Callable[[Batch], bool]) -> bool:
+        return any(suits(waiting.batch) for _, _, waiting in self._heap)
+
     def add(self, batch: Batch) -> None:
         """It may be split, but is never joined to another, so a retry keeps its own process."""
         if not batch.cases:
@@ -60,12 +63,17 @@ class Backlog:
         heapify(self._heap)
         return [self._cut(waiting, float("inf")) for waiting in dropped]
 
-    def take(self, workers: int) -> Batch:
+    def take(self, workers: int, suits: Callable[[Batch], bool] = lambda batch: True) -> Batch:
         """Half of a fair share: few processes at first, and small ones that end together.
 
         This run's timing has no say, since the cases that share a process can decide a verdict.
         """
+        passed_over = []
+        while not suits(self._heap[0][2].batch):
+            passed_over.append(heappop(self._heap))
         _, arrival, waiting = heappop(self._heap)
+        for entry in passed_over:
+            heappush(self._heap, entry)
         batch = self._cut(waiting, self._seconds / (2 * workers) if workers > 1 else float("inf"))
         if waiting.cases:
             self._push(arrival, waiting)

@@ -40,6 +40,8 @@ class CaseTracker:
         self.exits = ExitChecks(publisher, self.maker, backlog)
         self.suspects = Suspects()
         self.culprits: frozenset[Case] = frozenset()
+        self.failed_probes: dict[tuple[str, Case], None] = {}
+        """Each with its device. No result need show them, though they decide a case's cells."""
         self.is_planned = False
         self.batches_out = 0
         self._config = config
@@ -59,6 +61,8 @@ class CaseTracker:
             return
         if batch.is_exit_check:
             return
+        if batch.is_probe and verdict.outcome.is_failure:
+            self.failed_probes[device, case] = None
         result = None
         if not batch.is_probe or self.probes.judged(batch.cell, case, device, verdict):
             result = self.attempts.result(batch.cell, case, device, verdict)
@@ -73,6 +77,8 @@ class CaseTracker:
         batch = running.batch
         if batch.is_exit_check:
             was_tried = bool(interruption or running.verdicts)
+            if was_tried:
+                batch = replace(batch, cut_off_on=(*batch.cut_off_on, running.device.name))
             self.exits.check_again(batch, list(running.exit_unseen), was_tried=was_tried)
             return
         follow_up = FollowUp()
@@ -110,7 +116,7 @@ class CaseTracker:
         entered = any(each.subcases.entered for each in running.verdicts.values())
         cell = self._cell_of_exit(batch, entered_backend=entered or verdict.subcases.entered)
         if not batch.is_probe or any(self.probes.is_wanted(cell, case) for case in batch.cases):
-            self.exits.failed(cell)
+            self.exits.failed(cell, list(running.exit_unseen))
             result = self.attempts.result(cell, process, running.device.name, verdict)
             self._publisher.finished(result)
 
@@ -127,7 +133,7 @@ class CaseTracker:
         if is_due_a_retry(crash, self._config):
             self.exits.put_off(crash, running.take_unseen(running.last_process))
         elif fails_the_run(crash, self._config):
-            self.exits.clear(running.take_unseen(running.last_process))
+            self.exits.spare(running.take_unseen(running.last_process))
 
     def _retry_or_close(
         self, result: Result, device: str, verdict: Verdict, after: Predecessors

@@ -1,10 +1,12 @@
 """A device as the scheduler knows it."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from farm.config import DeviceSpec, Target
+from farm.core.errors import Fault
 from farm.engine.messages import Machine
 
 _MOST_LOSSES = 20
@@ -33,6 +35,12 @@ class DeviceState(Struct, eq=False):
     """Like `ready` and `refused`, it holds the numbers of workloads."""
     ready: set[int] = set()
     refused: set[int] = set()
+    barred: dict[int, Mapping[str, Fault]] = {}
+    """For each workload that it has installed, the backends that it lacks."""
+    is_sick: bool = False
+    is_taken: bool = False
+    """It has not been had yet, and the run is waiting for whoever has it."""
+    has_judged: bool = False
     losses: int = 0
     losses_in_a_row: int = 0
     """With no verdict between them."""
@@ -48,12 +56,21 @@ class DeviceState(Struct, eq=False):
         return self.losses >= _MOST_LOSSES or self.losses_in_a_row >= _MOST_LOSSES_IN_A_ROW
 
     @property
+    def has_only_gone_down(self) -> bool:
+        return self.losses > 0 and not self.has_judged
+
+    @property
     def is_working(self) -> bool:
         return bool(self.busy) or (self.connection is Connection.UP and self.installing)
 
     @property
     def is_tidying(self) -> bool:
         return self.connection is Connection.UP and self.installing and not self.awaited
+
+    def can_run(self, workload: int, backend: str) -> bool:
+        """As far as is known, and without a wait for whoever else has it."""
+        is_away = self.is_taken or self.connection is Connection.RELEASED
+        return not (is_away or workload in self.refused or backend in self.barred.get(workload, ()))
 
     def may_have_strays_on(self, machine: Machine) -> bool:
         assert self.machine

@@ -4,7 +4,7 @@ Where a process is cut off, its cases keep their verdicts but run once more, for
 Meanwhile the cell has a `process` result that is `not_run`, which also tells a resumed run.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -35,12 +35,14 @@ class ExitChecks:
         self._published: set[Cell] = set()
         self._failed: set[Cell] = set()
         """A cell has one `process` result, so a second failure at exit would tell nothing."""
+        self._spared: dict[tuple[Cell, Case], None] = {}
+        """Exits that were not checked, because of a failure that may yet be withdrawn."""
         self._behind_crash: dict[tuple[Cell, Case], dict[Case, Cell]] = {}
 
     def restore(self, earlier: Result, cases: Sequence[Case]) -> None:
         """From a `process` result of the run that is resumed."""
         if earlier.outcome.is_failure:
-            self.failed(earlier.cell)
+            self.failed(earlier.cell, cases)
             return
         owed = set(earlier.details.get("cases", ()))
         self._published.add(earlier.cell)
@@ -51,6 +53,8 @@ class ExitChecks:
             if cell not in self._failed:
                 self._owed.setdefault(cell, set()).add(case)
                 self._unpublished[cell] = None
+            else:
+                self._spared[cell, case] = None
 
     def check(self, unseen: Unseen) -> None:
         self.owe(unseen)
@@ -64,9 +68,28 @@ class ExitChecks:
                 if not self._owed[cell]:
                     self._forget(cell, case)
 
-    def failed(self, cell: Cell) -> None:
+    def spare(self, unseen: Unseen) -> None:
+        """The run fails anyway."""
+        self._spared |= {(cell, case): None for case, cell in unseen.items()}
+        self.clear(unseen)
+
+    def withdraw(self, process: Result) -> None:
+        """A failure at exit was a sick device's."""
+        self._failed.discard(process.cell)
+        self._published.discard(process.cell)
+        self._publisher.crashes.pop((process.cell, process.case), None)
+        self._publisher.emit(CaseRemoved(process.cell, process.case))
+
+    def check_spared(self) -> None:
+        spared, self._spared = self._spared, {}
+        for cell in dict.fromkeys(cell for cell, _ in spared):
+            self.check({case: cell for its, case in spared if its == cell})
+
+    def failed(self, cell: Cell, after: Iterable[Case]) -> None:
         self._failed.add(cell)
-        self._owed.pop(cell, None)
+        self._spared |= {
+            (cell, case): None for case in (*after, *sorted(self._owed.pop(cell, ()), key=str))
+        }
         self._unpublished.pop(cell, None)
 
     def put_off(self, crash: Result, unseen: Unseen) -> None:
@@ -78,7 +101,7 @@ class ExitChecks:
     def retries_ended(self, result: Result) -> None:
         if unseen := self._behind_crash.pop((result.cell, result.case), None):
             if fails_the_run(result, self._maker.config):
-                self.clear(unseen)
+                self.spare(unseen)
             else:
                 self.check(unseen)
 

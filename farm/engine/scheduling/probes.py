@@ -112,6 +112,13 @@ class Probes:
         self._go_on(case, follow_up)
         return not miss and backend in placement.wanted
 
+    def withhold(self, cell: Cell, case: Case, fault: Fault, follow_up: FollowUp) -> None:
+        """A probe that is due cannot be made, since no device has its backend."""
+        placement = self._placements[case]
+        placement.withheld = {**placement.withheld, cell.backend: Verdict.kept_by(fault)}
+        placement.due.remove(cell.backend)
+        self._go_on(case, follow_up)
+
     def _wanted(self, case: Case, candidate: Candidate) -> list[str]:
         includes = self._publisher.picks.includes
         return [b for b in candidate.selected if includes(self.common.with_backend(b), case)]
@@ -141,7 +148,7 @@ class Probes:
         elif COMMON in placement.wanted:
             publisher.emit(CaseRemoved(common, case))
         for backend in placement.guessed:
-            if backend not in placement.entered:
+            if backend not in placement.entered and backend not in placement.stand_ins():
                 publisher.emit(CaseRemoved(common.with_backend(backend), case))
         for cell in map(common.with_backend, placement.unreported_endings()):
             self._ended_early[cell] += 1

@@ -11,7 +11,15 @@ from farm.analysis.diagnosis import diagnose
 from farm.config import Config
 from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
-from farm.core.events import CaseFinished, CasesPlanned, CellListed, Listener, ProblemFound
+from farm.core.events import (
+    CaseFinished,
+    CaseRemoved,
+    CasesPlanned,
+    CellListed,
+    Event,
+    Listener,
+    ProblemFound,
+)
 from farm.core.results import Problem, Result, Verdict
 from farm.core.stacks import stack_of, why_no_stack
 from farm.engine.request import Request
@@ -32,14 +40,48 @@ class Crash(Struct, frozen=True):
 
 class Publisher:
     def __init__(self, request: Request, emit: Listener) -> None:
-        self.emit = emit
+        self._emit = emit
         self.picks = Picks(request)
         self.crashes: dict[tuple[Cell, Case], Crash] = {}
         """The latest results that are crashes or hangs, until they are amended."""
+        self.with_failures: dict[tuple[Cell, Case], Result] = {}
+        """The latest results that have a failed attempt, on targets that have several devices."""
+        self._annotations: dict[tuple[Cell, Case], Mapping[str, Any]] = {}
+        self._shared = {each.name for each in request.config.targets if len(each.devices) > 1}
         self._config = request.config
         self._criteria = request.config.criteria
         self._unlisted: Counter[Cell] = Counter()
         self._problems: set[Problem] = set()
+        for result in request.earlier:
+            self._keep(result)
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, CaseRemoved):
+            self.with_failures.pop((event.cell, event.case), None)
+        elif isinstance(event, CaseFinished):
+            result = event.result
+            self._keep(result)
+            if details := self._annotations.get((result.cell, result.case)):
+                event = CaseFinished(replace(result, details={**result.details, **details}))
+        self._emit(event)
+
+    def _keep(self, result: Result) -> None:
+        if result.cell.target not in self._shared:
+            return
+        if any(each.outcome.is_failure for each in result.attempts):
+            self.with_failures[result.cell, result.case] = result
+        else:
+            self.with_failures.pop((result.cell, result.case), None)
+
+    def annotate(self, result: Result, details: Mapping[str, Any]) -> None:
+        """Publish it again with these details, which the case's later results have too."""
+        self._annotations[result.cell, result.case] = details
+        self.emit(CaseFinished(result))
+
+    def withdraw(self, result: Result, fault: Fault) -> None:
+        """It is `not_run` again, because of this fault."""
+        self._annotations.pop((result.cell, result.case), None)
+        self.finished(result_of(result.cell, result.case, Verdict.kept_by(fault)))
 
     def await_listing(self, cells: Iterable[Cell]) -> None:
         """Each of these may still gain cases, until a `listed` for it follows."""

@@ -18,6 +18,8 @@ class RunningBatch(Struct, eq=False):
     alone: bool
     is_disturbed: bool = False
     """It was to be alone, and something else may have run on its machine after all."""
+    is_try: bool = False
+    """Its one case runs only to show whether failures follow a device."""
     verdicts: dict[Case, Verdict] = {}
     results: dict[Case, Result] = {}
     """What each verdict adds up to, with the case's earlier attempts."""

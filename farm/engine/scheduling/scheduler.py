@@ -1,7 +1,8 @@
 """Which device does what next."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import assert_never
 
@@ -39,8 +40,9 @@ from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import Connection, DeviceState
 from farm.engine.scheduling.publisher import Publisher
 from farm.engine.scheduling.running_batch import RunningBatch
+from farm.engine.scheduling.siblings import Siblings
 from farm.engine.scheduling.timings import Timings
-from farm.engine.work import Batch, WorkloadInfo
+from farm.engine.work import WorkloadInfo
 
 
 class Scheduler:
@@ -58,7 +60,7 @@ class Scheduler:
         self._running: dict[int, RunningBatch] = {}
         self._alone: dict[DeviceState, RunningBatch] = {}
         """Each keeps its machine to itself. One that is cut off does until its device answers."""
-        self._timings = Timings(request.config, emit)
+        self._timings = Timings(request.config, publisher.emit)
         self._backtraces = Backtraces(request, publisher)
         self._assignments = count()
         self._changed = True
@@ -75,6 +77,15 @@ class Scheduler:
             self._planners.append(CasePlanner(tracker, request, earlier, publisher))
             self._workloads_of[info.target.name].append(number)
             publisher.await_listing(info.cells)
+        self._siblings = {
+            name: Siblings(
+                [each for each in self._devices if each.target.name == name],
+                {each: (self._trackers[each], self._planners[each]) for each in numbers},
+                publisher,
+                self._timings,
+            )
+            for name, numbers in self._workloads_of.items()
+        }
         # A cell that no workload has is listed as it is.
         publisher.await_listing(request.cells)
         for cell in request.cells:
@@ -90,6 +101,8 @@ class Scheduler:
     def orders(self) -> Iterator[Order]:
         while self._changed:
             self._changed = False
+            for siblings in self._siblings.values():
+                siblings.review()
             yield from self._orders_for(list(self._active))
 
     def _orders_for(self, devices: list[DeviceState]) -> Iterator[Order]:
@@ -122,6 +135,8 @@ class Scheduler:
     def conclude(self, cut_short_by: Fault | None = None) -> None:
         publisher = self._publisher
         self._timings.conclude()
+        for planner in self._planners:
+            planner.withdraw()
         self._backtraces.conclude()
         # A cell that the config skips is not let down by a bundle or a device that is missing.
         for tracker in (each for each in self._trackers if not each.is_planned):
@@ -135,6 +150,8 @@ class Scheduler:
     def _about_device(self, device: DeviceState, message: DeviceMessage) -> None:
         match message:
             case Activity(_, text, notable):
+                if notable and device.machine is None:
+                    device.is_taken = self._changed = True
                 self._publisher.emit(DeviceBusy(device.target.name, device.name, text, notable))
                 return
             case Connected(_, machine):
@@ -142,7 +159,7 @@ class Scheduler:
             case Installed(_, workload, contents):
                 device.awaited.discard(workload)
                 device.ready.add(workload)
-                self._planners[workload].installed(contents)
+                self._siblings[device.target.name].installed(device, workload, contents)
             case Refused(_, workload, fault):
                 has_verdicts = self._is_only_to_run_again(device, workload)
                 device.awaited.discard(workload)
@@ -163,9 +180,11 @@ class Scheduler:
     def _about_batch(self, running: RunningBatch, message: BatchMessage) -> None:
         device, tracker = running.device, self._trackers[running.workload]
         match message:
+            case CaseJudged(_, case, verdict) if running.is_try:
+                running.verdicts[case] = verdict
             case CaseJudged(_, case, verdict, culprit):
                 if device.connection is Connection.UP:
-                    device.losses_in_a_row = 0
+                    device.losses_in_a_row, device.has_judged = 0, True
                 if culprit:
                     tracker.culprits |= {culprit}
                 tracker.judged(running, case, verdict)
@@ -183,7 +202,9 @@ class Scheduler:
                 if not interruption:
                     self._alone.pop(device, None)
                 device.busy -= running.slots
-                if running.batch.is_timing:
+                if running.is_try:
+                    self._siblings[device.target.name].tries.ended(running)
+                elif running.batch.is_timing:
                     self._timings.ended(running, interruption)
                 elif running.batch.crash:
                     self._backtraces.ended(running, interruption)
@@ -191,12 +212,14 @@ class Scheduler:
                     tracker.ended(running, interruption)
                     self._backtraces.add(running)
                     self._timings.add(running)
+                    self._siblings[device.target.name].tries.add(running)
                 self._changed = True
             case _:
                 assert_never(message)
 
     def _connected(self, device: DeviceState, machine: Machine) -> None:
         device.connection, device.machine, device.may_have_strays = Connection.UP, machine, False
+        device.is_taken = False
         self._answer_for(device, machine)
         for running in self._alone.values():
             running.is_disturbed |= running.device.shares_machine_with(device)
@@ -236,15 +259,23 @@ class Scheduler:
             workloads = self._workloads_of[device.target.name]
             self._backtraces.choose([each for each in workloads if self._trackers[each].is_done])
 
-    def _wanted_by(self, device: DeviceState) -> list[int]:
-        """The workloads that still lack verdicts which this device could give."""
+    def _usable_by(self, device: DeviceState) -> list[int]:
         return [
-            workload
-            for workload in self._workloads_of[device.target.name]
-            if workload not in device.refused and not self._trackers[workload].is_done
+            each for each in self._workloads_of[device.target.name] if each not in device.refused
         ]
 
+    def _wanted_by(self, device: DeviceState) -> list[int]:
+        if self._siblings[device.target.name].need_each_other:
+            return self._usable_by(device)
+        return self._lacking_verdicts(device)
+
+    def _lacking_verdicts(self, device: DeviceState) -> list[int]:
+        """The workloads that still lack verdicts which this device could give."""
+        return [each for each in self._usable_by(device) if not self._trackers[each].is_done]
+
     def _connect(self, device: DeviceState, wanted: list[int]) -> Connect:
+        # What is done comes last. It is wanted only for a sibling's sake.
+        wanted = sorted(wanted, key=lambda each: self._trackers[each].is_done)
         device.connection, device.installing = Connection.OPENING, True
         device.awaited, device.ready = set(wanted), set()
         in_question = any(self._trackers[each].suspects.awaits_answer for each in wanted)
@@ -262,16 +293,21 @@ class Scheduler:
     def _assign(self, device: DeviceState, ready: list[int]) -> Iterator[Assignment]:
         if any(map(device.shares_machine_with, self._alone)):
             return
+        siblings = self._siblings[device.target.name]
+        while device.busy < device.target.slots and (running := siblings.tries.take(device)):
+            yield self._send_out(running)
+        if siblings.tries.holds_back(device):
+            return
         for workload in ready:
             backlog = self._trackers[workload].backlog
-            while device.busy < device.target.slots and backlog.has_batches:
-                batch = backlog.take(self._slots[device.target.name])
+            suits = partial(siblings.suits, device, workload)
+            while device.busy < device.target.slots and backlog.has_any(suits):
+                batch = backlog.take(self._slots[device.target.name], suits)
                 yield self._send_out(RunningBatch(device, workload, batch, alone=False))
         # Last, so that a case which does bring the machine down holds up no other.
         for workload in ready:
-            suspects = self._trackers[workload].backlog.suspects
-            if suspects and not device.is_working:
-                yield from self._assign_alone(device, workload, suspects)
+            if not device.is_working:
+                yield from self._assign_alone(device, workload)
         if self._may_run_again(device):
             # Stacks come after times, since a crash may leave the device in a bad way.
             phase = self._timings if self._timings.workloads_of(device) else self._backtraces
@@ -286,22 +322,24 @@ class Scheduler:
         on_machine = [device, *filter(device.shares_machine_with, self._active)]
         return not any(each.is_working or self._wanted_by(each) for each in on_machine)
 
-    def _assign_alone(
-        self, device: DeviceState, workload: int, suspects: deque[Batch]
-    ) -> Iterator[Assignment]:
+    def _assign_alone(self, device: DeviceState, workload: int) -> Iterator[Assignment]:
+        suspects = self._trackers[workload].backlog.suspects
+        suits = partial(self._siblings[device.target.name].suits_as_suspect, device, workload)
+        batch = next(filter(suits, suspects), None)
         neighbours = list(filter(device.shares_machine_with, self._devices))
-        if any(each.is_working for each in neighbours):
+        if not batch or any(each.is_working for each in neighbours):
             return
+        suspects.remove(batch)
         assert device.machine
         strays = any(each.may_have_strays_on(device.machine) for each in neighbours)
-        self._alone[device] = RunningBatch(device, workload, suspects.popleft(), True, strays)
+        self._alone[device] = RunningBatch(device, workload, batch, True, strays)
         yield self._send_out(self._alone[device])
 
     def _send_out(self, running: RunningBatch) -> Assignment:
         number, device = next(self._assignments), running.device
         tracker = self._trackers[running.workload]
         self._running[number] = running
-        if not (running.batch.is_timing or running.batch.crash):
+        if not (running.is_try or running.batch.is_timing or running.batch.crash):
             tracker.batches_out += 1
         device.busy += running.slots
         return Assignment(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.config import Config
-from farm.core.cells import Kind
+from farm.core.cells import Case, Cell, Kind
 from farm.core.events import CaseFinished, Listener
 from farm.core.results import Result
 from farm.engine.messages import Interruption
@@ -58,6 +58,14 @@ class Timings:
         for waiting in [each for each in self._waiting[device] if each.workload in workloads]:
             self._waiting[device].remove(waiting)
             self._publish(waiting, {"not_timed": "the device could no longer run it"})
+
+    def forget(self, places: Collection[tuple[Cell, Case]]) -> None:
+        """These are to be judged anew."""
+        for queue in self._waiting.values():
+            for waiting in [
+                each for each in queue if (each.result.cell, each.result.case) in places
+            ]:
+                queue.remove(waiting)
 
     def conclude(self) -> None:
         for queue in (self._out.values(), *self._waiting.values()):

@@ -1,0 +1,315 @@
+"""Whether failures follow a device, learned by trying cases on it and on its siblings in turn.
+
+A try only diagnoses: it is never an attempt, and changes no outcome. One pass on a sibling proves
+nothing, since the case may be flaky. A case *follows* a device if it fails there, passes on a
+sibling, and then does both again. A device is *sick* if three cases follow it, and it passes none
+of those that it is given meanwhile. These are chosen for having passed, so a device that fails
+only some cases is not sick, and its failures stand.
+"""
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farm.core.cells import Case, Cell, Kind
+from farm.core.errors import Fault
+from farm.core.results import DEVICE_SICK, ONLY_ON, SIBLING_TRIES, Flag, Outcome, Result
+from farm.engine.scheduling.device_state import DeviceState
+from farm.engine.scheduling.publisher import Publisher
+from farm.engine.scheduling.running_batch import RunningBatch
+from farm.engine.work import Batch, Predecessors
+
+_CASES_FOR_PROOF = 3
+_MOST_CASES_IN_A_CHECK = 12
+_MOST_COMPARED = 10
+"""Of each device's failures. Thousands of real ones must not double the length of a run."""
+_ALARMING_STREAK = 3
+_MOST_SENDINGS = 3
+
+_Group = tuple[Kind, str]
+"""A kind of case and a backend. A device whose GPU has died fails everything in one."""
+
+
+class Sample(Struct, frozen=True):
+    """A case that has run, and how to run it again in a process of its own."""
+
+    workload: int
+    batch: Batch
+
+    @property
+    def case(self) -> Case:
+        return self.batch.cases[0]
+
+    @property
+    def place(self) -> tuple[Cell, Case]:
+        return self.batch.cell, self.case
+
+    @property
+    def group(self) -> _Group:
+        return self.case.kind, self.batch.cell.backend
+
+    @property
+    def family(self) -> str:
+        """Cases of one family may well share a bug."""
+        return self.case.suite or self.case.name
+
+
+class _Try(Struct, eq=False):
+    device: DeviceState
+    sample: Sample
+    outcome: Outcome = Outcome.NOT_RUN
+    running: RunningBatch | None = None
+    sendings: int = 0
+
+
+_Inquiry = Generator[_Try, None, None]
+"""It goes on when the try that it has yielded has its outcome."""
+
+
+class _Record(Struct):
+    """What one device has shown."""
+
+    to_compare: deque[Sample]
+    compared: int = 0
+    doubts: dict[_Group, dict[tuple[Cell, Case], Sample]] = {}
+    """Its latest failures, less those that its siblings turned out to share."""
+    last_pass: dict[_Group, Sample] = {}
+    streak: int = 0
+    """Failures since its last pass."""
+    failures: int = 0
+    next_check: int = _ALARMING_STREAK
+    """The count of failures at which it is due an early check. It doubles each time."""
+    inquiry: _Inquiry | None = None
+    waits_for: _Try | None = None
+    sickness: Fault | None = None
+
+
+class SiblingTries:
+    """For the devices of one target."""
+
+    def __init__(self, devices: Sequence[DeviceState], publisher: Publisher) -> None:
+        self._records = {device: _Record(deque()) for device in devices}
+        self._publisher = publisher
+        self._passes: dict[_Group, dict[str, list[Sample]]] = {}
+        """A few of each family."""
+        self._failures: deque[Sample] = deque(maxlen=_MOST_CASES_IN_A_CHECK)
+        """The latest, on any device."""
+
+    def add(self, running: RunningBatch) -> None:
+        """The verdicts of a batch that has ended."""
+        if len(self._records) == 1 or running.batch.is_exit_check:
+            return
+        record = self._records[running.device]
+        for case, verdict, _ in running.judged():
+            batch = replace(running.batch, cases=(case,), after=Predecessors())
+            sample, result = Sample(running.workload, batch), running.results.get(case)
+            if verdict.outcome is Outcome.PASSED and not (result and len(result.attempts) > 1):
+                self._passed(record, sample)
+            elif verdict.outcome.is_failure and (result or not verdict.subcases.refused):
+                result = self._result_of(sample)
+                if not (result and Flag.EXPECTED in result.flags):
+                    self._failed(record, sample)
+                    if result and record.compared + len(record.to_compare) < _MOST_COMPARED:
+                        record.to_compare.append(sample)
+
+    def restore(self, result: Result, sample: Sample) -> None:
+        """From the run that is resumed. Its failures may be a sick device's too."""
+        for device, record in self._records.items():
+            for attempt in (each for each in result.attempts if each.device == device.name):
+                if attempt.outcome.is_failure:
+                    self._failed(record, sample)
+                elif len(result.attempts) == 1:
+                    self._passed(record, sample)
+
+    @property
+    def is_open(self) -> bool:
+        return any(record.inquiry for record in self._records.values())
+
+    def holds_back(self, device: DeviceState) -> bool:
+        """Whether it is to get no more work until more is known, as it could hang in each case."""
+        record = self._records[device]
+        return record.inquiry is not None and record.streak >= _ALARMING_STREAK
+
+    def go_on(self, *, has_all_verdicts: bool) -> tuple[DeviceState, Fault] | None:
+        """It stops at a device that has turned out to be sick, which is to be set aside."""
+        for device, record in self._records.items():
+            while not (record.waits_for and self._is_pending(record.waits_for)):
+                record.inquiry = record.inquiry or self._next_inquiry(device, has_all_verdicts)
+                if not record.inquiry:
+                    break
+                record.waits_for = next(record.inquiry, None)
+                if not record.waits_for:
+                    record.inquiry = None
+                if record.sickness and not device.is_sick:
+                    return device, record.sickness
+        return None
+
+    def take(self, device: DeviceState) -> RunningBatch | None:
+        for each in self._tries():
+            if each.device is device and not each.running and each.sample.workload in device.ready:
+                each.sendings += 1
+                each.running = RunningBatch(
+                    device, each.sample.workload, each.sample.batch, alone=False, is_try=True
+                )
+                return each.running
+        return None
+
+    def ended(self, running: RunningBatch) -> None:
+        [its] = [each for each in self._tries() if each.running is running]
+        its.running = None
+        for _, verdict, _ in running.judged():
+            its.outcome, its.sendings = verdict.outcome, _MOST_SENDINGS
+
+    def _tries(self) -> list[_Try]:
+        return [record.waits_for for record in self._records.values() if record.waits_for]
+
+    def _is_pending(self, its: _Try) -> bool:
+        may_go_out = its.sendings < _MOST_SENDINGS and _can_try(its.device, its.sample)
+        return its.running is not None or may_go_out
+
+    def _passed(self, record: _Record, sample: Sample) -> None:
+        record.streak, record.last_pass[sample.group] = 0, sample
+        kept = self._passes.setdefault(sample.group, {}).setdefault(sample.family, [])
+        if len(kept) < _CASES_FOR_PROOF:
+            kept.append(sample)
+
+    def _failed(self, record: _Record, sample: Sample) -> None:
+        record.streak += 1
+        record.failures += 1
+        self._failures.append(sample)
+        doubts = record.doubts[sample.group] = record.doubts.pop(sample.group, {})
+        doubts[sample.place] = sample
+        if len(doubts) > _MOST_CASES_IN_A_CHECK:
+            del doubts[next(iter(doubts))]
+
+    def _result_of(self, sample: Sample) -> Result | None:
+        """A probe's may be `common`'s."""
+        (cell, case), results = sample.place, self._publisher.with_failures
+        in_common = results.get((cell.common, case)) if sample.batch.is_probe else None
+        return results.get(sample.place) or in_common
+
+    def _siblings(self, device: DeviceState, sample: Sample) -> list[DeviceState]:
+        """Those that have been passing come first."""
+        able = [each for each in self._records if each is not device and _can_try(each, sample)]
+        return sorted(able, key=lambda each: self._records[each].streak)
+
+    def _next_inquiry(self, device: DeviceState, has_all_verdicts: bool) -> _Inquiry | None:
+        record = self._records[device]
+        if device.is_sick:
+            return None
+        groups = [
+            group
+            for group, doubts in reversed(record.doubts.items())
+            if any(self._siblings(device, each) for each in doubts.values())
+        ]
+        is_due = record.streak >= _ALARMING_STREAK and record.failures >= record.next_check
+        if is_due and groups and len(self._passes.get(groups[0], ())) >= _CASES_FOR_PROOF:
+            record.next_check = 2 * record.failures
+            return self._check(device, self._good_cases(record, groups[0]))
+        if record.to_compare and self._siblings(device, record.to_compare[0]):
+            record.compared += 1
+            return self._compare(device, record.to_compare.popleft())
+        if has_all_verdicts and groups:
+            return self._check(device, self._last_cases(record, groups[0]))
+        return None
+
+    def _good_cases(self, record: _Record, group: _Group) -> list[Sample]:
+        """Those that the device is likeliest to pass: its own last, then one of each family."""
+        own = [record.last_pass[group]] if group in record.last_pass else []
+        families = self._passes.get(group, {}).values()
+        failing = {each.family for each in record.doubts.get(group, {}).values()}
+        ranked = [(n, each) for family in families for n, each in enumerate(family)]
+        ranked.sort(key=lambda pair: (pair[0], pair[1].family in failing))
+        return [*own, *(each for _, each in ranked)]
+
+    def _last_cases(self, record: _Record, group: _Group) -> list[Sample]:
+        """No more passes will come, so other groups and the failures make up for them."""
+        cases = self._good_cases(record, group)
+        for other in (each for each in self._passes if each != group):
+            cases += self._good_cases(record, other)[:_CASES_FOR_PROOF]
+        doubts = [*record.doubts.pop(group).values()]
+        doubts += [each for its in record.doubts.values() for each in its.values()]
+        return [*cases, *doubts, *self._failures]
+
+    def _compare(self, device: DeviceState, sample: Sample) -> _Inquiry:
+        """Whether one failure is this device's alone. Its result gains the evidence."""
+        tries: list[_Try] = []
+        follows = yield from self._follows(device, sample, tries)
+        made = [each for each in tries if each.outcome.is_verdict]
+        if not (made and (result := self._result_of(sample))):
+            return
+        if len(made) == len(tries) and all(each.outcome is result.outcome for each in made):
+            self._records[device].doubts.get(sample.group, {}).pop(sample.place, None)
+        evidence = [{"device": each.device.name, "outcome": each.outcome.value} for each in made]
+        failed_on = {each.device for each in result.attempts if each.outcome.is_failure}
+        failed_on |= {each.device.name for each in made if each.outcome.is_failure}
+        only_on = {ONLY_ON: device.name} if follows and failed_on == {device.name} else {}
+        if not device.is_sick:
+            self._publisher.annotate(result, {SIBLING_TRIES: evidence, **only_on})
+
+    def _check(self, device: DeviceState, samples: list[Sample]) -> _Inquiry:
+        """Whether the device is sick. For one that is well, this takes a single try."""
+        distinct: dict[Case, Sample] = {}
+        for sample in samples:
+            if _can_try(device, sample) and self._siblings(device, sample):
+                distinct.setdefault(sample.case, sample)
+        if len(distinct) < _CASES_FOR_PROOF:
+            return
+        proof: dict[Case, str] = {}
+        for sample in islice(distinct.values(), _MOST_CASES_IN_A_CHECK):
+            yield (first := _Try(device, sample))
+            if not first.outcome.is_failure:
+                return
+            tries: list[_Try] = []
+            if (yield from self._follows(device, sample, tries)):
+                proof[sample.case] = tries[-1].device.name
+            elif any(each.outcome is Outcome.PASSED for each in tries):
+                return
+            if len(proof) == _CASES_FOR_PROOF:
+                self._records[device].sickness = _sickness(device, proof)
+                return
+
+    def _follows(
+        self, device: DeviceState, sample: Sample, tries: list[_Try]
+    ) -> Generator[_Try, None, bool]:
+        """The case has just failed on the device. `tries` gains each try that is made."""
+        for sibling in self._siblings(device, sample):
+            tries.append(_Try(sibling, sample))
+            yield tries[-1]
+            if tries[-1].outcome is Outcome.PASSED:
+                break
+        else:
+            return False
+        tries.append(_Try(device, sample))
+        yield tries[-1]
+        if not tries[-1].outcome.is_failure:
+            return False
+        tries.append(_Try(sibling, sample))
+        yield tries[-1]
+        return tries[-1].outcome is Outcome.PASSED
+
+
+def may_follow_its_device(result: Result) -> bool:
+    """Whether it has a failure that no sibling has been seen to share, and may be withdrawn."""
+    tries = result.details.get(SIBLING_TRIES, ())
+    is_shared = tries and all(each["outcome"] == result.outcome for each in tries)
+    has_failed = any(each.outcome.is_failure for each in result.attempts)
+    return has_failed and not (result.outcome.is_failure and is_shared)
+
+
+def _can_try(device: DeviceState, sample: Sample) -> bool:
+    return device.can_run(sample.workload, sample.batch.cell.backend)
+
+
+def _sickness(device: DeviceState, proof: dict[Case, str]) -> Fault:
+    cases = "; ".join(f"{case} (passed on {sibling})" for case, sibling in proof.items())
+    return Fault(
+        DEVICE_SICK,
+        f"{device.name} fails cases that its siblings pass, and is set aside for this run. "
+        f"Each of these failed twice there, and passed twice on a sibling in between and after: "
+        f"{cases}. Its failures do not count, and those cases go to its siblings. "
+        "Check its power, cooling, storage and drivers.",
+    )

@@ -1,0 +1,101 @@
+"""The devices of one target, where they differ: in their backends, or in their health."""
+
+from collections.abc import Mapping, Sequence
+
+from farm.core.errors import Fault
+from farm.engine.scheduling.case_planner import CasePlanner
+from farm.engine.scheduling.case_tracker import CaseTracker
+from farm.engine.scheduling.device_state import DeviceState
+from farm.engine.scheduling.publisher import Publisher
+from farm.engine.scheduling.sibling_tries import Sample, SiblingTries
+from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
+from farm.engine.scheduling.timings import Timings
+from farm.engine.work import Batch, Contents
+
+
+class Siblings:
+    def __init__(
+        self,
+        devices: Sequence[DeviceState],
+        workloads: Mapping[int, tuple[CaseTracker, CasePlanner]],
+        publisher: Publisher,
+        timings: Timings,
+    ) -> None:
+        self.tries = SiblingTries(devices, publisher)
+        self._devices = devices
+        self._workloads = workloads
+        self._publisher = publisher
+        self._timings = timings
+
+    @property
+    def need_each_other(self) -> bool:
+        """Until then any of them may be asked for a try, or to make up for a sick one."""
+        return len(self._devices) > 1 and (self.tries.is_open or not self._have_all_verdicts)
+
+    def installed(self, device: DeviceState, workload: int, contents: Contents) -> None:
+        tracker, planner = self._workloads[workload]
+        is_first = not any(workload in each.barred for each in self._devices)
+        device.barred[workload] = contents.barred
+        planner.installed(contents)
+        if len(self._devices) == 1:
+            return
+        for result in planner.earlier_results() if is_first else ():
+            if result.cause != TAKES_DEVICE_DOWN:
+                [batch] = tracker.maker.batches([(result.cell, result.case)])
+                self.tries.restore(result, Sample(workload, batch))
+        for cell in tracker.info.cells:
+            if (fault := contents.barred.get(cell.backend)) and cell not in tracker.info.skipped:
+                self._publisher.problem(cell, fault, device.name)
+
+    def review(self) -> None:
+        """Give up on backends that none has, go on with the tries, and set aside the sick."""
+        while True:
+            for workload, (_, planner) in self._workloads.items():
+                planner.bar(self._barred_everywhere(workload))
+                if withdrawn := planner.plan_withdrawn():
+                    self._timings.forget(withdrawn)
+                    planner.bar(self._barred_everywhere(workload))
+            sickness = self.tries.go_on(has_all_verdicts=self._have_all_verdicts)
+            if not sickness:
+                return
+            self._set_aside(*sickness)
+
+    def suits(self, device: DeviceState, workload: int, batch: Batch) -> bool:
+        """Whether the device is to take it, and not leave it to a sibling."""
+        backend = batch.cell.backend
+        if backend in device.barred[workload]:
+            return backend in self._barred_everywhere(workload)
+        return device.name not in batch.cut_off_on or not any(
+            each.can_run(workload, backend) and each.name not in batch.cut_off_on
+            for each in self._devices
+        )
+
+    def suits_as_suspect(self, device: DeviceState, workload: int, batch: Batch) -> bool:
+        """One that has only ever gone down may do so in any case, which would get the blame."""
+        is_unfit = device.has_only_gone_down and any(
+            each.can_run(workload, batch.cell.backend) and not each.has_only_gone_down
+            for each in self._devices
+        )
+        return not is_unfit and self.suits(device, workload, batch)
+
+    @property
+    def _have_all_verdicts(self) -> bool:
+        return all(
+            tracker.is_done or all(workload in each.refused for each in self._devices)
+            for workload, (tracker, _) in self._workloads.items()
+        )
+
+    def _barred_everywhere(self, workload: int) -> Mapping[str, Fault]:
+        """The backends that every device which could still run the workload is known to lack."""
+        left = [
+            each.barred.get(workload, {}) for each in self._devices if workload not in each.refused
+        ]
+        first = left[0] if left else {}
+        return {name: fault for name, fault in first.items() if all(name in its for its in left)}
+
+    def _set_aside(self, device: DeviceState, fault: Fault) -> None:
+        device.is_sick = True
+        device.refused.update(self._workloads)
+        self._publisher.problem(device.target.name, fault, device.name)
+        for _, planner in self._workloads.values():
+            planner.distrust(device.name)
