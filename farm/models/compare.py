@@ -17,6 +17,8 @@ class Difference(Struct, frozen=True, kw_only=True):
     """Infinite where a NaN or an infinity is unmatched, or the outputs cannot be compared."""
     unit: str
     """`steps` for quantized values, else `absolute`."""
+    allowed: float | None = None
+    """The error that the tolerance allows the worst value. None where nothing was compared."""
     relative: float
     """The largest error over the reference's largest magnitude, in real values."""
     wrong_share: float
@@ -51,14 +53,16 @@ def compare(
         scale, zero = channels(tensor, want.shape) if unit == "steps" else (1.0, 0.0)
         magnitudes = _magnitudes(want, zero) * scale
         peak = float(magnitudes.max(initial=0))
-        allowed = tolerance.atol + tolerance.rtol * magnitudes + tolerance.peak * peak
+        allowed: Array | float = (
+            tolerance.atol + tolerance.rtol * magnitudes + tolerance.peak * peak
+        )
         if unit == "steps":
             steps = tolerance.steps
-            wrong = errors > (np.fmax(allowed / scale, 1) if steps is None else steps)
-        elif want.dtype.kind in "fc":
-            wrong = (errors > allowed) | np.isinf(errors)
-        else:  # A large index is no less wrong for being off by one.
-            wrong = errors > (tolerance.atol if want.dtype.kind in "iu" else 0)
+            allowed = np.fmax(allowed / scale, 1) if steps is None else steps
+        elif want.dtype.kind not in "fc":  # A large index is no less wrong for being off by one.
+            allowed = tolerance.atol if want.dtype.kind in "iu" else 0
+        bounds = np.broadcast_to(allowed, errors.shape)
+        wrong = (errors > bounds) | np.isinf(errors)
         real_error = float((errors * scale).max(initial=0))
 
     max_error = float(errors.max(initial=0))
@@ -73,10 +77,12 @@ def compare(
             + f", off by {_amount(errors.flat[worst], unit)}"
         )
     else:
+        worst = int(errors.argmax()) if errors.size else 0
         summary = f"within tolerance, off by at most {_amount(max_error, unit)}"
     return Difference(
         max_error=max_error,
         unit=unit,
+        allowed=float(bounds.flat[worst]) if errors.size else None,
         relative=real_error / peak if peak else math.inf if real_error else 0.0,
         wrong_share=float(wrong.sum() / max(wrong.size, 1)),
         nans=nans,

@@ -123,6 +123,8 @@ class Findings(Struct):
                 "error_unit": worst.unit,
                 "nans": max(int(each.nans) for each in differences),
             }
+            if worst.allowed is not None and math.isfinite(worst.allowed):
+                self.details["allowed_error"] = worst.allowed
 
     def note_location(self, location: Location, parts_run: int) -> None:
         self.culprit = location.culprit

@@ -44,6 +44,7 @@ class _Details(Struct):
     fallback_ops: list[str] | dict[str, Any] = []
     first_bad_op: dict[str, Any] | None = None
     max_error: float | None = None
+    allowed_error: float | None = None
     latency: float | None = None
     reference_latency: float | None = None
     timing: Timing | None = None

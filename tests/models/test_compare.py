@@ -32,7 +32,8 @@ def test_each_tolerance_ends_where_it_says(tolerance, at, allowed):
     want = np.array([0.0, -100.0])
     for factor, within in ((0.999, True), (1.001, False)):
         got = want + np.eye(2)[at] * allowed * factor
-        assert difference(got, want, "float64", tolerance).within == within
+        found = difference(got, want, "float64", tolerance)
+        assert (found.within, found.allowed) == (within, pytest.approx(allowed))
 
 
 def test_it_says_how_much_is_wrong_and_where():

@@ -18,7 +18,7 @@ def test_a_right_delegate_passes_with_its_figures(tmp_path):
     details = json.loads(json.dumps(verdict.details, allow_nan=False))
     assert (verdict.outcome, verdict.cause, verdict.flags) == (Outcome.PASSED, None, ())
     assert (details["delegated_ops"], details["total_ops"], details["partitions"]) == (9, 9, 1)
-    assert details["max_error"] < 1e-5
+    assert details["max_error"] < 1e-5 < details["allowed_error"]
     assert min(details["latency"], details["reference_latency"]) > 0
 
 

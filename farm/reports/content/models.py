@@ -54,9 +54,15 @@ def _error(details: Mapping[str, Any]) -> str:
         return f"{details['nans']} NaN"
     if details.get("max_error") is None:
         return ""
+    error, allowed = details["max_error"], details.get("allowed_error")
     if details.get("error_unit") == "steps":
-        return plural(round(details["max_error"]), "step")
-    return number(details["max_error"], digits=2)
+        words = plural(round(error), "step")
+        return words if allowed is None else f"{words} (tolerance {int(allowed)})"
+    if allowed is None:
+        return number(error, digits=2)
+    # An error that is just too large must not read as equal to its tolerance.
+    digits = next((n for n in range(2, 9) if number(error, n) != number(allowed, n)), 2)
+    return f"{number(error, digits)} (tolerance {number(allowed, digits)})"
 
 
 def _located(details: Mapping[str, Any]) -> str:
