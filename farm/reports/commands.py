@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -144,6 +145,7 @@ def case_options(case: Case) -> list[Option]:
     return [*suite, ("case", exact_glob(case.name))]
 
 
+@lru_cache(maxsize=8192)  # A report names the same cells and cases over and over.
 def exact_glob(name: str) -> str:
     """It selects this name. A character that cannot be typed becomes a `?`."""
     glob = _NEEDS_WILDCARD.sub("\0", escaped(name))

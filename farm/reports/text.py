@@ -19,6 +19,8 @@ def printable(text: str, encoding: str = "utf-8") -> str:
     So too what `encoding` lacks. Line feeds and tabs stay, and so do square brackets: give the
     result to rich as a `Text`, or with `markup=False`.
     """
+    if text.isascii() and text.isprintable():  # Most is, and a report has a million such texts.
+        return text
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
     text = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
     return text.encode(encoding, "backslashreplace").decode(encoding)
