@@ -48,6 +48,9 @@ class Nights:
     def _now(self):
         return STARTED + timedelta(days=self._count)
 
+    def next_day(self):
+        self._count += 1
+
     def use_config(self, name):
         with self.store:
             self.store = Store(self.folder, self._now, config=name)
@@ -72,13 +75,13 @@ class Nights:
         for result in results:
             recorder(CaseFinished(result))
         recorder.finish()
-        self._count += 1
+        self.next_day()
         return self.store.load()
 
     def log(self, *results, unnamed=None, name=None):
         record = CellRecord(CELL, True, results, unnamed=unnamed)
         self.store.add_import(name, None, NO_CRITERIA, lambda _: ([record], []))
-        self._count += 1
+        self.next_day()
         return self.store.load()
 
     def diff(self, against=None):

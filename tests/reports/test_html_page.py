@@ -104,7 +104,7 @@ def test_a_cell_or_a_cause_leads_to_its_results(show, bad_night):
 def test_the_keyboard_alone_finds_a_failure_and_copies_its_command(show, bad_night):
     page = show(bad_night, permissions=["clipboard-read", "clipboard-write"])
     page.keyboard.type("/prod desktop")
-    for keys in (["Tab"] * 9, ["Enter"], ["Tab"] * 3, ["Enter"]):
+    for keys in (["Tab"] * 9, ["Enter"], ["Tab"] * 4, ["Enter"]):
         for key in keys:
             page.keyboard.press(key)
 
@@ -172,10 +172,10 @@ def test_a_long_table_folds_with_its_failures_on_top_and_prints_whole(show):
 def test_the_trend_takes_no_dead_board_for_a_fix(show):
     nights = {"mon": Tally(9, 1), "tue": Tally(not_run=10), "wed": Tally(5, 4, known=1)}
     page = show(a_run(a_result()), [a_summary(*night) for night in nights.items()])
-    assert [row.split() for row in page.locator("#trend tbody tr").all_inner_texts()] == [
-        ["wed", "5", "4", "1", "0", "rpi4", "CpuAcc", "2.7:", "1", "to", "5"],
-        ["tue", "0", "0", "0", "10"],
-        ["mon", "9", "1", "0", "0"],
+    assert [words(page, f"#trend tbody tr >> nth={row}") for row in range(3)] == [
+        "wed 5 4 1 0 rpi4 CpuAcc 2.7: 1 to 5",
+        "tue 0 0 0 10 Missing results: rpi4 CpuAcc 2.7. 1 earlier failure not checked.",
+        "mon 9 1 0 0",
     ]
 
 

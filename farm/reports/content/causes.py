@@ -58,6 +58,8 @@ class ProblemEntry(Struct, frozen=True):
     heading: str
     blame: Blame | None
     message: str
+    problems: Sequence[Problem] = ()
+    """Those that it stands for, where it kept cells from running."""
 
 
 def causes_of(run: Run) -> list[CauseEntry]:
@@ -79,7 +81,7 @@ def problems_of(run: Run) -> list[ProblemEntry]:
     for incident, count in Counter(run.incidents).items():
         [entry] = entries_for([incident])
         times = f" {count} times" if count > 1 else ""
-        entries.append(replace(entry, heading=f"{entry.heading}{times} (incident)"))
+        entries.append(replace(entry, heading=f"{entry.heading}{times} (incident)", problems=()))
     if names := [each.case.name for each in run.results if each.cause == "nothing-compared"]:
         message = (
             f"Nothing was compared for {listed(list(dict.fromkeys(names)))}, which only the "
@@ -95,14 +97,19 @@ def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:
     for each in problems:
         versions[replace(each, tflite=None)].append(each.tflite)
     placed = []
+    originals: defaultdict[Problem, list[Problem]] = defaultdict(list)
     for each, its in versions.items():
         tflite = None if None in its else ", ".join(filter(None, dict.fromkeys(its)))
-        placed.append((each.variant, replace(each, tflite=tflite, variant=())))
+        shared = replace(each, tflite=tflite, variant=())
+        placed.append((each.variant, shared))
+        originals[shared] += [replace(each, tflite=version) for version in its]
     entries = []
     for block, each in alike(placed):
         variants = tuple((axis, "/".join(values)) for axis, values in block)
         heading = problem_heading(replace(each, variant=variants))
-        entries.append(ProblemEntry(heading, blame_for(each.cause), each.message))
+        values = {(axis, value) for axis, its_values in block for value in its_values}
+        own = [problem for problem in originals[each] if values.issuperset(problem.variant)]
+        entries.append(ProblemEntry(heading, blame_for(each.cause), each.message, own))
     return entries
 
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -16,9 +16,10 @@ from farm.core.runs import Run
 from farm.reports.ci_commands import inert_html
 from farm.reports.comparisons import Comparisons
 from farm.reports.content import content_of
+from farm.reports.content.changes import Movement
 from farm.reports.content.diff import diff_content
 from farm.reports.content.grids import Entry, Grid, version_heading
-from farm.reports.html.links import view, view_of_line
+from farm.reports.html.links import anchor_of, view, view_of_line
 from farm.reports.html.listing import listing_of
 from farm.reports.html.plots import figures_of
 from farm.reports.html.trend import trend_rows
@@ -29,7 +30,7 @@ from farm.reports.wording import Tone, at_most, blamed, listed, plural, with_var
 CAUSES_SHOWN = 50
 ROWS_SHOWN = 500
 NAMES_SHOWN = 20
-STYLES = ("base.css", "parts.css", "plots.css")
+STYLES = ("base.css", "parts.css", "plots.css", "narrow.css")
 _SCRIPTS = ("copy.js", "search.js", "results.js", "view.js")
 _ROWS_UNFOLDED = 10
 _LINES_UNFOLDED = 5
@@ -43,8 +44,10 @@ class Site(Struct, frozen=True):
     """It comes first in the body."""
     head: Markup = Markup()
     style: str = ""
+    script: str = ""
+    """A module of its own, which may make requests to the server."""
     history: str = ""
-    """The address of a case's history, to which `?case=NAME` is added."""
+    """The address of a case's history, to whose query `case=NAME` is added."""
 
 
 _NO_COMPARISONS, _NO_SITE = Comparisons(), Site()
@@ -52,7 +55,7 @@ _NO_COMPARISONS, _NO_SITE = Comparisons(), Site()
 
 def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _NO_SITE) -> str:
     content = content_of(run)
-    listing = listing_of(content.run, content.causes[:CAUSES_SHOWN])
+    listing = listing_of(content.run, content.causes[:CAUSES_SHOWN], content.problems[:ROWS_SHOWN])
     style = "".join(map(source, STYLES)) + site.style
     script = "".join(map(source, _SCRIPTS))
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
@@ -64,16 +67,21 @@ def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _N
         trend=trend_rows(comparisons.trend),
         latencies=figures_of(comparisons.curves),
         site=site,
-        policy=(
-            f"default-src 'none'; style-src {digest(style)}; script-src {digest(script)}; "
-            "base-uri 'none'; form-action 'none'"
-        ),
+        policy=_policy(style, script, site),
         style=Markup(style),
         script=Markup(script),
         # Only a `<` can end a script element, or start a comment in one.
         data=Markup(data.replace("<", r"\u003c")),
     )
     return inert_html(html)
+
+
+def _policy(style: str, script: str, site: Site) -> str:
+    served = f" {digest(site.script)}; connect-src 'self'" if site.script else ""
+    return (
+        f"default-src 'none'; style-src {digest(style)}; script-src {digest(script)}{served}; "
+        "base-uri 'none'; form-action 'none'"
+    )
 
 
 @cache
@@ -91,6 +99,7 @@ def environment() -> Environment:
     for each in (
         at_most,
         blamed,
+        failing_rows,
         listed,
         one_line,
         plural,
@@ -108,6 +117,7 @@ def environment() -> Environment:
         NAMES_SHOWN=NAMES_SHOWN,
         ROWS_UNFOLDED=_ROWS_UNFOLDED,
         LINES_UNFOLDED=_LINES_UNFOLDED,
+        anchor_of=anchor_of,
         view=view,
     )
     return shared
@@ -119,6 +129,10 @@ def worst_first(grid: Grid) -> Sequence[Sequence[Entry]]:
         return grid.rows
     ranks = {Tone.BAD: 0, Tone.KNOWN: 1}
     return sorted(grid.rows, key=lambda row: min(ranks.get(entry.tone, 2) for entry in row))
+
+
+def failing_rows(rows: Iterable[Iterable[Entry | Movement]]) -> list[int]:
+    return [at for at, row in enumerate(rows) if any(each.tone is Tone.BAD for each in row)]
 
 
 def split_at_code(text: str) -> list[str]:

@@ -5,7 +5,7 @@ They are names and not positions, so a link holds while a live run gains results
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 from zlib import crc32
 
 from farm.core.cells import Cell
@@ -38,11 +38,24 @@ def view_of_line(line: Line) -> str:
 
 def cause_keys(causes: Sequence[CauseEntry]) -> list[str]:
     """A cause's id, and where that does not tell its groups apart, a checksum of what does."""
-    keys, seen = [], Counter[str]()
+    keys = []
     for cause in causes:
         key = "known-" * cause.known + one_line(cause.id or "unknown")
         if cause.site or not cause.id:
             key += f"-{crc32(one_line(cause.site or cause.evidence).encode()):08x}"
+        keys.append(key)
+    return unique_keys(keys)
+
+
+def unique_keys(keys: Iterable[str]) -> list[str]:
+    """One that recurs is numbered."""
+    unique, seen = [], Counter[str]()
+    for key in keys:
         seen[key] += 1
-        keys.append(key if seen[key] == 1 else f"{key}-{seen[key]}")
-    return keys
+        unique.append(key if seen[key] == 1 else f"{key}-{seen[key]}")
+    return unique
+
+
+def anchor_of(kind: str, key: str) -> str:
+    """An element's id, spelled so that it is the same in an address."""
+    return f"{kind}-{quote(one_line(key), safe='')}"

@@ -8,20 +8,24 @@ from msgspec import Struct
 
 from farm.analysis.variants import Axes, axes_of
 from farm.analysis.versions import versions_of
-from farm.core.cells import Cell
 from farm.core.results import Flag, Outcome, Result
-from farm.core.runs import Run
+from farm.core.runs import CellRecord, Run
 from farm.core.stacks import stack_of
 from farm.reports.commands import commands_of
-from farm.reports.content.causes import CauseEntry
+from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.content.failures import Failure
-from farm.reports.html.links import cause_keys, filters_of, place_words
+from farm.reports.html.links import anchor_of, cause_keys, filters_of, place_words
 from farm.reports.html.outputs import Outputs
+from farm.reports.html.problems import ProblemLinks
 from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import one_line
 from farm.reports.wording import Tone, category_of, duration, how_it_ended
 
 _WORST_FIRST = (Tone.BAD, Tone.KNOWN, Tone.DOUBTFUL, Tone.GOOD, Tone.QUIET)
+_NO_RERUN = (
+    "There is no command, because this run was imported from a log. "
+    "farm does not know the lab and the bundle that it ran with."
+)
 
 
 class Listing(Struct, frozen=True):
@@ -32,6 +36,7 @@ class Listing(Struct, frozen=True):
     axes: Axes
     causes: Sequence[str]
     """The key of each in an address."""
+    problems: ProblemLinks
     outcomes: Sequence[tuple[Outcome, int]]
     flags: Sequence[tuple[Flag, int]]
     cut: int
@@ -47,34 +52,51 @@ class _Table(dict[Hashable, int]):
         return self.setdefault(value, len(self))
 
 
-def listing_of(run: Run, causes: Sequence[CauseEntry]) -> Listing:
+def listing_of(run: Run, causes: Sequence[CauseEntry], problems: Sequence[ProblemEntry]) -> Listing:
     results = sorted(run.results, key=lambda r: (_rank(r), not r.flags))
     cells = [record.cell for record in run.cells]
     targets = list(dict.fromkeys(cell.target for cell in cells))
     backends = list(dict.fromkeys(cell.backend for cell in cells))
     versions, axes = versions_of(run), axes_of(cells)
-
-    def place(cell: Cell) -> dict[str, Any]:
-        filters = filters_of(
-            cell.variant, target=cell.target, backend=cell.backend, tflite=cell.tflite
-        )
-        return {"words": place_words(cell), "filters": filters}
-
-    keys = cause_keys(causes)
+    keys, links = cause_keys(causes), ProblemLinks(run, problems)
     outputs = Outputs(results, causes)
     outcomes = Counter(result.outcome for result in results)
+    data = {
+        "places": [_place(record, links) for record in run.cells],
+        "causes": [*map(_cause, causes, keys)],
+        "noRerun": _NO_RERUN if run.imported else "",
+        **_rows(run, results, causes, outputs),
+    }
     return Listing(
-        {"places": [*map(place, cells)], "causes": keys, **_rows(run, results, causes, outputs)},
+        data,
         targets,
         versions,
         backends,
         axes,
         keys,
+        links,
         [(outcome, outcomes[outcome]) for outcome in Outcome if outcomes[outcome]],
         sorted(Counter(flag for result in results for flag in result.flags).items()),
         sum(outputs.of(result).cut for result in results),
         sum(sum((record.unnamed or {}).values()) for record in run.cells),
     )
+
+
+def _place(record: CellRecord, links: ProblemLinks) -> dict[str, Any]:
+    cell = record.cell
+    return {
+        "words": place_words(cell),
+        "filters": filters_of(cell.variant, **cell.names),
+        "problems": [_link(*each) for each in links.of(record)],
+    }
+
+
+def _cause(cause: CauseEntry, key: str) -> dict[str, str]:
+    return {"key": key, **_link(cause.id or "", cause.heading, anchor_of("cause", key))}
+
+
+def _link(cause_id: str, heading: str, anchor: str) -> dict[str, str]:
+    return {"id": one_line(cause_id), "heading": one_line(heading), "href": f"#{anchor}"}
 
 
 def _rank(result: Result) -> int:
@@ -93,6 +115,7 @@ def _rows(
     for result in results:
         words, shown = Failure(result, commands), outputs.of(result)
         failed, category = result.outcome.is_failure, category_of(result)
+        stack = stack_of(result.details) if failed else ()
         ending = (
             one_line(how_it_ended(result)),
             category.tone,
@@ -108,7 +131,7 @@ def _rows(
             one_line(words.rerun) if failed else "",
             shown.assertions if failed else "",
             shown.output,
-            "\n".join(stack_lines(stack_of(result.details))) if failed else "",
+            "\n".join(stack_lines(stack)) if stack else "",
             one_line(no_stack_sentence(result)) if failed else "",
         )
         numbers = map(texts.__getitem__, its_texts)

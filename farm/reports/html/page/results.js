@@ -4,7 +4,7 @@ const FIRST_ROWS = 30;
 const MORE_ROWS = 200;
 
 const byId = (id) => document.getElementById(id);
-const [form, list, count, more] = ["filters", "list", "count", "more"].map(byId);
+const [form, list, count, heldUp, more] = ["filters", "list", "count", "held-up", "more"].map(byId);
 const data = JSON.parse(byId("data").textContent);
 const { texts } = data;
 const endings = data.endings.map(([words, tone, outcomes, flags, cause]) => (
@@ -64,10 +64,18 @@ function filter() {
     Object.entries(where).every(([key, wanted]) => filters[key] === wanted)));
   terms = termsIn(search);
   matching = results.filter((result) =>
-    places.has(result.place) && is(name, texts[result.name]) && is(cause, result.ending.cause) &&
+    places.has(result.place) && is(name, texts[result.name]) && is(cause, result.ending.cause?.key) &&
     has(outcome, result.ending.outcomes) && has(flag, result.ending.flags));
   for (const term of terms) matching = matching.filter(searchFor(term, scope === "names"));
   form.elements.case.parentElement.hidden = !name;
+  showProblems(Object.keys(where).length ? [...places] : []);
+}
+
+// So that a place with few results or none says why.
+function showProblems(places) {
+  const problems = new Map(places.flatMap((place) => place.problems).map((each) => [each.href, each]));
+  heldUp.replaceChildren(...[...problems.values()].map(({ href, heading }) =>
+    element("p", "warning", "Not everything ran here. See ", link(href, heading), ".")));
 }
 
 function draw(howMany) {
@@ -121,11 +129,27 @@ function show(howMany) {
   return rows;
 }
 
+// The causes or problems on this page that account for a result.
+function reasonsFor({ ending, place }) {
+  if (ending.cause) return [ending.cause];
+  if (!ending.outcomes.includes("not_run")) return [];
+  const named = place.problems.filter(({ id }) => ending.words.includes(id));
+  return named.length ? named : place.problems;
+}
+
+// Such as "failed (no-opencl)", in which the id is a link.
+function linkedEnding(result) {
+  const [{ words }, [reason]] = [result.ending, reasonsFor(result)];
+  const at = reason?.id ? words.indexOf(reason.id, words.indexOf("(")) : -1;
+  if (at < 0) return [words];
+  return [words.slice(0, at), link(reason.href, reason.id), words.slice(at + reason.id.length)];
+}
+
 function row(result) {
   const summary = element("summary", "",
     element("span", "name", ...marked(texts[result.name])),
     element("span", "place", result.place.words),
-    element("span", `mark ${result.ending.tone}`, result.ending.words),
+    element("span", `mark ${result.ending.tone}`, ...linkedEnding(result)),
     element("span", "number quiet", texts[result.took]));
   const details = element("details", "", summary);
   resultOf.set(details, result);
@@ -145,6 +169,9 @@ function body(result) {
   const add = (label, ...content) =>
     fields.append(element("dt", "", label), element("dd", "", ...content));
   const block = (text) => Object.assign(element("pre", "", ...marked(texts[text])), { tabIndex: 0 });
+  for (const { href, heading } of reasonsFor(result)) {
+    add(result.ending.cause ? "Cause" : "Problem", link(href, heading));
+  }
   if (result.reason) add("Known", texts[result.reason]);
   if (result.assertions) add("Assertions", block(result.assertions));
   if (result.assertions !== result.output || !result.output) {
@@ -156,10 +183,13 @@ function body(result) {
   if (result.rerun) {
     add("Rerun", element("code", "command", texts[result.rerun]));
     addCopyButton(fields.querySelector(".command"));
+  } else if (result.ending.outcomes.includes("failure")) {
+    add("Rerun", data.noRerun);
   }
   if (list.dataset.history) {
-    const query = new URLSearchParams({ case: texts[result.name] });
-    add("History", link(`${list.dataset.history}?${query}`, "This case in other runs"));
+    const address = new URL(list.dataset.history, location);
+    address.searchParams.set("case", texts[result.name]);
+    add("History", link(address, "This case in other runs"));
   }
   return fields;
 }

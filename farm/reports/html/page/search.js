@@ -3,7 +3,7 @@
 const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 const termsIn = (typed) =>
-  [...typed.matchAll(/"([^"]+)"|\S+/g)].map(([word, phrase]) => phrase ?? word);
+  [...typed.matchAll(/(["'])(.+?)\1(?!\S)|\S+/g)].map(([word, , phrase]) => phrase ?? word);
 
 // As on the command line: whole names, * and ?, commas between globs, and a backslash to escape.
 // A name is "suite / case", and a glob may match either part or all of it.
