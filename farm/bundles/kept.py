@@ -92,7 +92,7 @@ def keep_bundle(listing: Sequence[Listed], origin: str, path_of: Callable[[str],
         def copied(file: File) -> File:
             digest = file.content.digest
             if not (copy := folder / digest).exists():
-                # A link would not do: touching the original would read as a change to the bundle.
+                # Each new hard link would alter its signature, under a run that is reading it.
                 shutil.copyfile(path_of(digest), copy)
             content = Content(copy, digest, Signature.of(copy.stat()))
             if content.size != file.content.size:

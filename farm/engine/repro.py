@@ -8,7 +8,7 @@ from farm.bundles.delegates import PLUG_IN_OPTION
 from farm.core.cells import COMMON, Case, Cell
 from farm.core.errors import DeviceFault, Fault, UsageError
 from farm.engine.leasing import LeasedDevice, RunContext, Teller
-from farm.engine.planning import Plan
+from farm.engine.planning import Plan, require_transports
 from farm.engine.workloads.models import ModelWorkload
 from farm.models.bundle import write_model_bundle
 from farm.models.repro.reproducer import reproduce
@@ -28,6 +28,7 @@ def write_reproducer(
     progress: Callable[[str], None],
 ) -> str:
     """Try the plan's cells, `suspects` first, until one gives a reproducer. Says what it holds."""
+    require_transports(plan.request.config, plan.request.cells)
     workloads = [each for each in plan.workloads if isinstance(each, ModelWorkload)]
     case = _the_model(workloads[0])
     places = [

@@ -15,7 +15,7 @@ from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Problem
 from farm.engine.disabling import DisabledNote, offering_to_enable
 from farm.engine.leasing import LeasedDevice, RunContext, placed
-from farm.engine.planning import Plan, with_devices
+from farm.engine.planning import Plan, require_transports, with_devices
 from farm.engine.workloads.models import ModelWorkload
 from farm.engine.workloads.roles import Workload, barred_backends
 from farm.targets import connect
@@ -46,6 +46,7 @@ class Visit(Struct):
 
 def examine_lab(plan: Plan, context: RunContext) -> Iterator[Visit]:
     """It takes no lease and sends nothing, so it can be done while a run goes on."""
+    require_transports(plan.request.config, plan.request.cells)
     targets = [
         with_devices(plan.request.config.target(name), plan.request.selection)
         for name in dict.fromkeys(c.target for c in plan.request.cells)

@@ -6,7 +6,7 @@ No file is opened, so the server checks an order before it has any of its files.
 import json
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -48,7 +48,8 @@ def check_order(order: Order) -> None:
         _check_settings(order.settings)
         _check_seconds(order.wait)
         _require(order.deadline is None or math.isfinite(order.deadline), "no proper deadline")
-        _is(Name, order.config_name, *filter(None, [order.run_id]))
+        _require(bool(order.config_name.strip()), "the config has no name")
+        _is(Name, *filter(None, [order.run_id]))
         for cause in order.criteria.causes:
             _is(CauseSection, {"id": cause.id, "pattern": list(cause.patterns)})
     with _about("targets"):
@@ -100,7 +101,7 @@ def _check_cells(order: Order) -> None:
     _require(max(count, len(order.cells)) <= MAX_CELLS, f"the limit is {MAX_CELLS:,}")
     cells = set(order.cells)
     _require(len(cells) == len(order.cells), "one is there twice")
-    _require(bool(order.workers), "none has a worker")
+    _require(bool(order.workers) if cells else bool(order.run_id), "none has a worker")
     busy = {cell.target for cell in cells}
     for target in order.targets:
         _require(bool(target.worker) or target.name not in busy, f"{target.name} has no worker")
@@ -147,7 +148,7 @@ def _check_seconds(*times: float) -> None:
 
 
 def _require_distinct(names: Iterable[str]) -> None:
-    lowered: Collection[str] = [name.lower() for name in names]
+    lowered = [name.lower() for name in names]
     _require(len(set(lowered)) == len(lowered), "a name is there twice")
 
 

@@ -126,7 +126,7 @@ class Order(_Part, frozen=True, kw_only=True):
     def cells_of(self, worker: str) -> tuple[Cell, ...]:
         """`--failed` may ask for a target that is gone. The first worker reports that."""
         owners = {target.name: target.worker for target in self.targets}
-        first = self.workers[0]
+        first = next(iter(self.workers), None)
         return tuple(cell for cell in self.cells if owners.get(cell.target, first) == worker)
 
     @property
@@ -143,7 +143,12 @@ class Order(_Part, frozen=True, kw_only=True):
 
 def share_of(order: Order, worker: str) -> Order:
     """One worker's cells, with only the bundles, the settings and the past that are theirs."""
-    cells = order.cells_of(worker)
+    targets = tuple(each if each.worker == worker else idle(each) for each in order.targets)
+    return replace(with_cells(order, order.cells_of(worker)), targets=targets)
+
+
+def with_cells(order: Order, cells: tuple[Cell, ...]) -> Order:
+    """Without what only its other cells need."""
     ours, columns = set(cells), {cell.common for cell in cells}
     bundles = (
         replace(bundle, columns=its)
@@ -153,7 +158,6 @@ def share_of(order: Order, worker: str) -> Order:
     return replace(
         order,
         cells=cells,
-        targets=tuple(each if each.worker == worker else idle(each) for each in order.targets),
         bundles=tuple(bundles),
         picks=order.picks and tuple(each for each in order.picks if each.cell in ours),
         earlier=tuple(each for each in order.earlier if each.cell in ours),

@@ -46,7 +46,8 @@ def pack(request: Request) -> Packed:
     """
     config, selection = request.config, request.selection
     busy = {cell.target for cell in request.cells}
-    _require_workers([target for target in config.targets if target.name in busy])
+    if busy:  # A run that is resumed may have nothing left.
+        _require_workers([target for target in config.targets if target.name in busy])
     files: dict[str, Content] = {}
     models = [each for each in config.models if matches(selection.models, each.name)]
     order = Order(

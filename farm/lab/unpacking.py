@@ -20,11 +20,12 @@ from farm.config.overrides import Override
 from farm.core.cells import Cell, Kind
 from farm.core.errors import Fault
 from farm.core.results import Problem
+from farm.core.selection import escaped, matches
 from farm.engine import Request
 from farm.engine.planning import with_devices
 from farm.engine.request import FailedBuild, ReceivedBundle
 from farm.lab.checking import check_order
-from farm.lab.orders import Order, OrderedModel, OrderedTarget, share_of
+from farm.lab.orders import Order, OrderedModel, OrderedTarget, share_of, with_cells
 from farm.lab.packing import AS_THEY_ARE
 
 OWN_CONFIG = ("path", "keep_bundle_days", "keep_run_days")
@@ -57,7 +58,8 @@ def unpack(share: Order, worker: str, own: Config, state_dir: Path, path_of: Pat
         if target.worker and (why := _mismatch(target, offered.get(target.name), share, own))
     ]
     refused = {problem.target for problem in problems}
-    share = replace(share, cells=tuple(c for c in share.cells if c.target not in refused))
+    cells = tuple(cell for cell in share.cells if cell.target not in refused)
+    share = with_cells(share, cells)
     serving = {cell.target for cell in share.cells}
     targets = (
         _joined(target, offered[target.name], share) if target.name in serving else _idle(target)
@@ -80,7 +82,7 @@ def unpack(share: Order, worker: str, own: Config, state_dir: Path, path_of: Pat
         ) from error
     request = Request(
         **{field: getattr(share, field) for field in AS_THEY_ARE},
-        config=replace(config, overrides=(*_runtime_overrides(own), *config.overrides)),
+        config=replace(config, overrides=(*_runtime_overrides(own, share), *config.overrides)),
         failed_builds=tuple(each for each in bundles if isinstance(each, FailedBuild)),
         received=tuple(each for each in bundles if isinstance(each, ReceivedBundle)),
         state_dir=state_dir,
@@ -131,12 +133,14 @@ def _is_in_bundle(runtime: str) -> bool:
     return parts[:1] == ("{bundle}",) and ".." not in parts
 
 
-def _runtime_overrides(own: Config) -> Iterator[Override]:
-    """All else in the worker's overrides is for its local runs."""
+def _runtime_overrides(own: Config, share: Order) -> Iterator[Override]:
+    """For the targets whose runtime the order leaves open. All else in them is for local runs."""
+    left_open = [target.name for target in share.targets if target.worker and not target.runtime]
     for override in own.overrides:
-        if "runtime" in override.changed:
+        names = tuple(escaped(name) for name in left_open if matches(override.when.target, name))
+        if names and "runtime" in override.changed:
             values = CaseSettings(0.0, 0, runtime=override.values.runtime)
-            yield Override(override.when, ("runtime",), values)
+            yield Override(replace(override.when, target=names), ("runtime",), values)
 
 
 def _idle(target: OrderedTarget) -> Target:

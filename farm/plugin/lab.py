@@ -25,7 +25,7 @@ from farm.core.selection import Selection, axis_globs, split_globs
 from farm.engine import Request, make_request
 from farm.engine.deployed_device import deployed_device
 from farm.engine.leasing import RunContext
-from farm.engine.planning import select_cells
+from farm.engine.planning import require_transports, select_cells
 from farm.plugin.answers import Chosen, harmless
 from farm.plugin.background import ENDED, BackgroundRun
 from farm.plugin.closing import late_failures, report_failure, summary
@@ -168,6 +168,7 @@ class LabPlugin:
         if reason := self._lab.skip_reason(cell, Kind.TEST):
             pytest.skip(reason)
         self._exchange.wait_for(ENDED)  # Until then the run has the leases.
+        require_transports(self._lab, [cell])
         devices = self._lab.target(cell.target).devices
         number = int(self._worker.get("workerid", "gw0").removeprefix("gw"))
         context = RunContext(self._lab, self._state_dir, Holder.here("pytest"))
