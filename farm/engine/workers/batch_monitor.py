@@ -22,7 +22,6 @@ from farm.engine.messages import (
     Stage,
 )
 from farm.engine.work import Predecessors
-from farm.engine.workers.backtraces import take_stack
 from farm.engine.workers.culprits import find_culprit
 from farm.engine.workloads.roles import Repeater, Runner, Timer
 from farm.targets.device_log import News
@@ -54,6 +53,8 @@ class BatchMonitor:
             details = runner.time(shell, batch.cell, batch.cases[0])
             self._send(ModelTimed(self._assignment.number, details))
         elif batch.crash:
+            from farm.engine.workers.backtraces import take_stack  # pyelftools is slow to import.
+
             assert isinstance(runner, Repeater)
             stack = take_stack(self._device, shell, runner, batch)
             self._send(StackTaken(self._assignment.number, stack))
