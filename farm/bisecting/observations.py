@@ -89,11 +89,7 @@ class Observation(Struct, frozen=True):
                     listed.add(cell)
                 case ProblemFound(problem):
                     problems.append(problem)
-        # A device that is out says nothing of a build that its siblings have tried.
-        chosen = [each for each in problems if each.cause in OUT_ON_PURPOSE]
-        tried = {cell.target for cell in listed}
-        tried |= {each.target for each in problems if each not in chosen}
-        problems = [each for each in problems if not (each in chosen and each.target in tried)]
+        problems = _without_spared_devices(problems, results.values(), listed)
         symptoms = {}
         for each in results.values():
             flags = [flag.value for flag in each.flags if flag in fail_on]
@@ -185,3 +181,14 @@ def _hides(other: Symptom, symptom: Symptom) -> bool:
 
 def _last(problems: list[Problem]) -> Problem | None:
     return problems[-1] if problems else None
+
+
+def _without_spared_devices(
+    problems: Collection[Problem], results: Collection[Result], listed: Collection[Cell]
+) -> list[Problem]:
+    """A device that is out on purpose says nothing of a build that its siblings have tried."""
+    tried = {each.cell.target for each in results if each.outcome is not Outcome.NOT_RUN}
+    tried |= {each.target for each in problems if each.cause not in OUT_ON_PURPOSE}
+    # Models are listed without a device, so only an empty listing shows that one was asked.
+    tried |= {cell.target for cell in listed} - {each.cell.target for each in results}
+    return [it for it in problems if not (it.cause in OUT_ON_PURPOSE and it.target in tried)]

@@ -7,9 +7,12 @@ import pytest
 
 from farm.bisecting.evidence import Judgement
 from farm.bisecting.judges import make_judge
+from farm.bisecting.observations import Observation
 from farm.config import load_config
+from farm.core.cells import Case, Cell, Kind
 from farm.core.errors import DeviceFault, UsageError
-from farm.core.events import CaseFinished, IncidentNoted
+from farm.core.events import CaseFinished, CasesPlanned, CellListed, IncidentNoted, ProblemFound
+from farm.core.results import Outcome, Problem, Result
 from farm.core.selection import EVERYTHING
 from farm.engine.connecting import Connector
 from tests.bisecting.histories import breaking_bundle, search
@@ -176,3 +179,12 @@ def test_a_large_slowdown_is_not_put_on_a_slight_one_before_it(project):
 def test_a_slowdown_needs_a_model(project, build):
     with pytest.raises(UsageError, match="--model"):
         judge_in(project, slower=True)
+
+
+def test_a_reserved_device_is_in_the_way_only_until_a_sibling_gives_a_verdict():
+    cell, model = Cell("board", "2.7", "CpuRef"), Case.named(Kind.MODEL, "add")
+    reserved = Problem("board", None, "device-reserved", "a is reserved.", "a")
+    events = [CasesPlanned(cell, (model,)), CellListed(cell), ProblemFound(reserved)]
+    assert Observation.of(events).problems == (reserved,)
+    events.append(CaseFinished(Result(cell, model, Outcome.PASSED)))
+    assert Observation.of(events).problems == ()
