@@ -146,6 +146,8 @@ def _document_in(text: bytes) -> dict[str, Any]:
         ) from error
     if not (isinstance(document, dict) and {"schema", "run", "exit_code"} <= document.keys()):
         raise UnfitReport("is JSON, but not the report of a run. `farm run --json` writes one.")
+    if not isinstance(document["schema"], int):
+        _refuse("its `schema` is not a whole number")
     if document["schema"] != SCHEMA:
         raise UnfitReport(
             f"has schema {document['schema']!r}, and this farm reads {SCHEMA}. Upgrade farm."

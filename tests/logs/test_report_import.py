@@ -78,6 +78,12 @@ def test_a_report_of_the_first_release(desk, then):
         assert all(old.items() <= new.items() for old, new in zip(then[key], now[key], strict=True))
 
 
+def test_its_failures_have_rerun_commands(desk):
+    bring(desk, a_night(0, Outcome.FAILED))
+    assert desk.farm("report") == 0
+    assert "farm run --target rpi4 --tflite 2.7 --backend CpuAcc" in desk.out
+
+
 def test_two_jobs_of_one_second_both_survive(desk):
     one, other = a_night(), a_night(microseconds=2)
     bring(desk, one, other, one, other)
@@ -136,6 +142,7 @@ UNCHECKED = {k: v for k, v in json.loads(FAILED).items() if k not in ("record", 
         (json.dumps(UNCHECKED | {"run": "../x"}), "not the id"),
         (json.dumps(UNCHECKED | {"started": "2025-01-14T03:15:00"}), "started"),
         (json.dumps(UNCHECKED | {"schema": 2}), "Upgrade"),
+        (json.dumps(UNCHECKED | {"schema": "1"}), "not a whole number"),
         (json.dumps(UNCHECKED).replace('"details": {}', '"details": {"latency": ""}'), "latency"),
         ('{"tests": 3}', "not the report of a run"),
         ("[" * 100_000, "cannot be read"),
