@@ -1,4 +1,4 @@
-"""Debian's Chromium, headless and off the network, for pages that are files."""
+"""Debian's Chromium, headless and off the network, for files and for servers on 127.0.0.1."""
 
 import os
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _OFFLINE = (
     "--disable-component-update",
     "--disable-quic",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
 )
 

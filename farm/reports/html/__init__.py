@@ -56,8 +56,7 @@ _NO_COMPARISONS, _NO_SITE = Comparisons(), Site()
 def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _NO_SITE) -> str:
     content = content_of(run)
     listing = listing_of(content.run, content.causes[:CAUSES_SHOWN], content.problems[:ROWS_SHOWN])
-    style = "".join(map(source, STYLES)) + site.style
-    script = "".join(map(source, _SCRIPTS))
+    style, script = _code(site)
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
     page = environment().get_template("report.html")
     html = page.render(
@@ -67,7 +66,7 @@ def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _N
         trend=trend_rows(comparisons.trend),
         latencies=figures_of(comparisons.curves),
         site=site,
-        policy=_policy(style, script, site),
+        policy=policy(site),
         style=Markup(style),
         script=Markup(script),
         # Only a `<` can end a script element, or start a comment in one.
@@ -76,7 +75,13 @@ def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _N
     return inert_html(html)
 
 
-def _policy(style: str, script: str, site: Site) -> str:
+def _code(site: Site) -> tuple[str, str]:
+    return "".join(map(source, STYLES)) + site.style, "".join(map(source, _SCRIPTS))
+
+
+def policy(site: Site) -> str:
+    """The page's Content-Security-Policy."""
+    style, script = _code(site)
     served = f" {digest(site.script)}; connect-src 'self'" if site.script else ""
     return (
         f"default-src 'none'; style-src {digest(style)}; script-src {digest(script)}{served}; "

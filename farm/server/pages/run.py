@@ -44,9 +44,10 @@ def report(request: Request) -> Response:
                 "nav.html", run=run, live=live, refresh=_REFRESH, damaged=store.met_damage
             ),
             style=source("nav.css"),
+            script=source("refresh.js") if live else "",
             history=address("/history", config=run.config if store.configs()[1:] else None),
         )
-    return with_policy(html.render(run, comparisons, site), "base-uri 'none'")
+    return with_policy(html.render(run, comparisons, site), html.policy(site))
 
 
 def live(request: Request) -> Response:

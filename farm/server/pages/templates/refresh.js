@@ -19,7 +19,9 @@ async function refresh() {
   // The run has ended, or the reader has to sign in again.
   if (response.type === "opaqueredirect" || response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
-  const next = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(part.id);
+  // Without the head, whose styles this page's policy may not allow.
+  const [body] = (await response.text()).match(/<body>.*/s);
+  const next = new DOMParser().parseFromString(body, "text/html").getElementById(part.id);
   part.dataset.refresh = next.dataset.refresh ?? part.dataset.refresh;
   if (next.innerHTML !== shown && getSelection().isCollapsed) replaceWith(next);
 }
