@@ -10,7 +10,7 @@ from msgspec import Struct
 from farm.analysis.groups import cause_id_of
 from farm.analysis.variants import axes_of, without
 from farm.core.cells import Case, Cell, Variant
-from farm.core.results import Outcome, Result
+from farm.core.results import ONLY_ON, SIBLING_TRIES, Outcome, Result
 from farm.core.runs import CellRecord, CellStatus, Run
 
 
@@ -21,6 +21,10 @@ class Axis(StrEnum):
     BACKEND = "backend"
     DEVICE = "device"
     """Another target, as released. It never means one of a target's own devices."""
+
+
+ONE_DEVICE = "device:"
+"""Among what a failure follows, the name of one of a target's own devices comes after this."""
 
 
 class Step(Struct, frozen=True):
@@ -129,10 +133,22 @@ class Spreads:
             alike.update(fails)
             unnamed.update({along[cell] for cell in self._partial & along.keys()} - passes - fails)
         return Spread(
-            [axis for axis in self._axes if passed[axis] > alike[axis]],
+            [*(axis for axis in self._axes if passed[axis] > alike[axis]), *_devices_of(failures)],
             # A console log names only failures, so the few that it shares prove little.
             [axis for axis in self._axes if alike[axis] >= max(passed[axis] + unnamed[axis], 1)],
         )
+
+
+def _devices_of(failures: Sequence[Result]) -> list[str]:
+    """For each target, the device that most of the failures tried on a sibling show on alone."""
+    tried = [each for each in failures if SIBLING_TRIES in each.details]
+    totals = Counter(each.cell.target for each in tried)
+    alone = Counter((each.cell.target, each.details.get(ONLY_ON)) for each in tried)
+    return [
+        f"{ONE_DEVICE}{device}"
+        for (target, device), count in alone.items()
+        if device and 2 * count > totals[target]
+    ]
 
 
 def _step(before: CellRecord, after: CellRecord) -> Step:

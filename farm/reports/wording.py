@@ -8,7 +8,7 @@ from typing import NamedTuple
 from farm.analysis.variants import Axes, Block, alike, narrowing
 from farm.analysis.versions import age
 from farm.core.cells import Cell, Variant, spelled
-from farm.core.results import Blame, Flag, Outcome, Problem, Result
+from farm.core.results import ONLY_ON, Blame, Flag, Outcome, Problem, Result
 from farm.core.runs import CellRecord
 
 
@@ -112,6 +112,8 @@ def how_it_ended(result: Result) -> str:
         words += f" after {duration(details['timeout'])}"
     causes = (result.cause, details.get("because"))
     notes = [note for note in (*causes, *result.flags) if note and note != result.outcome]
+    if device := details.get(ONLY_ON):
+        notes.append(f"only on {device}" if result.outcome.is_failure else f"fails on {device}")
     return f"{words} ({', '.join(notes)})" if notes else words
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures, with_likely
 from farm.analysis.variants import Axes, alike, axes_of
-from farm.analysis.versions import Spread, Spreads
+from farm.analysis.versions import ONE_DEVICE, Spread, Spreads
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
 from farm.core.stacks import Stack
@@ -144,7 +144,8 @@ def _entry(
 
 def _in_words(spread: Spread) -> str:
     follows, ignores = (
-        [f"the {axis}" for axis in axes] for axes in (spread.follows, spread.ignores)
+        [f"the {axis.replace(ONE_DEVICE, 'device ', 1)}" for axis in axes]
+        for axes in (spread.follows, spread.ignores)
     )
     if follows:
         return f"It follows {listed(follows)}{', and not ' * bool(ignores)}{listed(ignores, 'or')}."

@@ -10,8 +10,9 @@ from farm.analysis.setbacks import setback_summary
 from farm.analysis.slowdowns import describe, unconfirmed
 from farm.analysis.variants import alike, axes_of
 from farm.analysis.versions import age
+from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.cells import Cell, Variant
-from farm.core.results import SETBACKS, Flag, Result
+from farm.core.results import DEVICE_SICK, SETBACKS, Flag, Result
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.reports.content.grids import NOTHING, Entry, Grid, axis_labels
 from farm.reports.content.known import case_names
@@ -67,9 +68,28 @@ def closing_of(run: Run) -> Entry:
     for flag in dict.fromkeys(run.criteria.fail_on):
         if count := sum(flag in result.flags for result in run.results):
             counts.append(f"{count} flagged {flag}")
+    if losses := _losses(run):
+        counts += losses
+        tone = Tone.DOUBTFUL if tone is Tone.GOOD else tone
     took = duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
     how = "imported" if run.imported else took
     return Entry(f"{verdict}: {', '.join(counts)} (run {run.id}, {how})", tone)
+
+
+def _losses(run: Run) -> list[str]:
+    """The devices that it went on without, and those that went away and may have come back."""
+    sick = [each for each in run.incidents if each.cause == DEVICE_SICK]  # Before a resume.
+    lost = {
+        each.device: each.cause
+        for each in (*sick, *run.problems)
+        if each.device and not each.tflite and each.cause not in OUT_ON_PURPOSE
+    }
+    cut_off = (each.device for each in run.incidents if each.cause == "device-lost")
+    words = {
+        "lost": [f"{device} as {cause}" for device, cause in lost.items()],
+        "lost the link to": [each for each in dict.fromkeys(cut_off) if each and each not in lost],
+    }
+    return [f"{verb} {listed(at_most(its, _PLACES_SHOWN))}" for verb, its in words.items() if its]
 
 
 def flagged_of(run: Run) -> list[Flagged]:

@@ -1,0 +1,88 @@
+"""Two devices of one target, of which one fails what the other passes."""
+
+import shutil
+
+import pytest
+
+from tests.demo.delegates import example_delegate
+from tests.lab.compilers import compile_cxx
+from tests.models.networks import chain
+from tests.project import FIXTURES, NATIVE, target
+
+
+def two_devices(sshd, on_b):
+    """A target's keys. On the device `b`, this script runs before each program."""
+    devices = [{"name": name, "workdir": sshd.new_workdir()} for name in "ab"]
+    script = f'case "$0" in {devices[1]["workdir"]}/*) {on_b};; esac; exec "$@"'
+    return {"devices": devices, "launcher": ["sh", "-c", script, "{bundle}"]}
+
+
+def configure(project, sshd, b_fails_if, **env):
+    """`a` holds its first case until `b` has begun one, so that both get work."""
+    project.bundle("scripted")
+    first = project.folder / "first"
+    on_b = f"[ -e {first} ] || echo $CASE >{first}; {b_fails_if}"
+    env["FAIL_IF"] = f"until [ -e {first} ]; do sleep 0.02; done; false"
+    keys = two_devices(sshd, f"export FAIL_IF='{on_b}'")
+    project.configure({"boards": target(sshd, env=env, **keys)})
+
+
+@pytest.fixture
+def sick_lab(project, sshd):
+    configure(project, sshd, "true", FAIL_AT="two")
+
+
+def test_a_device_that_fails_everything_is_named_and_costs_no_verdict(project, sick_lab):
+    run = project.run()
+    failed = [name for name, outcome in run.outcomes.items() if outcome != "passed"]
+    assert (run.status, failed, len(run.results)) == (1, ["two"], 6)
+    [problem] = run.report["problems"]
+    assert (problem["cause"], problem["device"]) == ("device-sick", "b")
+    assert problem["message"].count("(passed on a)") == 3
+    for result in run.results:
+        assert (result["flags"], [each["device"] for each in result["attempts"]]) == ([], ["a"])
+    assert "lost b as device-sick" in run.stdout.splitlines()[-1]
+
+
+def test_pytest_shows_only_the_real_failure(project, sick_lab):
+    done = project.pytest("--farm=farm.yaml")
+    assert "1 failed, 5 passed" in done.stdout and "lost b as device-sick" in done.stdout
+
+
+def test_a_failure_on_one_device_alone_stands_and_names_it(project, sshd):
+    configure(project, sshd, f"grep -qx $CASE {project.folder}/first")
+    run = project.run()
+    [failure] = [each for each in run.results if each["outcome"] != "passed"]
+    assert (run.status, run.causes, failure["details"]["only_on"]) == (1, [], "b")
+    tries = [(each["device"], each["outcome"]) for each in failure["details"]["sibling_tries"]]
+    assert tries == [("a", "passed"), ("b", "failed"), ("a", "passed")]
+    assert run.report["causes"][0]["follows"] == ["device:b"]
+    assert "failed (only on b)" in run.stdout and "It follows the device b." in run.stdout
+
+
+def test_models_get_their_verdicts_from_a_sibling(project, sshd):
+    # `a` waits until `b` has started the delegate twice: to check it, and for a model.
+    starts = project.folder / "starts"
+    starts.touch()
+    wait = f"until [ $(wc -l <{starts}) -gt 1 ]; do sleep 0.02; done"
+    wrong = example_delegate(NATIVE, "wrong-tanh")
+    keys = two_devices(sshd, f"export IN_CASE='echo >>{starts}' REAL_DELEGATE={wrong}")
+    env = {"IN_CASE": wait, "REAL_DELEGATE": str(example_delegate())}
+    paced = compile_cxx(
+        [FIXTURES / "paced_delegate.cpp"], flags=["-shared", "-fPIC"], name="lib.so"
+    )
+    (project.folder / "bundle").mkdir()
+    shutil.copy(paced, project.folder / "bundle")
+    for name in ("first", "second", "third"):
+        (project.folder / f"{name}.tflite").write_bytes(chain(1, "TANH"))
+    project.configure(
+        {"boards": target(sshd, backends=["CpuRef"], env=env, **keys)},
+        tflite=["2.9"],
+        bundle={"path": "bundle", "tests": []},
+        delegate="lib.so",
+        models=["*.tflite"],
+    )
+    run = project.run()
+    assert (run.status, run.causes) == (0, ["device-sick"])
+    assert [(each["outcome"], each["flags"]) for each in run.results] == [("passed", [])] * 3
+    assert run.stdout.splitlines()[-1].startswith("OK: 3 passed, lost b as device-sick")
