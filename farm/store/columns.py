@@ -26,6 +26,11 @@ class _Setback(Struct):
     summary: str = ""
 
 
+class _SiblingTry(Struct):
+    device: str
+    outcome: str
+
+
 class _Details(Struct):
     """Those that reports compute with. There may be others."""
 
@@ -36,6 +41,7 @@ class _Details(Struct):
     signal: str | None = None
     timeout: float | None = None
     cases: tuple[str, ...] = ()
+    sibling_tries: tuple[_SiblingTry, ...] = ()
     total_ops: int | None = None
     delegated_ops: int | None = None
     less_delegated: _Setback | None = None

@@ -75,6 +75,11 @@ def test_what_is_new_comes_first_and_leads_to_the_failure(page):
     assert is_in_view(page, "#list [open]")
 
 
+def test_a_failure_shows_how_it_went_on_a_sibling(page):
+    page.click("#new a >> text=Reduce / Prod_Fp32")
+    assert "rpi4-a (failed). Tried for comparison on rpi4-b (passed)." in words(page, "#list dd")
+
+
 def test_the_trend_shows_a_dead_board_as_missing_results(page):
     gone = f"Missing results: odroid CpuAcc {', '.join(VERSIONS)}"
     assert words(page, "#trend .moves") == [

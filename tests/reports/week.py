@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import NO_CRITERIA
 from farm.core.events import CaseFinished, CellListed, ProblemFound
-from farm.core.results import Blame, Outcome, Problem
+from farm.core.results import SIBLING_TRIES, Attempt, Blame, Outcome, Problem
 from farm.core.selection import Selection
 from farm.reports import render
 from tests.builders import a_case, a_result
@@ -52,6 +52,8 @@ def _results(cell, last):
     prod = a_result(a_case("Prod_Fp32", "Reduce"), cell=cell)
     if last and cell.tflite == "2.9":
         prod = a_failure(prod.case, "a.cpp:1: ERROR: CHECK( 6 == 0 ) is NOT correct!", cell)
+        tries = {SIBLING_TRIES: [{"device": "rpi4-b", "outcome": "passed"}]}
+        prod = replace(prod, attempts=(Attempt("rpi4-a", Outcome.FAILED, 1),), details=tries)
     yield prod
     other = a_result(a_case("Sum, not Prod_Fp32", "Reduce"), cell=cell, output="as Suite03 does")
     lost = last and cell.tflite == "2.12"

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from farm.analysis.variants import Axes, axes_of
 from farm.analysis.versions import versions_of
-from farm.core.results import Flag, Outcome, Result
+from farm.core.results import SIBLING_TRIES, Flag, Outcome, Result
 from farm.core.runs import CellRecord, Run
 from farm.core.stacks import stack_of
 from farm.reports.commands import commands_of
@@ -153,6 +153,9 @@ def _namesakes(run: Run) -> dict[int, int]:
 
 
 def _attempts(result: Result) -> str:
-    if len(result.attempts) == 1:
+    tries = result.details.get(SIBLING_TRIES, ())
+    if len(result.attempts) == 1 and not tries:
         return result.attempts[0].device
-    return ", then ".join(f"{each.device} ({each.outcome})" for each in result.attempts)
+    own = ", then ".join(f"{each.device} ({each.outcome})" for each in result.attempts)
+    others = ", ".join(f"{each['device']} ({each['outcome']})" for each in tries)
+    return f"{own}. Tried for comparison on {others}." if tries else own
