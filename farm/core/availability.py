@@ -50,7 +50,22 @@ class DeviceStatus(Struct, frozen=True):
     """The controller that has its lease, which a reserved or disabled device may have too."""
     losses: tuple[Loss, ...] = ()
     """The recent ones, newest first."""
+    worker: str | None = None
+    """The one that serves it, where a server tells of it."""
 
 
-def statuses_as_json(statuses: Sequence[DeviceStatus]) -> dict[str, object]:
-    return {"devices": to_builtins(list(statuses))}
+class WorkerStatus(Struct, frozen=True):
+    name: str
+    online: bool
+    last_seen: datetime | None = None
+    """None if it has a token, and has not called since the server started."""
+    farm_version: str | None = None
+    error: str | None = None
+    """Why it cannot tell its devices."""
+
+
+def statuses_as_json(
+    statuses: Sequence[DeviceStatus], workers: Sequence[WorkerStatus] = ()
+) -> dict[str, object]:
+    told = {"devices": to_builtins(list(statuses))}
+    return {**told, "workers": to_builtins(list(workers))} if workers else told
