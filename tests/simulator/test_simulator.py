@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
-from farm.core.results import Outcome
+from farm.core.results import ONLY_ON, Outcome
 from farm.engine.messages import Machine, Stage
 from farm.engine.scheduling import case_tracker, sibling_tries
 from farm.engine.scheduling.case_planner import CasePlanner
@@ -20,7 +21,14 @@ from farm.engine.workloads import binary_runner
 from farm.store import Store
 from farm.targets.watching import _StepTimer
 from tests.simulator.checks import Violation
-from tests.simulator.scenarios import Blow, Does, draw_unlike_siblings
+from tests.simulator.scenarios import (
+    Ailment,
+    Blow,
+    Does,
+    ScriptedCase,
+    case_named,
+    draw_unlike_siblings,
+)
 from tests.simulator.simulation import World, failure_of
 
 
@@ -35,6 +43,25 @@ def test_a_sick_device_costs_no_verdict_and_excuses_no_failure():
     for seed in (*range(120), 304, 707):
         if failure := failure_of(seed, draw_unlike_siblings):
             pytest.fail(failure, pytrace=False)
+
+
+def _draw_one_suite_failing_on_a1(random):
+    """That suite is all that its backend has."""
+    suites = ["CpuRef"] * 8 + ["Plain"]
+    cases = [
+        ScriptedCase(case_named(f"case_{number}", suite), Does.PASS, 0.15, (), is_known=False)
+        for number, suite in enumerate(suites)
+    ]
+    ailments = {"a1": Ailment(Does.FAIL, [each.case.name for each in cases[:-1]], after=0)}
+    lab = draw_unlike_siblings(random)
+    config = replace(lab.config, retries=0)
+    return replace(lab, config=config, cases=cases, strikes=[], ailments=ailments, lacking={})
+
+
+def test_a_bug_that_shows_on_one_device_alone_is_not_taken_for_sickness():
+    runs = [World(seed, _draw_one_suite_failing_on_a1).simulate().runs[-1] for seed in range(10)]
+    assert {each.details.get(ONLY_ON) for run in runs for each in run.results} == {None, "a1"}
+    assert not any(run.problems for run in runs)
 
 
 def test_a_restart_that_common_already_shows_is_not_charged_to_a_backend_on_a_resume():

@@ -227,11 +227,14 @@ class SiblingTries:
 
     def _last_cases(self, record: _Record, group: _Group) -> list[Sample]:
         """No more passes will come, so other groups and the failures make up for them."""
-        cases = self._good_cases(record, group)
+        its, others = self._good_cases(record, group), []
         for other in (each for each in self._passes if each != group):
-            cases += self._good_cases(record, other)[:_CASES_FOR_PROOF]
+            others += self._good_cases(record, other)[:_CASES_FOR_PROOF]
+        # One real bug could fail all that a backend has, if that is only a family or two.
+        is_varied = len(self._passes.get(group, ())) >= _CASES_FOR_PROOF
+        cases = [*its, *others] if is_varied else [*others, *its]
         doubts = [*record.doubts.pop(group).values()]
-        doubts += [each for its in record.doubts.values() for each in its.values()]
+        doubts += [each for rest in record.doubts.values() for each in rest.values()]
         return [*cases, *doubts, *self._failures]
 
     def _compare(self, device: DeviceState, sample: Sample) -> _Inquiry:
