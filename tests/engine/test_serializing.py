@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
 from types import UnionType
@@ -27,6 +28,7 @@ SCALARS = {
     int: st.integers(-(2**40), 2**40),
     float: st.floats(allow_nan=False),
     bool: st.booleans(),
+    datetime: st.datetimes(timezones=st.just(UTC)),
     type(None): st.none(),
 }
 ANY = st.recursive(
