@@ -1,0 +1,67 @@
+"""The worker's end of the tunnel through the server to its embedded Temporal."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from anyio.abc import SocketAttribute, SocketStream
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+
+from farm.lab import protocol
+from farm.lab.api import ServerApi
+from farm.lab.errors import BadMessage, Refused
+from farm.lab.tunnel import relay
+
+_SECONDS_BETWEEN_PINGS = 10
+
+
+class _Connection(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        return exc  # The token must go nowhere else.
+
+
+@asynccontextmanager
+async def open_tunnel(api: ServerApi, refused: Callable[[Refused], None]) -> AsyncIterator[int]:
+    """A free loopback port. A connection to it is closed at once while the server is away."""
+
+    async def carry(stream: SocketStream) -> None:
+        async with stream:
+            try:
+                async with _connect(api) as socket:
+                    await relay(stream, socket, socket.send, ConnectionClosed)
+            except InvalidStatus as error:
+                if error.response.status_code < 500:
+                    refused(_refusal_in(error, api.url))
+            except (OSError, EOFError, WebSocketException):
+                pass
+
+    async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
+        serving = asyncio.create_task(listener.serve(carry))
+        try:
+            yield listener.extra(SocketAttribute.local_port)
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+
+def _connect(api: ServerApi) -> connect:
+    return _Connection(
+        f"ws{api.url.removeprefix('http')}{protocol.TUNNEL}",
+        additional_headers=api.headers,
+        ssl=api.tls,
+        proxy=None,
+        compression=None,
+        ping_interval=_SECONDS_BETWEEN_PINGS,
+        ping_timeout=_SECONDS_BETWEEN_PINGS,
+        close_timeout=1,
+    )
+
+
+def _refusal_in(error: InvalidStatus, url: str) -> Refused:
+    status = error.response.status_code
+    why = f"{url} answered {status} to a WebSocket. A proxy in between must pass WebSockets on."
+    with suppress(BadMessage, KeyError):
+        why = protocol.decode(bytes(error.response.body), dict[str, str])["error"]
+    return Refused(why, status)
