@@ -36,6 +36,7 @@ from farm.cli import (
     targets,
     token,
     visiting,
+    worker,
 )
 from farm.cli.options import place_options
 from farm.cli.signals import until_signalled, was_signalled
@@ -72,7 +73,7 @@ for command in (
     *(importing.import_, explain.explain, listing.list_, visiting.shell, visiting.exec_),
     *(starting.init, starting.schema, completion.completion, bisect.bisect, serve.serve),
     *(devices.devices, devices.reserve, devices.release, devices.disable, devices.enable),
-    token.token,
+    *(token.token, worker.worker),
 ):
     farm.add_command(command)
 
