@@ -6,8 +6,10 @@ import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from farm.core.errors import UsageError
@@ -17,6 +19,7 @@ SHARE_ACTIVITY = "farm-share"
 
 SERVER_QUEUE = "farm-server"
 
+_SECONDS_TO_CONNECT = 30.0
 _SECONDS_BETWEEN_TRIES = 1.0
 _SECONDS_TO_SHUT_DOWN = 2.0
 
@@ -41,12 +44,17 @@ async def connect_to_own(address: str) -> Client:
     try:
         settings = ClientConfig.load_client_connect_config(disable_file=True)
         settings["target_host"] = address
-        return await Client.connect(**settings)
-    except (OSError, RuntimeError, ValueError) as error:
+        async with asyncio.timeout(_SECONDS_TO_CONNECT):
+            client = await Client.connect(**settings)
+            request = DescribeNamespaceRequest(namespace=client.namespace)
+            await client.workflow_service.describe_namespace(request)
+    except (OSError, RPCError, RuntimeError, ValueError) as error:
         raise UsageError(
-            f"Cannot use the Temporal at {address}. Check the address, TEMPORAL_API_KEY, "
-            f"TEMPORAL_TLS and TEMPORAL_TLS_SERVER_CA_CERT_PATH.\n{error}"
+            f"Cannot use the Temporal at {address}. Check the address, TEMPORAL_NAMESPACE, "
+            "TEMPORAL_API_KEY, TEMPORAL_TLS and TEMPORAL_TLS_SERVER_CA_CERT_PATH.\n"
+            f"{str(error) or 'It did not answer.'}"
         ) from error
+    return client
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """The worker's end of the tunnel through the server to its embedded Temporal."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -16,6 +17,8 @@ from farm.lab.tunnel import relay
 
 _SECONDS_BETWEEN_PINGS = 10
 
+_log = logging.getLogger(__name__)
+
 
 class _Connection(connect):
     def process_redirect(self, exc: Exception) -> Exception:
@@ -25,17 +28,21 @@ class _Connection(connect):
 @asynccontextmanager
 async def open_tunnel(api: ServerApi, refused: Callable[[Refused], None]) -> AsyncIterator[int]:
     """A free loopback port. A connection to it is closed at once while the server is away."""
+    has_warned = False
 
     async def carry(stream: SocketStream) -> None:
+        nonlocal has_warned
         async with stream:
             try:
                 async with _connect(api) as socket:
+                    has_warned = False
                     await relay(stream, socket, socket.send, ConnectionClosed)
-            except InvalidStatus as error:
-                if error.response.status_code < 500:
-                    refused(_refusal_in(error, api.url))
-            except (OSError, EOFError, WebSocketException):
-                pass
+            except (OSError, EOFError, WebSocketException) as error:
+                if refusal := _refusal_in(error):
+                    refused(refusal)
+                elif not has_warned:
+                    has_warned = True
+                    _log.warning("The tunnel to %s is down, and is tried again: %s", api.url, error)
 
     async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
         serving = asyncio.create_task(listener.serve(carry))
@@ -59,9 +66,10 @@ def _connect(api: ServerApi) -> connect:
     )
 
 
-def _refusal_in(error: InvalidStatus, url: str) -> Refused:
-    status = error.response.status_code
-    why = f"{url} answered {status} to a WebSocket. A proxy in between must pass WebSockets on."
-    with suppress(BadMessage, KeyError):
-        why = protocol.decode(bytes(error.response.body), dict[str, str])["error"]
-    return Refused(why, status)
+def _refusal_in(error: Exception) -> Refused | None:
+    """Only the server's own. A proxy may answer anything while the server starts again."""
+    if isinstance(error, InvalidStatus) and error.response.status_code < 500:
+        with suppress(BadMessage, KeyError):
+            why = protocol.decode(bytes(error.response.body), dict[str, str])["error"]
+            return Refused(why, error.response.status_code)
+    return None

@@ -78,7 +78,7 @@ class Share:
 
 class Lab:
     def __init__(self, folder, temporal, url, records, workflows):
-        self.tokens = Tokens(folder)
+        self.folder, self.tokens = folder, Tokens(folder)
         self.temporal, self.url, self.records, self.workflows = temporal, url, records, workflows
         self._numbers = itertools.count()
 
@@ -118,7 +118,10 @@ class Lab:
         return self.ask_temporal(lambda c: c.get_workflow_handle(f"farm-run-{run}").describe())
 
     def offer_of(self, run):
-        """When the run's one open share was put in its queue. It waits for that."""
+        return self.activity_of(run).scheduled_time
+
+    def activity_of(self, run):
+        """That of the run's one open share. It waits until there is one."""
 
         def pending():
             with suppress(RPCError):
@@ -126,7 +129,7 @@ class Lab:
                 is_running = found.status is WorkflowExecutionStatus.RUNNING
                 return is_running and found.raw_description.pending_activities
 
-        return until(pending)[0].scheduled_time
+        return until(pending)[0]
 
 
 @contextmanager

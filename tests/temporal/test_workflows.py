@@ -66,7 +66,7 @@ def test_work_that_raises_is_retried_and_its_message_stays_on_its_host(lab):
     with lab.worker(share, work):
         run = lab.start(share.worker)
         until(lambda: share.begun)
-        [pending] = lab.workflow_of(run).raw_description.pending_activities
+        pending = lab.activity_of(run)
         assert "OSError" in pending.last_failure.message
         assert "board-7" not in str(pending)
         share.may_end.set()
@@ -99,6 +99,19 @@ def test_a_cancel_reaches_the_worker_and_the_run_waits_for_it_but_not_for_an_abs
         assert lab.records.history[run] == []
         share.may_end.set()
         assert lab.records.outcome(run) == ["finished without ['absent']"]
+
+
+def test_a_second_workflow_joins_the_share_that_is_under_way(lab):
+    share = lab.new_share()
+    with lab.worker(share):
+        run = lab.start(share.worker)
+        until(lambda: share.begun)
+        lab.workflows.start(run, PATIENCE)  # As a server does when it starts again.
+        assert share.ask_server.wait(PATIENCE)
+        until(lambda: lab.activity_of(run).HasField("last_started_time"))
+        share.may_end.set()
+        assert lab.records.outcome(run) == ["finished"]
+    assert share.begun == [run]
 
 
 def test_a_finish_that_fails_is_tried_again(lab, monkeypatch):

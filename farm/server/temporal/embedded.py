@@ -93,8 +93,8 @@ class EmbeddedTemporal:
                 if not started.done():
                     started.set_exception(error)
                     return
-                _log.warning("%s", error)
-                self._closing.wait(_SECONDS_BETWEEN_STARTS)
+                if not self._closing.wait(_SECONDS_BETWEEN_STARTS):
+                    _log.warning("%s", error)
                 continue
             if not started.done():
                 started.set_result(None)
