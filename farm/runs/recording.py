@@ -4,21 +4,16 @@ import logging
 
 from msgspec.structs import replace
 
-from farm.analysis.diff import as_past
-from farm.analysis.setbacks import flag_setbacks
 from farm.config import default_name
 from farm.core.criteria import Criteria
 from farm.core.errors import Fault
-from farm.core.events import CaseFinished, Event, Heartbeat, Listener
-from farm.core.results import SETBACKS, Flag
+from farm.core.events import Event, Heartbeat, Listener
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Request, Stop, execute
 from farm.engine.planning import require_transports
-from farm.engine.request import Durations
-from farm.runs.gating import answer_gate, load_baseline
 from farm.runs.reruns import binaries_of
 from farm.runs.series import new_history_warning, store_of
-from farm.runs.speeds import earlier_speeds
+from farm.runs.steps import RunSteps
 from farm.store import Recorder, Store, StoreError
 
 
@@ -38,7 +33,6 @@ class RecordedRun:
     """
 
     def __init__(self, request: Request, label: str | None = None) -> None:
-        self._baseline: Run | None = None
         self._request = request
         self._label = label
         self._stop = Stop()
@@ -57,28 +51,30 @@ class RecordedRun:
         """For a caller that goes on to read the store."""
         request = self._request
         require_transports(request.config, request.cells)
-        baseline = self._baseline = load_baseline(request.config.criteria, store)
         label = store.load(request.run_id).label if request.run_id else self._label
-        spared = baseline.id if baseline else None
-        store.prune(request.config.keep_run_days, sparing=spared, next_label=label)
+        steps = RunSteps(store, request.config.criteria, label)
+        steps.prune(request.config.keep_run_days)
         if request.run_id:
             recorder = store.resume(request.run_id)
         else:
-            if warning := new_history_warning(request.config, store, request.state_dir):
+            name, file = request.config.name_in(request.state_dir), request.config.path.name
+            if warning := new_history_warning(name, file, store, request.state_dir):
                 logging.getLogger(__name__).warning("%s", warning)
             criteria = criteria_to_store(request)
             recorder = store.begin(
                 request.selection, request.cells, criteria, label, revision=request.revision
             )
         try:
-            durations = [Durations(*each) for each in store.durations(request.cells, label).items()]
-            request = replace(request, run_id=recorder.run_id, durations=tuple(durations))
+            durations = steps.durations(request.cells)
+            request = replace(request, run_id=recorder.run_id, durations=durations)
             has_models = request.config.models and request.selection.wants_models
             if has_models:
-                request = self._with_earlier_speeds(request, store, recorder)
+                models = [model.name for model in request.config.models]
+                speeds = steps.earlier_speeds(recorder.run_id, request.cells, models)
+                request = replace(request, earlier_speeds=speeds)
             self._execute(request, recorder, listener)
             if has_models:
-                self._flag_setbacks(store, recorder)
+                steps.flag_setbacks(recorder)
         except KeyboardInterrupt:
             recorder.finish(self._stopped_with or ExitStatus.SIGINT)
             raise
@@ -88,9 +84,7 @@ class RecordedRun:
         except Exception:
             recorder.finish(ExitStatus.INTERNAL_ERROR)
             raise
-        recorder.finish(self._stopped_with)
-        if baseline:
-            store.keep_gate(recorder.run_id, answer_gate(recorder.run_id, baseline.id, store))
+        steps.finish(recorder, self._stopped_with)
         if store.is_gone:
             logging.getLogger(__name__).warning(
                 "The store in %s was removed or replaced during the run. The results and reports "
@@ -99,30 +93,6 @@ class RecordedRun:
                 *(request.state_dir, recorder.run_id),
             )
         return store.load(recorder.run_id)
-
-    def _with_earlier_speeds(self, request: Request, store: Store, recorder: Recorder) -> Request:
-        try:
-            earlier = earlier_speeds(request, recorder.run_id, self._baseline, store)
-        except StoreError as error:
-            if Flag.SLOWER in request.config.criteria.fail_on:
-                raise
-            logging.getLogger(__name__).warning("No latency is compared with its past. %s", error)
-            return request
-        return replace(request, earlier_speeds=earlier)
-
-    def _flag_setbacks(self, store: Store, recorder: Recorder) -> None:
-        """Before the run is finished, so that it is never stored as OK and then as failed."""
-        recorder.flush()
-        run = store.load(recorder.run_id)
-        try:
-            pasts = as_past(self._baseline) if self._baseline else store.past_of(run)
-        except StoreError as error:
-            if set(SETBACKS).intersection(run.criteria.fail_on):
-                raise
-            logging.getLogger(__name__).warning("No model is compared with its past. %s", error)
-            return
-        for result in flag_setbacks(run, pasts):
-            recorder(CaseFinished(result))
 
     def _execute(self, request: Request, recorder: Recorder, listener: Listener) -> None:
         def emit(event: Event) -> None:

@@ -38,13 +38,13 @@ def name_at_hand(
     return name
 
 
-def new_history_warning(config: Config, store: Store, state_dir: Path) -> str | None:
+def new_history_warning(name: str, file_name: str, store: Store, state_dir: Path) -> str | None:
     """A config that has moved or been renamed would otherwise lose its alerts in silence."""
-    name, stored = config.name_in(state_dir), store.configs()
+    stored = store.configs()
     if not stored or name in stored:
         return None
     return (
         f"This run starts the history of the config {name!r}, and is not compared with the runs "
         f"of other configs in {state_dir}. If this is the lab that ran there last, "
-        f"put `name: {stored[0]}` in {config.path.name}."
+        f"put `name: {stored[0]}` in {file_name}."
     )

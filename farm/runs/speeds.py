@@ -1,18 +1,19 @@
 """The earlier latencies that a request carries, since the engine knows no store."""
 
-from farm.core.cells import Case, Kind
+from collections.abc import Sequence
+
+from farm.core.cells import Case, Cell, Kind
 from farm.core.runs import Run
 from farm.core.speed import EarlierSpeeds, stored_speed
-from farm.engine import Request
 from farm.store import Store
 
 
 def earlier_speeds(
-    request: Request, run_id: str, baseline: Run | None, store: Store
+    cells: Sequence[Cell], names: Sequence[str], run_id: str, baseline: Run | None, store: Store
 ) -> tuple[EarlierSpeeds, ...]:
     """Those of the baseline and its series, or else those of this run's own series."""
-    models = [Case.named(Kind.MODEL, source.name) for source in request.config.models]
-    pasts = store.past_of_models(baseline.id if baseline else run_id, request.cells, models)
+    models = [Case.named(Kind.MODEL, name) for name in names]
+    pasts = store.past_of_models(baseline.id if baseline else run_id, cells, models)
     details = {place: [each.details for each in past] for place, past in pasts.items()}
     if baseline:
         details = {
@@ -21,7 +22,7 @@ def earlier_speeds(
                 *details.get((result.cell, result.case), ()),
             ]
             for result in baseline.results
-            if result.cell in request.cells and stored_speed(result.details)
+            if result.cell in cells and stored_speed(result.details)
         }
     return tuple(
         EarlierSpeeds(cell, case.id, speeds, is_baseline=baseline is not None)

@@ -1,6 +1,6 @@
 """Committing a run's events a group at a time, even as the disk fills up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -9,6 +9,7 @@ from farm.core.runs import ExitStatus
 from farm.store.claims import Claim
 from farm.store.database import Database
 from farm.store.errors import StoreError
+from farm.store.orders import Orders
 from farm.store.writing import Writer
 
 Clock = Callable[[], datetime]
@@ -43,8 +44,17 @@ class Recorder:
     def flush(self) -> None:
         """Commit the waiting events. After a StoreError they still wait, for the next try."""
         if self._pending:
-            self._commit(self._write_pending)
+            self._commit(lambda: self._write(self._pending))
             self._pending.clear()
+
+    def commit(self, events: Sequence[Event], note: Callable[[Orders], None]) -> None:
+        """Store a note on the run's order and then these events: all of it, or nothing."""
+
+        def write() -> None:
+            note(Orders(self._database))
+            self._write(events)
+
+        self._commit(write)
 
     def finish(self, stopped_with: ExitStatus | None = None) -> None:
         """End the run. Give `stopped_with` where a signal or a fault in farm cut it short."""
@@ -58,9 +68,9 @@ class Recorder:
         with closing(self._claim):
             self.flush()
 
-    def _write_pending(self) -> None:
+    def _write(self, events: Sequence[Event]) -> None:
         writer = Writer(self._database, self._run_key)
-        for event in self._pending:
+        for event in events:
             writer.write(event)
 
     def _commit(self, write: Callable[[], object]) -> None:

@@ -104,6 +104,23 @@ _VERSION_2: Migration = (
         SELECT cell_key, target, tflite, backend FROM cells""",
     "DROP TABLE cells",
     "ALTER TABLE new_cells RENAME TO cells",
+    # These two are a server's, for the runs that workers carry out. `text` is NULL once one ends.
+    """CREATE TABLE orders (
+        run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+        key TEXT NOT NULL UNIQUE,
+        turn INTEGER NOT NULL,
+        accepted TEXT NOT NULL,
+        stopped_with INTEGER,
+        text TEXT
+    )""",
+    """CREATE TABLE shares (
+        run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+        worker TEXT NOT NULL,
+        state TEXT NOT NULL,
+        attempt INTEGER NOT NULL DEFAULT 0,
+        stored INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (run_id, worker)
+    )""",
 )
 
 MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2)

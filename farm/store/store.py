@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from msgspec.structs import replace
 
@@ -30,6 +30,7 @@ from farm.store.imports import Extend, write_import
 from farm.store.loading import load_header, load_run, record_of
 from farm.store.losses import losses_since
 from farm.store.names import find_run
+from farm.store.orders import Orders
 from farm.store.pasts import cases_matching, past_of, past_of_cases, past_of_models
 from farm.store.placements import last_placements
 from farm.store.pruning import baselines_needed, old_runs, remove_runs
@@ -121,16 +122,29 @@ class Store:
             claim = Claim(self._file, run_id)
         return self._record(run_id, claim)
 
-    def resume(self, run_id: str) -> Recorder:
-        """Go on with a stored run. Raises UsageError if another process still has it."""
+    def resume(self, run_id: str, *, as_it_is: bool = False) -> Recorder:
+        """Go on with a stored run. Raises UsageError if another process still has it.
+
+        `as_it_is` is for a run that went on elsewhere meanwhile, so that its problems still stand.
+        """
         database = self._open()
         with database.transaction("write"):
             load_header(database, run_id)
             if record_of(run_id) in database.damage:
                 raise StoreError(f"Run {run_id} is too damaged to be resumed. Start a new run.")
             claim = Claim(self._file, run_id)
-            reopen_run(database, run_id)
+            if not as_it_is:
+                reopen_run(database, run_id)
         return self._record(run_id, claim)
+
+    @contextmanager
+    def orders(self, purpose: Literal["read", "write"] = "read") -> Iterator[Orders]:
+        """One transaction on what a server remembers."""
+        with explained(self._file):
+            prepare_folder(self._file.parent)
+        database = self._open()
+        with database.transaction(purpose):
+            yield Orders(database)
 
     def keep_gate(self, run_id: str, gate: Gate) -> None:
         """Store a gate's answer. It stands until the run is resumed."""

@@ -147,7 +147,8 @@ def test_a_slowdown_is_confirmed_with_the_bundle_that_the_worker_kept(project, w
             worker.folder / "state/work"
         )  # The device has lost it, and so has the client.
         lab.build(work=900)
-        speeds = earlier_speeds(request, first.id, first, store)
+        names = [model.name for model in request.config.models]
+        speeds = earlier_speeds(request.cells, names, first.id, first, store)
         second = worker.run(replace(worker.receive(request), earlier_speeds=speeds), store)
     speed = second.results[0].details["speed"]
     assert [(c["way"], c["finding"]) for c in speed["comparisons"]] == [("in_turn", "slower")]
