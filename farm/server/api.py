@@ -35,7 +35,7 @@ async def list_devices(request: Request) -> Response:
     survey = await surveyor_of(request).fresh()
     if survey.error:
         raise HTTPException(500, survey.error)
-    return json_response(statuses_as_json(survey.statuses))
+    return json_response(statuses_as_json(survey.statuses, survey.workers))
 
 
 ROUTES = (

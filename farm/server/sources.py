@@ -7,12 +7,13 @@ from msgspec import Struct
 from starlette.requests import Request
 
 from farm.config import load_config
-from farm.core.availability import DeviceStatus
+from farm.core.availability import DeviceStatus, WorkerStatus
 from farm.runs.devices import device_statuses
 from farm.store import Store
 
 AskDevices = Callable[[], Sequence[DeviceStatus]]
 """It is called in a thread, one call at a time, and may take seconds or raise a FarmError."""
+AskWorkers = Callable[[], Sequence[WorkerStatus]]
 
 
 class Sources(Struct, frozen=True):
@@ -22,6 +23,7 @@ class Sources(Struct, frozen=True):
     config: str | None = None
     """The name of the config whose runs a label means."""
     config_file: Path | None = None
+    workers: AskWorkers = tuple
 
     def store(self, config: str | None = None) -> Store:
         """Each request opens its own, so it sees a store that was made or replaced since."""

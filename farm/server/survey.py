@@ -9,9 +9,9 @@ from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
-from farm.core.availability import DeviceStatus
+from farm.core.availability import DeviceStatus, WorkerStatus
 from farm.core.errors import FarmError
-from farm.server.sources import AskDevices
+from farm.server.sources import AskDevices, AskWorkers
 
 _PAGE_WAITS, _FRESH_FOR = 0.5, 3.0
 
@@ -19,12 +19,14 @@ _PAGE_WAITS, _FRESH_FOR = 0.5, 3.0
 class Survey(Struct, frozen=True):
     taken: datetime
     statuses: Sequence[DeviceStatus] = ()
+    workers: Sequence[WorkerStatus] = ()
     error: str | None = None
 
 
 class Surveyor:
-    def __init__(self, ask: AskDevices) -> None:
+    def __init__(self, ask: AskDevices, ask_workers: AskWorkers = tuple) -> None:
         self._ask = ask
+        self._ask_workers = ask_workers
         self._asking: asyncio.Task[Survey] | None = None
         self._last: Survey | None = None
         self._fresh_until = 0.0
@@ -50,7 +52,9 @@ class Surveyor:
     async def _take(self) -> Survey:
         now = datetime.now(UTC)
         try:
-            self._last = Survey(now, await run_in_threadpool(self._ask))
+            self._last = await run_in_threadpool(
+                lambda: Survey(now, self._ask(), self._ask_workers())
+            )
         except FarmError as error:
             self._last = Survey(now, error=str(error))
         finally:

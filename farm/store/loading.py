@@ -3,7 +3,7 @@
 A damaged row leaves the run incomplete, and the other rows as they are.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -35,12 +35,14 @@ _NARROW = (
 """The cases that these problems hold up carry their cause themselves."""
 
 
-def load_run(database: Database, run_id: str) -> Run:
+def load_run(database: Database, run_id: str, only: Container[Cell] | None = None) -> Run:
     """Call within a transaction, so that a run in progress is read at one moment."""
     run_key, run = load_header(database, run_id)
     problems = tuple(dict.fromkeys(_problems(database, run_key, overcome=False)))
     records = []
     for cell_key, record in load_cells(database, run_key, run_id):
+        if only is not None and record.cell not in only:
+            continue
         why_not_run = _why_not_run(record.cell, problems)
         results = _results(database, run_key, run_id, cell_key, record.cell, why_not_run)
         records.append(_with_exits_apart(replace(record, results=tuple(results))))

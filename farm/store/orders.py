@@ -35,9 +35,6 @@ class Share(Struct, frozen=True):
 
 
 class OpenOrder(Struct, frozen=True):
-    run_id: str
-    turn: int
-    """1, and one more each time that the run is resumed."""
     accepted: datetime
     text: str
     stopped_with: ExitStatus | None
@@ -53,9 +50,9 @@ class Orders:
 
     def add(self, run_id: str, key: str, now: datetime, text: str, workers: Sequence[str]) -> None:
         self._execute(
-            """INSERT INTO orders (run_id, key, turn, accepted, text) VALUES (?1, ?2, 1, ?3, ?4)
+            """INSERT INTO orders (run_id, key, accepted, text) VALUES (?1, ?2, ?3, ?4)
             ON CONFLICT (run_id) DO UPDATE
-            SET (key, turn, accepted, text, stopped_with) = (?2, turn + 1, ?3, ?4, NULL)""",
+            SET (key, accepted, text, stopped_with) = (?2, ?3, ?4, NULL)""",
             *(run_id, key, now.isoformat(), text),
         )
         self._execute("UPDATE shares SET state = ? WHERE run_id = ?", ShareState.ENDED, run_id)
@@ -74,14 +71,14 @@ class Orders:
         return [run_id for [run_id] in rows]
 
     def load(self, run_id: str) -> OpenOrder:
-        [[turn, accepted, text, stopped_with]] = self._execute(
-            "SELECT turn, accepted, text, stopped_with FROM orders WHERE run_id = ?", run_id
+        [[accepted, text, stopped_with]] = self._execute(
+            "SELECT accepted, text, stopped_with FROM orders WHERE run_id = ?", run_id
         )
         rows = self._execute(
             "SELECT worker, state, attempt, stored FROM shares WHERE run_id = ?", run_id
         )
         shares = tuple(Share(worker, ShareState(state), *rest) for worker, state, *rest in rows)
-        return OpenOrder(run_id, turn, load_time(accepted), text, load_stop(stopped_with), shares)
+        return OpenOrder(load_time(accepted), text, load_stop(stopped_with), shares)
 
     def keep_share(self, run_id: str, share: Share) -> None:
         self._execute(

@@ -108,7 +108,6 @@ _VERSION_2: Migration = (
     """CREATE TABLE orders (
         run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
         key TEXT NOT NULL UNIQUE,
-        turn INTEGER NOT NULL,
         accepted TEXT NOT NULL,
         stopped_with INTEGER,
         text TEXT

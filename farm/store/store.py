@@ -83,6 +83,9 @@ class Store:
                 self._database.close()
                 self._database = None
 
+    def close(self) -> None:
+        self.__exit__(None)
+
     @property
     def is_gone(self) -> bool:
         """Whether the file was removed or replaced while open. This object keeps the old one."""
@@ -227,6 +230,11 @@ class Store:
             run = load_run(database, chosen)
         folder = Path(os.path.realpath(self._file.parent))
         return replace(run, state_dir=folder, config_file=self._config_file_of(run, folder))
+
+    def load_part(self, run_id: str, cells: Sequence[Cell]) -> Run:
+        """The run as if it had only these cells."""
+        with self._reading(f"Run {run_id}") as database:
+            return load_run(database, run_id, set(cells))
 
     def runs(self, limit: int, label: str | None = None) -> Sequence[RunSummary]:
         """The last ones begun, newest first."""

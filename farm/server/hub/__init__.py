@@ -1,0 +1,1 @@
+"""The server's side of runs that workers carry out."""
