@@ -15,6 +15,7 @@ from farm.lab import protocol
 from farm.lab.temporal import connect_to_own
 from farm.lab.tokens import Role
 from farm.server.listening import Certificate
+from farm.server.temporal import Workflows
 from tests.lab.host import program
 from tests.temporal.lab import PATIENCE, serving
 
@@ -132,7 +133,7 @@ def test_the_labs_own_temporal_gets_the_key_only_over_tls_that_is_trusted(
 def test_a_namespace_that_does_not_exist_is_named(lab, monkeypatch):
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "mistyped")
     with pytest.raises(UsageError, match="mistyped is not found"):
-        asyncio.run(connect_to_own(f"127.0.0.1:{lab.temporal.port}"))
+        Workflows(f"127.0.0.1:{lab.temporal.port}", lab.records).__enter__()
 
 
 @pytest.mark.parametrize(

@@ -53,14 +53,17 @@ class RunWorkflow:
             except ActivityError as error:
                 if isinstance(error.cause, CancelledError):
                     return
-            if (
-                workflow.cancellation_reason() is not None
-                or not await workflow.execute_local_activity(
-                    REVIEW_ACTIVITY,
-                    args=[shares.run, worker],
-                    start_to_close_timeout=timedelta(minutes=1),
-                    retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
-                )
-            ):
+            is_cancelled = workflow.cancellation_reason() is not None
+            if is_cancelled or not await _is_open(shares.run, worker):
                 return
             await workflow.sleep(_SECONDS_BETWEEN_ROUNDS)
+
+
+async def _is_open(run: str, worker: str) -> bool:
+    is_open: bool = await workflow.execute_local_activity(
+        REVIEW_ACTIVITY,
+        args=[run, worker],
+        start_to_close_timeout=timedelta(minutes=1),
+        retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
+    )
+    return is_open
