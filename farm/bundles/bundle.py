@@ -120,11 +120,15 @@ class Bundle(Struct, frozen=True, eq=False, dict=True):
     def _by_path(self) -> dict[str, Entry]:
         return {entry.path: entry for entry in self.entries}
 
+    @cached_property
+    def _paths_by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for entry in self.entries:
+            paths.setdefault(posixpath.basename(entry.path), []).append(entry.path)
+        return paths
+
     def _named(self, name: str) -> dict[str, File]:
-        if "/" in name:
-            paths = [posixpath.normpath(name)]
-        else:
-            paths = [e.path for e in self.entries if posixpath.basename(e.path) == name]
+        paths = [posixpath.normpath(name)] if "/" in name else self._paths_by_name.get(name, [])
         return {path: file for path in paths if (file := self._file_at(path))}
 
     def _file(self, relative: str) -> File:
