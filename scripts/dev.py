@@ -56,13 +56,15 @@ def test(arguments):
     install_project()
     install_debian_packages()
     os.chdir(ROOT)
+    # Else the workers and each `farm` that they fork compile every module that they import.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     workers = (os.cpu_count() or 1) + 2  # Many tests wait for a download or a deadline.
     become(PYTHON, "-m", "pytest", "-n", str(workers), *arguments)
 
 
 def armnn(arguments):
     # In one process, as the tests share one build and one board.
-    files = ("whole_binary", "changed_source", "bisected_source", "planted_crash")
+    files = ("whole_binary", "changed_source", "bisected_source", "planted_crash", "board_models")
     test(["-n0", *(f"tests/armnn/{name}.py" for name in files), *arguments])
 
 

@@ -11,7 +11,7 @@ _server.set_forkserver_preload(
     [
         *("farm.cli", "farm.cli.running", "farm.build", "farm.targets.ssh.device"),
         *("farm.reports.terminal", "farm.reports.json", "farm.engine.workloads.models"),
-        *("farm.reports.live", "elftools.elf.elffile"),
+        *("farm.reports.live", "elftools.elf.elffile", "numpy.random"),
     ]
 )
 
