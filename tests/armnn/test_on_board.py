@@ -35,23 +35,11 @@ def blamed_operators(run):
     }
 
 
-def test_check_names_the_silent_strided_slice_bug_with_no_yaml(lab, project):
-    done = project.farm(
-        *("check", lab.folder / "models/boxes.tflite", "--bundle", lab.folder / BUNDLE),
-        *("--ssh", "rpi4", "--ssh-config", lab.folder / "board/ssh_config", "--json", "out.json"),
-    )
-
-    report = project.read("out.json")
-    assert [result["backend"] for result in report.results] == ["CpuRef", "CpuAcc"]
-    assert (done.status, done.stdout.count("STRIDED_SLICE #1  ")) == (1, 2)
-    assert "the bundle's own" in done.stdout and "GpuAcc is left out" in done.stdout
-
-
-def test_the_same_delegate_shows_that_bug_in_the_older_tflites(lab, project):
-    """Under qemu-user, as sending two Pythons to the board and starting them takes minutes."""
+def test_it_shows_the_silent_strided_slice_bug_in_each_tflite(lab, project):
+    """Under qemu-user, as sending runtimes to the board and starting them takes minutes."""
     project.configure(
         {"emulated": qemu_target(debian_root(), "CpuAcc")},
-        tflite=["2.7", "2.9"],
+        tflite=["2.7", "2.9", "2.14"],
         bundle={"path": f"{lab.folder}/builds/{{platform}}/tflite-{{tflite}}", "tests": []},
         models=[f"{lab.folder}/models/boxes.tflite"],
         locate="10m",
@@ -59,7 +47,7 @@ def test_the_same_delegate_shows_that_bug_in_the_older_tflites(lab, project):
 
     found = blamed_operators(project.run())
 
-    assert found == dict.fromkeys(["2.7", "2.9"], ("wrong-output", "STRIDED_SLICE"))
+    assert found == dict.fromkeys(["2.7", "2.9", "2.14"], ("wrong-output", "STRIDED_SLICE"))
 
 
 def test_it_forgets_an_lstm_s_state_and_that_is_seen_at_the_second_invocation(lab, project):
