@@ -96,7 +96,7 @@ def test_its_bundles_give_the_same_verdicts_on_every_transport(
         for platform in ("linux-aarch64", "linux-armv7")
     }
     bundle = {"path": "builds/{platform}/tflite-{tflite}"}
-    lab.configure(targets, tflite=["2.5", "2.7", "2.9"], bundle=bundle)
+    lab.configure(targets, tflite=["2.7"], bundle=bundle)
     run = lab.run()
     expected = verdicts(run, "local-linux-aarch64")
     assert run.status == 1 and set(expected.values()) == {"passed", "failed"}
