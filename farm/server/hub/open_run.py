@@ -3,34 +3,27 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self, assert_never
+from typing import Self
 
 from msgspec.structs import replace
 
-from farm.core.cells import Cell
 from farm.core.errors import Fault
 from farm.core.events import (
-    CaseFinished,
-    CaseRemoved,
-    CasesPlanned,
-    CellListed,
-    CellObserved,
     DeviceBusy,
     Event,
-    Heartbeat,
     IncidentNoted,
-    ModelsRead,
     ProblemFound,
 )
-from farm.core.results import Problem, Result
+from farm.core.results import Problem
 from farm.core.runs import ExitStatus, Run
 from farm.lab.checking import order_from_json
-from farm.lab.orders import Order, order_to_json, share_of, with_cells
+from farm.lab.orders import Order, order_to_json, share_of
 from farm.lab.protocol import Acknowledged, Attempt, Events
 from farm.reports.wording import duration
 from farm.runs.steps import RunSteps
 from farm.server.hub.errors import NotYours, OutOfDate
 from farm.server.hub.feed import for_display, retold
+from farm.server.hub.part import Part
 from farm.store import Recorder, Store
 from farm.store.orders import Orders, Share, ShareState
 
@@ -52,7 +45,7 @@ class OpenRun:
         self._accepted = kept.accepted
         self._stopped_with = kept.stopped_with
         self._shares = {each.worker: each for each in kept.shares if each.worker in order.workers}
-        self._parts = {worker: _Part(share_of(order, worker)) for worker in self._shares}
+        self._parts = {worker: Part(share_of(order, worker)) for worker in self._shares}
         self._activities: dict[tuple[str, str], DeviceBusy] = {}
         self._news: list[Event] = []
 
@@ -104,7 +97,7 @@ class OpenRun:
         share, part = self._share_of(worker), self._parts[worker]
         if not share.state.is_open:
             return Attempt(share.attempt)
-        order = _rest_of(part.order, self._store.load_part(self.id, part.order.cells))
+        order = part.rest(self._store.load_part(self.id, part.order.cells))
         if self.must_stop or not order.cells:
             state = ShareState.CUT_SHORT if order.cells else ShareState.ENDED
             self._commit(replace(share, state=state))
@@ -134,8 +127,8 @@ class OpenRun:
         if share.state is ShareState.RUNNING and group.first <= share.stored <= end:
             events = list(group.events[share.stored - group.first :])
             for event in events:
-                if place := part.foreign_place(event):
-                    raise NotYours(f"{place} is not in the share of {worker} in run {self.id}.")
+                if what := part.foreign_in(event):
+                    raise NotYours(f"{what} is not in the share of {worker} in run {self.id}.")
             share = replace(share, stored=end)
             if group.last and group.failure:
                 message = f"Worker {worker} gave up: {group.failure.message}"
@@ -236,54 +229,9 @@ class OpenRun:
                 self._activities[event.target, event.device] = event
 
 
-class _Part:
-    """What is one worker's to fetch and to report on."""
-
-    def __init__(self, order: Order) -> None:
-        self.order = order
-        self.files = order.files.keys()
-        self.targets = dict.fromkeys(cell.target for cell in order.cells).keys()
-        self._cells = frozenset(order.cells)
-
-    def foreign_place(self, event: Event) -> Cell | str | None:
-        match event:
-            case (
-                CaseFinished(Result(cell))
-                | CasesPlanned(cell)
-                | CaseRemoved(cell)
-                | CellListed(cell)
-                | CellObserved(cell)
-            ):
-                return None if cell in self._cells else cell
-            case (
-                DeviceBusy(target) | ProblemFound(Problem(target)) | IncidentNoted(Problem(target))
-            ):
-                return None if target in self.targets else f"The target {target!r}"
-            case ModelsRead():
-                return None if self.order.models else "A model"
-            case Heartbeat():
-                return None
-            case _:
-                assert_never(event)
-
-
 def _problems(targets: Iterable[str], fault: Fault) -> list[Event]:
     return [ProblemFound(Problem.of(target, fault)) for target in targets]
 
 
 def _unfinished_targets(run: Run) -> list[str]:
     return list(dict.fromkeys(each.cell.target for each in run.cells if each.status.is_unfinished))
-
-
-def _rest_of(share: Order, run: Run) -> Order:
-    """As `--resume` would ask. Whether a failure is due a retry is left to the worker."""
-    columns = {
-        record.cell.common
-        for record in run.cells
-        if record.status.is_unfinished or any(each.outcome.is_failure for each in record.results)
-    }
-    earlier = tuple(
-        each for record in run.cells for each in (*record.results, *record.unseen_exits)
-    )
-    cells = tuple(cell for cell in share.cells if cell.common in columns)
-    return with_cells(replace(share, earlier=earlier), cells)
