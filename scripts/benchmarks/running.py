@@ -3,16 +3,20 @@
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from scripts.benchmarks.setting import by_hand, configure
-from scripts.benchmarks.timing import FARM, against, in_turn, timed
+from scripts.benchmarks.timing import FARM, Took, against, in_turn, timed
 from tests.demo.delegates import example_delegate
 from tests.lab import Sshd
 from tests.lab.host import program
+from tests.lab.proxy import Proxy
 from tests.models.networks import chain
 from tests.project import Project, target
 
+CRASHING = {"CASES": 200, "CRASH_EVERY": 4}
 _CTEST_FAILED = 8
 
 
@@ -25,28 +29,38 @@ def flood(folder: Path, repeats: int) -> str:
 
 
 def crashes(folder: Path, repeats: int) -> str:
-    env, lines = {"CASES": 200, "CRASH_EVERY": 4}, []
-    with Sshd() as sshd:
-        ssh, *options, _ = sshd.shell_command("")
-        shared = [ssh, f"-oControlPath={folder}/socket", *options]
-        # With `exit`, a crash is a status, as it is for farm.
-        remote = (f"{by_hand(folder, env)} -tc=Case{n}_*; exit $?" for n in range(200))
-        tests = (" ".join(f"[[{word}]]" for word in [*shared, each]) for each in remote)
-        listed = (f"add_test(case{n} {test})\n" for n, test in enumerate(tests))
-        (folder / "CTestTestfile.cmake").write_text("".join(listed))
-        subprocess.run([ssh, "-fNM", *shared[1:]], check=True)
-        try:
-            for slots in (1, 2):
-                configure(folder, sshd, env, slots=slots)
-                ours = timed([*FARM, "run"], folder, 1)
-                ctest = timed([program("ctest", "cmake"), f"-j{slots}"], folder, _CTEST_FAILED)
-                ours()
-                farm, peer = in_turn(repeats, ours, ctest)
-                line = against(f"200 cases, 50 crashing, {slots} at once", farm, "ctest", peer)
-                lines.append(f"{line}, or {peer.seconds / farm.seconds:.1f} times as fast")
-        finally:
-            subprocess.run([ssh, "-Oexit", *shared[1:]], capture_output=True)
+    lines = []
+    with Sshd() as sshd, ctest_over_ssh(folder, sshd) as ctest:
+        for slots in (1, 2):
+            configure(folder, sshd, CRASHING, slots=slots)
+            ours = timed([*FARM, "run"], folder, 1)
+            ours()
+            farm, peer = in_turn(repeats, ours, ctest(slots))
+            line = against(f"200 cases, 50 crashing, {slots} at once", farm, "ctest", peer)
+            lines.append(f"{line}, or {peer.seconds / farm.seconds:.1f} times as fast")
     return "\n".join(lines)
+
+
+@contextmanager
+def ctest_over_ssh(
+    folder: Path, sshd: Sshd, proxy: Proxy | None = None
+) -> Iterator[Callable[[int], Callable[[], Took]]]:
+    """Gives ctest's run of the crashing cases, by its number of slots, on one shared connection."""
+    ssh, *options, _ = sshd.shell_command("")
+    if proxy:  # The first value of an option wins.
+        port, known_hosts = proxy.settings["port"], proxy.settings["known_hosts"]
+        options = [f"-p{port}", f"-oUserKnownHostsFile={known_hosts}", *options]
+    shared = [ssh, f"-oControlPath={folder}/socket", *options]
+    # With `exit`, a crash is a status, as it is for farm.
+    remote = (f"{by_hand(folder, CRASHING)} -tc=Case{n}_*; exit $?" for n in range(200))
+    tests = (" ".join(f"[[{word}]]" for word in [*shared, each]) for each in remote)
+    listed = (f"add_test(case{n} {test})\n" for n, test in enumerate(tests))
+    (folder / "CTestTestfile.cmake").write_text("".join(listed))
+    subprocess.run([ssh, "-fNM", *shared[1:]], check=True)
+    try:
+        yield lambda slots: timed([program("ctest", "cmake"), f"-j{slots}"], folder, _CTEST_FAILED)
+    finally:
+        subprocess.run([ssh, "-Oexit", *shared[1:]], capture_output=True)
 
 
 def start(folder: Path, repeats: int) -> str:

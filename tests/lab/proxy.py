@@ -39,19 +39,7 @@ class Proxy:
 
     def __enter__(self) -> Self:
         self._listener = socket.create_server((LOOPBACK, 0))
-        port, server = self._listener.getsockname()[1], self._server
-        self.settings: dict[str, str | int]
-        """The keys of a target that replace the server's own."""
-        if isinstance(server, SshServer):
-            self._server_port = server.port
-            known_hosts = server.folder / f"known_hosts.{port}"
-            known_hosts.write_text(
-                server.known_hosts.read_text().replace(f":{server.port} ", f":{port} ")
-            )
-            self.settings = {"port": port, "known_hosts": str(known_hosts)}
-        else:
-            self._server_port = int(str(server.settings["adb_server"]).rpartition(":")[2])
-            self.settings = {"adb_server": f"{LOOPBACK}:{port}"}
+        self._server_port, self.settings = reached_through(self._server, self._listener)
         _in_background(self._accept)
         return self
 
@@ -97,6 +85,17 @@ class Proxy:
             while data := source.recv(_PIECE):
                 in_flight.put((time.monotonic() + self.delay, data))
         in_flight.put((time.monotonic() + self.delay, b""))
+
+
+def reached_through(server: Server, listener: socket.socket) -> tuple[int, dict[str, str | int]]:
+    """The server's own port, and the keys of a target that lead to the listener in its place."""
+    port = listener.getsockname()[1]
+    if not isinstance(server, SshServer):
+        own_port = int(str(server.settings["adb_server"]).rpartition(":")[2])
+        return own_port, {"adb_server": f"{LOOPBACK}:{port}"}
+    known_hosts = server.folder / f"known_hosts.{port}"
+    known_hosts.write_text(server.known_hosts.read_text().replace(f":{server.port} ", f":{port} "))
+    return server.port, {"port": port, "known_hosts": str(known_hosts)}
 
 
 def _shut_down(end: socket.socket, how: int) -> None:
