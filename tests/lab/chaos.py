@@ -246,12 +246,7 @@ class StruckRun:
         return time.monotonic() - max([self.history.starts[-1], *ends])
 
     def _read_diary(self) -> list[Note]:
-        """Gives the notes that are new."""
-        lines = self._diary.read_text().split("\n")[len(self.history.notes) : -1]
-        fields = [line.split(" ", 3) for line in lines]
-        notes = [Note(float(at), int(pid), tflite, event) for at, pid, tflite, event in fields]
-        self.history.notes += notes
-        return notes
+        return self.history.read_diary(self._diary)
 
     def _stored(self):
         with Store(self._lab.store) as store, suppress(UsageError):
@@ -288,16 +283,6 @@ def _fill(disk: Path) -> Path:
     return filler
 
 
-def _story(history: History) -> str:
-    events = [(start, "farm starts") for start in history.starts]
-    events += [(note.time, f"{note.process} {note.tflite} {note.event}") for note in history.notes]
-    events += [
-        (strike.began, f"FAULT {strike.fault}, for {strike.ended - strike.began:.2f} s")
-        for strike in history.strikes
-    ]
-    return "\n".join(f"{at - history.starts[0]:9.2f} {what}" for at, what in sorted(events))
-
-
 def main(server: str, seed: int, faults: list[str], moments: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Or farm may inherit it ignored.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each farm takes a second longer.
@@ -311,7 +296,7 @@ def main(server: str, seed: int, faults: list[str], moments: list[str]) -> None:
             struck = StruckRun(lab, f"night{runs}.", faults, moments)
             if found := list(dict.fromkeys(struck.faults_found())):
                 heading = f"{server}, seed {seed}, run {runs}:"
-                wrong.append("\n".join([heading, *found, _story(struck.history)]))
+                wrong.append("\n".join([heading, *found, struck.history.story()]))
             strikes += struck.history.strikes
             limits += [limit for limit, _ in struck.checker.limits_met]
         left = [each.name for each in Path("/proc").iterdir() if _runs_from(each, lab.workdir)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
+from pathlib import Path
 from typing import NamedTuple
 
 from farm.core.results import Blame, Result, blame_for
@@ -43,6 +44,23 @@ class History:
     strikes: list[Strike] = field(default_factory=list)
     starts: list[float] = field(default_factory=list)
     """Of farm."""
+
+    def read_diary(self, diary: Path) -> list[Note]:
+        """Gives the notes that are new."""
+        lines = diary.read_text().split("\n")[len(self.notes) : -1]
+        fields = [line.split(" ", 3) for line in lines]
+        notes = [Note(float(at), int(pid), tflite, event) for at, pid, tflite, event in fields]
+        self.notes += notes
+        return notes
+
+    def story(self) -> str:
+        events = [(start, "farm starts") for start in self.starts]
+        events += [(note.time, f"{note.process} {note.tflite} {note.event}") for note in self.notes]
+        events += [
+            (strike.began, f"FAULT {strike.fault}, for {strike.ended - strike.began:.2f} s")
+            for strike in self.strikes
+        ]
+        return "\n".join(f"{at - self.starts[0]:9.2f} {what}" for at, what in sorted(events))
 
     def looks_guilty(self, tflite: str, name: str) -> bool:
         """One farm saw the device restart twice after this case began, or three times in all."""
@@ -86,7 +104,8 @@ class Checker:
         self._kept: dict[tuple[str, str], Result] = {}
         self.limits_met: set[tuple[str, str]] = set()
 
-    def faults_in(self, run) -> Iterator[str]:
+    def losses_in(self, run) -> Iterator[str]:
+        """Since the last look. It may be taken while the run goes on."""
         verdicts = _verdicts(run)
         now = {_key(result): result for result in verdicts}
         if len(now) < len(verdicts):
@@ -97,7 +116,10 @@ class Checker:
             elif now[key] != earlier and not _awaits_retry(earlier):
                 yield f"doubled: {earlier} became {now[key]}"
         self._kept = now
-        for result in verdicts:
+
+    def faults_in(self, run) -> Iterator[str]:
+        yield from self.losses_in(run)
+        for result in _verdicts(run):
             if not self._is_true(result):
                 yield f"wrong: {result}"
         for tflite in EXITS:

@@ -28,12 +28,13 @@ def reserved_port() -> Iterator[int]:
 class Daemon:
     """Starts a server and waits until it listens. A server open to the network is killed."""
 
-    def __init__(self, command: Command, log: Path) -> None:
-        self._ss = program("ss", "iproute2")
+    def __init__(self, command: Command, log: Path, inside: Command = ()) -> None:
+        """`inside` goes before a command, to run it in another network namespace."""
+        self._ss = [*inside, program("ss", "iproute2")]
         self._log = log
         with log.open("ab") as output:
             self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__, *command],
+                [sys.executable, "-I", "-S", keeper.__file__, *inside, *command],
                 env={"PATH": SYSTEM_PATH},
                 cwd="/",
                 stdin=subprocess.PIPE,
@@ -52,7 +53,7 @@ class Daemon:
 
     def listeners(self) -> list[str]:
         """Every TCP, UDP and vsock address that the server listens on."""
-        table = run(self._ss, "--no-header", "-lnp", "--query=tcp,udp,vsock")
+        table = run(*self._ss, "--no-header", "-lnp", "--query=tcp,udp,vsock")
         return [row.split()[4] for row in table.splitlines() if f"pid={self.pid}," in row]
 
     def require_loopback_only(self) -> None:

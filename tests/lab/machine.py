@@ -81,6 +81,8 @@ class Local(Machine):
 class Server(Machine):
     """A machine behind a server. Its process ids are the host's, so a test can watch them."""
 
+    inside: Command = ()
+    """Set it to a `Host.inside` before the start, and only that host can reach the server."""
     _daemon: Daemon | None = None
 
     @property
@@ -91,7 +93,7 @@ class Server(Machine):
     def start(self) -> None:
         """Come back after `kill`, with the same port, keys and files."""
         if not self._daemon:
-            self._daemon = Daemon(self._command, self.folder / f"{self.name}.log")
+            self._daemon = Daemon(self._command, self.folder / f"{self.name}.log", self.inside)
 
     def kill(self) -> None:
         """Lose power: the server, its connections and the commands they started all end."""
