@@ -122,7 +122,12 @@ class _Workers:
     def __init__(self, plan: Plan, purpose: str) -> None:
         request, holder = plan.request, Holder.here(purpose)
         self._context = RunContext(
-            request.config, request.state_dir, holder, request.wait, keeps_state=request.keeps_state
+            request.config,
+            request.state_dir,
+            holder,
+            request.wait,
+            keeps_state=request.keeps_state,
+            is_for_others=request.received is not None,
         )
         self._workloads = plan.workloads
         self._inbox: SimpleQueue[Message | Exception] = SimpleQueue()

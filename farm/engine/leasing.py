@@ -61,9 +61,13 @@ class RunContext(Struct, frozen=True):
     leases: dict[str, SharedLease] = {}
     keeps_state: bool = True
     """If not, `state_dir` is no lab's, and says nothing of whose reservations are open to it."""
+    is_for_others: bool = False
+    """A worker runs for anyone who has a token, so no reservation is open to it."""
 
     @property
-    def person(self) -> Person:
+    def person(self) -> Person | None:
+        if self.is_for_others:
+            return None
         return Person.here(self.state_dir if self.keeps_state else None)
 
 

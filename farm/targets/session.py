@@ -58,7 +58,7 @@ class Session:
         self._renewed = float("-inf")
 
     def begin(
-        self, wait: float, waiting: Callable[[str], None], person: Person, *, again: bool
+        self, wait: float, waiting: Callable[[str], None], person: Person | None, *, again: bool
     ) -> None:
         """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault."""
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from time import monotonic, sleep
 from typing import TypeVar
@@ -124,12 +123,12 @@ class Share:
         except Exception as error:
             if isinstance(error, HandedBack) or ends_the_worker(error) or ends_the_attempt(error):
                 raise
-            failure = self._failure("worker-error", f"Its results did not get through. {error}")
+            failure = Failure("worker-error", f"Its results did not get through. {error}")
             self._await_sending(reporter, _in_thread(partial(reporter.give_up, failure)))
         if is_handed_back:
             raise HandedBack
         if failure:
-            _log.warning("Run %s: %s", self._run, failure.message)
+            _log.warning("Run %s: given up. %s", self._run, failure.message)
         else:
             self._tell("stopped." if was_stopped else "done.")
 
@@ -151,22 +150,18 @@ class Share:
         except _Stopped:
             pass
         except Fault as fault:
-            return self._failure(fault.cause, str(fault))
+            return Failure(fault.cause, str(fault))
         except CannotKeep as error:
-            return self._failure("cache-full", str(error))
+            return Failure("cache-full", str(error))
         except FarmError as error:
             if ends_the_worker(error):
                 self.hand_back()
-            return self._failure("worker-error", str(error))
+            return Failure("worker-error", str(error))
         except Exception as error:
             _log.warning("Run %s: %s", self._run, traceback.format_exc())
             why = f"This is a fault in farm itself, and the worker's log has more: {error!r}."
-            return self._failure("worker-error", why)
+            return Failure("worker-error", why)
         return None
-
-    def _failure(self, cause: str, why: str) -> Failure:
-        who = f"The worker {self._host.name}, with farm {version('delegate-farm')},"
-        return Failure(cause, f"{who} gave up its share. {why}")
 
     def _persist(self, call: Callable[[], _T]) -> _T:
         """Again while the server is away. A call that hangs does not hold up a stop."""
