@@ -31,7 +31,7 @@ class Worker:
         """Set it to hand back every share, and so end `serve`."""
         self._host = host
         self._announcer = Announcer(host)
-        self._shares: set[Share] = set()
+        self._shares = 0
         self._lock = threading.Lock()
         self._refusal: Refused | None = None
 
@@ -69,8 +69,7 @@ class Worker:
 
         with self._own_folder():
             self._prune()
-            for task in (self._announce, self._hand_back_at_stop):
-                threading.Thread(target=task, daemon=True).start()
+            threading.Thread(target=self._announce, daemon=True).start()
             try:
                 serve_queue(
                     host.api,
@@ -88,8 +87,8 @@ class Worker:
     def work(self, run: str) -> None:
         """If it raises, Temporal offers the share again."""
         try:
-            with self._running(Share(self._host, run)) as share:
-                share.carry_out()
+            with self._running():
+                Share(self._host, run, self.stop).carry_out()
         except HandedBack:
             self._host.tell(f"Run {run}: handed back. It goes on when this worker does.")
             raise
@@ -105,26 +104,18 @@ class Worker:
             raise
 
     @contextmanager
-    def _running(self, share: Share) -> Iterator[Share]:
+    def _running(self) -> Iterator[None]:
         with self._lock:
-            self._shares.add(share)
-        if self.stop.is_set():
-            share.hand_back()
+            self._shares += 1
         self._announcer.survey_soon()
         try:
-            yield share
+            yield
         finally:
             self._announcer.survey_soon()
             with self._lock:
-                self._shares.remove(share)
+                self._shares -= 1
                 if not (self._shares or self.stop.is_set()):
                     self._prune()
-
-    def _hand_back_at_stop(self) -> None:
-        self.stop.wait()
-        with self._lock:
-            for share in self._shares:
-                share.hand_back()
 
     def _announce(self) -> None:
         try:

@@ -8,14 +8,13 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from time import monotonic, sleep
 from typing import TypeVar
 
 from msgspec import Struct
 
 from farm.config import Config
 from farm.core.errors import FarmError, Fault
-from farm.core.events import Heartbeat, ProblemFound
+from farm.core.events import Event, ProblemFound
 from farm.engine import Stop, execute
 from farm.lab import protocol
 from farm.lab.api import ServerApi
@@ -75,16 +74,12 @@ class Share:
     3. Meanwhile a `Reporter` sends the journal, and hears whether the run was cancelled.
     """
 
-    def __init__(self, host: LabHost, run: str) -> None:
+    def __init__(self, host: LabHost, run: str, shutdown: threading.Event) -> None:
+        """At `shutdown` it stops, and leaves the rest to a later attempt."""
         self._host = host
         self._run = run
         self._stop = Stop()
-        self._leave_at: float | None = None
-
-    def hand_back(self) -> None:
-        """Stop, and leave the rest to a later attempt. Safe in any thread."""
-        self._leave_at = monotonic() + _SECONDS_FOR_LAST_EVENTS
-        self._stop.set()
+        self._shutdown = shutdown
 
     def carry_out(self) -> None:
         """Returns once the server wants no more of it. Raises HandedBack or Refused."""
@@ -116,7 +111,7 @@ class Share:
         sending = _in_thread(partial(reporter.run, self._stop.set))
         sending.add_done_callback(lambda _: self._stop.set())  # Nothing more would be stored.
         failure = self._failure_of(partial(self._execute, share, JournalWriter(journal)))
-        is_handed_back, was_stopped = self._leave_at is not None, self._stop.is_set
+        is_handed_back, was_stopped = self._shutdown.is_set(), self._stop.is_set
         reporter.close(last=not is_handed_back, failure=failure)
         try:
             self._await_sending(reporter, sending)
@@ -132,16 +127,22 @@ class Share:
         else:
             self._tell("stopped." if was_stopped else "done.")
 
-    def _execute(self, share: str, emit: JournalWriter) -> None:
+    def _execute(self, share: str, journal: JournalWriter) -> None:
         host = self._host
         order = order_from_json(share)
         for digest in host.files.missing(order.files):
             self._persist(partial(host.api.download, [digest], host.files))
         unpacked = unpack(order, host.name, host.load_config(), host.state_dir, host.files.path)
         for problem in unpacked.problems:
-            emit(ProblemFound(problem))
-        emit(Heartbeat())
-        execute(unpacked.request, emit, self._stop)
+            journal(ProblemFound(problem))
+        journal.flush()
+
+        def listen(event: Event) -> None:
+            journal(event)
+            if self._shutdown.is_set():
+                self._stop.set()
+
+        execute(unpacked.request, listen, self._stop)
 
     def _failure_of(self, work: Callable[[], None]) -> Failure | None:
         """Another attempt would meet the same, so any error ends the share."""
@@ -154,8 +155,6 @@ class Share:
         except CannotKeep as error:
             return Failure("cache-full", str(error))
         except FarmError as error:
-            if ends_the_worker(error):
-                self.hand_back()
             return Failure("worker-error", str(error))
         except Exception as error:
             _log.warning("Run %s: %s", self._run, traceback.format_exc())
@@ -165,21 +164,26 @@ class Share:
 
     def _persist(self, call: Callable[[], _T]) -> _T:
         """Again while the server is away. A call that hangs does not hold up a stop."""
-        while not self._stop.is_set:
+        while not self._must_stop:
             calling = _in_thread(call)
-            while not (self._stop.is_set or wait([calling], _POLL_SECONDS).done):
+            while not (self._must_stop or wait([calling], _POLL_SECONDS).done):
                 pass
             with suppress(ServerAway, TimeoutError):
                 return calling.result(timeout=0)
-            if not self._stop.is_set:
-                sleep(SECONDS_BETWEEN_TRIES)
+            if not self._must_stop:
+                self._shutdown.wait(SECONDS_BETWEEN_TRIES)
         raise _Stopped
 
+    @property
+    def _must_stop(self) -> bool:
+        return self._stop.is_set or self._shutdown.is_set()
+
     def _await_sending(self, reporter: Reporter, sending: Future[None]) -> None:
-        while not wait([sending], _POLL_SECONDS).done:
-            if self._leave_at is not None and monotonic() >= self._leave_at:
-                reporter.abandon()
-                raise HandedBack
+        while not (self._shutdown.is_set() or wait([sending], _POLL_SECONDS).done):
+            pass
+        if not wait([sending], _SECONDS_FOR_LAST_EVENTS).done:
+            reporter.abandon()
+            raise HandedBack
         sending.result()
 
     def _tell(self, news: str) -> None:

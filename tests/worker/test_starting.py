@@ -1,0 +1,71 @@
+"""What a worker says at its start, and tells the server of its devices."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from farm.core.errors import UsageError
+from farm.lab import protocol
+from farm.lab.errors import Refused
+from farm.lab.tokens import Role
+from farm.worker import serving
+from farm.worker.presence import Announcer
+from tests.orders.hosts import WORKER
+from tests.project import Project, eventually
+
+
+def test_the_command_says_what_is_wrong_with_its_token_or_config(lab, monkeypatch):
+    def error(secret, name=WORKER):
+        monkeypatch.setenv("FARM_TOKEN", secret)
+        finished = Project(lab.room).farm("worker", "--server", lab.url, "--name", name)
+        assert finished.status == 2
+        return " ".join(finished.stderr.split())
+
+    assert "no target. Add `worker: room-b`" in error(lab.secret, "room-b")
+    assert "the worker token room-c, and not" in error(lab.tokens.create("room-c", Role.WORKER))
+    lab.tokens.revoke(WORKER)
+    assert "revoked" in error(lab.secret)
+    assert "the run token room-a, and not" in error(lab.tokens.create(WORKER, Role.RUN))
+
+
+def test_another_protocol_is_refused_in_plain_words(lab, monkeypatch):
+    monkeypatch.setattr("farm.server.access.gate.VERSION", protocol.VERSION + 1)
+    with pytest.raises(Refused, match="Install the server's version"):
+        lab.worker.join()
+
+
+def test_it_waits_for_a_server_that_is_away(lab, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(serving._log, "warning", lambda text, *_: warnings.append(text))
+    lab.stop_server()
+    with ThreadPoolExecutor() as threads:
+        joining = threads.submit(lab.worker.join)
+        eventually(lambda: warnings)
+        lab.start_server()
+        joining.result()
+    assert warnings == ["%s The worker waits for it."]
+
+
+def test_a_second_worker_of_one_name_is_refused(lab):
+    with lab.worker._own_folder(), pytest.raises(UsageError, match="is running already"):
+        lab.new_worker().serve()
+
+
+def test_the_server_hears_of_devices_and_of_a_broken_config(lab, monkeypatch):
+    def told():
+        return json.loads(lab.client.get_bytes("/api/devices"))
+
+    monkeypatch.setattr(protocol, "PRESENCE_SECONDS", 0.05)
+    announcer, stop = Announcer(lab.host), threading.Event()
+    with ThreadPoolExecutor() as threads:
+        threads.submit(announcer.run, stop)
+        try:
+            [device] = eventually(lambda: told()["devices"])
+            assert (device["name"], device["worker"], device["state"]) == ("board", WORKER, "free")
+            (lab.room / "farm.yaml").write_text("targets: [")
+            announcer.survey_soon()
+            assert "farm.yaml" in eventually(lambda: told()["workers"][0]["error"])
+        finally:
+            stop.set()
