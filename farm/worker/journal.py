@@ -1,5 +1,6 @@
 """An attempt's events in a file, where they wait for the server and outlast the worker."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -20,10 +21,9 @@ def journal_file(folder: Path, run: str, attempt: int) -> Path:
 
 def journals_of(folder: Path, run: str) -> dict[int, Path]:
     """By attempt, earliest first."""
-    files = folder.glob(f"{quote(run, safe='')}.*.jsonl")
-    numbers = {int(it) for file in files if (it := file.suffixes[-2][1:]).isdecimal()}
-    found = {number: journal_file(folder, run, number) for number in sorted(numbers)}
-    return {number: file for number, file in found.items() if file.exists()}
+    name = re.compile(rf"{re.escape(quote(run, safe=''))}\.([0-9]+)\.jsonl")
+    found = ((name.fullmatch(file.name), file) for file in folder.glob("*.jsonl"))
+    return dict(sorted((int(match[1]), file) for match, file in found if match))
 
 
 class JournalWriter:
