@@ -42,6 +42,12 @@ from farm.cli.options import place_options
 from farm.cli.signals import until_signalled, was_signalled
 from farm.core.errors import FarmError
 
+_ONLY_HERE = (
+    *("import", "gc", "bisect", "repro", "list", "doctor", "shell", "exec"),
+    *("reserve", "release", "disable", "enable"),
+)
+"""They use runs or devices, and cannot go through a server."""
+
 
 class _Farm(click.Group):
     def invoke(self, ctx: click.Context) -> object:
@@ -62,9 +68,12 @@ class _Farm(click.Group):
 @place_options
 def farm() -> None:
     """Run a TFLite delegate's tests on a lab of devices, with a true verdict for every case."""
-    from farm.cli.terminal import show_warnings
+    from farm.cli.terminal import show_warnings, warn
 
     show_warnings()
+    name = click.get_current_context().invoked_subcommand
+    if name in _ONLY_HERE and os.environ.get("FARM_SERVER"):
+        warn(f"farm {name} does not go through FARM_SERVER. It uses this host's runs and devices.")
 
 
 for command in (

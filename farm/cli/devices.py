@@ -1,14 +1,29 @@
 """`farm devices`, `reserve`, `release`, `disable` and `enable`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from farm.cli.options import format_option, glob_option, place_options, seconds_until
-from farm.cli.places import chosen_config, chosen_targets, state_dir
+from farm.cli.options import (
+    format_option,
+    glob_option,
+    place_options,
+    seconds_until,
+    server_options,
+)
+from farm.cli.places import (
+    chosen_config,
+    chosen_server,
+    chosen_targets,
+    require_matches,
+    server_at_hand,
+    state_dir,
+)
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from farm.client.devices import Lab
     from farm.engine.sharing import SharedDevice
 
 _REASON = click.option("--reason", metavar="TEXT", help="What the others are told.")
@@ -17,21 +32,41 @@ _REASON = click.option("--reason", metavar="TEXT", help="What the others are tol
 @click.command()
 @glob_option("--target", "globs", "targets")
 @format_option("text", "json")
+@server_options
 @place_options
 def devices(globs: tuple[str, ...], format: str) -> None:
     """Show who has each device, since when and why, and its recent losses."""
     from farm.cli.terminal import stdout_page, write_text
-    from farm.core.availability import statuses_as_json
+    from farm.core.availability import DeviceStatus, WorkerStatus, statuses_as_json
     from farm.reports.ci_commands import inert_json
-    from farm.reports.devices import print_devices
+    from farm.reports.devices import print_devices, print_workers
     from farm.runs.devices import RECENT_DAYS, device_statuses
 
-    config = chosen_config()
-    statuses = device_statuses(config, state_dir(), chosen_targets(config, globs), settle=True)
-    if format == "json":
-        write_text(inert_json(statuses_as_json(statuses), indent=2) + "\n", None)
+    statuses: Sequence[DeviceStatus]
+    workers: Sequence[WorkerStatus] = ()
+    if chosen_server():
+        lab = _on_server(globs)
+        statuses, workers = lab.devices, lab.workers
     else:
-        print_devices(statuses, RECENT_DAYS, stdout_page())
+        config = chosen_config()
+        statuses = device_statuses(config, state_dir(), chosen_targets(config, globs), settle=True)
+    if format == "json":
+        write_text(inert_json(statuses_as_json(statuses, workers), indent=2) + "\n", None)
+    else:
+        page = stdout_page()
+        print_devices(statuses, RECENT_DAYS, page)
+        print_workers(workers, page)
+
+
+def _on_server(globs: tuple[str, ...]) -> "Lab":
+    from msgspec.structs import replace
+
+    from farm.client.devices import lab_of
+    from farm.core.selection import matches
+
+    lab = lab_of(server_at_hand())
+    require_matches(globs, list(dict.fromkeys(each.target for each in lab.devices)))
+    return replace(lab, devices=tuple(each for each in lab.devices if matches(globs, each.target)))
 
 
 @click.command()

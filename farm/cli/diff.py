@@ -3,7 +3,7 @@
 import click
 from msgspec.structs import replace
 
-from farm.cli.options import flag_list, format_option, place_options
+from farm.cli.options import flag_list, format_option, place_options, server_options
 from farm.cli.places import stored_runs
 from farm.core.results import Flag
 
@@ -25,6 +25,7 @@ from farm.core.results import Flag
     is_flag=True,
     help="Be a gate: exit 3 where a case has no verdict now, or a failure cannot be compared.",
 )
+@server_options
 @place_options
 def diff(
     old_name: str | None,

@@ -2,14 +2,15 @@
 
 import click
 
-from farm.cli.options import place_options
-from farm.cli.places import chosen_config, runs_dir, stored_runs
+from farm.cli.options import place_options, server_options
+from farm.cli.places import chosen_config, name_in_store, stored_runs
 from farm.core.errors import UsageError
 
 
 @click.command()
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--prune", is_flag=True, help="Remove the entries that no longer match instead.")
+@server_options
 @place_options
 def expect(run_id: str | None, prune: bool) -> None:
     """Draft known.yaml entries for a run's unexpected failures.
@@ -59,7 +60,7 @@ def _prune(run_id: str | None) -> None:
         raise UsageError(f"{config.path} names no `expectations`, so there is nothing to prune.")
     with stored_runs() as store:
         run = store.load(run_id)
-        if run.config not in (None, config.name_in(runs_dir())):
+        if run.config not in (None, name_in_store(config)):
             raise UsageError(f"Run {run.id} is of another config, {run.config}. Name one of this.")
         found = unused_expectations(
             config.criteria.expectations,

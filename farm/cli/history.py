@@ -2,7 +2,14 @@
 
 import click
 
-from farm.cli.options import axis_option, format_option, glob_option, not_blank, place_options
+from farm.cli.options import (
+    axis_option,
+    format_option,
+    glob_option,
+    not_blank,
+    place_options,
+    server_options,
+)
 from farm.cli.places import stored_runs
 from farm.core.errors import UsageError
 
@@ -15,6 +22,7 @@ from farm.core.errors import UsageError
 @axis_option()
 @click.option("--label", metavar="TEXT", callback=not_blank, help="Only runs with this label.")
 @format_option("terminal", "json")
+@server_options
 @place_options
 def history(
     patterns: tuple[str, ...],

@@ -63,6 +63,29 @@ def place_options(command: Command) -> Command:
     return command
 
 
+def server_options(command: Command) -> Command:
+    """`--server` and `--no-server`. Only a command that has them goes by FARM_SERVER."""
+    command = click.option(
+        "--no-server",
+        is_flag=True,
+        expose_value=False,
+        callback=remember,
+        help="Use this host's runs and devices, though FARM_SERVER is set.",
+    )(command)
+    return click.option(
+        "--server",
+        metavar="URL",
+        expose_value=False,
+        callback=_remember_server,
+        help="Go through this `farm serve --workers`, with FARM_TOKEN. [default: FARM_SERVER]",
+    )(command)
+
+
+def _remember_server(context: click.Context, option: click.Parameter, url: str | None) -> None:
+    context.meta["farm.takes_server"] = True
+    remember(context, option, not_blank(context, option, url))
+
+
 def glob_option(flag: str, name: str, what: str) -> Callable[[Command], Command]:
     return click.option(
         flag,

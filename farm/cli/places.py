@@ -1,17 +1,21 @@
-"""Finding the config and the state folder that a command line means."""
+"""Finding the config, the state folder and the server that a command line means."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from farm.core.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
+    from farm.client.server import Server
+    from farm.client.store import RemoteStore
     from farm.config import Config, Target
     from farm.reports.commands import Commands
-    from farm.store import Store
+    from farm.store import StoredRuns
 
 
 def chosen_config() -> "Config":
@@ -23,11 +27,17 @@ def chosen_config() -> "Config":
 def chosen_targets(config: "Config", globs: tuple[str, ...]) -> list["Target"]:
     from farm.core.selection import matches
 
-    for glob in globs:
-        if not any(matches([glob], target.name) for target in config.targets):
-            there_are = ", ".join(target.name for target in config.targets)
-            raise UsageError(f"No target matches {glob!r}. There are: {there_are}.")
+    require_matches(globs, [target.name for target in config.targets])
     return [target for target in config.targets if matches(globs, target.name)]
+
+
+def require_matches(globs: tuple[str, ...], targets: list[str]) -> None:
+    from farm.core.selection import matches
+
+    for glob in globs:
+        if not any(matches([glob], target) for target in targets):
+            there_are = ", ".join(targets) or "none"
+            raise UsageError(f"No target matches {glob!r}. There are: {there_are}.")
 
 
 def state_dir() -> Path:
@@ -52,12 +62,74 @@ def runs_dir(create: bool = False) -> Path:
         return here
 
 
-def stored_runs() -> "Store":
-    """The store, for a command that reads it. Labels name the runs of the config at hand."""
+def chosen_server() -> str | None:
+    """Its address. What was typed counts before FARM_SERVER, so --state means this host."""
+    typed, is_here = _given("server"), _given("no_server") or _given("state")
+    if typed and is_here:
+        other = "--no-server" if _given("no_server") else "--state"
+        raise UsageError(f"--server means the server's runs, and {other} this host's. Give one.")
+    url = typed or os.environ.get("FARM_SERVER")
+    if not url or is_here or not _given("takes_server"):
+        return None
+    from farm.lab.extra import require_extra
+
+    require_extra("--server" if typed else "FARM_SERVER")
+    from farm.lab.api import checked_url
+
+    return checked_url(url)
+
+
+def server_at_hand() -> "Server":
+    """The chosen one. A command has one connection to it, which ends with the command."""
+    context = click.get_current_context()
+    if "farm.connection" not in context.meta:
+        url = chosen_server()
+        assert url
+        from farm.client.server import Server
+        from farm.lab.api import ServerApi
+
+        api = context.with_resource(ServerApi.from_environment(url))
+        context.meta["farm.connection"] = Server(api)
+    server: Server = context.meta["farm.connection"]
+    return server
+
+
+@contextmanager
+def stored_runs(config: "Config | None" = None, *, of_all: bool = False) -> Iterator["StoredRuns"]:
+    """For reading. Labels name the runs of `config`, of the config at hand, or `of_all` configs."""
     from farm.store import Store
 
+    if chosen_server():
+        yield remote_store(config, of_all=of_all)
+        return
     folder = runs_dir()
-    return Store(folder, config=config_at_hand(folder), config_file=config_file())
+    name = config.name_in(folder) if config else None if of_all else config_at_hand(folder)
+    with Store(folder, config=name, config_file=config_file()) as store:
+        yield store
+
+
+def remote_store(config: "Config | None", *, of_all: bool = False) -> "RemoteStore":
+    from farm.cli.terminal import warn
+    from farm.client.store import RemoteStore
+    from farm.config.paths import usual_state
+    from farm.runs.series import name_among
+    from farm.store.series import configs_of
+
+    server, file = server_at_hand(), config_file()
+    if config:
+        return RemoteStore(server, name_in_store(config), config.path)
+    if of_all or not file:
+        return RemoteStore(server)
+    stored = configs_of(RemoteStore(server).entries())
+    name = name_among(stored, file, usual_state(file), server.url, _config_is_named(), warn)
+    return RemoteStore(server, name, file)
+
+
+def name_in_store(config: "Config") -> str:
+    """The name that this config's runs have, on the server if one is chosen."""
+    from farm.config.paths import usual_state
+
+    return config.name_in(usual_state(config.path) if chosen_server() else runs_dir())
 
 
 def config_at_hand(folder: Path) -> str | None:
@@ -75,8 +147,10 @@ def commands_here() -> "Commands":
     if click.get_current_context(silent=True) is None:
         return commands_for(None, None)
     try:
+        if server := chosen_server():
+            return commands_for(config_file(), None, server=server)
         return commands_for(config_file(), state_dir())
-    except ConfigError:
+    except UsageError:
         return commands_for(None, None)
 
 
@@ -93,10 +167,10 @@ def _config_is_named() -> bool:
     return bool(click.get_current_context().meta.get("farm.config") or os.getenv("FARM_CONFIG"))
 
 
-def _given(name: str) -> Path | None:
+def _given(name: str) -> Any:
     return click.get_current_context().meta.get(f"farm.{name}")
 
 
-def remember(context: click.Context, option: click.Parameter, value: Path | None) -> None:
+def remember(context: click.Context, option: click.Parameter, value: object) -> None:
     if value is not None:
         context.meta[f"farm.{option.name}"] = value

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from farm.cli.options import FILE, format_option, place_options
+from farm.cli.options import FILE, format_option, place_options, server_options
 from farm.cli.places import stored_runs
 from farm.reports import FORMATS, render
 
@@ -13,6 +13,7 @@ from farm.reports import FORMATS, render
 @click.argument("run_id", metavar="[RUN]", required=False)
 @format_option(*FORMATS)
 @click.option("-o", "--output", type=FILE, help="Write to this file.")
+@server_options
 @place_options
 def report(run_id: str | None, format: str, output: Path | None) -> int:
     """Render a stored run: the latest, or RUN.

@@ -1,5 +1,6 @@
 """`farm run`."""
 
+import os
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -18,13 +19,15 @@ from farm.cli.options import (
     place_options,
     seconds_until,
     selection_options,
+    server_options,
     wait_option,
 )
-from farm.cli.places import chosen_config, state_dir
+from farm.cli.places import chosen_config, chosen_server, state_dir, stored_runs
 from farm.core.errors import Fault, UsageError
 from farm.core.results import Flag
 
 if TYPE_CHECKING:
+    from farm.cli.remote import ThroughServer
     from farm.config import Config
     from farm.core.selection import Selection
     from farm.engine import Request
@@ -78,6 +81,8 @@ if TYPE_CHECKING:
     help="Run this if a case has regressed, with a Markdown summary as its input.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the plan, and touch no device.")
+@server_options
+@click.option("--detach", is_flag=True, help="Print the run's id and address, and do not wait.")
 @place_options
 def run(
     bundle: Path | None,
@@ -98,6 +103,7 @@ def run(
     wait: float,
     on_regression: str | None,
     dry_run: bool,
+    detach: bool,
     **globs: tuple[str, ...],
 ) -> int:
     """Deploy to each target, run its cases and print the matrix.
@@ -121,11 +127,13 @@ def run(
         from farm.cli.running import print_plan, run_in_terminal
         from farm.core.selection import Selection
         from farm.engine import make_plan
+        from farm.runs.reruns import request_rest
 
         started = monotonic()
         selection = Selection(**globs)
         if no_docker and not build:
             raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
+        server = None if dry_run else _through_server(files, on_regression, wait, detach)
         if resume is not None:
             if (
                 failed is not None
@@ -141,7 +149,16 @@ def run(
                     "--resume takes the bundles, selection, label and --fail-on from its run, "
                     "and its revision and baseline too."
                 )
-            request = _rest_of(resume)
+            config = chosen_config()
+            with stored_runs(config) as store:
+                earlier = store.load(resume)
+                if server and earlier.finished is None:
+                    if store.is_live(earlier.id):
+                        if deadline or backtraces is not None:
+                            warn("It is still going, with its own --deadline and --backtraces.")
+                        return server.follow(earlier, config)
+                    earlier = store.load(earlier.id)  # It may have just ended.
+                request = request_rest(config, earlier, store.load)
         elif chosen := _new_request(selection, failed, fail_on, bundle):
             request = _as_gate(chosen, baseline) if baseline else chosen
         elif baseline:
@@ -163,7 +180,26 @@ def run(
         request = replace(
             request, state_dir=state_dir(), wait=wait, deadline=left, revision=revision
         )
+        if server:
+            return server.run(request, label)
         return run_in_terminal(request, files, label, on_regression).exit_code
+
+
+def _through_server(
+    files: dict[str, Path], on_regression: str | None, wait: float, detach: bool
+) -> "ThroughServer | None":
+    if not chosen_server():
+        if detach:
+            raise UsageError("--detach leaves the run with a server. Name one with --server.")
+        return None
+    if detach and (files or on_regression):
+        raise UsageError(
+            "--detach does not wait for the results, so it has no reports and no --on-regression. "
+            "Give those with --resume, which follows the run."
+        )
+    from farm.cli.remote import ThroughServer
+
+    return ThroughServer(files, on_regression, wait=wait, detach=detach)
 
 
 def _new_request(
@@ -189,9 +225,8 @@ def _failures_of(failed: str, config: "Config", selection: "Selection") -> "Requ
     from farm.cli.terminal import warn
     from farm.core.runs import ExitStatus
     from farm.runs.reruns import request_failures
-    from farm.runs.series import store_of
 
-    with store_of(config, state_dir()) as store:
+    with stored_runs(config) as store:
         earlier = store.load(failed)
     request = request_failures(config, selection, earlier)
     if request and earlier.criteria.bundle_path and not config.criteria.bundle_path:
@@ -214,9 +249,8 @@ def _as_gate(request: "Request", name: str) -> "Request":
     """Before the run is stored, so that its own label still means the run before it."""
     from farm.cli.terminal import warn
     from farm.runs.gating import baseline_warning, with_baseline
-    from farm.runs.series import store_of
 
-    with store_of(request.config, state_dir()) as store:
+    with stored_runs(request.config) as store:
         try:
             baseline = store.load(name)
         except UsageError as error:
@@ -229,15 +263,9 @@ def _as_gate(request: "Request", name: str) -> "Request":
 def _built(request: "Request", no_docker: bool, deadline: float | None) -> "Request":
     from farm.engine.request import FailedBuild
 
+    token = os.environ.pop("FARM_TOKEN", None)  # What is built may be a stranger's change.
     builds = build_for(request.config, request.selection, no_docker, deadline=deadline)
+    if token:
+        os.environ["FARM_TOKEN"] = token
     failed = [FailedBuild(b.job.path, b.fault.cause, str(b.fault)) for b in builds if b.fault]
     return replace(request, failed_builds=tuple(failed))
-
-
-def _rest_of(name: str) -> "Request":
-    from farm.runs.reruns import request_rest
-    from farm.runs.series import store_of
-
-    config = chosen_config()
-    with store_of(config, state_dir()) as store:
-        return request_rest(config, store.load(name), store.load)

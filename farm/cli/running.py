@@ -1,6 +1,8 @@
 """A request in a terminal: shown, or run with live progress and stopped by a signal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from itertools import groupby
 from os.path import realpath
 from pathlib import Path
@@ -8,14 +10,16 @@ from pathlib import Path
 from farm.cli.signals import on_first_signal, was_signalled
 from farm.cli.terminal import check_writable, stdout_page, warn, write_text
 from farm.cli.watching import show_ending, watching
+from farm.core.cells import Cell
 from farm.core.errors import Fault, UsageError
+from farm.core.events import Listener
 from farm.core.runs import ExitStatus, Run
 from farm.engine import Plan, Request
 from farm.reports import render
 from farm.runs.gating import load_baseline
 from farm.runs.recording import RecordedRun
 from farm.runs.series import store_of
-from farm.store import Store, StoreError
+from farm.store import StoredRuns, StoreError
 
 
 def run_in_terminal(
@@ -26,26 +30,50 @@ def run_in_terminal(
     show: Callable[[Run], None] = show_ending,
 ) -> Run:
     """`files` gives the reports to write, by format. A signal ends the run, but spares them."""
+    check_reports(files)
+    recorded = RecordedRun(request, label)
+    # One connection serves throughout, since the store's name may come to mean another file.
+    with store_of(request.config, request.state_dir) as store:
+        carry_out = partial(recorded.run_in, store)
+        return watch_and_report(
+            carry_out, recorded.stop, store, request.cells, files, on_regression, show
+        )
+
+
+def check_reports(files: Mapping[str, Path]) -> None:
     if len(set(map(realpath, files.values()))) < len(files):
         raise UsageError("Two reports have the same file. Give each its own.")
     for file in files.values():
         check_writable(file)
-    recorded = RecordedRun(request, label)
-    # One connection serves throughout, since the store's name may come to mean another file.
-    with store_of(request.config, request.state_dir) as store:
-        with on_first_signal(lambda number: recorded.stop(ExitStatus(128 + number))):
-            with watching(request.cells) as display:
-                run = recorded.run_in(store, display)
-            try:
-                _write_reports(run, files, store)
-            finally:
-                show(run)
-        if on_regression and not was_signalled():
-            _call_on_regression(on_regression, run, store)
+
+
+def watch_and_report(
+    carry_out: Callable[[Listener], Run],
+    stop: Callable[[ExitStatus], None],
+    store: StoredRuns,
+    cells: Sequence[Cell],
+    files: Mapping[str, Path],
+    on_regression: str | None,
+    show: Callable[[Run], None] = show_ending,
+) -> Run:
+    """The same for a run on this host and for one on a server."""
+    with stopping_on_signal(stop):
+        with watching(cells) as display:
+            run = carry_out(display)
+        try:
+            _write_reports(run, files, store)
+        finally:
+            show(run)
+    if on_regression and not was_signalled():
+        _call_on_regression(on_regression, run, store)
     return run
 
 
-def _write_reports(run: Run, files: Mapping[str, Path], store: Store) -> None:
+def stopping_on_signal(stop: Callable[[ExitStatus], None]) -> AbstractContextManager[None]:
+    return on_first_signal(lambda number: stop(ExitStatus(128 + number)))
+
+
+def _write_reports(run: Run, files: Mapping[str, Path], store: StoredRuns) -> None:
     """One that cannot be written costs no other."""
     refusals = []
     for format, file in files.items():
@@ -57,7 +85,7 @@ def _write_reports(run: Run, files: Mapping[str, Path], store: Store) -> None:
         raise UsageError("\n".join(refusals))
 
 
-def _call_on_regression(command: str, run: Run, store: Store) -> None:
+def _call_on_regression(command: str, run: Run, store: StoredRuns) -> None:
     from farm.analysis.diff import diff_runs
     from farm.engine.host import HostCommand
     from farm.reports.diff import render_markdown
@@ -70,7 +98,8 @@ def _call_on_regression(command: str, run: Run, store: Store) -> None:
         return
     if diff.regressed:
         text = f"{summary(run)}\n{render_markdown(diff)}"
-        if trouble := HostCommand(command, Path(), {"FARM_RUN": run.id}).run(text):
+        variables = {"FARM_RUN": run.id, "FARM_SERVER": run.server or ""}
+        if trouble := HostCommand(command, Path(), variables).run(text):
             warn(f"The --on-regression command {trouble}")
 
 

@@ -2,8 +2,8 @@
 
 import click
 
-from farm.cli.options import format_option, not_blank, place_options
-from farm.cli.places import runs_dir
+from farm.cli.options import format_option, not_blank, place_options, server_options
+from farm.cli.places import stored_runs
 from farm.core.errors import UsageError
 
 
@@ -13,14 +13,14 @@ from farm.core.errors import UsageError
 )
 @click.option("--label", metavar="TEXT", callback=not_blank, help="Only runs with this label.")
 @format_option("terminal", "json")
+@server_options
 @place_options
 def runs(limit: int, label: str | None, format: str) -> None:
     """List the stored runs, newest first."""
     from farm.cli.terminal import stdout, tell, write_text
     from farm.reports.runs import print_runs, render_json
-    from farm.store import Store
 
-    with Store(runs_dir()) as store:
+    with stored_runs(of_all=True) as store:
         found = store.runs(limit + 1, label)
     if label and not found:
         raise UsageError(f"No run has the label {label!r}. `farm runs` shows the labels.")

@@ -117,6 +117,8 @@ class Run(Struct, frozen=True):
     """The folder that it was read from."""
     config_file: Path | None = None
     """Where its config is now, if it can be found."""
+    server: str | None = None
+    """The address of the server that it was read from."""
 
     @property
     def results(self) -> list[Result]:

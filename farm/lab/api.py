@@ -30,7 +30,7 @@ class ServerApi:
     """
 
     def __init__(self, url: str, token: str, ca_file: Path | None = None) -> None:
-        self.url = _checked_url(url)
+        self.url = checked_url(url)
         if not re.fullmatch(r"[!-~]+", token):
             raise UsageError("FARM_TOKEN is not a token: it has spaces or unusual characters.")
         self.headers = {
@@ -152,7 +152,7 @@ class ServerApi:
             raise BadMessage(f"{self.url} did not answer as a farm server does. {error}") from error
 
 
-def _checked_url(text: str) -> str:
+def checked_url(text: str) -> str:
     """An error does not repeat it, since it may hold a secret."""
     with suppress(httpx.InvalidURL, UnicodeError):
         url = httpx.URL(text.strip())

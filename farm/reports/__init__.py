@@ -7,13 +7,13 @@ from farm.core.errors import UsageError
 from farm.core.runs import Run
 
 if TYPE_CHECKING:
-    from farm.store import Store
+    from farm.store import StoredRuns
 
 FORMATS = ("terminal", "markdown", "html", "junit", "json")
 """Each is a module of this package with a `render(run)`, imported only when it is asked for."""
 
 
-def render(run: Run, format: str, store: "Store | None" = None) -> str:
+def render(run: Run, format: str, store: "StoredRuns | None" = None) -> str:
     """The whole report, as the text of a file. Given its store, HTML shows earlier runs too."""
     if format not in FORMATS:
         raise UsageError(f"There is no report format {format!r}. Choose from {', '.join(FORMATS)}.")

@@ -25,7 +25,8 @@ Option = str | tuple[str, str | Path]
 _NEED_NO_LAB = ("check", "completion", "demo", "init", "schema")
 _NEED_NO_STATE = ("explain", "targets")
 _TAKE_A_BUNDLE = ("run", "repro", "exec", "shell")
-_NAMES_A_PLACE = re.compile(r" --(?:config|state|bundle)\b")
+_TAKE_A_SERVER = ("run", "runs", "report", "diff", "history", "expect", "devices")
+_NAMES_A_PLACE = re.compile(r" --(?:config|state|bundle|server)\b")
 # An option's ends are stripped, and a CI job would obey the rest.
 _NEEDS_WILDCARD = re.compile(rf"\A\s|\s\Z|{INSIDE_A_LINE.pattern}")
 
@@ -36,6 +37,7 @@ class Commands(Struct, frozen=True):
     config: str = ""
     state: str = ""
     bundle: str = ""
+    server: str = ""
     names_device: bool = False
     """Whether a rerun keeps to the device that failed, as after a run with --device."""
 
@@ -94,26 +96,31 @@ class Commands(Struct, frozen=True):
             return []
         takes_bundle = name in _TAKE_A_BUNDLE and not options.lstrip().startswith("--resume")
         state = "" if name in _NEED_NO_STATE else self.state
-        return list(filter(None, [self.config, state, self.bundle if takes_bundle else ""]))
+        server = self.server if name in _TAKE_A_SERVER else ""
+        return list(filter(None, [self.config, state, server, self.bundle if takes_bundle else ""]))
 
 
-def commands_for(config: Path | None, state: Path | None, bundle: Path | None = None) -> Commands:
+def commands_for(
+    config: Path | None, state: Path | None, bundle: Path | None = None, server: str | None = None
+) -> Commands:
     """An option is left out only if farm finds the place both with its variable and without.
 
     The variable may have been set for one command, or in a CI job that the reader is not in.
     """
     usual = next(filter(os.path.lexists, USUAL_CONFIGS), None)
     lab = config or usual
+    no_server = "--no-server" if os.environ.get("FARM_SERVER") else ""
     return Commands(
         _unless_found("config", config, usual),
         _unless_found("state", state, usual_state(lab) if lab else Path(".farm")),
         _option(("bundle", bundle)) if bundle else "",
+        _option(("server", server)) if server else no_server,
     )
 
 
 def commands_of(run: Run) -> Commands:
-    bundle = run.criteria.bundle_path
-    commands = commands_for(run.config_file, run.state_dir, Path(*bundle) if bundle else None)
+    bundle = Path(*run.criteria.bundle_path) if run.criteria.bundle_path else None
+    commands = commands_for(run.config_file, run.state_dir, bundle, run.server)
     return replace(commands, names_device=bool(run.selection.devices))
 
 

@@ -9,7 +9,7 @@ from farm.analysis.diff import Diff, diff_runs
 from farm.analysis.latencies import Curve, curves_of
 from farm.core.history import RunSummary
 from farm.core.runs import Run
-from farm.store import Store, StoreError
+from farm.store import StoredRuns, StoreError
 
 
 class Comparisons(Struct, frozen=True):
@@ -20,7 +20,7 @@ class Comparisons(Struct, frozen=True):
     """What `farm diff` says. None where no earlier run has any of its cells."""
 
 
-def comparisons_for(run: Run, store: Store) -> Comparisons:
+def comparisons_for(run: Run, store: StoredRuns) -> Comparisons:
     """Earlier runs that cannot be read cost their parts, and not the report."""
     trend = store.trend(run)
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from farm.core.availability import Availability, DeviceStatus
+from farm.core.availability import Availability, DeviceStatus, WorkerStatus
 from farm.reports.page import Page
 from farm.reports.text import one_line
 from farm.reports.wording import device_heading, plural
@@ -12,13 +12,29 @@ _HEADINGS = ("TARGET", "DEVICE", "STATE", "WHO", "SINCE", "UNTIL", "LOSSES", "WH
 
 
 def print_devices(statuses: Sequence[DeviceStatus], days: int, page: Page) -> None:
-    page.columns([_HEADINGS, *map(_row, statuses)])
+    rows = [_HEADINGS, *map(_row, statuses)]
+    if any(status.worker for status in statuses):
+        workers = ["WORKER", *(status.worker or "-" for status in statuses)]
+        rows = [(worker, *row) for worker, row in zip(workers, rows, strict=True)]
+    page.columns(rows)
     for status in statuses:
         if remarks := _remarks(status, days):
             page.line()
             page.line(device_heading(status.target, status.name), "bold")
             for remark in remarks:
                 page.paragraph(one_line(remark))
+
+
+def print_workers(workers: Sequence[WorkerStatus], page: Page) -> None:
+    if workers:
+        page.line()
+        page.columns([("WORKER", "STATE", "SEEN", "FARM", "ERROR"), *map(_worker_row, workers)])
+
+
+def _worker_row(worker: WorkerStatus) -> tuple[str, ...]:
+    state = "online" if worker.online else "offline"
+    cells = (worker.name, state, _time(worker.last_seen), worker.farm_version, worker.error)
+    return tuple(cell or "-" for cell in cells)
 
 
 def _row(status: DeviceStatus) -> tuple[str, ...]:

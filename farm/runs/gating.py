@@ -10,13 +10,13 @@ from farm.core.criteria import Criteria
 from farm.core.errors import UsageError
 from farm.core.gate import Baseline, Gate
 from farm.core.runs import Run
-from farm.store import Store
+from farm.store import Store, StoredRuns
 
 if TYPE_CHECKING:  # `farm diff` has no need of the engine, which is slow to import.
     from farm.engine import Request
 
 
-def with_baseline(request: "Request", baseline: Run, store: Store) -> "Request":
+def with_baseline(request: "Request", baseline: Run, store: StoredRuns) -> "Request":
     taken = as_baseline(baseline, store.troubled_cases(baseline))
     criteria = replace(request.config.criteria, baseline=taken)
     return replace(request, config=replace(request.config, criteria=criteria))
@@ -33,7 +33,7 @@ def baseline_warning(baseline: Run, request: "Request") -> str | None:
     )
 
 
-def load_baseline(criteria: Criteria, store: Store) -> Run | None:
+def load_baseline(criteria: Criteria, store: StoredRuns) -> Run | None:
     """None if the run is no gate. Raises UsageError if its baseline has gone."""
     if not criteria.baseline:
         return None
@@ -62,7 +62,7 @@ def answer_gate(run_id: str, baseline_id: str, store: Store) -> Gate:
     return decide_gate(diff_runs(run, baseline), damaged=damaged)
 
 
-def strict_diff(run: Run, baseline: Run | None, store: Store) -> Diff:
+def strict_diff(run: Run, baseline: Run | None, store: StoredRuns) -> Diff:
     """What a gate would go by, so that asking about stored runs gives no milder answer."""
     if not (baseline := baseline or load_baseline(run.criteria, store)):
         return diff_runs(run, store.past_of(run))

@@ -1,7 +1,7 @@
 """Whose history a command reads or adds to, where configs may share a state folder."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from farm.config import Config, default_name, find_config, written_name
@@ -23,6 +23,19 @@ def name_at_hand(
         return None
     with Store(state_dir, read_only=True) as store:
         stored = store.configs()
+    is_named = bool(explicit or os.getenv("FARM_CONFIG"))
+    return name_among(stored, path, state_dir, str(state_dir), is_named, warn)
+
+
+def name_among(
+    stored: Sequence[str],
+    path: Path,
+    state_dir: Path,
+    place: str,
+    is_named: bool,
+    warn: Callable[[str], None],
+) -> str | None:
+    """`stored` are the configs that have runs in `place`, a state folder or a server."""
     name = default_name(path, state_dir)
     try:
         if written := written_name(path):
@@ -31,9 +44,9 @@ def name_at_hand(
         if len(stored) > 1:  # There is no telling which of them is meant.
             raise
         return None
-    if stored and name not in stored and not (explicit or os.getenv("FARM_CONFIG")):
+    if stored and name not in stored and not is_named:
         # The config merely lies here, and the store may be a copy, such as a CI job's.
-        warn(f"No run in {state_dir} is of the config {path}, so those of other configs count.")
+        warn(f"No run in {place} is of the config {path}, so those of other configs count.")
         return None
     return name
 

@@ -2,7 +2,8 @@
 
 from farm.store.arrivals import Effect
 from farm.store.errors import StoreError
+from farm.store.reading import StoredRuns
 from farm.store.recorder import Recorder
 from farm.store.store import Store
 
-__all__ = ["Effect", "Recorder", "Store", "StoreError"]
+__all__ = ["Effect", "Recorder", "Store", "StoreError", "StoredRuns"]

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 from starlette.types import Lifespan
 
-from farm.lab import protocol
+from farm.lab import protocol, questions
 from farm.lab.files import FileCache
 from farm.lab.tokens import Role, Tokens
 from farm.server import api, pages
@@ -19,6 +19,7 @@ from farm.server.access.files import MayDownload, file_routes
 from farm.server.access.gate import Gate
 from farm.server.access.messages import message_response
 from farm.server.access.routes import READERS, caller_of, route
+from farm.server.access.stored import answer_question
 from farm.server.app import create_app
 from farm.server.sources import Sources
 
@@ -36,6 +37,7 @@ def create_guarded_app(
     own = [
         route("GET", protocol.WHOAMI, _whoami, *Role),
         route("GET", signing_in.SIGN_OUT, signing_in.sign_out_page, *READERS),
+        route("GET", questions.STORED, answer_question, *READERS),
         *file_routes(cache, may_download),
     ]
     gate = Middleware(Gate, Tokens(sources.state_dir), readable=[*api.ROUTES, *pages.ROUTES])
