@@ -5,29 +5,38 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
 from farm.core.errors import UsageError
 from farm.lab import protocol
+from farm.lab.api import ServerApi
 from farm.lab.errors import Refused
 from farm.lab.tokens import Role
 from farm.worker import serving
 from farm.worker.presence import Announcer
+from farm.worker.serving import Worker
 from tests.orders.hosts import WORKER
 from tests.project import Project, eventually
 
 
-def test_the_command_says_what_is_wrong_with_its_token_or_config(lab, monkeypatch):
-    def error(secret, name=WORKER):
-        monkeypatch.setenv("FARM_TOKEN", secret)
-        finished = Project(lab.room).farm("worker", "--server", lab.url, "--name", name)
-        assert finished.status == 2
-        return " ".join(finished.stderr.split())
-
-    assert "no target. Add `worker: room-b`" in error(lab.secret, "room-b")
-    assert "the worker token room-c, and not" in error(lab.tokens.create("room-c", Role.WORKER))
+def test_the_command_says_that_its_token_was_revoked(lab, monkeypatch):
+    monkeypatch.setenv("FARM_TOKEN", lab.secret)
     lab.tokens.revoke(WORKER)
-    assert "revoked" in error(lab.secret)
-    assert "the run token room-a, and not" in error(lab.tokens.create(WORKER, Role.RUN))
+    finished = Project(lab.room).farm("worker", "--server", lab.url, "--name", WORKER)
+    assert finished.status == 2
+    assert "revoked" in finished.stderr
+
+
+def test_the_name_must_be_that_of_a_target_s_worker_and_of_a_worker_s_token(lab):
+    with pytest.raises(UsageError, match=r"Add `worker: room-b`.* targets for: room-a"):
+        Worker(replace(lab.host, name="room-b")).join()
+    lab.tokens.revoke(WORKER)
+    for name, role in (("room-c", Role.WORKER), (WORKER, Role.RUN)):
+        with (
+            ServerApi(lab.url, lab.tokens.create(name, role)) as api,
+            pytest.raises(UsageError, match=f"is the {role} token {name}, and not"),
+        ):
+            Worker(replace(lab.host, api=api)).join()
 
 
 def test_another_protocol_is_refused_in_plain_words(lab, monkeypatch):
