@@ -40,6 +40,7 @@ def create_app(
         lifespan=lifespan,
     )
     app.state.sources = sources
+    app.state.release_requests = lambda: None
     app.state.surveyor = Surveyor(sources.devices or sources.configured_devices, sources.workers)
     return app
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvicorn
 from msgspec import Struct
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
 
 from farm.core.errors import UsageError
 from farm.server.guards import is_loopback
@@ -67,9 +67,18 @@ def url_of(listener: socket.socket, certificate: Certificate | None = None) -> s
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-def server_of(app: ASGIApp, certificate: Certificate | None = None) -> uvicorn.Server:
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # An app's lifespan ends only after its requests, which is too late to end a long poll.
+        app = self.config.app
+        assert isinstance(app, Starlette)
+        app.state.release_requests()
+        await super().shutdown(sockets)
+
+
+def server_of(app: Starlette, certificate: Certificate | None = None) -> uvicorn.Server:
     """Its `run([listener])` answers until a signal comes, or `should_exit` is set."""
-    return uvicorn.Server(
+    return _Server(
         uvicorn.Config(
             app,
             log_config=None,

@@ -48,7 +48,7 @@ class Lab:
     @contextmanager
     def in_thread(self):
         self.hub, self.offers = Hub(Sources(self.state), keep_days=400), Offers()
-        server = server_of(create_hub_app(self.hub, self.offers))
+        self.server = server = server_of(create_hub_app(self.hub, self.offers))
         with listen("127.0.0.1", 0) as listener:
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

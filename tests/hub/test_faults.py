@@ -4,6 +4,7 @@ import secrets
 import shutil
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -15,6 +16,7 @@ from farm.core.events import CaseFinished, IncidentNoted, ProblemFound
 from farm.core.results import Problem
 from farm.core.runs import ExitStatus
 from farm.lab.errors import Refused, ServerAway
+from farm.lab.protocol import Progress
 from farm.store import Store
 from tests.hub.served import CASES, Lab, finished, planned, whole
 from tests.lab.host import with_private_mounts
@@ -62,6 +64,21 @@ def test_a_killed_server_goes_on_and_stores_each_event_once(tmp_path, packed):
     with lab.in_thread():
         assert lab.offers.started == []
         assert lab.progress(run, retold.cursor).finished
+
+
+def test_a_server_that_is_ended_answers_its_followers_first(tmp_path, packed):
+    lab = Lab(tmp_path)
+    with lab.in_thread(), ThreadPoolExecutor() as threads:
+        run = lab.submit(packed).run
+        cursor = lab.progress(run).cursor
+        feed, is_held = lab.hub._feeds[run], threading.Event()
+        wait = feed.wait
+        feed.wait = lambda *arguments: (is_held.set(), wait(*arguments))[1]
+        answer = threads.submit(lab.progress, run, cursor)
+        is_held.wait()
+        lab.server.should_exit = True
+        assert answer.result() == Progress(cursor)
+    assert lab.stored(run).finished is None
 
 
 def test_a_number_is_not_committed_without_its_events(tmp_path, packed):

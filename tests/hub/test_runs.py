@@ -18,8 +18,9 @@ from farm.core.events import (
     ProblemFound,
 )
 from farm.core.gate import Answer, Baseline
-from farm.core.results import Outcome, Problem
+from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import ExitStatus
+from farm.engine.scheduling.timings import STOPPED_FIRST
 from farm.lab import protocol
 from farm.lab.errors import Refused
 from farm.lab.orders import order_to_json, with_cells
@@ -126,6 +127,25 @@ def test_a_new_attempt_goes_on_from_the_store_and_shuts_out_the_old_one(lab, pac
     lab.send(run, "a", new, 0, whole(share.cells))
     assert lab.attempt(run, "a")[1] is None
     assert lab.hub.open_shares(run) == ["b"]
+
+
+def test_a_model_whose_timing_was_cut_off_runs_again(lab, packed):
+    run = lab.submit(packed).run
+    number, share = lab.attempt(run, "a")
+    details = {
+        "timed": {"speed": {}},
+        "cannot": {"not_timed": "the device was lost meanwhile"},
+        "killed": {},
+        "stopped": {"not_timed": STOPPED_FIRST},
+    }
+    results = [
+        Result(share.cells[0], Case.named(Kind.MODEL, name), Outcome.PASSED, details=more)
+        for name, each in details.items()
+        for more in [{"latency": 0.1, **each}]
+    ]
+    lab.send(run, "a", number, 0, [*map(CaseFinished, results), *map(CellListed, share.cells)])
+    _, rest = lab.attempt(run, "a")
+    assert [each.case.name for each in rest.earlier] == ["timed", "cannot"]
 
 
 def test_a_worker_reaches_nothing_but_its_own_share(lab, packed):

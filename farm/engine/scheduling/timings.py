@@ -16,6 +16,8 @@ from farm.engine.scheduling.device_state import DeviceState
 from farm.engine.scheduling.running_batch import RunningBatch
 from farm.engine.work import Batch
 
+STOPPED_FIRST = "the run was stopped first"
+
 
 class _Waiting(Struct, frozen=True):
     workload: int
@@ -70,16 +72,19 @@ class Timings:
     def conclude(self) -> None:
         for queue in (self._out.values(), *self._waiting.values()):
             for waiting in queue:
-                self._publish(waiting, {"not_timed": "the run was stopped first"})
+                self._publish(waiting, {"not_timed": STOPPED_FIRST})
 
     def _publish(self, waiting: _Waiting, details: Mapping[str, Any]) -> None:
         result = waiting.result
         self._emit(CaseFinished(replace(result, details={**result.details, **details})))
 
     def _is_worth_timing(self, result: Result) -> bool:
-        return (
-            result.case.kind is Kind.MODEL
-            and not result.outcome.is_failure
-            and not result.details.keys().isdisjoint(("latency", "reference_latency"))
-            and self._config.settings(result.cell, result.case).timing > 0
-        )
+        return can_be_timed(result) and self._config.settings(result.cell, result.case).timing > 0
+
+
+def can_be_timed(result: Result) -> bool:
+    return (
+        result.case.kind is Kind.MODEL
+        and not result.outcome.is_failure
+        and not result.details.keys().isdisjoint(("latency", "reference_latency"))
+    )

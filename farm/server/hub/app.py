@@ -37,7 +37,7 @@ def create_hub_app(
         async with hub.serving(workflows):
             yield
 
-    return create_guarded_app(
+    app = create_guarded_app(
         replace(hub.sources, devices=hub.workers.devices, workers=hub.workers.statuses),
         hub.cache,
         hub.may_download,
@@ -45,6 +45,8 @@ def create_hub_app(
         routes=[*_routes(hub), *routes],
         lifespan=lifespan,
     )
+    app.state.release_requests = hub.release_followers
+    return app
 
 
 def _routes(hub: Hub) -> list[Route]:

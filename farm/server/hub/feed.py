@@ -35,6 +35,7 @@ class Feed:
         self._changed = asyncio.Event()
         self._error: str | None = None
         self._finished = False
+        self._holds = True
 
     def cursor_at(self, count: int) -> str:
         return f"{self._name}-{count}"
@@ -48,11 +49,16 @@ class Feed:
 
     def finish(self) -> None:
         self._finished, self._error = True, None
+        self.release()
+
+    def release(self) -> None:
+        """From now on no follower is kept waiting."""
+        self._holds = False
         self._wake()
 
     async def wait(self, cursor: str, seconds: float) -> None:
         """Until there is something to tell a follower that has come so far."""
-        if cursor == self.cursor_at(self._count) and not self._finished and not self._error:
+        if cursor == self.cursor_at(self._count) and self._holds and not self._error:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), seconds)
 

@@ -39,7 +39,9 @@ _log = logging.getLogger(__name__)
 
 
 class Hub:
-    """Use it in the event loop, within `serving`. Its plain methods are for other threads."""
+    """Use it in the event loop, within `serving`. `may_download` and what Temporal asks of
+    it are for other threads.
+    """
 
     _workflows: Workflows
     _loop: asyncio.AbstractEventLoop
@@ -85,6 +87,10 @@ class Hub:
             with suppress(OutOfDate):
                 return await supervisor.retell()
         return await asyncio.to_thread(self._retell_ended, run_id)
+
+    def release_followers(self) -> None:
+        for feed in self._feeds.values():
+            feed.release()
 
     async def cancel(self, run_id: str, status: ExitStatus) -> None:
         """A run that has ended stays as it is."""

@@ -97,7 +97,8 @@ class OpenRun:
         share, part = self._share_of(worker), self._parts[worker]
         if not share.state.is_open:
             return Attempt(share.attempt)
-        order = part.rest(self._store.load_part(self.id, part.order.cells))
+        stored = self._store.load_part(self.id, part.order.cells)
+        order = part.rest(stored, was_interrupted=share.state is ShareState.RUNNING)
         if self.must_stop or not order.cells:
             state = ShareState.CUT_SHORT if order.cells else ShareState.ENDED
             self._commit(replace(share, state=state))
@@ -163,7 +164,9 @@ class OpenRun:
         """Shares that are still open are given up. After a StoreError it may be tried again."""
         for worker in self.open_shares:
             self.give_up(worker)
-        run = self._store.load(self.id)
+        is_cut_short = any(each.state is ShareState.CUT_SHORT for each in self._shares.values())
+        is_in_doubt = is_cut_short or self._recorder.trouble
+        run = self._store.load(self.id) if is_in_doubt else self._store.load_part(self.id, ())
         unfinished = _unfinished_targets(run)
         if trouble := self._recorder.trouble:
             message = f"On the server: {trouble} Then `farm run --resume {self.id}` runs the rest."
@@ -174,7 +177,6 @@ class OpenRun:
         if self.order.models:
             steps.flag_setbacks(self._recorder)
         # Its cells may all look complete, with a retry or a timing still to come.
-        is_cut_short = any(each.state is ShareState.CUT_SHORT for each in self._shares.values())
         doubt = ExitStatus.INCOMPLETE if is_cut_short and not unfinished else None
         steps.finish(self._recorder, self._stopped_with or doubt)
         self._close_order()

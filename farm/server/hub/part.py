@@ -21,6 +21,7 @@ from farm.core.events import (
 )
 from farm.core.results import Problem, Result
 from farm.core.runs import Run
+from farm.engine.scheduling.timings import STOPPED_FIRST, can_be_timed
 from farm.lab.orders import Order, with_cells
 
 _MOST_NAMESAKES = 100_000
@@ -34,14 +35,19 @@ class Part:
         self._cells = frozenset(share.cells)
         self._sound_cases: set[Case] = set()
 
-    def rest(self, stored: Run) -> Order:
-        """As `--resume` would ask. Whether a failure is due a retry is left to the worker."""
+    def rest(self, stored: Run, *, was_interrupted: bool) -> Order:
+        """As `--resume` would ask. Whether a failure is due a retry is left to the worker.
+
+        A model whose timing an interruption cost runs again, or a slowdown would pass unseen.
+        """
+        results = [r for each in stored.cells for r in (*each.results, *each.unseen_exits)]
+        untimed = {(r.cell, r.case) for r in results if was_interrupted and self._awaits_timing(r)}
+        earlier = tuple(r for r in results if (r.cell, r.case) not in untimed)
         columns = {
-            record.cell.common
-            for record in stored.cells
-            if record.status.is_unfinished or any(r.outcome.is_failure for r in record.results)
+            *(record.cell.common for record in stored.cells if record.status.is_unfinished),
+            *(result.cell.common for result in results if result.outcome.is_failure),
+            *(cell.common for cell, _ in untimed),
         }
-        earlier = tuple(r for each in stored.cells for r in (*each.results, *each.unseen_exits))
         cells = tuple(cell for cell in self.order.cells if cell.common in columns)
         return with_cells(replace(self.order, earlier=earlier), cells)
 
@@ -64,6 +70,17 @@ class Part:
                 return None
             case _:
                 assert_never(event)
+
+    def _awaits_timing(self, result: Result) -> bool:
+        settings = self.order.settings
+        return (
+            can_be_timed(result)
+            and "speed" not in result.details
+            and result.details.get("not_timed", STOPPED_FIRST) == STOPPED_FIRST
+            and (
+                settings.timing > 0 or any("timing" in each.changed for each in settings.overrides)
+            )
+        )
 
     def _foreign(self, cell: Cell, cases: Iterable[Case]) -> str | None:
         if cell not in self._cells:
