@@ -118,7 +118,11 @@ class Observation(Struct, frozen=True):
     @property
     def device_problem(self) -> Problem | None:
         """Where it was the device that kept everything from running."""
-        blamed = [each for each in self.problems if blame_for(each.cause) is Blame.DEVICE]
+        blamed = [
+            each
+            for each in self.problems
+            if each.cause in OUT_ON_PURPOSE or blame_for(each.cause) is Blame.DEVICE
+        ]
         return None if self.has_verdicts or len(blamed) < len(self.problems) else _last(blamed)
 
     def reading(self, symptom: Symptom) -> Reading:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.cells import Case, Cell, Variant
 from farm.core.errors import Fault
 
@@ -164,6 +165,8 @@ _PROBLEM_BLAMES = {
 
 
 def blame_for(problem_cause: str) -> Blame | None:
+    if problem_cause in OUT_ON_PURPOSE:
+        return None
     return next(
         (blame for blame, starts in _PROBLEM_BLAMES.items() if problem_cause.startswith(starts)),
         None,

@@ -46,6 +46,7 @@ def test_a_reservation_keeps_out_a_run_from_another_state_folder(project, machin
     refused = project.run(*ONE, *OTHER)
     assert (refused.status, refused.causes) == (3, ["device-reserved"])
     assert reason in refused.report["problems"][0]["message"]
+    assert refused.report["problems"][0]["blame"] is None and "blame" not in refused.stdout
     assert [cell["status"] for cell in refused.report["cells"]] == ["not_run"]
     assert project.run(*ONE).outcomes == {"one": "passed"}
 
