@@ -67,8 +67,8 @@ class Log:
             case CaseFinished(result) if result.is_unexpected_failure:
                 line = f"FAIL     {result.cell}: {result.case}: {how_it_ended(result)}"
                 # A crash's result comes again with its stack, or with why it has none.
-                is_amended = stack_of(result.details) or why_no_stack(result.details)
-                is_amended = is_amended or result.details.get(SIBLING_TRIES)
+                has_stack_news = stack_of(result.details) or why_no_stack(result.details)
+                is_amended = has_stack_news or result.details.get(SIBLING_TRIES)
                 if not (is_amended and line in self._failures):
                     self._failures.add(line)
                     self._page.line(line, STYLES[Tone.BAD])
