@@ -49,6 +49,15 @@ def test_pytest_shows_only_the_real_failure(project, sick_lab):
     assert "1 failed, 5 passed" in done.stdout and "lost b as device-sick" in done.stdout
 
 
+@pytest.mark.parametrize("narrowing", [("--case", "*"), ("--backend", "CpuRef")])
+def test_a_narrowed_run_sets_no_device_aside(project, sshd, narrowing):
+    configure(project, sshd, "true")
+    run = project.run(*narrowing)
+    assert (run.status, run.causes) == (1, [])
+    failures = [each for each in run.results if each["outcome"] != "passed"]
+    assert {each["details"]["only_on"] for each in failures} == {"b"}
+
+
 def test_a_failure_on_one_device_alone_stands_and_names_it(project, sshd):
     configure(project, sshd, f"grep -qx $CASE {project.folder}/first")
     run = project.run()

@@ -9,7 +9,7 @@ from farm.core.cells import COMMON
 from farm.core.results import Outcome
 from tests.simulator.clock import Condition
 from tests.simulator.machines import OUTSIDE
-from tests.simulator.scenarios import Does, Moment
+from tests.simulator.scenarios import BACKENDS, Does, Moment
 
 PIPE_SIZE = 2048
 """Scaled down, in farm too, so that a case can fill it cheaply."""
@@ -104,7 +104,7 @@ class Process:
             outcome = self._do(scripted, backend)
             self._tell("</SubCase>\n")
         if not entered:
-            outcome = self._do(scripted, COMMON if case.suite == "Plain" else case.suite)
+            outcome = self._do(scripted, case.suite if case.suite in BACKENDS else COMMON)
         self.started[case] = slice(freezes, len(self.machine.freezes))
         self._close_case(outcome, self._clock.now - began)
 

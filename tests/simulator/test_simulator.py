@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -45,9 +46,8 @@ def test_a_sick_device_costs_no_verdict_and_excuses_no_failure():
             pytest.fail(failure, pytrace=False)
 
 
-def _draw_one_suite_failing_on_a1(random):
-    """That suite is all that its backend has."""
-    suites = ["CpuRef"] * 8 + ["Plain"]
+def _draw_one_backend_failing_on_a1(suites, random):
+    """The last case is in another backend's cell."""
     cases = [
         ScriptedCase(case_named(f"case_{number}", suite), Does.PASS, 0.15, (), is_known=False)
         for number, suite in enumerate(suites)
@@ -58,8 +58,14 @@ def _draw_one_suite_failing_on_a1(random):
     return replace(lab, config=config, cases=cases, strikes=[], ailments=ailments, lacking={})
 
 
-def test_a_bug_that_shows_on_one_device_alone_is_not_taken_for_sickness():
-    runs = [World(seed, _draw_one_suite_failing_on_a1).simulate().runs[-1] for seed in range(10)]
+@pytest.mark.parametrize(
+    "suites",
+    [["CpuRef"] * 8 + ["Plain"], [f"Suite{number}" for number in range(8)] + ["CpuRef"]],
+    ids=["one suite", "many suites"],
+)
+def test_a_bug_that_shows_on_one_device_alone_is_not_taken_for_sickness(suites):
+    draw = partial(_draw_one_backend_failing_on_a1, suites)
+    runs = [World(seed, draw).simulate().runs[-1] for seed in range(10)]
     assert {each.details.get(ONLY_ON) for run in runs for each in run.results} == {None, "a1"}
     assert not any(run.problems for run in runs)
 
@@ -167,10 +173,13 @@ def _distrust_all(planner, device, distrust=CasePlanner.distrust):
 
 # By the check that must fail.
 PLANTED_AMONG_SIBLINGS = {
-    "sick-cost": (CasePlanner, "distrust", lambda planner, device: None),
-    "excused": (CasePlanner, "distrust", _distrust_all),
-    "false-sick": (sibling_tries, "_CASES_FOR_PROOF", 1),
-    "lacking": (Siblings, "suits", lambda siblings, device, workload, batch: True),
+    "sick-cost": [(CasePlanner, "distrust", lambda planner, device: None)],
+    "excused": [(CasePlanner, "distrust", _distrust_all)],
+    "false-sick": [
+        (sibling_tries, "_CASES_FOR_PROOF", 1),
+        (sibling_tries.SiblingTries, "_last_chances", lambda tries, record: []),
+    ],
+    "lacking": [(Siblings, "suits", lambda siblings, device, workload, batch: True)],
 }
 
 
@@ -183,7 +192,7 @@ def test_it_catches_a_planted_fault(fault, monkeypatch):
 @pytest.mark.parametrize("rule", PLANTED_AMONG_SIBLINGS)
 def test_it_catches_a_planted_fault_among_siblings(rule, monkeypatch):
     narrowing = {"draw": draw_unlike_siblings, "deeds": [Does.FAIL_AT_FIRST]}
-    _catch(monkeypatch, [PLANTED_AMONG_SIBLINGS[rule]], rule, **narrowing)
+    _catch(monkeypatch, PLANTED_AMONG_SIBLINGS[rule], rule, **narrowing)
 
 
 def _catch(monkeypatch, replacements, rule, **narrowing):

@@ -37,6 +37,8 @@ class DeviceState(Struct, eq=False):
     refused: set[int] = set()
     barred: dict[int, Mapping[str, Fault]] = {}
     """For each workload that it has installed, the backends that it lacks."""
+    is_doubted: bool = False
+    """It fails cases that its siblings pass, and gets only the work that they cannot do."""
     is_sick: bool = False
     is_taken: bool = False
     """It has not been had yet, and the run is waiting for whoever has it."""

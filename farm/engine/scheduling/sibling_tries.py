@@ -2,9 +2,10 @@
 
 A try only diagnoses: it is never an attempt, and changes no outcome. One pass on a sibling proves
 nothing, since the case may be flaky. A case *follows* a device if it fails there, passes on a
-sibling, and then does both again. A device is *sick* if three cases follow it, and it passes none
-of those that it is given meanwhile. These are chosen for having passed, so a device that fails
-only some cases is not sick, and its failures stand.
+sibling, and then does both again. A device is *doubted* if three cases follow it, and it passes
+none of those that it is given meanwhile. These are chosen for having passed. One real bug could
+still explain that, so it is *sick* only if it fails on every backend and in every workload too,
+in a run that leaves nothing out. The failures of any other device stand.
 """
 
 from collections import deque
@@ -33,7 +34,7 @@ _Group = tuple[Kind, str]
 """A kind of case and a backend. A device whose GPU has died fails everything in one."""
 
 
-class Sample(Struct, frozen=True):
+class Sample(Struct, frozen=True, eq=False):
     """A case that has run, and how to run it again in a process of its own."""
 
     workload: int
@@ -50,6 +51,11 @@ class Sample(Struct, frozen=True):
     @property
     def group(self) -> _Group:
         return self.case.kind, self.batch.cell.backend
+
+    @property
+    def parts(self) -> tuple[_Group, int]:
+        """Those of the run that it lies in. One real bug could fail the whole of either."""
+        return self.group, self.workload
 
     @property
     def family(self) -> str:
@@ -84,17 +90,26 @@ class _Record(Struct):
     """The count of failures at which it is due an early check. It doubles each time."""
     inquiry: _Inquiry | None = None
     waits_for: _Try | None = None
+    proof: dict[Sample, str] = {}
+    """The cases for which it is doubted, each with the sibling that passed it."""
+    is_decided: bool = False
+    """Whether it is doubted, and has had its last chance to pass."""
     sickness: Fault | None = None
 
 
 class SiblingTries:
     """For the devices of one target."""
 
-    def __init__(self, devices: Sequence[DeviceState], publisher: Publisher) -> None:
+    def __init__(
+        self, devices: Sequence[DeviceState], publisher: Publisher, *, sees_everything: bool
+    ) -> None:
+        self._sees_everything = sees_everything
         self._records = {device: _Record(deque()) for device in devices}
         self._publisher = publisher
         self._passes: dict[_Group, dict[str, list[Sample]]] = {}
         """A few of each family."""
+        self._pass_in_part: dict[_Group | int, Sample] = {}
+        """One for each group, and one for each workload."""
         self._failures: deque[Sample] = deque(maxlen=_MOST_CASES_IN_A_CHECK)
         """The latest, on any device."""
 
@@ -172,6 +187,7 @@ class SiblingTries:
 
     def _passed(self, record: _Record, sample: Sample) -> None:
         record.streak, record.last_pass[sample.group] = 0, sample
+        self._pass_in_part |= dict.fromkeys(sample.parts, sample)
         kept = self._passes.setdefault(sample.group, {}).setdefault(sample.family, [])
         if len(kept) < _CASES_FOR_PROOF:
             kept.append(sample)
@@ -205,6 +221,11 @@ class SiblingTries:
             for group, doubts in reversed(record.doubts.items())
             if any(self._siblings(device, each) for each in doubts.values())
         ]
+        if device.is_doubted:
+            if has_all_verdicts and self._sees_everything and not record.is_decided:
+                record.is_decided = True
+                return self._decide(device)
+            groups = []
         is_due = record.streak >= _ALARMING_STREAK and record.failures >= record.next_check
         if is_due and groups and len(self._passes.get(groups[0], ())) >= _CASES_FOR_PROOF:
             record.next_check = 2 * record.failures
@@ -254,26 +275,49 @@ class SiblingTries:
             self._publisher.annotate(result, {SIBLING_TRIES: evidence, **only_on})
 
     def _check(self, device: DeviceState, samples: list[Sample]) -> _Inquiry:
-        """Whether the device is sick. For one that is well, this takes a single try."""
+        """Whether the device is to be doubted. For one that is well, this takes a single try."""
         distinct: dict[Case, Sample] = {}
         for sample in samples:
             if _can_try(device, sample) and self._siblings(device, sample):
                 distinct.setdefault(sample.case, sample)
         if len(distinct) < _CASES_FOR_PROOF:
             return
-        proof: dict[Case, str] = {}
+        proof: dict[Sample, str] = {}
         for sample in islice(distinct.values(), _MOST_CASES_IN_A_CHECK):
             yield (first := _Try(device, sample))
             if not first.outcome.is_failure:
                 return
             tries: list[_Try] = []
             if (yield from self._follows(device, sample, tries)):
-                proof[sample.case] = tries[-1].device.name
+                proof[sample] = tries[-1].device.name
             elif any(each.outcome is Outcome.PASSED for each in tries):
                 return
             if len(proof) == _CASES_FOR_PROOF:
-                self._records[device].sickness = _sickness(device, proof)
+                device.is_doubted, self._records[device].proof = True, proof
                 return
+
+    def _decide(self, device: DeviceState) -> _Inquiry:
+        """A doubted device is sick unless it passes one more case."""
+        record = self._records[device]
+        for sample in self._last_chances(record):
+            if sample.batch.cell.backend not in device.barred.get(sample.workload, ()):
+                yield (its := _Try(device, sample))
+                if not its.outcome.is_failure:
+                    return
+        record.sickness = _sickness(device, record.proof)
+
+    def _last_chances(self, record: _Record) -> list[Sample]:
+        """Cases that have passed: of some more families, and of each part that is still untried."""
+        families = {each.family: each for each in record.proof}
+        others = (kept[0] for group in self._passes.values() for kept in group.values())
+        for sample in (*record.last_pass.values(), *others):
+            families.setdefault(sample.family, sample)
+        samples = [each for each in families.values() if each not in record.proof]
+        samples = samples[:_MOST_CASES_IN_A_CHECK]
+        for part, sample in self._pass_in_part.items():
+            if not any(part in each.parts for each in (*record.proof, *samples)):
+                samples.append(sample)
+        return samples
 
     def _follows(
         self, device: DeviceState, sample: Sample, tries: list[_Try]
@@ -307,8 +351,8 @@ def _can_try(device: DeviceState, sample: Sample) -> bool:
     return device.can_run(sample.workload, sample.batch.cell.backend)
 
 
-def _sickness(device: DeviceState, proof: dict[Case, str]) -> Fault:
-    cases = "; ".join(f"{case} (passed on {sibling})" for case, sibling in proof.items())
+def _sickness(device: DeviceState, proof: dict[Sample, str]) -> Fault:
+    cases = "; ".join(f"{each.case} (passed on {sibling})" for each, sibling in proof.items())
     return Fault(
         DEVICE_SICK,
         f"{device.name} fails cases that its siblings pass, and is set aside for this run. "

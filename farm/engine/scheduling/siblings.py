@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from farm.core.errors import Fault
+from farm.core.selection import cell_matches
+from farm.engine.request import Request
 from farm.engine.scheduling.case_planner import CasePlanner
 from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import DeviceState
@@ -20,8 +22,10 @@ class Siblings:
         workloads: Mapping[int, tuple[CaseTracker, CasePlanner]],
         publisher: Publisher,
         timings: Timings,
+        *,
+        sees_everything: bool,
     ) -> None:
-        self.tries = SiblingTries(devices, publisher)
+        self.tries = SiblingTries(devices, publisher, sees_everything=sees_everything)
         self._devices = devices
         self._workloads = workloads
         self._publisher = publisher
@@ -65,18 +69,22 @@ class Siblings:
         backend = batch.cell.backend
         if backend in device.barred[workload]:
             return backend in self._barred_everywhere(workload)
-        return device.name not in batch.cut_off_on or not any(
-            each.can_run(workload, backend) and each.name not in batch.cut_off_on
-            for each in self._devices
+        trusted = self._trusted(workload, backend)
+        if device.is_doubted and trusted:
+            return False
+        return device.name not in batch.cut_off_on or all(
+            each.name in batch.cut_off_on for each in trusted
         )
 
     def suits_as_suspect(self, device: DeviceState, workload: int, batch: Batch) -> bool:
         """One that has only ever gone down may do so in any case, which would get the blame."""
         is_unfit = device.has_only_gone_down and any(
-            each.can_run(workload, batch.cell.backend) and not each.has_only_gone_down
-            for each in self._devices
+            not each.has_only_gone_down for each in self._trusted(workload, batch.cell.backend)
         )
         return not is_unfit and self.suits(device, workload, batch)
+
+    def _trusted(self, workload: int, backend: str) -> list[DeviceState]:
+        return [it for it in self._devices if it.can_run(workload, backend) and not it.is_doubted]
 
     @property
     def _have_all_verdicts(self) -> bool:
@@ -99,3 +107,14 @@ class Siblings:
         self._publisher.problem(device.target.name, fault, device.name)
         for _, planner in self._workloads.values():
             planner.distrust(device.name)
+
+
+def runs_everything(request: Request, target: str) -> bool:
+    """If not, what it runs on the target may be just what one real bug fails, as with --failed."""
+    chosen = request.selection
+    if chosen.suites or chosen.cases or chosen.models or chosen.picked:
+        return False
+    cells = [cell for cell in request.config.cells if cell.target == target]
+    if request.earlier and not set(cells) <= set(request.cells):
+        return False  # It is resumed, without the cells that were complete.
+    return all(cell_matches(it, (), chosen.tflite, chosen.backends, chosen.axes) for it in cells)
