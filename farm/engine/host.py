@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -55,22 +56,28 @@ class HostCommand:
                 os.killpg(process.pid, signal.SIGKILL)
 
     def _run(self, source: IO[bytes], output: IO[bytes]) -> Ending:
-        with self._lock:
-            if self._ended:
-                return Ending(128 + signal.SIGTERM)
-            process = self._process = subprocess.Popen(
-                ["/bin/sh", "-c", self._command],
-                cwd=self._folder,
-                env=os.environ | dict(self._env),
-                stdin=source,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
         try:
-            status = process.wait(_LIMIT)
+            # In this thread, Ctrl-C could strike when the process exists and is not yet known.
+            with ThreadPoolExecutor(1) as starter:
+                starter.submit(self._start, source, output).result()
+            if not self._process:
+                return Ending(128 + signal.SIGTERM)
+            status = self._process.wait(_LIMIT)
             return Ending(status if status >= 0 else 128 - status)
         except subprocess.TimeoutExpired:
             return Ending(128 + signal.SIGKILL, timeout=_LIMIT)
         finally:
             self.end()  # Also on Ctrl-C, which does not reach a session of its own.
+
+    def _start(self, source: IO[bytes], output: IO[bytes]) -> None:
+        with self._lock:
+            if not self._ended:
+                self._process = subprocess.Popen(
+                    ["/bin/sh", "-c", self._command],
+                    cwd=self._folder,
+                    env=os.environ | dict(self._env),
+                    stdin=source,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
