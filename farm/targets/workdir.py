@@ -42,7 +42,9 @@ def _workdir_in_sh(spec: DeviceSpec) -> str:
         start = "" if spec.workdir.startswith("/") else '"$HOME"/'
         return start + shlex.quote(spec.workdir.removeprefix("~/"))
     android = isinstance(spec, AdbSpec)
-    return "/data/local/tmp/farm" if android else '/var/tmp/farm-"$(id -un || id -u)"'
+    # For a user with no name, `id -un` fails, and may print the number all the same.
+    user = '"$(name=$(id -un) && echo "$name" || id -u)"'
+    return "/data/local/tmp/farm" if android else f"/var/tmp/farm-{user}"
 
 
 def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:

@@ -40,6 +40,11 @@ def test_a_container_is_a_target(docker, project):
     assert (run.causes, docker.containers()) == (["image-missing"], [])
 
 
+def test_a_user_with_no_name_gets_a_workdir_by_number(docker, project):
+    project.configure({"box": {**target(), "transport": "docker", "image": BASE}}, bundle=None)
+    assert project.farm("exec", "box", "pwd").stdout.split("/")[3].strip() == "farm-0"
+
+
 def test_an_image_without_a_shell_is_no_lost_device(docker, project):
     dockerfile = BytesIO(b"FROM scratch\nLABEL a=b\n")
     list(docker.api.build(fileobj=dockerfile, tag="empty", forcerm=True))

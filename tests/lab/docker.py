@@ -7,10 +7,12 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import docker
 from docker.errors import DockerException
 
+from farm.debian import Apt, host_architecture, unpack
 from tests.lab import debian, keeper
 from tests.lab.host import SYSTEM_PATH, cached, program, run, with_private_mounts
 from tests.lab.machine import Machine
@@ -69,7 +71,7 @@ class Docker(Machine):
         cleanup.callback(self._remove_cgroups)
         self._start(cleanup)
         release = platform.freedesktop_os_release()["VERSION_CODENAME"]
-        base = cached(f"docker/{release}", lambda folder: _bootstrap(release, folder / "base.tar"))
+        base = cached(f"docker/{release}-busybox", lambda to: _write_base(release, to / "base.tar"))
         self.api.import_image_from_file(str(base / "base.tar"), BASE)
         try:
             run(*self.shell_command("true"))
@@ -119,11 +121,17 @@ class Docker(Machine):
                     group.rmdir()
 
 
-def _bootstrap(release: str, archive: Path) -> None:
-    run(
-        *(program("mmdebstrap", "mmdebstrap"), "--quiet", "--variant=apt"),
-        '--aptopt=Acquire::Check-Valid-Until "false"',  # A mirror may be frozen.
-        *("--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*"),  # For speed.
-        *(release, archive, debian.mirror(release)),
-        timeout=600,
-    )
+def _write_base(release: str, archive: Path) -> None:
+    """busybox and the C++ library. As in many small images, there is no /etc/passwd."""
+    with TemporaryDirectory() as scratch, Apt(release, host_architecture()) as apt:
+        root = Path(scratch)
+        unpack(apt.download_closure(["busybox", "libstdc++6"]), root)
+        [busybox] = root.glob("**/bin/busybox")
+        (root / "bin").mkdir(exist_ok=True)
+        for name in run(program("busybox", "busybox"), "--list").split():
+            with suppress(FileExistsError):
+                (root / "bin" / name).symlink_to("/" / busybox.relative_to(root))
+        (root / "tmp").mkdir()
+        (root / "tmp").chmod(0o1777)
+        root.chmod(0o755)
+        run("tar", "-cf", archive, "-C", root, ".")
