@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.forked import run_farm
+from tests.forked import run_farm, run_pytest
 from tests.lab.compilers import build_doctest, build_gtest
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -79,17 +79,8 @@ class Project:
         )
 
     def pytest(self, *arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "--junitxml=junit.xml",
-            "-pno:hypothesispytest",
-            *arguments,
-        ]
-        env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
-        return Finished(done.returncode, done.stdout, done.stderr, {})
+        options = ["--junitxml=junit.xml", "-pno:hypothesispytest"]
+        return Finished(*run_pytest([*options, *arguments], self.folder), {})
 
     def farm(self, *arguments):
         status, stdout, stderr = run_farm([*map(str, arguments)], self.folder)

@@ -16,7 +16,7 @@ import yaml
 
 from farm import cli
 from tests.lab.compilers import build_doctest
-from tests.project import FIXTURES, target
+from tests.project import FIXTURES, Finished, target
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,6 +25,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ONLY_PARSED = re.compile(
     r"farm (init|bisect|build|check|repro|demo|serve)|--build|--model|xnnpack|adb logcat"
 )
+NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?\[~]")
 
 
 def examples(page, language):
@@ -43,6 +44,19 @@ def those_with(find):
     return pytest.mark.parametrize("page", [*filter(find, PAGES)], ids=lambda page: page.stem)
 
 
+def run_line(line, project):
+    """By a shell, unless it would only split the line into words: forking is much quicker."""
+    if not NEEDS_A_SHELL.search(line):
+        program, *arguments = shlex.split(line, comments=True)
+        return {"farm": project.farm, "pytest": project.pytest}[program](*arguments)
+    env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    done = subprocess.run(
+        line, shell=True, cwd=project.folder, env=env, input="", capture_output=True, text=True
+    )
+    return Finished(done.returncode, done.stdout, done.stderr, {})
+
+
 @those_with(commands)
 def test_each_command_parses_and_runs(page, project):
     project.bundle("scripted")
@@ -55,8 +69,6 @@ def test_each_command_parses_and_runs(page, project):
     log = subprocess.run([build_doctest([FIXTURES / "scripted.cpp"])], capture_output=True).stdout
     for version in ("2.5", "2.7"):
         (project.folder / f"tflite-{version}.log").write_bytes(log)
-    env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
-    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
 
     for line in script:
         if ONLY_PARSED.search(line):
@@ -64,10 +76,8 @@ def test_each_command_parses_and_runs(page, project):
             cli.farm.commands[name].make_context(name, arguments, click.Context(cli.farm))
             continue
         line = line.replace("20250114", "nightly").replace("Prod_*", "one")
-        done = subprocess.run(
-            line, shell=True, cwd=project.folder, env=env, input="", capture_output=True, text=True
-        )
-        assert done.returncode in (0, 1), f"{line}\n{done.stdout}{done.stderr}"
+        done = run_line(line, project)
+        assert done.status in (0, 1), f"{line}\n{done.stdout}{done.stderr}"
 
 
 def test_the_python_examples_run(project):
