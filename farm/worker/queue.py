@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from datetime import timedelta
 
 from temporalio import activity
@@ -17,16 +17,15 @@ from farm.lab.errors import Refused
 from farm.lab.temporal import SHARE_ACTIVITY, connect_to_embedded, connect_to_own, polling, queue_of
 from farm.worker.tunnel import open_tunnel
 
-Work = Callable[[str, threading.Event], None]
+Work = Callable[[str], None]
 """Does the share of the run with this id, if the server has one. If it raises, it is retried.
 
-The event is set when Temporal cancels. Temporal also does that when it has merely been away, and
-any worker can make it. So the work must ask the server, and stop only if that agrees.
+It must learn of a cancellation from the server. Temporal also cancels an activity when it has
+merely been away, and any worker can make it do so.
 """
 
 MAX_SHARES = 1000
-_HEARTBEAT = timedelta(seconds=1)  # A cancellation comes with the answer to one.
-_SECONDS_TO_STOP = 20.0
+_HEARTBEAT = timedelta(seconds=2)
 _SECONDS_BETWEEN_TRIES = 1.0
 _POLL_SECONDS = 0.2
 
@@ -61,7 +60,7 @@ class _Queue:
         self._work = work
         self._threads = threads
         self._stop = stop
-        self._shares: dict[str, tuple[Future[None], threading.Event]] = {}
+        self._shares: dict[str, Future[None]] = {}
         self._refusal: Refused | None = None
 
     async def serve(self, api: ServerApi, temporal: str | None, ready: Callable[[], None]) -> None:
@@ -103,31 +102,17 @@ class _Queue:
 
     @activity.defn(name=SHARE_ACTIVITY)
     async def _attend(self, run: str) -> None:
-        done, ask_server = self._share_of(run)
-        ended = asyncio.wrap_future(done)
+        ended = asyncio.wrap_future(self._share_of(run))
         ended.add_done_callback(lambda _: ended.exception())  # Nobody may be waiting by then.
-        try:
-            await _heartbeat_until(ended)
-        except asyncio.CancelledError:
-            ask_server.set()
-            details = activity.cancellation_details()
-            if details and details.cancel_requested:
-                with suppress(TimeoutError):  # Then the server did not agree.
-                    await asyncio.wait_for(_heartbeat_until(ended), _SECONDS_TO_STOP)
-            raise
+        while not ended.done():
+            activity.heartbeat()
+            await asyncio.wait([ended], timeout=_HEARTBEAT.total_seconds() / 2)
         if error := ended.exception():
             # Its message may name hosts and paths, and every worker can read what Temporal has.
             raise ApplicationError(f"The share failed with {type(error).__name__}.") from None
 
-    def _share_of(self, run: str) -> tuple[Future[None], threading.Event]:
-        self._shares = {key: share for key, share in self._shares.items() if not share[0].done()}
+    def _share_of(self, run: str) -> Future[None]:
+        self._shares = {key: share for key, share in self._shares.items() if not share.done()}
         if run not in self._shares:
-            ask_server = threading.Event()
-            self._shares[run] = self._threads.submit(self._work, run, ask_server), ask_server
+            self._shares[run] = self._threads.submit(self._work, run)
         return self._shares[run]
-
-
-async def _heartbeat_until(ended: asyncio.Future[None]) -> None:
-    while not ended.done():
-        activity.heartbeat()
-        await asyncio.wait([ended], timeout=_HEARTBEAT.total_seconds() / 2)

@@ -72,12 +72,7 @@ class Worker:
             threading.Thread(target=self._announce, daemon=True).start()
             try:
                 serve_queue(
-                    host.api,
-                    host.name,
-                    lambda run, _: self.work(run),  # A share asks the server each second anyway.
-                    self.stop,
-                    temporal=temporal,
-                    ready=ready,
+                    host.api, host.name, self.work, self.stop, temporal=temporal, ready=ready
                 )
             except Refused as refusal:
                 self._refusal = self._refusal or refusal

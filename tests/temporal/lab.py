@@ -34,12 +34,12 @@ def until(condition):
 
 
 class Records:
-    """`history` has what the workflows made the server do to each run."""
+    """`given_up` has the workers that the workflows made the server give up, by run."""
 
     def __init__(self):
         self.shares = defaultdict(set)
         self.at_work = set()
-        self.history = defaultdict(list)
+        self.given_up = defaultdict(list)
 
     def open_shares(self, run):
         return set(self.shares[run])
@@ -48,16 +48,8 @@ class Records:
         return 0 if worker in self.at_work else math.inf
 
     def give_up(self, run, worker):
-        self.history[run].append(f"gave up {worker}")
+        self.given_up[run].append(worker)
         self.shares[run].remove(worker)
-
-    def finish(self, run):
-        still_open = sorted(self.shares.pop(run, ()))
-        self.history[run].append(f"finished without {still_open}" if still_open else "finished")
-
-    def outcome(self, run):
-        until(lambda: any(step.startswith("finished") for step in self.history[run]))
-        return self.history[run]
 
 
 class Share:
@@ -67,10 +59,8 @@ class Share:
         self.records, self.worker = records, worker
         self.begun = []
         self.may_end = threading.Event()
-        self.ask_server = threading.Event()
 
-    def __call__(self, run, ask_server):
-        self.ask_server = ask_server
+    def __call__(self, run):
         self.begun.append(run)
         assert self.may_end.wait(PATIENCE)
         self.records.shares[run].discard(self.worker)
@@ -116,6 +106,21 @@ class Lab:
 
     def workflow_of(self, run):
         return self.ask_temporal(lambda c: c.get_workflow_handle(f"farm-run-{run}").describe())
+
+    def see_end(self, run, status=WorkflowExecutionStatus.COMPLETED):
+        """Wait until its workflow has ended so. Returns the workers that were given up."""
+
+        def has_ended():
+            with suppress(RPCError):
+                return self.workflow_of(run).status is status
+
+        until(has_ended)
+        return self.records.given_up[run]
+
+    def is_carried_out(self, run):
+        """Wait for its shares to end. Whether that was all their workers' doing."""
+        until(lambda: not self.records.shares[run])
+        return not self.records.given_up[run]
 
     def offer_of(self, run):
         return self.activity_of(run).scheduled_time

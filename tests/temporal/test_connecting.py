@@ -73,7 +73,7 @@ def test_the_tunnel_goes_over_the_servers_tls_and_ignores_temporals_variables(
         serving(lab.folder, lab.temporal, certificate) as url,
         lab.worker(share, url=url, ca_file=certificate.chain),
     ):
-        assert lab.records.outcome(lab.start(share.worker)) == ["finished"]
+        assert lab.is_carried_out(lab.start(share.worker))
 
 
 def test_a_server_with_the_labs_own_temporal_tells_a_worker_what_to_add(lab):
@@ -126,7 +126,7 @@ def test_the_labs_own_temporal_gets_the_key_only_over_tls_that_is_trusted(
         monkeypatch.setenv("TEMPORAL_TLS_SERVER_CA_CERT_PATH", str(certificate.chain))
         with lab.worker(share, temporal=address) as worker:
             assert not worker.done(), worker.exception()
-            assert lab.records.outcome(lab.start(share.worker)) == ["finished"]
+            assert lab.is_carried_out(lab.start(share.worker))
     assert key_in_http2 in "".join(f"{byte:08b}" for byte in heard)
 
 

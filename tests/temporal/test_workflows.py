@@ -21,7 +21,7 @@ import sys, threading
 from farm.lab.api import ServerApi
 from farm.worker.queue import serve_queue
 
-def work(run, ask_server):
+def work(run):
     print(run, flush=True)
     threading.Event().wait()
 
@@ -29,20 +29,16 @@ serve_queue(ServerApi.from_environment(sys.argv[1]), sys.argv[2], work, threadin
 """
 
 
-def test_a_run_is_finished_when_each_worker_has_done_its_share(lab):
+def test_a_workflow_ends_when_each_worker_has_done_its_share(lab):
     one, other = lab.new_share(), lab.new_share()
     with lab.worker(one), lab.worker(other):
         run = lab.start(one.worker, other.worker)
         one.may_end.set()
         until(lambda: other.begun and lab.records.shares[run] == {other.worker})
-        assert lab.records.history[run] == []
+        assert lab.workflow_of(run).status is WorkflowExecutionStatus.RUNNING
         other.may_end.set()
-        assert lab.records.outcome(run) == ["finished"]
+        assert lab.see_end(run) == []
     assert one.begun == other.begun == [run]
-
-
-def test_a_run_with_no_share_is_finished(lab):
-    assert lab.records.outcome(lab.start()) == ["finished"]
 
 
 def test_a_worker_that_never_comes_is_given_up_while_another_works_past_the_wait(lab):
@@ -50,18 +46,18 @@ def test_a_worker_that_never_comes_is_given_up_while_another_works_past_the_wait
     with lab.worker(share):
         lab.records.at_work.add(share.worker)
         run = lab.start("absent", share.worker, wait=0)
-        until(lambda: lab.records.history[run] and share.begun)
+        until(lambda: lab.records.given_up[run] and share.begun)
         share.may_end.set()
-        assert lab.records.outcome(run) == ["gave up absent", "finished"]
+        assert lab.see_end(run) == ["absent"]
 
 
 def test_work_that_raises_is_retried_and_its_message_stays_on_its_host(lab):
     share, failures = lab.new_share(), [OSError("board-7.internal is gone")]
 
-    def work(run, ask_server):
+    def work(run):
         if failures:
             raise failures.pop()
-        share(run, ask_server)
+        share(run)
 
     with lab.worker(share, work):
         run = lab.start(share.worker)
@@ -70,7 +66,7 @@ def test_work_that_raises_is_retried_and_its_message_stays_on_its_host(lab):
         assert "OSError" in pending.last_failure.message
         assert "board-7" not in str(pending)
         share.may_end.set()
-        assert lab.records.outcome(run) == ["finished"]
+        assert lab.is_carried_out(run)
 
 
 def test_a_killed_workers_share_goes_to_it_again_when_it_is_back(lab, monkeypatch):
@@ -85,20 +81,20 @@ def test_a_killed_workers_share_goes_to_it_again_when_it_is_back(lab, monkeypatc
     assert taken == f"{run}\n"
     share.may_end.set()
     with lab.worker(share):
-        assert lab.records.outcome(run) == ["finished"]
+        assert lab.is_carried_out(run)
     assert share.begun == [run]
 
 
-def test_a_cancel_reaches_the_worker_and_the_run_waits_for_it_but_not_for_an_absent_one(lab):
+def test_a_cancelled_runs_share_is_taken_out_of_its_queue(lab):
     share = lab.new_share()
+    share.may_end.set()
+    run = lab.start(share.worker)
+    lab.offer_of(run)
+    lab.workflows.cancel(run)
+    assert lab.see_end(run, WorkflowExecutionStatus.CANCELED) == []
     with lab.worker(share):
-        run = lab.start(share.worker, "absent")
-        until(lambda: share.begun)
-        lab.workflows.cancel(run)
-        assert share.ask_server.wait(PATIENCE)
-        assert lab.records.history[run] == []
-        share.may_end.set()
-        assert lab.records.outcome(run) == ["finished without ['absent']"]
+        assert lab.is_carried_out(following := lab.start(share.worker))
+    assert share.begun == [following]
 
 
 def test_a_second_workflow_joins_the_share_that_is_under_way(lab):
@@ -106,24 +102,25 @@ def test_a_second_workflow_joins_the_share_that_is_under_way(lab):
     with lab.worker(share):
         run = lab.start(share.worker)
         until(lambda: share.begun)
+        first = lab.offer_of(run)
         lab.workflows.start(run, PATIENCE)  # As a server does when it starts again.
-        assert share.ask_server.wait(PATIENCE)
+        until(lambda: lab.offer_of(run) != first)
         until(lambda: lab.activity_of(run).HasField("last_started_time"))
         share.may_end.set()
-        assert lab.records.outcome(run) == ["finished"]
+        assert lab.is_carried_out(run)
     assert share.begun == [run]
 
 
-def test_a_finish_that_fails_is_tried_again(lab, monkeypatch):
-    finish, failures = lab.records.finish, [OSError("No space left on device")]
+def test_giving_up_is_tried_again_when_it_fails(lab, monkeypatch):
+    give_up, failures = lab.records.give_up, [OSError("No space left on device")]
 
-    def failing_once(run):
+    def failing_once(run, worker):
         if failures:
             raise failures.pop()
-        finish(run)
+        give_up(run, worker)
 
-    monkeypatch.setattr(lab.records, "finish", failing_once)
-    assert lab.records.outcome(lab.start()) == ["finished"]
+    monkeypatch.setattr(lab.records, "give_up", failing_once)
+    assert lab.see_end(lab.start("absent", wait=0)) == ["absent"]
     assert not failures
 
 
@@ -148,14 +145,14 @@ def test_an_ending_that_the_records_do_not_bear_out_ends_nothing(lab, forge):
     first = lab.offer_of(run)
     lab.ask_temporal(lambda client: forge(client, run, share.worker))
     until(lambda: lab.offer_of(run) != first)
-    assert lab.records.history[run] == []
+    assert lab.records.given_up[run] == []
     share.may_end.set()
     with lab.worker(share):
-        assert lab.records.outcome(run) == ["finished"]
+        assert lab.is_carried_out(run)
     assert share.begun == [run]
 
 
-def test_a_strangers_workflow_gives_up_nobody_and_finishes_nothing(lab):
+def test_a_strangers_workflow_gives_up_nobody(lab):
     run = lab.start("late")
 
     async def forge(client, run):
@@ -167,21 +164,20 @@ def test_a_strangers_workflow_gives_up_nobody_and_finishes_nothing(lab):
     lab.offer_of(run)
     lab.ask_temporal(lambda client: forge(client, run))
     lab.ask_temporal(lambda client: forge(client, "unknown"))
-    until(lambda: lab.workflow_of("forged-unknown").status is WorkflowExecutionStatus.COMPLETED)
+    lab.see_end("forged-unknown")
     until(lambda: lab.workflow_of(f"forged-{run}").history_length > 12)  # Its second round.
-    assert lab.records.history[run] == lab.records.history["unknown"] == []
+    assert lab.records.given_up[run] == lab.records.given_up["unknown"] == []
     lab.workflows.cancel(run)
-    assert lab.records.outcome(run) == ["finished without ['late']"]
 
 
 def test_a_worker_that_calls_the_server_is_not_given_up_whatever_temporal_says(lab):
     lab.records.at_work.add("busy")
     run = lab.start("busy", "absent", wait=0)
-    until(lambda: lab.records.history[run])
+    until(lambda: lab.records.given_up[run])
     first = lab.offer_of(run)
     until(lambda: lab.offer_of(run) != first)
     lab.workflows.cancel(run)
-    assert lab.records.outcome(run) == ["gave up absent", "finished without ['busy']"]
+    assert lab.see_end(run, WorkflowExecutionStatus.CANCELED) == ["absent"]
 
 
 def _kill(temporal):
@@ -212,7 +208,7 @@ def test_a_share_goes_on_and_another_begins_after_a_fault_of_temporal(lab, fault
         with lab.worker(late):
             until(lambda: late.begun)
         busy.may_end.set()
-        assert lab.records.outcome(run) == ["finished"]
+        assert lab.is_carried_out(run)
         following = lab.start(busy.worker)
-        assert lab.records.outcome(following) == ["finished"]
+        assert lab.is_carried_out(following)
     assert (busy.begun, late.begun) == ([run, following], [run])

@@ -132,9 +132,6 @@ class Hub:
             with suppress(OutOfDate):
                 asyncio.run_coroutine_threadsafe(step, self._loop).result(_SECONDS_FOR_A_STEP)
 
-    def finish(self, run: str) -> None:
-        """Its supervisor does that by what is stored, so Temporal cannot end it early."""
-
     async def _admit(self, submission: Submission) -> Accepted:
         async with self._admitting:
             with_tokens = await asyncio.to_thread(self.workers.names)

@@ -31,9 +31,7 @@ class Shares:
 class RunWorkflow:
     @workflow.run
     async def run(self, shares: Shares) -> None:
-        # With the exceptions returned, a cancelled run waits for all its workers to stop.
-        each = (self._offer(shares, worker) for worker in shares.workers)
-        await asyncio.gather(*each, return_exceptions=True)
+        await asyncio.gather(*(self._offer(shares, worker) for worker in shares.workers))
 
     async def _offer(self, shares: Shares, worker: str) -> None:
         """Anyone can complete or fail an activity, so each ending only makes the server look."""
@@ -48,13 +46,11 @@ class RunWorkflow:
                     start_to_close_timeout=_LONGEST_SHARE,
                     heartbeat_timeout=timedelta(seconds=shares.heartbeat_timeout),
                     retry_policy=_RETRIES,
-                    cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
                 )
             except ActivityError as error:
                 if isinstance(error.cause, CancelledError):
-                    return
-            is_cancelled = workflow.cancellation_reason() is not None
-            if is_cancelled or not await _is_open(shares.run, worker):
+                    raise
+            if not await _is_open(shares.run, worker):
                 return
             await workflow.sleep(_SECONDS_BETWEEN_ROUNDS)
 

@@ -25,7 +25,6 @@ SHORTEST_WAIT = 10.0
 HEARTBEAT_TIMEOUT = 10.0
 
 _LONGEST_WAIT = timedelta(days=365).total_seconds()
-_SECONDS_TO_STOP = 30.0
 _SECONDS_BETWEEN_TRIES = 1.0
 _CALL_TIMEOUT = timedelta(seconds=10)
 
@@ -44,9 +43,6 @@ class Runs(Protocol):
     def give_up(self, run: str, worker: str) -> None:
         """End the share of a worker that never came, or never came back."""
 
-    def finish(self, run: str) -> None:
-        """No share is open, or the run was cancelled. It may have been finished already."""
-
 
 @dataclass
 class _Watched:
@@ -61,7 +57,8 @@ class Workflows:
     """`start` and `cancel` return at once, from any thread, even while Temporal is away.
 
     A workflow may end because it was lost, forged or cancelled by a stranger. So its end only
-    makes the server look at the run, and start another workflow if a share is still open.
+    makes the server look at the run, and start another workflow if a share is still open. The
+    server finishes a run by its store, and needs no word from here.
     """
 
     def __init__(self, temporal: Temporal, runs: Runs) -> None:
@@ -84,6 +81,7 @@ class Workflows:
         self._loop.call_soon_threadsafe(self._start, run, wait)
 
     def cancel(self, run: str) -> None:
+        """Take its shares out of their queues, and offer them no more."""
         self._loop.call_soon_threadsafe(self._cancel, run)
 
     @asynccontextmanager
@@ -124,24 +122,18 @@ class Workflows:
         last_complaint = None
         while True:
             try:
-                if await self._is_open(run, watched):
-                    await self._run_workflow(run, watched)
-                if not await self._is_open(run, watched):
-                    await asyncio.to_thread(self._runs.finish, run)
+                workers = await asyncio.to_thread(self._runs.open_shares, run)
+                if not workers or watched.cancelled.is_set():
                     del self._watched[run]
                     return
-            except Exception as error:  # Temporal is away, say, or the disk is full.
+                await self._run_workflow(run, sorted(workers), watched)
+            except Exception as error:  # Whatever it is, an open run needs a workflow.
                 if str(error) != last_complaint:
                     _log.warning("Run %s is held up, and is tried again: %s", run, error)
                 last_complaint = str(error)
             await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
 
-    async def _is_open(self, run: str, watched: _Watched) -> bool:
-        shares = await asyncio.to_thread(self._runs.open_shares, run)
-        return bool(shares) and not watched.cancelled.is_set()
-
-    async def _run_workflow(self, run: str, watched: _Watched) -> None:
-        workers = sorted(await asyncio.to_thread(self._runs.open_shares, run))
+    async def _run_workflow(self, run: str, workers: list[str], watched: _Watched) -> None:
         began = time.monotonic()
         handle = await self._client.start_workflow(
             RunWorkflow.run,
@@ -159,10 +151,8 @@ class Workflows:
         try:
             await asyncio.wait([ended, cancelled], return_when=asyncio.FIRST_COMPLETED)
             if not ended.done():
-                with suppress(RPCError, TimeoutError):
-                    async with asyncio.timeout(_SECONDS_TO_STOP):
-                        await handle.cancel(rpc_timeout=_CALL_TIMEOUT)
-                        await ended
+                with suppress(RPCError):  # Then it ends when it next asks about a share.
+                    await handle.cancel(rpc_timeout=_CALL_TIMEOUT)
         finally:
             watched.offered_at = None
             ended.cancel()
