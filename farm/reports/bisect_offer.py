@@ -28,5 +28,6 @@ def bisect_offer(
     image = record.observed.get("image")
     if image and image.startswith("none, "):  # As `farm build --no-docker` notes it.
         options.append("--no-docker")
-    lead = "To find the commit:" if image else "To find the commit, if the config has a build:"
-    return Offer(lead, commands_of(run).line("bisect", *options))
+    commands = commands_of(run)
+    lead = f"To find the commit{commands.where}{'' if image else ', if the config has a build'}:"
+    return Offer(lead, commands.line("bisect", *options))

@@ -41,6 +41,11 @@ class Commands(Struct, frozen=True):
     names_device: bool = False
     """Whether a rerun keeps to the device that failed, as after a run with --device."""
 
+    @property
+    def where(self) -> str:
+        """To follow a command that needs the device, and cannot go through a server."""
+        return " (on a host that reaches the device)" if self.server.startswith("--server") else ""
+
     def line(
         self,
         name: str,
@@ -75,7 +80,7 @@ class Commands(Struct, frozen=True):
             name, rest = found[1], found[2] or ""
             if name == "repro" and not rest:
                 model = next((each for each in results if each.case.kind is Kind.MODEL), None)
-                return f"`{self.repro(model)}`" if model else "`farm repro MODEL`"
+                return f"`{self.repro(model) if model else 'farm repro MODEL'}`{self.where}"
             places = [] if _NAMES_A_PLACE.search(rest) else self._places(name, rest)
             return f"`{' '.join(['farm', name + rest, *places])}`"
 
