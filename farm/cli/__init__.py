@@ -39,6 +39,7 @@ from farm.cli import (
     worker,
 )
 from farm.cli.options import place_options
+from farm.cli.places import withhold_token
 from farm.cli.signals import until_signalled, was_signalled
 from farm.core.errors import FarmError
 
@@ -71,6 +72,7 @@ def farm() -> None:
     from farm.cli.terminal import show_warnings, warn
 
     show_warnings()
+    withhold_token()
     name = click.get_current_context().invoked_subcommand
     if name in _ONLY_HERE and os.environ.get("FARM_SERVER"):
         warn(f"farm {name} does not go through FARM_SERVER. It uses this host's runs and devices.")

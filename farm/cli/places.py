@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from farm.client.server import Server
     from farm.client.store import RemoteStore
     from farm.config import Config, Target
+    from farm.lab.api import ServerApi
     from farm.reports.commands import Commands
     from farm.store import StoredRuns
 
@@ -79,6 +80,17 @@ def chosen_server() -> str | None:
     return checked_url(url)
 
 
+def withhold_token() -> None:
+    """Nothing that farm starts inherits it: a build or a test may be a stranger's change."""
+    click.get_current_context().meta["farm.token"] = os.environ.pop("FARM_TOKEN", "")
+
+
+def server_api(url: str) -> "ServerApi":
+    from farm.lab.api import ServerApi
+
+    return ServerApi.from_environment(url, {**os.environ, "FARM_TOKEN": _given("token")})
+
+
 def server_at_hand() -> "Server":
     """The chosen one. A command has one connection to it, which ends with the command."""
     context = click.get_current_context()
@@ -86,10 +98,8 @@ def server_at_hand() -> "Server":
         url = chosen_server()
         assert url
         from farm.client.server import Server
-        from farm.lab.api import ServerApi
 
-        api = context.with_resource(ServerApi.from_environment(url))
-        context.meta["farm.connection"] = Server(api)
+        context.meta["farm.connection"] = Server(context.with_resource(server_api(url)))
     server: Server = context.meta["farm.connection"]
     return server
 

@@ -1,6 +1,5 @@
 """`farm run`."""
 
-import os
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -263,9 +262,6 @@ def _as_gate(request: "Request", name: str) -> "Request":
 def _built(request: "Request", no_docker: bool, deadline: float | None) -> "Request":
     from farm.engine.request import FailedBuild
 
-    token = os.environ.pop("FARM_TOKEN", None)  # What is built may be a stranger's change.
     builds = build_for(request.config, request.selection, no_docker, deadline=deadline)
-    if token:
-        os.environ["FARM_TOKEN"] = token
     failed = [FailedBuild(b.job.path, b.fault.cause, str(b.fault)) for b in builds if b.fault]
     return replace(request, failed_builds=tuple(failed))

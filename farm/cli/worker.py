@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from farm.cli.options import not_blank, place_options
-from farm.cli.places import chosen_config, state_dir
+from farm.cli.places import chosen_config, server_api, state_dir
 from farm.cli.signals import on_first_signal
 
 
@@ -33,12 +33,11 @@ def worker(server: str, name: str, temporal: str | None) -> None:
     require_extra("farm worker")
     from farm.cli.terminal import tell
     from farm.config import load_config
-    from farm.lab.api import ServerApi
     from farm.worker.serving import Worker
     from farm.worker.shares import LabHost
 
     config_loader = partial(load_config, chosen_config().path)
-    with ServerApi.from_environment(server) as api:
+    with server_api(server) as api:
         serving = Worker(LabHost(name, api, config_loader, state_dir(), tell))
         serving.join()
         with on_first_signal(lambda _: serving.stop.set()):

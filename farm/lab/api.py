@@ -47,13 +47,13 @@ class ServerApi:
         )
 
     @classmethod
-    def from_environment(cls, url: str) -> Self:
+    def from_environment(cls, url: str, variables: Mapping[str, str] = os.environ) -> Self:
         """With FARM_TOKEN, and with FARM_CA_FILE where the lab signs its own certificates."""
-        if not (token := os.environ.get("FARM_TOKEN", "").strip()):
+        if not (token := variables.get("FARM_TOKEN", "").strip()):
             raise UsageError(
                 "The server needs a token. Set FARM_TOKEN to one that was made on the server."
             )
-        ca_file = os.environ.get("FARM_CA_FILE")
+        ca_file = variables.get("FARM_CA_FILE")
         return cls(url, token, Path(ca_file).expanduser() if ca_file else None)
 
     def __enter__(self) -> Self:

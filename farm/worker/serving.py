@@ -62,14 +62,13 @@ class Worker:
         names = ", ".join(each.name for each in offered_targets(host.load_config(), host.name))
 
         def ready() -> None:
-            # Both have been read by now, and a test on a local device inherits the environment.
-            for secret in ("FARM_TOKEN", "TEMPORAL_API_KEY"):
-                os.environ.pop(secret, None)
+            # It has been read by now, and no program has been started that would inherit it.
+            os.environ.pop("TEMPORAL_API_KEY", None)
+            threading.Thread(target=self._announce, daemon=True).start()
             host.tell(f"The worker {host.name} serves {names} for {host.api.url}. Ctrl-C ends it.")
 
         with self._own_folder():
             self._prune()
-            threading.Thread(target=self._announce, daemon=True).start()
             try:
                 serve_queue(
                     host.api, host.name, self.work, self.stop, temporal=temporal, ready=ready

@@ -39,7 +39,7 @@ def test_gates_reruns_and_readers_go_by_the_runs_of_the_server(lab, project, mon
     # The history is the same from a client with another state folder.
     monkeypatch.setenv("FARM_STATE", "elsewhere")
     lab.configure(FAIL_AT="two", FAIL_IF='test "$CASE" = five')
-    hook = 'echo "$FARM_RUN $FARM_SERVER" >hook; cat >>hook'
+    hook = 'echo "$FARM_RUN $FARM_SERVER$FARM_TOKEN" >hook; cat >>hook'
     gate = lab.run("--baseline", "nightly", "--on-regression", hook, "--html", "gate.html")
     assert (gate.status, gate.report["gate"]["old_failures"]) == (1, 1)
     assert [each["name"] for each in gate.report["gate"]["regressions"]] == ["five"]
@@ -58,7 +58,8 @@ def test_gates_reruns_and_readers_go_by_the_runs_of_the_server(lab, project, mon
 
     with ServerApi(lab.url, lab.secrets["read"]) as api, Store(lab.state) as store:
         remote, run = RemoteStore(Server(api)), store.load()
-        assert replace(remote.load(), server=None) == replace(run, state_dir=None, config_file=None)
+        as_sent = replace(run, state_dir=None, config_file=None, server=lab.url)
+        assert protocol.encode(remote.load()) == protocol.encode(as_sent)
         for question in ("past_of", "troubled_cases", "trend"):
             assert repr(getattr(remote, question)(run)).count(nightly.report["run"])
         assert remote.past_of_cases(["*"], EVERYTHING) == store.past_of_cases(["*"], EVERYTHING)
@@ -122,9 +123,11 @@ def test_a_run_that_goes_out_of_sight_gives_3_and_a_way_to_go_on(lab, project):
         assert RemoteStore(server).is_live(run)
         remote.join(run)
         lab.stop_serving()
-        with pytest.raises(Fault, match=f"(?s)No answer.*--resume {run}") as raised:
-            with remote.offering_to_go_on():
-                remote.follow(print)
+        with (
+            pytest.raises(Fault, match=f"(?s)No answer.*--resume {run}") as raised,
+            remote.offering_to_go_on(),
+        ):
+            remote.follow(print)
     assert raised.value.exit_status == 3
 
 
@@ -141,12 +144,14 @@ def test_devices_are_shown_with_their_workers(lab):
 
 def test_farm_server_never_gives_way_to_this_host_in_silence(project, monkeypatch):
     project.bundle("scripted")
-    project.configure({"desk": target(env={"FAIL_AT": "one"})}, retries=0)
+    env = {"FAIL_AT": "one", "FAIL_IF": "printenv FARM_TOKEN"}
+    project.configure({"desk": target(env=env)}, retries=0)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("FARM_SERVER", url := f"http://127.0.0.1:{deaf.getsockname()[1]}")
         monkeypatch.setenv("FARM_TOKEN", "any")
-        here = project.run("--no-server", "--case", "one")
+        here = project.run("--no-server", "--case", "one", "--case", "two")
+        assert here.outcomes == {"one": "failed", "two": "passed"}  # No test inherits the token.
         assert "--case one --no-server" in project.farm("report", "--state", ".farm").stdout
         assert "does not go through FARM_SERVER" in project.farm("gc", "--dry-run").stderr
         for command in ("run", "runs", "report", "diff", "expect", "devices"):
