@@ -49,10 +49,26 @@ def test_pytest_shows_only_the_real_failure(project, sick_lab):
     assert "1 failed, 5 passed" in done.stdout and "lost b as device-sick" in done.stdout
 
 
-@pytest.mark.parametrize("narrowing", [("--case", "*"), ("--backend", "CpuRef")])
-def test_a_narrowed_run_sets_no_device_aside(project, sshd, narrowing):
+def test_a_selection_of_three_suites_is_enough_to_tell(project, sshd):
     configure(project, sshd, "true")
-    run = project.run(*narrowing)
+    run = project.run("--suite", "*Cpu*")
+    assert (run.status, run.causes) == (0, ["device-sick"])
+    assert list(run.outcomes.values()) == ["passed"] * 5
+
+
+def test_the_last_run_s_failures_are_not_enough_to_tell(project, sshd):
+    configure(project, sshd, "true")
+    sick = (project.folder / "farm.yaml").read_text()
+    project.configure({"boards": target(env={"FAIL_IF": "true"})})
+    assert set(project.run("--label", "red").outcomes.values()) == {"failed"}
+    (project.folder / "farm.yaml").write_text(sick)
+    run = project.run("--failed", "red")
+    assert (run.status, run.causes) == (1, [])
+
+
+def test_a_selection_of_two_suites_is_not_enough_to_tell(project, sshd):
+    configure(project, sshd, "true")
+    run = project.run("--backend", "CpuRef")
     assert (run.status, run.causes) == (1, [])
     failures = [each for each in run.results if each["outcome"] != "passed"]
     assert {each["details"]["only_on"] for each in failures} == {"b"}

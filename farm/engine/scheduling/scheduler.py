@@ -40,7 +40,7 @@ from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import Connection, DeviceState
 from farm.engine.scheduling.publisher import Publisher
 from farm.engine.scheduling.running_batch import RunningBatch
-from farm.engine.scheduling.siblings import Siblings, runs_everything
+from farm.engine.scheduling.siblings import Siblings, scope_of
 from farm.engine.scheduling.timings import Timings
 from farm.engine.work import WorkloadInfo
 
@@ -83,7 +83,7 @@ class Scheduler:
                 {each: (self._trackers[each], self._planners[each]) for each in numbers},
                 publisher,
                 self._timings,
-                sees_everything=runs_everything(request, name),
+                scope_of(request, name),
             )
             for name, numbers in self._workloads_of.items()
         }

@@ -5,11 +5,12 @@ nothing, since the case may be flaky. A case *follows* a device if it fails ther
 sibling, and then does both again. A device is *doubted* if three cases follow it, and it passes
 none of those that it is given meanwhile. These are chosen for having passed. One real bug could
 still explain that, so it is *sick* only if it fails on every backend and in every workload too,
-in a run that leaves nothing out. The failures of any other device stand.
+in a run that is wide enough to tell. The failures of any other device stand.
 """
 
 from collections import deque
 from collections.abc import Generator, Sequence
+from enum import Enum, auto
 from itertools import islice
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ from farm.engine.scheduling.running_batch import RunningBatch
 from farm.engine.work import Batch, Predecessors
 
 _CASES_FOR_PROOF = 3
+_FAMILIES_IN_A_NARROWED_RUN = 3
 _MOST_CASES_IN_A_CHECK = 12
 _MOST_COMPARED = 10
 """Of each device's failures. Thousands of real ones must not double the length of a run."""
@@ -32,6 +34,15 @@ _MOST_SENDINGS = 3
 
 _Group = tuple[Kind, str]
 """A kind of case and a backend. A device whose GPU has died fails everything in one."""
+
+
+class Scope(Enum):
+    """How much of a target's work a run has. The less, the likelier that one bug fails it all."""
+
+    WHOLE = auto()
+    NARROWED = auto()
+    PICKED = auto()
+    """Its cases may have been chosen for failing, as by --failed."""
 
 
 class Sample(Struct, frozen=True, eq=False):
@@ -83,6 +94,8 @@ class _Record(Struct):
     doubts: dict[_Group, dict[tuple[Cell, Case], Sample]] = {}
     """Its latest failures, less those that its siblings turned out to share."""
     last_pass: dict[_Group, Sample] = {}
+    first_failures: dict[str, Sample] = {}
+    """One of each family."""
     streak: int = 0
     """Failures since its last pass."""
     failures: int = 0
@@ -100,10 +113,8 @@ class _Record(Struct):
 class SiblingTries:
     """For the devices of one target."""
 
-    def __init__(
-        self, devices: Sequence[DeviceState], publisher: Publisher, *, sees_everything: bool
-    ) -> None:
-        self._sees_everything = sees_everything
+    def __init__(self, devices: Sequence[DeviceState], publisher: Publisher, scope: Scope) -> None:
+        self._scope = scope
         self._records = {device: _Record(deque()) for device in devices}
         self._publisher = publisher
         self._passes: dict[_Group, dict[str, list[Sample]]] = {}
@@ -195,6 +206,7 @@ class SiblingTries:
     def _failed(self, record: _Record, sample: Sample) -> None:
         record.streak += 1
         record.failures += 1
+        record.first_failures.setdefault(sample.family, sample)
         self._failures.append(sample)
         doubts = record.doubts[sample.group] = record.doubts.pop(sample.group, {})
         doubts[sample.place] = sample
@@ -222,7 +234,7 @@ class SiblingTries:
             if any(self._siblings(device, each) for each in doubts.values())
         ]
         if device.is_doubted:
-            if has_all_verdicts and self._sees_everything and not record.is_decided:
+            if has_all_verdicts and self._scope is not Scope.PICKED and not record.is_decided:
                 record.is_decided = True
                 return self._decide(device)
             groups = []
@@ -299,12 +311,21 @@ class SiblingTries:
     def _decide(self, device: DeviceState) -> _Inquiry:
         """A doubted device is sick unless it passes one more case."""
         record = self._records[device]
+        failed = {each.family for each in record.proof}
         for sample in self._last_chances(record):
             if sample.batch.cell.backend not in device.barred.get(sample.workload, ()):
                 yield (its := _Try(device, sample))
                 if not its.outcome.is_failure:
                     return
-        record.sickness = _sickness(device, record.proof)
+                failed.add(sample.family)
+        needed = _FAMILIES_IN_A_NARROWED_RUN if self._scope is Scope.NARROWED else 1
+        # A family that ran on this device alone has no case that passed.
+        for sample in list(record.first_failures.values())[:_MOST_CASES_IN_A_CHECK]:
+            is_wanted = len(failed) < needed and sample.family not in failed
+            if is_wanted and (yield from self._follows(device, sample, [])):
+                failed.add(sample.family)
+        if len(failed) >= needed:
+            record.sickness = _sickness(device, record.proof)
 
     def _last_chances(self, record: _Record) -> list[Sample]:
         """Cases that have passed: of some more families, and of each part that is still untried."""

@@ -9,7 +9,7 @@ from farm.engine.scheduling.case_planner import CasePlanner
 from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import DeviceState
 from farm.engine.scheduling.publisher import Publisher
-from farm.engine.scheduling.sibling_tries import Sample, SiblingTries
+from farm.engine.scheduling.sibling_tries import Sample, Scope, SiblingTries
 from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
 from farm.engine.scheduling.timings import Timings
 from farm.engine.work import Batch, Contents
@@ -22,10 +22,9 @@ class Siblings:
         workloads: Mapping[int, tuple[CaseTracker, CasePlanner]],
         publisher: Publisher,
         timings: Timings,
-        *,
-        sees_everything: bool,
+        scope: Scope,
     ) -> None:
-        self.tries = SiblingTries(devices, publisher, sees_everything=sees_everything)
+        self.tries = SiblingTries(devices, publisher, scope)
         self._devices = devices
         self._workloads = workloads
         self._publisher = publisher
@@ -109,12 +108,15 @@ class Siblings:
             planner.distrust(device.name)
 
 
-def runs_everything(request: Request, target: str) -> bool:
-    """If not, what it runs on the target may be just what one real bug fails, as with --failed."""
+def scope_of(request: Request, target: str) -> Scope:
     chosen = request.selection
-    if chosen.suites or chosen.cases or chosen.models or chosen.picked:
-        return False
+    if chosen.picked:
+        return Scope.PICKED
+    if chosen.suites or chosen.cases or chosen.models:
+        return Scope.NARROWED
     cells = [cell for cell in request.config.cells if cell.target == target]
     if request.earlier and not set(cells) <= set(request.cells):
-        return False  # It is resumed, without the cells that were complete.
-    return all(cell_matches(it, (), chosen.tflite, chosen.backends, chosen.axes) for it in cells)
+        return Scope.NARROWED  # It is resumed, without the cells that were complete.
+    if all(cell_matches(it, (), chosen.tflite, chosen.backends, chosen.axes) for it in cells):
+        return Scope.WHOLE
+    return Scope.NARROWED
