@@ -49,7 +49,7 @@ class HostCommand:
         with self._lock:
             self._ended, process = True, self._process
         if process and process.returncode is None:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # The second is macOS's.
                 os.killpg(process.pid, signal.SIGTERM)
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_TIME_TO_END)

@@ -7,6 +7,7 @@ in hand can still be stored when the disk fills up.
 import fcntl
 import os
 import shutil
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from farm.core.errors import UsageError
 
 _RESERVE = 32 << 20
 """Twice the output of a whole group of results."""
+_PIECE = 256 << 10
 _TRIES, _PAUSE = 10, 0.02
 """`is_claimed` holds the lock for an instant, which must not pass for a run."""
 
@@ -33,18 +35,26 @@ class Claim:
         else:
             self._file.close()
             raise UsageError(f"Run {run_id} is still going. Wait for it to end, or stop it.")
+        self._reserving = threading.Thread(target=self._reserve)  # A run need not wait for it.
+        self._reserving.start()
+
+    def _reserve(self) -> None:
+        piece = os.urandom(_PIECE)  # Zeros take no room where the file system compresses.
         with suppress(OSError):
-            room = min(_RESERVE, shutil.disk_usage(store.parent).free // 4)
-            os.posix_fallocate(self._file.fileno(), 0, room)
+            room = min(_RESERVE, shutil.disk_usage(self._path.parent).free // 4)
+            for size in range(os.fstat(self._file.fileno()).st_size, room, _PIECE):
+                os.write(self._file.fileno(), piece[: room - size])
 
     def give_back_room(self) -> bool:
         """False if there is none left."""
+        self._reserving.join()
         if self._file.closed or not os.fstat(self._file.fileno()).st_size:
             return False
         self._file.truncate(0)
         return True
 
     def close(self) -> None:
+        self._reserving.join()
         if not self._file.closed:
             with self._file, suppress(OSError):
                 if os.path.samestat(self._path.stat(), os.fstat(self._file.fileno())):

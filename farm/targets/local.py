@@ -32,7 +32,7 @@ class LocalDevice:
 
 
 def _kill(shell: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError):
+    with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group that has ended.
         os.killpg(shell.pid, signal.SIGKILL)
     with suppress(subprocess.TimeoutExpired):
         shell.wait(1)

@@ -83,7 +83,7 @@ class OpenSshConnection:
     def close(self) -> None:
         if self._closing.acquire(blocking=False):
             self._channels.close()
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # The second is macOS's.
                 os.killpg(self._master.pid, signal.SIGKILL)
             self._master.wait()
             shutil.rmtree(self._folder, ignore_errors=True)
