@@ -5,7 +5,7 @@
   test [ARGS]   run pytest with xdist
   armnn [ARGS]  test the whole of Arm NN's DelegateUnitTests, and GpuAcc on software OpenCL
   lint          run ruff, mypy and import-linter
-  pin [ARGS]    rewrite constraints.txt; with --upgrade, to the newest versions
+  pin [ARGS]    rewrite constraints.txt and the hashes of what farm fetches; see --upgrade
 
 It needs Python 3.11 or later, and nothing outside the standard library.
 """
@@ -16,8 +16,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
+from urllib.parse import unquote
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
@@ -26,6 +28,8 @@ PYTHON = BIN / "python"
 PYPROJECT = ROOT / "pyproject.toml"
 CONSTRAINTS = ROOT / "constraints.txt"
 OLDEST_PYTHON = (3, 11)
+FETCHED = ("ai-edge-litert", "numpy", "py-rattler", "uv")
+FETCHED_WHEELS = ROOT / "farm/fetching/wheels.sha256"
 
 # None of these has a service. The servers do, so the lab unpacks them and never installs them.
 DEBIAN_PACKAGES = (
@@ -48,7 +52,7 @@ DEBIAN_PACKAGES = (
 
 
 def demo(arguments):
-    install_project()
+    install_project(".")  # As a user installs it.
     become(BIN / "farm", "demo", *arguments)
 
 
@@ -91,10 +95,33 @@ def pin(arguments):
         *("--quiet", "--no-header", "--no-annotate", "--output-file", CONSTRAINTS),
         *arguments,
     )
+    pin_fetched_wheels(oldest)
 
 
-def install_project():
-    stamp = VENV / "installed-from"
+def pin_fetched_wheels(python):
+    """List the wheels of the versions that constraints.txt names, as sha256sum would."""
+    import tomllib  # An old Python lacks it, and must get as far as being told so.
+
+    with tempfile.TemporaryDirectory() as scratch:
+        wanted, lock = Path(scratch, "wanted.txt"), Path(scratch, "pylock.toml")
+        wanted.write_text("\n".join(FETCHED))
+        run(
+            *(provide_uv(), "pip", "compile", wanted, "--constraint", CONSTRAINTS.name),
+            *("--python", PYTHON, "--universal", "--python-version", python),
+            *("--quiet", "--no-deps", "--output-file", lock),
+        )
+        packages = tomllib.loads(lock.read_text())["packages"]
+    wheels = {
+        unquote(wheel["url"].rpartition("/")[2]): wheel["hashes"]["sha256"]
+        for package in packages
+        for wheel in package["wheels"]
+    }
+    lines = (f"{wheels[file]}  {file}\n" for file in sorted(wheels) if "-win" not in file)
+    FETCHED_WHEELS.write_text("".join(lines))
+
+
+def install_project(requirement=".[dev]"):
+    stamp = VENV / ("installed-from" if requirement == "." else "installed-for-development")
     # The folder counts too, because an editable install points at it.
     inputs = bytes(ROOT) + PYPROJECT.read_bytes() + CONSTRAINTS.read_bytes()
     wanted = hashlib.sha256(inputs).hexdigest()
@@ -103,7 +130,7 @@ def install_project():
     say(f"Installing farm into {VENV}")
     run(
         *(provide_uv(), "pip", "install", "--quiet", "--python", PYTHON),
-        *("--constraint", CONSTRAINTS.name, "--editable", ".[dev]"),
+        *("--constraint", CONSTRAINTS.name, "--editable", requirement),
     )
     stamp.write_text(wanted)
 

@@ -13,6 +13,7 @@ from farm.core.errors import UsageError
 from farm.core.events import Listener
 from farm.core.selection import Selection
 from farm.engine.request import DEFAULT_WAIT
+from farm.fetching import provide_model_libraries
 
 
 def make_judge(
@@ -32,7 +33,7 @@ def make_judge(
         return FailureJudge(trials.observe, progress)
     if not (config.models and selection.wants_models):
         raise UsageError("--slower compares the latencies of models. Select one with --model.")
-    # NumPy and TFLite's schema are slow to import.
+    provide_model_libraries()
     from farm.bisecting.slowdowns import SlowdownJudge
 
     models = replace(selection, suites=(), cases=(), models=selection.models or ("*",))

@@ -7,21 +7,22 @@ from pathlib import Path
 
 from farm.bundles.cache import cached_folder, user_cache
 from farm.core.errors import RuntimeFault
-from farm.core.platforms import Platform, parse_platform
+from farm.core.platforms import Platform, canonical_arch
 from farm.models.running.native_runner import find_ndk_compiler
-from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
+from farm.models.runtimes.conda import SUBDIRS, conda_host, install_conda_packages
 from farm.tools import run_tool
 
 
 def host_platform() -> Platform:
+    """For work that runs conda-forge's programs on this machine."""
+    if platform := conda_host():
+        return platform
     system = os.uname()
-    name = f"{system.sysname}-{system.machine}"
-    try:
-        if (platform := parse_platform(name)) in SUBDIRS:
-            return platform
-    except ValueError:
-        pass
-    raise RuntimeFault("no-toolchain", f"this needs Linux on x86-64 or aarch64, not {name}")
+    raise RuntimeFault(
+        "no-toolchain",
+        "this needs Linux with glibc on x86-64 or aarch64, "
+        f"which this machine ({system.sysname} on {system.machine}) is not.",
+    )
 
 
 def host_compilers(platform: Platform, android_api: int) -> tuple[Path, Path]:
@@ -41,7 +42,7 @@ def full_gxx(platform: Platform, fetching: Callable[[str], None] | None = None) 
     # Some distributions package that library apart. Without it, gcc echoes the name.
     if cxx and Path(ask(cxx, "-print-file-name=libstdc++.a")).is_absolute():
         return cxx
-    if platform not in SUBDIRS:
+    if platform not in SUBDIRS or not (fetching or conda_host()):
         return None
     programs = conda_tools(f"gxx_impl_{SUBDIRS[platform]}", fetching)
     return programs and programs / f"{platform.arch}-conda-linux-gnu-g++"
@@ -71,4 +72,6 @@ def ask(compiler: Path, option: str) -> str:
 
 
 def _installed_gxx(platform: Platform) -> Path | None:
-    return on_path("g++" if platform is host_platform() else platform.compilers().cxx)
+    host = os.uname()
+    is_native = (host.sysname, canonical_arch(host.machine)) == ("Linux", platform.arch)
+    return on_path("g++" if is_native else platform.compilers().cxx)

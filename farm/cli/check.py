@@ -50,8 +50,13 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
     from farm.core.runs import Run
     from farm.core.selection import EVERYTHING
     from farm.engine import make_request
-    from farm.reports.answer import print_answer
+    from farm.fetching import provide_model_libraries
     from farm.reports.commands import repro_folder
+
+    files = {"json": json} if json else {}
+    with leaving_no_stale(files.values()):
+        provide_model_libraries()
+    from farm.reports.answer import print_answer
     from farm.runs.discovery import discover
 
     def command_for(result: Result) -> str:
@@ -63,7 +68,6 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
     def show(run: Run) -> None:
         print_answer(run, lab, command_for, stdout_page())
 
-    files = {"json": json} if json else {}
     with leaving_no_stale(files.values()), rewording_errors():
         lab = discover(read_arguments(models, **typed), tell)
         with TemporaryDirectory(prefix="farm-check-") as state:

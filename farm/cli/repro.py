@@ -72,11 +72,14 @@ def repro(
 def _in_the_lab(selection: Selection, bundle: Path | None, output: Path, anonymous: bool) -> str:
     from farm.cli.terminal import tell
     from farm.engine import make_plan, make_request
-    from farm.engine.repro import write_reproducer
+    from farm.fetching import provide_model_libraries
     from farm.runs.other_bundle import with_bundle_path
     from farm.runs.series import store_of
 
     config = chosen_config()
+    provide_model_libraries()
+    from farm.engine.repro import write_reproducer
+
     if bundle:
         config = with_bundle_path(config, Path.cwd(), str(bundle))
     plan = make_plan(make_request(config, selection))
@@ -93,6 +96,9 @@ def _on_one_device(model: Path, output: Path, anonymous: bool, typed: dict[str, 
     from farm.cli.terminal import tell
     from farm.config.arguments import read_arguments
     from farm.engine import make_plan, make_request
+    from farm.fetching import provide_model_libraries
+
+    provide_model_libraries()
     from farm.engine.repro import write_reproducer
     from farm.runs.discovery import discover
 

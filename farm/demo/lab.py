@@ -13,6 +13,7 @@ from farm.demo.folder import LabFolder, fingerprint, one_at_a_time, open_lab_fol
 from farm.demo.targets import DemoTarget, find_targets
 from farm.demo.toolchains import doctest_header
 from farm.engine.planning import select_cells
+from farm.fetching import provide_model_libraries
 from farm.models.runtimes import Runtime, provide_runtime
 
 VERSIONS = ("2.5", "2.7", "2.9")
@@ -64,7 +65,8 @@ def _copy_example(lab: LabFolder, progress: Callable[[str], None]) -> None:
 
 def _record(lab: LabFolder, runtime: Runtime, progress: Callable[[str], None]) -> None:
     def fill(folder: Path) -> None:
-        from farm.demo.recordings import record  # NumPy and the schema are slow to import.
+        provide_model_libraries()
+        from farm.demo.recordings import record
 
         progress(f"Recording what TFLite {runtime.tflite} computes")
         folder.mkdir()
@@ -74,7 +76,8 @@ def _record(lab: LabFolder, runtime: Runtime, progress: Callable[[str], None]) -
 
 
 def _write_models(folder: Path) -> None:
-    from farm.demo.networks import write_models  # NumPy and the schema are slow to import.
+    provide_model_libraries()
+    from farm.demo.networks import write_models
 
     folder.mkdir()
     write_models(folder)

@@ -13,13 +13,15 @@ from farm.bundles import Bundle, load_bundle
 from farm.bundles.kept import load_kept
 from farm.config import Config, Target
 from farm.config.axes import axis_named
-from farm.core.cells import Cell
-from farm.core.errors import Fault, UsageError
+from farm.core.cells import COMMON, Case, Cell, Kind
+from farm.core.errors import Fault, RuntimeFault, UsageError
 from farm.core.history import reaches
 from farm.core.selection import Selection, globs_by_axis, matches
 from farm.engine.request import FailedBuild, Request
 from farm.engine.workloads.binaries import BinaryWorkload, binary_names
 from farm.engine.workloads.roles import Workload
+from farm.engine.workloads.unread_models import UnreadModels
+from farm.fetching import provide_model_libraries
 
 if TYPE_CHECKING:
     from farm.engine.workloads.models import SelectedModels
@@ -126,7 +128,10 @@ def make_request(config: Config, selection: Selection) -> Request:
 
 
 def make_plan(request: Request) -> Plan:
-    selected = _selected_models(request)
+    try:
+        selected = _selected_models(request)
+    except RuntimeFault as fault:
+        return Plan(request, [*_workloads(request, None), *_unread_models(request, fault)], None)
     return Plan(request, list(_workloads(request, selected)), selected)
 
 
@@ -135,7 +140,7 @@ def _selected_models(request: Request) -> "SelectedModels | None":
     sources = [each for each in config.models if matches(selection.models, each.name)]
     if not (sources and selection.wants_models):
         return None
-    # NumPy and TFLite's schema are slow to import.
+    provide_model_libraries()
     from farm.engine.workloads.models import SelectedModels
 
     speeds, run_id = request.earlier_speeds, request.run_id or ""
@@ -144,16 +149,31 @@ def _selected_models(request: Request) -> "SelectedModels | None":
     return SelectedModels(sources, speeds, run_id, lambda old: load_kept(old.hash, old.path))
 
 
+def _unread_models(request: Request, fault: Fault) -> Iterator[Workload]:
+    config, selection = request.config, request.selection
+    names = (each.name for each in config.models if matches(selection.models, each.name))
+    cases = tuple(Case.named(Kind.MODEL, name) for name in names)
+    for column, cells in _columns(request).items():
+        target = with_devices(config.target(column.target), selection)
+        if ours := [c for c in cells if (c.backend == COMMON) == config.models_run_on_common]:
+            yield UnreadModels(config, target, column.tflite, ours, cases, fault)
+
+
+def _columns(request: Request) -> dict[Cell, list[Cell]]:
+    """The cells that differ only in their backend, by their `common`."""
+    columns: dict[Cell, list[Cell]] = {}
+    for cell in filter(set(request.config.cells).__contains__, request.cells):
+        columns.setdefault(cell.common, []).append(cell)
+    return columns
+
+
 def _workloads(request: Request, selected: "SelectedModels | None") -> Iterator[Workload]:
     config, selection = request.config, request.selection
-    columns: dict[Cell, list[Cell]] = {}
-    for cell in filter(set(config.cells).__contains__, request.cells):
-        columns.setdefault(cell.common, []).append(cell)
     failed_builds = {each.path: each for each in request.failed_builds}
     received = {e.path: partial(load_kept, e.hash, e.origin) for e in request.received or ()}
     loaders: dict[Path, _BundleLoader] = {}
     targets = {target.name: with_devices(target, selection) for target in config.targets}
-    for column, cells in columns.items():
+    for column, cells in _columns(request).items():
         target, tflite, bundle = targets[column.target], column.tflite, None
         if target.bundle:
             path = target.bundle.path_for(target.platform, tflite, column.variant)

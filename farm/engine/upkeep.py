@@ -16,8 +16,7 @@ from farm.core.results import Problem
 from farm.engine.disabling import DisabledNote, offering_to_enable
 from farm.engine.leasing import LeasedDevice, RunContext, placed
 from farm.engine.planning import Plan, require_transports, with_devices
-from farm.engine.workloads.models import ModelWorkload
-from farm.engine.workloads.roles import Workload, barred_backends
+from farm.engine.workloads.roles import SymbolExaminer, Workload, barred_backends
 from farm.targets import connect
 from farm.targets.deploy import root_of
 from farm.targets.leases import Lease
@@ -108,7 +107,7 @@ def _examine(plan: Plan, context: RunContext, visit: Visit) -> None:
         bundles: dict[str, Bundle] = {}
         for workload in sound:
             faults = list(workload.examine(shell)) if visit.target.preflight else []
-            if visit.target.preflight and not faults and isinstance(workload, ModelWorkload):
+            if visit.target.preflight and not faults and isinstance(workload, SymbolExaminer):
                 faults += workload.examine_symbols(shell)
             if workload.bundle:
                 bundles.setdefault(workload.bundle().hash, workload.bundle())

@@ -14,6 +14,7 @@ from farm.core.cells import Cell
 from farm.core.errors import BundleFault, UsageError
 from farm.core.selection import matches
 from farm.engine import Request
+from farm.fetching import provide_model_libraries
 from farm.lab.orders import (
     ModelFile,
     Order,
@@ -109,7 +110,7 @@ def _bundles(request: Request, files: dict[str, Content]) -> Iterator[OrderedBun
 
 
 def _model(source: ModelSource, files: dict[str, Content]) -> OrderedModel:
-    # NumPy and TFLite's schema are slow to import.
+    provide_model_libraries()
     from farm.models.bundle.loading import files_of
     from farm.models.graph import InvalidModel
 

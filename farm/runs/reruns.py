@@ -17,6 +17,7 @@ from farm.engine.planning import may_have_device, narrowed, with_backends
 from farm.engine.request import Pick
 from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.workloads.binaries import binary_names
+from farm.fetching import provide_model_libraries
 from farm.runs.other_bundle import with_bundle_path
 
 _FAILED = "--failed "
@@ -59,8 +60,9 @@ def request_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Reques
     _refuse_stale_bundles(config, run)
     for target, binary in set(run.criteria.binaries) - set(binaries_of(whole)):
         raise _changed(run, f"{binary} is no longer among the `tests` of {target}")
-    # A run that was killed at once has not read its models.
-    if (run.models or run.results) and make_plan(whole).models != run.models:
+    if run.models:
+        provide_model_libraries()  # Or models that cannot be read would seem to have changed.
+    if _has_read_its_models(run) and make_plan(whole).models != run.models:
         raise _changed(run, "the models or the `delegate` have changed")
 
     columns = {each.cell.common for each in run.cells if _is_open(each, config)}
@@ -96,6 +98,13 @@ def _failures_of(run: Run, selection: Selection) -> tuple[Pick, ...]:
             else selection.includes_in(each.cell, each.case)
         )
     )
+
+
+def _has_read_its_models(run: Run) -> bool:
+    """Not if it was killed at once, or lacked the libraries for them."""
+    models = [result for result in run.results if result.case.kind is Kind.MODEL]
+    is_unread = bool(models) and not any(result.outcome.is_verdict for result in models)
+    return bool(run.models or (run.results and not is_unread))
 
 
 def _is_open(record: CellRecord, config: Config) -> bool:

@@ -13,6 +13,7 @@ from farm.demo.armnn.building import ArmnnBuild
 from farm.demo.armnn.configs import write_configs
 from farm.demo.folder import ARMNN_LAB, LabFolder, fingerprint, one_at_a_time, open_lab_folder
 from farm.demo.lab import MODEL_SOURCES
+from farm.fetching import provide_model_libraries
 from farm.models.runtimes import provide_runtime
 
 WHEELS = ("2.7", "2.9")
@@ -39,6 +40,7 @@ def create_armnn_lab(folder: Path, progress: Progress, only: Sequence[str] | Non
             raise RuntimeFault(
                 "tool-missing", "the demo reaches its board with ssh. Install openssh-client."
             )
+        provide_model_libraries()
         board = create_board(lab.root / "board", "rpi4", _BOARD, progress)
         for version in WHEELS:
             provide_runtime(version, _PLATFORM, progress)
@@ -65,7 +67,8 @@ def _write_bundle(lab: LabFolder, version: str, files: Sequence[Path]) -> None:
 
 
 def _write_models(folder: Path) -> None:
-    from farm.demo.networks import write_armnn_models  # NumPy and the schema are slow to import.
+    provide_model_libraries()
+    from farm.demo.networks import write_armnn_models
 
     folder.mkdir()
     write_armnn_models(folder)

@@ -77,6 +77,13 @@ class Repeater(Protocol):
         """The ways to show `batch.crash` again, cheapest first. There is at least one."""
 
 
+@runtime_checkable
+class SymbolExaminer(Protocol):
+    """A workload that has a slower check, which only `farm doctor` makes."""
+
+    def examine_symbols(self, shell: Shell) -> Sequence[Fault]: ...
+
+
 class Workload(Protocol):
     """Cases of one target and version that are installed together, such as one binary's."""
 

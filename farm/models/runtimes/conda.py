@@ -1,11 +1,14 @@
 """Installing conda-forge's packages for any Linux platform, without root and without conda."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from platform import libc_ver
 
 from farm.core.errors import RuntimeFault
-from farm.core.platforms import Platform
+from farm.core.platforms import Platform, canonical_arch
+from farm.fetching import provide_rattler
 
 SUBDIRS = {Platform.LINUX_X86_64: "linux-64", Platform.LINUX_AARCH64: "linux-aarch64"}
 """The platforms that conda-forge builds for, with its names for them."""
@@ -15,10 +18,18 @@ _SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 _DEADLINE = 1800
 
 
+def conda_host() -> Platform | None:
+    """This machine's platform, if conda-forge's programs for it can run here. They need glibc."""
+    host = os.uname()
+    name = f"{host.sysname.lower()}-{canonical_arch(host.machine)}"
+    return Platform(name) if name in SUBDIRS and libc_ver()[0] == "glibc" else None
+
+
 def install_conda_packages(
     specs: Sequence[str], platform: Platform, prefix: Path, *, final_prefix: Path | None = None
 ) -> None:
     """Install into `prefix`. Files that record their place get `final_prefix`, if there is one."""
+    provide_rattler()
     from rattler import exceptions
 
     wanted = f"{', '.join(specs)} for {platform}"

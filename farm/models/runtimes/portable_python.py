@@ -1,15 +1,14 @@
 """A Python that runs from any folder and needs little but glibc, cut down to what a runner uses."""
 
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from farm.bundles.cache import cached_folder
-from farm.core.platforms import Platform, canonical_arch
+from farm.core.platforms import Platform
 from farm.models.runtimes.bytecode import replace_sources_with_bytecode
-from farm.models.runtimes.conda import SUBDIRS, install_conda_packages
+from farm.models.runtimes.conda import SUBDIRS, conda_host, install_conda_packages
 from farm.models.runtimes.debian_python import install_debian_python
 from farm.models.runtimes.linking import libraries_needed
 from farm.models.runtimes.wheels import prune_wheels
@@ -40,7 +39,7 @@ def provide_python(version: str, platform: Platform, progress: Callable[[str], N
                 prefix = install_debian_python(version, Path(scratch), progress)
                 prune_wheels(prefix / f"lib/python{version}")
                 _copy_essentials(prefix, version, folder)
-        if platform is _conda_host():
+        if platform is conda_host():
             replace_sources_with_bytecode(folder, folder / EXECUTABLE)
         else:
             compile_modules(folder, version, progress)
@@ -50,15 +49,8 @@ def provide_python(version: str, platform: Platform, progress: Callable[[str], N
 
 def compile_modules(folder: Path, version: str, progress: Callable[[str], None]) -> None:
     """A host that can run none of farm's Pythons leaves it to the device."""
-    if host := _conda_host():
+    if host := conda_host():
         replace_sources_with_bytecode(folder, provide_python(version, host, progress) / EXECUTABLE)
-
-
-def _conda_host() -> Platform | None:
-    host = os.uname()
-    name = f"{host.sysname.lower()}-{canonical_arch(host.machine)}"
-    has_glibc = "CS_GNU_LIBC_VERSION" in os.confstr_names
-    return Platform(name) if name in SUBDIRS and has_glibc else None
 
 
 def _take_from_conda(version: str, platform: Platform, whole: Path, folder: Path) -> None:

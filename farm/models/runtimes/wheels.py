@@ -1,6 +1,5 @@
 """Unpacking wheels for another Python and another CPU, with uv."""
 
-import os
 import re
 import shutil
 import sys
@@ -10,6 +9,8 @@ from tempfile import TemporaryDirectory
 
 from farm.core.errors import RuntimeFault
 from farm.core.platforms import Platform
+from farm.fetching import provide_uv
+from farm.fetching.indexes import uv_environment
 from farm.tools import ToolFailed, run_tool
 
 _DEADLINE = 1800
@@ -31,18 +32,18 @@ def install_wheels(
     *,
     dependencies: bool = True,
 ) -> None:
-    from uv import find_uv_bin
-
+    uv, env = provide_uv(), uv_environment()
     wanted = f"{' '.join(requirements)} for {platform}"
     if platform is Platform.LINUX_ARMV7:
         # uv has no name for it, but goes by the platform that the host's Python reports.
-        choice, env = [], {**os.environ, "_PYTHON_HOST_PLATFORM": "linux-armv7l"}
+        choice = []
+        env["_PYTHON_HOST_PLATFORM"] = "linux-armv7l"
     else:
-        choice, env = [f"--python-platform={platform.arch}-{_MANYLINUX}"], None
+        choice = [f"--python-platform={platform.arch}-{_MANYLINUX}"]
     # A cache of its own, since TensorFlow would leave a gigabyte in the user's.
     with TemporaryDirectory(dir=folder) as cache:
-        command = [
-            *(find_uv_bin(), "pip", "install", "--quiet", "--color=never", "--only-binary=:all:"),
+        command: list[str | Path] = [
+            *(uv, "pip", "install", "--quiet", "--color=never", "--only-binary=:all:"),
             *(f"--target={folder}", f"--cache-dir={cache}", "--link-mode=hardlink"),
             *(f"--python={sys.executable}", "--no-python-downloads", f"--python-version={python}"),
             *choice,
