@@ -13,7 +13,7 @@ from farm.core.history import Sighting
 from farm.core.results import Flag, Outcome, Result
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA, cell_json
-from farm.reports.page import Page
+from farm.reports.page import Page, Span
 from farm.reports.wording import latency, outcome_words, plural, times
 
 STRIP_LENGTH = 30
@@ -38,12 +38,9 @@ def print_histories(histories: Sequence[History], console: Console) -> None:
     for case, its_cells in groupby(histories, lambda history: history.case):
         page.line(str(case), "bold")
         cells = list(its_cells)
-        width = max(len(str(history.cell)) for history in cells)
-        strips = [_strip(history.sightings) for history in cells]
-        length = max(map(len, strips))
-        for history, strip in zip(cells, strips, strict=True):
-            style = "red" if history.failures else ""
-            page.line(f"  {history.cell!s:<{width}}  {strip:>{length}}  {state_of(history)}", style)
+        rows = page.table([_row(history) for history in cells], right=[1])
+        for history, row in zip(cells, rows, strict=True):
+            page.spans([("  ", ""), *row])
             for detail in details_of(history):
                 page.line(f"    {detail}")
             for line in _latency_plots(points_of(history.sightings), bars):
@@ -88,6 +85,11 @@ def mark_of(seen: Sighting) -> str:
     if Flag.EXPECTED in seen.flags:
         return "k"
     return "r" if needed_retry(seen.flags) else _MARKS[seen.outcome]
+
+
+def _row(history: History) -> list[Span]:
+    texts = (str(history.cell), _strip(history.sightings), state_of(history))
+    return [(text, "red" if history.failures else "") for text in texts]
 
 
 def _strip(sightings: Sequence[Sighting]) -> str:

@@ -13,10 +13,8 @@ from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, IncidentNoted, Listener, ProblemFound
 from farm.core.results import SIBLING_TRIES, Flag
 from farm.core.stacks import stack_of, why_no_stack
-from farm.reports.ci_commands import inert
 from farm.reports.page import Page
 from farm.reports.progress import Progress
-from farm.reports.text import one_line
 from farm.reports.wording import (
     STYLES,
     Tone,
@@ -134,16 +132,11 @@ class Board:
             devices.sort(key=lambda device: not device[1])
         shown, hidden = devices[:room], devices[room:]
 
-        encoding = self._console.encoding
-        width = max((len(name) for name, _ in shown), default=0)
-        lines = [
-            Text.assemble(
-                (inert(one_line(name.ljust(width), encoding)), "bold"),
-                "  ",
-                inert(one_line(activity, encoding)) or ("idle", "dim"),
-            )
-            for name, activity in shown
+        page = Page(self._console)
+        rows = [
+            [(name, "bold"), (doing, "") if doing else ("idle", "dim")] for name, doing in shown
         ]
+        lines = [*map(page.text_of, page.table(rows))]
         if hidden:
             busy = sum(bool(activity) for _, activity in hidden)
             lines.append(Text(f"... and {plural(len(hidden), 'more device')}, {busy} busy", "dim"))

@@ -1,17 +1,21 @@
 """Writing untrusted text to a console. All of it passes through here, and stays text."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len, set_cell_size
 from rich.console import Console
+from rich.style import Style
 from rich.text import Text
 
 from farm.reports.ci_commands import inert, inert_inside
 from farm.reports.text import COMMAND_IN_PROSE, one_line, printable
 
 _FIELD = len("Remedy: ")
+_UNLIMITED = 1_000_000
+
+Span = tuple[str, str | Style]
+"""Text, and its style."""
 
 
 class Page:
@@ -34,21 +38,42 @@ class Page:
 
     def columns(self, rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
         """Headings, and then a line for each row however narrow the terminal, to suit scripts."""
-        rows = [[*map(self.shown, row)] for row in rows]
-        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        for row, style in zip_longest(rows, ["bold", *styles]):
-            self.line("  ".join(map(set_cell_size, row, widths)).rstrip(), style or "")
+        styled = zip_longest(rows, ["bold", *styles], fillvalue="")
+        for line in self.table([[(cell, style) for cell in row] for row, style in styled]):
+            self.spans(line)
+
+    def table(
+        self, rows: Sequence[Sequence[Span]], gap: int = 2, right: Collection[int] = ()
+    ) -> list[list[Span]]:
+        """A line for each row, to give to `spans`. No cell is ever wrapped or cut short.
+
+        `right` has the numbers of the columns that line up at their right ends.
+        """
+        if not rows:
+            return []
+        from rich.table import Table  # Slow to import.
+
+        table = Table.grid(padding=(0, gap, 0, 0))
+        for number in range(len(rows[0])):
+            table.add_column(justify="right" if number in right else "left", no_wrap=True)
+        for row in rows:
+            table.add_row(*(Text(self.shown(text), style) for text, style in row))
+        options = self._console.options.update_width(_UNLIMITED)
+        lines = self._console.render_lines(table, options, pad=False)
+        return [[(each.text, each.style or "") for each in line] for line in lines]
 
     def heading(self, title: str) -> None:
         self._print([title, "=" * len(title), ""], "bold")
 
-    def spans(self, spans: Iterable[tuple[str, str]]) -> None:
+    def spans(self, spans: Iterable[Span]) -> None:
         """One line, from pieces that each have a style."""
+        self._console.print(self.text_of(spans), soft_wrap=True)
+
+    def text_of(self, spans: Iterable[Span]) -> Text:
         line = Text.assemble(*((self.shown(text), style) for text, style in spans))
         line.rstrip()
-        if (safe := inert(line.plain)) != line.plain:
-            line = Text(safe)
-        self._console.print(line, soft_wrap=True)
+        safe = inert(line.plain)
+        return line if safe == line.plain else Text(safe)
 
     def paragraph(self, text: str, style: str = "", hanging: int = 0) -> None:
         """Indented prose. It keeps its line breaks, and never splits a path or a command."""

@@ -1,4 +1,4 @@
-from io import BytesIO, TextIOWrapper
+from io import BytesIO, StringIO, TextIOWrapper
 
 import pytest
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from farm.core.cells import Cell
 from farm.core.results import Outcome, Problem
 from farm.core.runs import CellRecord, ExitStatus, Run
 from farm.reports import render
+from farm.reports.page import Page
 from farm.reports.terminal import print_report
 from tests.builders import CELL, a_result, a_run
 from tests.reports.nights import IMMUTABLE, a_failure
@@ -22,6 +23,18 @@ def shown(run: Run, *, full: bool = False, encoding: str = "utf-8", width: int =
 
 def test_report_at_the_end_of_a_run(bad_night, snapshot):
     snapshot("brief.txt", shown(bad_night))
+
+
+def test_a_table_lines_up_any_text_and_never_cuts_or_obeys_it():
+    rows = [["NAME", "WHY"], ["[red]a[/] :tada:", "x" * 40], ["模型", "a\nb\x1b[2J"], ["", "-"]]
+    file = StringIO()
+    Page(Console(file=file, width=20, color_system=None)).columns(rows)
+    assert file.getvalue().splitlines() == [
+        "NAME              WHY",
+        "[red]a[/] :tada:  " + "x" * 40,
+        r"模型              a\nb\x1b[2J",
+        "                  -",
+    ]
 
 
 def test_full_report(bad_night, snapshot):

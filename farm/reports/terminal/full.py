@@ -53,12 +53,13 @@ def _print_answer(content: ReportContent, page: Page) -> None:
     page.heading("Which TFLite versions are usable")
     for row in matrix.answers:
         page.line(with_variants(f"{row.target} {row.backend}", row.variants), "bold")
-        heads = [f"{', '.join(each.versions)}: {each.verdict.text}" for each in row.answer]
-        width = max(len(head) for head in heads)
-        for head, each in zip(heads, row.answer, strict=True):
+        rows = []
+        for each in row.answer:
+            head = f"{', '.join(each.versions)}: {each.verdict.text}"
             for index, reason in enumerate(each.reasons or [""]):
-                label = "" if index else head
-                page.spans([(f"  {label:{width}}", STYLES[each.verdict.tone]), (f"  {reason}", "")])
+                rows.append([("" if index else head, STYLES[each.verdict.tone]), (reason, "")])
+        for line in page.table(rows):
+            page.spans([("  ", ""), *line])
     page.line()
     for warning in matrix.warnings:
         page.line(f"warning: {warning}", STYLES[Tone.DOUBTFUL])

@@ -123,16 +123,14 @@ def _widths(lines: Sequence[Line], page: Page) -> list[int]:
 
 def _print_lines(lines: Sequence[Line], page: Page, titles: Sequence[str] = ()) -> None:
     """The first line is the headings. `titles` has one for each line, shown where it changes."""
-    widths, indent = _widths(lines, page), _INDENT * bool(titles)
-    for index, line in enumerate(lines):
+    indent = _INDENT * bool(titles)
+    headings = [(entry.text, "bold") for entry in lines[0]]
+    rows = ([(text, STYLES[tone]) for text, tone in line] for line in lines[1:])
+    for index, line in enumerate(page.table([headings, *rows], _GAP)):
         if titles and index and (index == 1 or titles[index] != titles[index - 1]):
             page.line(titles[index], "bold")
-        spans = [(indent, "")]
-        for (text, tone), width in zip(line, widths, strict=True):
-            padding = " " * (width + _GAP - cell_len(page.shown(text)))
-            spans.append((text + padding, STYLES[tone] if index else "bold"))
-        page.spans(spans)
+        page.spans([(indent, ""), *line])
         if index == 0:
-            rule = "-" * (len(indent) + sum(widths) + _GAP * (len(widths) - 1))
+            rule = "-" * (len(indent) + _width(lines, page))
             page.line(rule[: page.width], STYLES[Tone.QUIET])
     page.line()
