@@ -65,7 +65,7 @@ class RemoteRun:
                     for event in news.of(progress):
                         listener(event)
                     if progress.error:
-                        raise Fault("store-full", f"On the server: {progress.error}")
+                        raise Fault("store-full", progress.error)
                     if progress.finished:
                         return
 

@@ -5,10 +5,12 @@ import logging
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
@@ -30,9 +32,15 @@ def queue_of(worker: str) -> str:
     return f"farm-worker-{worker}"
 
 
+@cache
+def _runtime() -> Runtime:
+    """Its warnings are of each retry and each cancel, and would bury farm's own."""
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="error")))
+
+
 async def connect_to_embedded(port: int) -> Client:
     """By a loopback port, its own or a tunnel's. The environment has no say in it."""
-    return await Client.connect(f"127.0.0.1:{port}")
+    return await Client.connect(f"127.0.0.1:{port}", runtime=_runtime())
 
 
 async def connect_to_own(address: str) -> Client:
@@ -44,6 +52,7 @@ async def connect_to_own(address: str) -> Client:
     try:
         settings = ClientConfig.load_client_connect_config(disable_file=True)
         settings["target_host"] = address
+        settings["runtime"] = _runtime()
         async with asyncio.timeout(_SECONDS_TO_CONNECT):
             client = await Client.connect(**settings)
             request = DescribeNamespaceRequest(namespace=client.namespace)

@@ -17,6 +17,7 @@ from farm.worker.shares import LabHost
 
 _SECONDS_BETWEEN_SURVEYS = 30.0
 """A survey logs in to every device, so it is made less often than it is sent."""
+_POLL_SECONDS = 0.2
 
 _log = logging.getLogger(__name__)
 
@@ -36,16 +37,23 @@ class Announcer:
     def __init__(self, host: LabHost) -> None:
         self._host = host
         self._survey_at = 0.0
+        self._call_at = 0.0
         self._presence = Presence(version("delegate-farm"))
 
     def survey_soon(self) -> None:
-        """For when a share begins or ends."""
+        """With the next call. A share that has just begun has no device yet."""
         self._survey_at = 0.0
+
+    def survey_now(self) -> None:
+        self._survey_at = self._call_at = 0.0
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop`. Raises Refused once the server will not have this worker."""
         host, is_away = self._host, False
-        while not stop.is_set():
+        while not stop.wait(_POLL_SECONDS):
+            if monotonic() < self._call_at:
+                continue
+            self._call_at = monotonic() + protocol.PRESENCE_SECONDS
             if monotonic() >= self._survey_at:
                 self._survey()
             try:
@@ -60,7 +68,8 @@ class Announcer:
                 if is_away:
                     host.tell("The server is back.")
                 is_away = False
-            stop.wait(SECONDS_BETWEEN_TRIES if is_away else protocol.PRESENCE_SECONDS)
+            if is_away:
+                self._call_at = monotonic() + SECONDS_BETWEEN_TRIES
 
     def _survey(self) -> None:
         host, before = self._host, self._presence

@@ -105,7 +105,7 @@ class Worker:
         try:
             yield
         finally:
-            self._announcer.survey_soon()
+            self._announcer.survey_now()
             with self._lock:
                 self._shares -= 1
                 if not (self._shares or self.stop.is_set()):

@@ -1,5 +1,6 @@
 """The life of a run on the server, as its client and its workers see it over HTTP."""
 
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -26,7 +27,8 @@ from farm.lab.errors import Refused
 from farm.lab.orders import order_to_json, with_cells
 from farm.lab.protocol import Failure, Submission, path_to
 from farm.server.hub import supervision
-from tests.hub.served import CASES, finished, planned, whole
+from tests.hub.served import CASES, Lab, finished, planned, whole
+from tests.project import eventually
 
 
 @contextmanager
@@ -284,3 +286,17 @@ def test_a_gate_is_answered_before_its_followers_are_told(lab, packed):
     assert run_with(gate, Outcome.FAILED).gate.answer is Answer.FAILED
     with refused(400, "no longer stored"):
         lab.submit(against(Baseline(run="20200101-000000")))
+
+
+def test_old_files_go_when_a_run_ends_unless_an_open_run_has_them(tmp_path, packed):
+    with Lab(tmp_path).in_thread() as lab:
+        ending, staying = lab.submit(packed).run, lab.submit(packed).run
+        cache = lab.hub.cache
+        (unused := cache.path("0" * 64)).touch()
+        for file in cache.folder.iterdir():
+            os.utime(file, (0, 0))
+        lab.cancel(ending)
+        eventually(lambda: not unused.exists())
+        assert all(cache.path(digest).exists() for digest in packed.files)
+        lab.cancel(staying)
+        eventually(lambda: not any(cache.folder.iterdir()))

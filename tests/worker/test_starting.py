@@ -66,7 +66,7 @@ def test_the_server_hears_of_devices_and_of_a_broken_config(lab, monkeypatch):
     def told():
         return json.loads(lab.client.get_bytes("/api/devices"))
 
-    monkeypatch.setattr(protocol, "PRESENCE_SECONDS", 0.05)
+    monkeypatch.setattr(protocol, "PRESENCE_SECONDS", 3600)
     announcer, stop = Announcer(lab.host), threading.Event()
     with ThreadPoolExecutor() as threads:
         threads.submit(announcer.run, stop)
@@ -74,7 +74,7 @@ def test_the_server_hears_of_devices_and_of_a_broken_config(lab, monkeypatch):
             [device] = eventually(lambda: told()["devices"])
             assert (device["name"], device["worker"], device["state"]) == ("board", WORKER, "free")
             (lab.room / "farm.yaml").write_text("targets: [")
-            announcer.survey_soon()
+            announcer.survey_now()
             assert "farm.yaml" in eventually(lambda: told()["workers"][0]["error"])
         finally:
             stop.set()
