@@ -7,7 +7,18 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import deploying, growth, page, round_trips, running, serving, sharing, year
+from scripts.benchmarks import (
+    deploying,
+    growth,
+    lab_hosts,
+    page,
+    results,
+    round_trips,
+    running,
+    serving,
+    sharing,
+    year,
+)
 
 BENCHMARKS = {
     each.__name__: each
@@ -16,6 +27,7 @@ BENCHMARKS = {
         *(round_trips.few_cases, round_trips.crashing_cases, round_trips.tiny_models),
         *(deploying.deploy, deploying.slow_link),
         *(sharing.fleet, sharing.uneven, sharing.saturation),
+        *(lab_hosts.through_server, lab_hosts.workers, results.result_cost),
         *(growth.growth, growth.failures, year.year, page.page, serving.serve),
     )
 }

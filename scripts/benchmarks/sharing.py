@@ -1,7 +1,6 @@
 """One cell on many devices, beside the ideal. They are workdirs behind one sshd."""
 
 import fcntl
-import os
 import shutil
 import time
 from pathlib import Path
@@ -9,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from scripts.benchmarks.setting import configure
-from scripts.benchmarks.timing import FARM, Watch, timed
+from scripts.benchmarks.timing import FARM, Watch, cpu_seconds, timed
 from tests.lab import Sshd
 from tests.project import eventually
 
@@ -78,12 +77,7 @@ def _gated_run(folder: Path, gate: Path, devices: int) -> Shared:
         fcntl.flock(closed, fcntl.LOCK_EX)
         started, farm = time.time(), Watch([*FARM, "run"], folder)
         eventually(lambda: gate.stat().st_size >= devices, 120)
-        opened, cpu_before = time.time(), _cpu_seconds(farm.pid)
+        opened, cpu_before = time.time(), cpu_seconds(farm.pid)
     took = farm.took()
     seconds = gate.stat().st_mtime - opened
     return Shared(opened - started, seconds, took.cpu - cpu_before, took.megabytes)
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

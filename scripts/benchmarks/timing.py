@@ -78,3 +78,9 @@ def in_turn(repeats: int, *rivals: Callable[[], Took]) -> list[Took]:
 def against(work: str, ours: Took, peer: str, theirs: Took) -> str:
     ratio = ours.seconds / theirs.seconds
     return f"{work}: farm {ours} in {ours.megabytes:.0f} MB, {peer} {theirs}, {ratio:.3f} x"
+
+
+def cpu_seconds(pid: int) -> float:
+    """So far, of a process that runs."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
