@@ -52,9 +52,8 @@ async def connect_to_own(address: str) -> Client:
     try:
         settings = ClientConfig.load_client_connect_config(disable_file=True)
         settings["target_host"] = address
-        settings["runtime"] = _runtime()
         async with asyncio.timeout(_SECONDS_TO_CONNECT):
-            client = await Client.connect(**settings)
+            client = await Client.connect(**settings, runtime=_runtime())
             request = DescribeNamespaceRequest(namespace=client.namespace)
             await client.workflow_service.describe_namespace(request)
     except (OSError, RPCError, RuntimeError, ValueError) as error:
