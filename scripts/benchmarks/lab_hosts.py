@@ -73,6 +73,7 @@ def workers(folder: Path, repeats: int) -> str:
 
 
 def _room(worker: str, sshd: Sshd, env: Mapping[str, object]) -> dict:
+    sshd.restart_with(f"MaxStartups {4 * _DEVICES_EACH}")  # Real devices have an sshd each.
     devices = [
         {"name": f"{worker}-{number}", "workdir": sshd.new_workdir()}
         for number in range(_DEVICES_EACH)

@@ -20,10 +20,10 @@ from tests.project import FIXTURES, Finished, target
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These need a real host, a source to build, a model or a phone, or never end.
+# These need a real host, a server, a source to build, a model or a phone, or never end.
 # Other tests run such commands.
 ONLY_PARSED = re.compile(
-    r"farm (init|bisect|build|check|repro|demo|serve)|--build|--model|xnnpack|adb logcat"
+    r"farm (init|bisect|build|check|repro|demo|serve)|--build|--detach|--model|xnnpack|adb logcat"
 )
 NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?\[~]")
 
