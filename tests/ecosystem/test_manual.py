@@ -1,13 +1,10 @@
-"""The examples in the README and the manual, run in a lab that has the names they use."""
+"""The manual's examples run as it says, and its links lead somewhere."""
 
 import json
-import os
 import re
 import shlex
 import subprocess
 import sys
-import textwrap
-from pathlib import Path
 
 import click
 import jsonschema
@@ -15,102 +12,131 @@ import pytest
 import yaml
 
 from farm import cli
-from tests.lab.compilers import build_doctest
-from tests.project import FIXTURES, Finished, target
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These need a real host, a server, a source to build, a model or a phone, or never end.
-# Other tests run such commands.
-ONLY_PARSED = re.compile(
-    r"farm (init|bisect|build|check|repro|demo|serve)|--build|--detach|--model|xnnpack|adb logcat"
+from tests.ecosystem.manual_lab import ManualLab as Lab
+from tests.ecosystem.manual_pages import (
+    PAGES,
+    ROOT,
+    anchors,
+    answer_in,
+    blocks,
+    examples,
+    links,
+    name_of,
 )
-NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?\[~]")
+
+# These take minutes, never end or need a server. tests/runs/test_demo.py, tests/armnn,
+# tests/server, tests/client and tests/rooms run such commands.
+ONLY_PARSED = re.compile(r"farm (demo|serve|worker)|--server|--detach")
+
+# What a page's reader is taken to have already.
+PREPARATIONS = {
+    "README": [Lab.models],
+    "guides/first-board": [Lab.a_failing_case],
+    "guides/wrong-model": [Lab.models],
+    "guides/nightly": [Lab.source, Lab.a_night, Lab.a_bad_commit],
+    "guides/pull-request": [Lab.source],
+    "guides/finding-the-commit": [
+        *(Lab.releases, Lab.source, Lab.a_night, Lab.a_bad_commit, Lab.a_built_night)
+    ],
+    "axes": [Lab.axes],
+    "bundles": [Lab.source],
+    "client": [Lab.a_night],
+    "commands": [Lab.models],
+    "demo": [Lab.models],
+    "gate": [Lab.a_night],
+    "history": [Lab.a_night, Lab.a_night],
+    "import": [Lab.a_night, Lab.nights_reports, Lab.logs],
+    "json": [Lab.a_night],
+    "known-failures": [Lab.a_failing_case, Lab.a_night],
+    "models": [Lab.models],
+    "reports": [Lab.a_night],
+    "running": [Lab.a_night],
+    "serve": [Lab.a_night],
+}
 
 
-def examples(page, language):
-    found = re.findall(
-        rf"^( *)```{language}\n(.*?)^\1```", page.read_text(), re.DOTALL | re.MULTILINE
-    )
-    return [textwrap.dedent(text) for _, text in found]
+def each_page_with(find):
+    return pytest.mark.parametrize("page", [*filter(find, PAGES)], ids=name_of)
 
 
-def commands(page):
-    lines = "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
-    return [line for line in lines if re.match(r"farm |pytest |adb .*\| farm", line)]
+def runnable(page):
+    return [each for each in examples(page) if not ONLY_PARSED.search(each.command)]
 
 
-def those_with(find):
-    return pytest.mark.parametrize("page", [*filter(find, PAGES)], ids=lambda page: page.stem)
+@pytest.fixture
+def lab(project, request):
+    with Lab(project, request.getfixturevalue) as lab:
+        yield lab
 
 
-def run_line(line, project):
-    """By a shell, unless it would only split the line into words: forking is much quicker."""
-    if not NEEDS_A_SHELL.search(line):
-        program, *arguments = shlex.split(line, comments=True)
-        return {"farm": project.farm, "pytest": project.pytest}[program](*arguments)
-    env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
-    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-    done = subprocess.run(
-        line, shell=True, cwd=project.folder, env=env, input="", capture_output=True, text=True
-    )
-    return Finished(done.returncode, done.stdout, done.stderr, {})
+@pytest.mark.xdist_group("check")  # `farm check --local` has one workdir, in farm's cache.
+@each_page_with(runnable)
+def test_each_command_ends_as_the_page_says(page, lab):
+    for prepare in PREPARATIONS.get(name_of(page), []):
+        prepare(lab)
+    for example in runnable(page):
+        done = lab.run(example.command)
+        said = f"{example.command}\n{done.stdout}{done.stderr}"
+        assert done.status == example.status, said
+        assert example.answer in (None, answer_in(done.stdout)), said
 
 
-@those_with(commands)
-def test_each_command_parses_and_runs(page, project):
-    project.bundle("scripted")
-    targets = {"rpi4": target(env={"FAIL_AT": "one"}), "phone": target()}
-    (project.folder / "known.yaml").touch()
-    project.configure(targets, expectations="known.yaml")
-    script = commands(page)
-    if re.search("nightly|report|diff|history|expect", " ".join(script)):
-        project.farm("run", "--label", "nightly")
-    log = subprocess.run([build_doctest([FIXTURES / "scripted.cpp"])], capture_output=True).stdout
-    for version in ("2.5", "2.7"):
-        (project.folder / f"tflite-{version}.log").write_bytes(log)
-
-    for line in script:
-        if ONLY_PARSED.search(line):
-            name, *arguments = shlex.split(line.partition("farm ")[2], comments=True)
+def test_each_command_that_is_not_run_parses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FARM_SERVER", "https://farm.example")
+    for page in PAGES:
+        for example in {*examples(page, "sh|console|bash")} - {*runnable(page)}:
+            _, name, *arguments = shlex.split(example.command, comments=True)
+            for file in re.findall(r"--tls-\w+ (\S+)", example.command):
+                (tmp_path / file).touch()
             cli.farm.commands[name].make_context(name, arguments, click.Context(cli.farm))
-            continue
-        line = line.replace("20250114", "nightly").replace("Prod_*", "one")
-        done = run_line(line, project)
-        assert done.status in (0, 1), f"{line}\n{done.stdout}{done.stderr}"
 
 
-def test_the_python_examples_run(project):
-    project.bundle("scripted")
-    project.configure({"rpi4": target()})
-    [script], [test] = (
-        examples(ROOT / f"docs/{name}.md", "python") for name in ("python", "pytest")
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=project.folder, check=True)
-    assert project.stored().outcomes == {"three": "passed"}
-    (project.folder / "test_example.py").write_text(test)
-    assert "2 passed" in project.pytest("--farm", "farm.yaml", "test_example.py").stdout
+def test_the_python_examples_run(lab):
+    test, script = blocks(ROOT / "docs/python.md", "python")
+    subprocess.run([sys.executable, "-c", script], cwd=lab.folder, check=True)
+    assert lab.project.stored().outcomes == {"Sub_Fp32_CpuAcc_Test": "passed"}
+    (lab.folder / "test_example.py").write_text(test)
+    done = lab.project.pytest("--farm", "farm.yaml", "--farm-target", "rpi4", "test_example.py")
+    assert done.status == 0 and "4 passed" in done.stdout
 
 
-@those_with(
-    lambda page: examples(page, "yaml") and page.stem not in ("model-bundles", "known-failures")
+@each_page_with(
+    lambda page: blocks(page, "yaml") and page.stem not in ("model-bundles", "known-failures")
 )
 def test_each_piece_of_a_config_fits_the_schema(page):
     schema = json.loads((ROOT / "configs/farm.schema.json").read_text()) | {"required": []}
-    for example in examples(page, "yaml"):
+    for example in blocks(page, "yaml"):
         jsonschema.validate(yaml.safe_load(example), schema)
 
 
 def test_every_link_leads_somewhere():
-    def anchors(page):
-        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+    broken = [
+        (name_of(page), file.name, anchor)
+        for page in PAGES
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
 
-    for page in PAGES:
-        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
-            linked = page.parent / file if file else page
-            assert linked.exists() and (not anchor or anchor in anchors(linked)), (
-                page,
-                file,
-                anchor,
-            )
+
+def test_every_page_that_code_or_a_config_names_exists():
+    named = {
+        page
+        for folder in ("farm", "configs", "scripts", "dockerfiles")
+        for file in (ROOT / folder).rglob("*")
+        if file.is_file()
+        for page in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(errors="replace"))
+    }
+    assert named and {page for page in named if not (ROOT / page).exists()} == set()
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    listed = {file for file, _ in links(ROOT / "README.md")}
+    assert [name_of(page) for page in PAGES[1:] if page not in listed] == []
+
+
+def test_ci_calls_the_readmes_test_command():
+    command = "python3 scripts/dev.py test"
+    assert command in "".join(blocks(ROOT / "README.md", "sh"))
+    assert command in (ROOT / ".ci/run").read_text()
