@@ -7,7 +7,7 @@ and adb, and a new channel costs more than most scripts do.
 import logging
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Self
 
@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 _EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
 _ERRORS = ":errors"
+_STATUS = ":status"
 _SEND_PIECE = 2 * FULL_PACKET
 # What a job may send to its whole group, as `kill 0` does.
 _GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
@@ -90,9 +91,14 @@ class Shell:
 
     def run(self, script: str, timeout: float = 30) -> Completed:
         """Run one of farm's own scripts. `timeout` is the longest silence that it may keep."""
-        self._show(script)
+        return self.run_all([script], timeout)[0]
+
+    def run_all(self, scripts: Sequence[str], timeout: float = 30) -> list[Completed]:
+        """`run` each in turn, whether or not the one before fails, in one round trip."""
+        for script in scripts:
+            self._show(script)
         job = self._new_job()
-        self._begin(job, f"{_quietly(script, job)} </dev/null")
+        self._begin(job, f"{_quietly(scripts, job)} </dev/null")
         return self._complete(job, timeout)
 
     def feed(self, script: str, data: Iterable[bytes], timeout: float = 30) -> Completed:
@@ -101,7 +107,7 @@ class Shell:
         with closing(self.device.open(PATIENCE)) as channel:
             job = Job(channel, self.device.name)
             # Reading off the rest keeps the shell from taking data for commands.
-            job.begin_first(f"{_quietly(script, job)}; exec cat >/dev/null")
+            job.begin_first(f"{_quietly([script], job)}; exec cat >/dev/null")
             early = bytearray()
             for piece in _pieces(data):
                 channel.send(piece, timeout)
@@ -112,7 +118,7 @@ class Shell:
                 if job.status is not None:
                     break
             channel.end_input()
-            return self._complete(job, timeout, bytes(early))
+            return self._complete(job, timeout, bytes(early))[0]
 
     def start(self, script: str) -> Job:
         """Start a program that is not to be trusted to end, in a session of its own.
@@ -172,26 +178,33 @@ class Shell:
             self._greeted = True
             self.chatter = job.begin_first(command, probe=True)
 
-    def _complete(self, job: Job, timeout: float, early: bytes = b"") -> Completed:
-        output = early + b"".join(job.read_to_end(timeout))
-        assert job.status is not None
-        output, _, errors = output.partition(job.printed(_ERRORS))
-        errors = self.chatter.removed_from(errors)
-        return Completed(job.status, output, errors.decode(errors="replace").strip())
+    def _complete(self, job: Job, timeout: float, early: bytes = b"") -> list[Completed]:
+        everything = early + b"".join(job.read_to_end(timeout))
+        pieces = re.split(job.printed(rf"{_STATUS}(\d+)"), everything)
+        completed = []
+        for printed, status in zip(pieces[:-1:2], pieces[1::2], strict=True):
+            output, _, errors = printed.partition(job.printed(_ERRORS))
+            errors = self.chatter.removed_from(errors)
+            completed.append(
+                Completed(int(status), output, errors.decode(errors="replace").strip())
+            )
+        return completed
 
 
-def _quietly(script: str, job: Job) -> str:
+def _quietly(scripts: Sequence[str], job: Job) -> str:
     """Holds back standard error, where any program may warn of what is no concern of farm's.
 
     farm reads what its scripts say, so they get the C locale. It ends with their subshell.
     """
-    return (
-        f"{{ farm_script={shlex.quote(script)}\n"
+    steps = "".join(
+        f"farm_script={shlex.quote(script)}\n"
         'farm_said=$(exec 2>&1 >&3 3>&-; export LC_ALL=C; eval "$farm_script")\n'
         "farm_status=$?\n"
         f'[ $farm_status = 0 ] || {{ {job.marker(_ERRORS)}; echo "$farm_said"; }}\n'
-        f"{job.marker('=$farm_status')}; }} 3>&1"
+        f"{job.marker(f'{_STATUS}$farm_status')}\n"
+        for script in scripts
     )
+    return f"{{ {steps}{job.marker()}; }} 3>&1"
 
 
 def _pieces(data: Iterable[bytes]) -> Iterator[bytes]:
