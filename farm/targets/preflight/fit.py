@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from farm.bundles import Bundle
@@ -13,7 +12,7 @@ from farm.config import Target
 from farm.core.cells import ARMNN_BACKENDS
 from farm.core.errors import BundleFault
 from farm.targets.launch import Environment
-from farm.targets.preflight.system import System, find_libraries, versions_lacking
+from farm.targets.preflight.system import System, find_libraries, versions_in
 from farm.targets.shell import Shell
 
 # The words of a launcher that leaves loading to the device. Any other may bring its own loader.
@@ -57,11 +56,17 @@ def misfits(
 
     loader = files[program].interpreter
     tools = [word for word in _launcher_tools(target) if _is_the_device_s(word, env)]
-    system = System.of(shell, cpu, [*tools, *filter(None, [loader])])
+    if loader and "ld-musl" in loader:
+        brought = (*brought, *_IN_MUSL)
+    is_loaded_by_device = files[program].cpu and not brings_a_loader(target)
+    needers = _needers(bundle, files, brought) if is_loaded_by_device else {}
+    wanted = {name: _newest(list(_versions_needed(files, name))).values() for name in needers}
+    folders = _search_path(target, files, loader, env)
+    system = System.of(shell, cpu, [*tools, *filter(None, [loader])], wanted, folders)
     if lacking := next((tool for tool in tools if tool in system.absent), None):
         message = f"{device} has no `{lacking}`. Install it there, or correct `launcher`."
         return [BundleFault("tool-missing", message)]
-    if brings_a_loader(target) or not files[program].cpu:
+    if not is_loaded_by_device:
         return []
     if not system.runs(cpu):
         message = f"{program} is built for {cpu}, and {device} is {system.cpu}."
@@ -76,16 +81,15 @@ def misfits(
                 "another system: check Android against Linux, and 32 against 64 bits.",
             )
         ]
-    if loader and "ld-musl" in loader:
-        brought = (*brought, *_IN_MUSL)
-    folders = own_folders(env)
-    is_bionic = target.platform.os == "android" or (loader or "").startswith(_BIONIC_LOADER)
-    for elf in files.values():
-        built_in = elf.runpath if is_bionic else (*elf.rpath, *elf.runpath)
-        folders += (folder for folder in built_in if folder.startswith("/"))
-    if loader:  # One in an unusual folder, such as a toolchain's, has its own libc beside it.
-        folders.append(posixpath.dirname(loader))
-    return list(_library_faults(shell, bundle, files, cpu, folders, brought))
+    missing = [
+        BundleFault(
+            "missing-library",
+            f"{needers[name]} needs {name}, which is neither in the bundle nor on {device}. "
+            "Add it to the bundle.",
+        )
+        for name in sorted(needers.keys() - system.libraries.keys())
+    ]
+    return [*missing, *_version_faults(shell, files, system)]
 
 
 def backend_faults(
@@ -167,48 +171,55 @@ def own_folders(env: Environment) -> list[str]:
     return [each for each in dict(env).get("LD_LIBRARY_PATH", "").split(":") if each[:1] == "/"]
 
 
-def _library_faults(
-    shell: Shell,
-    bundle: Bundle,
-    files: Mapping[str, Elf],
-    cpu: str,
-    folders: Sequence[str],
-    brought: Collection[str],
-) -> Iterator[BundleFault]:
-    needers = {
+def _search_path(
+    target: Target, files: Mapping[str, Elf], loader: str | None, env: Environment
+) -> list[str]:
+    """The folders that the loader tries before its usual ones."""
+    folders = own_folders(env)
+    is_bionic = target.platform.os == "android" or (loader or "").startswith(_BIONIC_LOADER)
+    for elf in files.values():
+        built_in = elf.runpath if is_bionic else (*elf.rpath, *elf.runpath)
+        folders += (folder for folder in built_in if folder.startswith("/"))
+    if loader:  # One in an unusual folder, such as a toolchain's, has its own libc beside it.
+        folders.append(posixpath.dirname(loader))
+    return folders
+
+
+def _needers(bundle: Bundle, files: Mapping[str, Elf], brought: Collection[str]) -> dict[str, str]:
+    """For each library that the device has to have, the first file that needs it."""
+    return {
         name: posixpath.basename(path)
         for path, elf in reversed(list(files.items()))
         for name in elf.needed
         if not bundle.holds(posixpath.basename(name)) and name not in brought
     }
-    found = find_libraries(shell, cpu, list(needers), folders)
-    for name in sorted(needers.keys() - found.keys()):
-        yield BundleFault(
-            "missing-library",
-            f"{needers[name]} needs {name}, which is neither in the bundle nor on "
-            f"{shell.device.name}. Add it to the bundle.",
-        )
-    yield from _version_faults(shell, files, found)
+
+
+def _versions_needed(files: Mapping[str, Elf], library: str) -> dict[str, str]:
+    """Each with a file that needs it."""
+    return {
+        version: posixpath.basename(path)
+        for path, elf in files.items()
+        for version in elf.versions.get(library, ())
+    }
 
 
 def _version_faults(
-    shell: Shell, files: Mapping[str, Elf], found: Mapping[str, str]
+    shell: Shell, files: Mapping[str, Elf], system: System
 ) -> Iterator[BundleFault]:
-    needs: dict[str, dict[str, str]] = defaultdict(dict)
-    for path, elf in files.items():
-        for library in elf.versions.keys() & found.keys():
-            needs[found[library]] |= dict.fromkeys(elf.versions[library], posixpath.basename(path))
-    newest = {path: _newest(list(versions)) for path, versions in needs.items()}
-    wanted = {path: list(versions.values()) for path, versions in newest.items() if versions}
     told = set()
-    for path, offered in versions_lacking(shell, wanted).items():
-        for family, has in _newest(offered).items():
-            version = newest[path].get(family)
+    for name, library in system.libraries.items():
+        if library.has_versions:
+            continue
+        needs = _versions_needed(files, name)
+        newest = _newest(list(needs))
+        for family, has in _newest(versions_in(shell, library.path)).items():
+            version = newest.get(family)
             if version and _number(version) > _number(has) and family not in told:
                 told.add(family)
                 yield BundleFault(
                     "glibc-too-old",
-                    f"{needs[path][version]} needs {version.replace('_', ' ')}; "
+                    f"{needs[version]} needs {version.replace('_', ' ')}; "
                     f"{shell.device.name} has {has.partition('_')[2]}. "
                     "Build with a toolchain that is no newer than the device's system.",
                 )

@@ -37,6 +37,27 @@ fits() {
   case $(byte_at 18 "$1") in "" | *" $machine"*) echo "$1" ;; *) false ;; esac
 }
 """
+# The greps of busybox and toybox read a line only up to a NUL. busybox's may lack -z, and toybox
+# may lack `tr`.
+_REPORT = r"""
+report() {
+  library=$(locate "$1") has=1; shift
+  [ -z "$library" ] || for version in "$@"; do
+    grep -qF "$version" "$library" || grep -zqF "$version" "$library" ||
+      tr '\000' '\n' <"$library" | grep -qF "$version" || has=0
+  done
+  echo "$has$library"
+}
+"""
+
+Versions = Mapping[str, Collection[str]]
+"""By the name of a library, the symbol versions that are wanted of it."""
+
+
+class Library(Struct, frozen=True):
+    path: str
+    has_versions: bool
+    """Whether it surely has the symbol versions that were asked for."""
 
 
 class System(Struct, frozen=True):
@@ -45,15 +66,28 @@ class System(Struct, frozen=True):
     """Whether the kernel hands programs for the wanted CPU to an emulator."""
     absent: Collection[str]
     """Of the programs that were asked for."""
+    libraries: Mapping[str, Library]
+    """Of those that were asked for, the ones that it has."""
 
     @classmethod
-    def of(cls, shell: Shell, cpu: str, programs: Iterable[str]) -> "System":
-        lines = shell.run(
+    def of(
+        cls,
+        shell: Shell,
+        cpu: str,
+        programs: Iterable[str] = (),
+        libraries: Versions | None = None,
+        first: Iterable[str] = (),
+    ) -> "System":
+        """In one round trip. `first` are folders to try for `libraries` before the usual ones."""
+        itself = (
             f'uname -m; [ ! -e /proc/sys/fs/binfmt_misc/qemu-{_BINFMT_NAMES[cpu]} ]; echo "$?"\n'
             f'for p in {join(programs)}; do [ -e "$p" ] || type "$p" >/dev/null ||\n'
             'echo "$p"; done'
-        ).text.splitlines()
-        return cls(canonical_arch(lines[0]), lines[1] != "0", lines[2:])
+        )
+        wanted = libraries or {}
+        about, search = shell.run_all([itself, _searching(cpu, wanted, first)])
+        machine, emulates, *absent = about.text.splitlines()
+        return cls(canonical_arch(machine), emulates != "0", absent, _found(wanted, search.text))
 
     def runs(self, cpu: str) -> bool:
         return self.emulates or cpu == self.cpu or (cpu, self.cpu) == ("armv7", "aarch64")
@@ -63,31 +97,32 @@ def find_libraries(
     shell: Shell, cpu: str, names: Sequence[str], first: Iterable[str]
 ) -> dict[str, str]:
     """The paths of those that the device has. `first` are folders to try before the usual ones."""
-    if not names:
-        return {}
-    tries = " || ".join([*(f'fits {quote(folder)}/"$name"' for folder in first), "false"])
-    lines = shell.run(
-        f"exec 2>/dev/null; machine={_ELF_MACHINES[cpu]}\n"
-        f"folders=$(echo {' '.join(_FOLDERS.split())})\n"
-        f"{BYTE_AT}{_FIND}\n"
-        f"for name in {join(names)}; do\n"
-        f'echo "=$(case $name in /*) fits "$name" ;; *) {tries} || find_library "$name" ;; esac)"\n'
-        "done"
-    ).text.splitlines()
-    return {name: line[1:] for name, line in zip(names, lines, strict=False) if line[1:]}
+    wanted = dict.fromkeys(names, ())
+    found = _found(wanted, shell.run(_searching(cpu, wanted, first)).text)
+    return {name: library.path for name, library in found.items()}
 
 
-def versions_lacking(shell: Shell, wanted: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
-    """For each library that may lack a symbol version that is `wanted`, all those that it has."""
-    checks = (
-        " && ".join([*(f"grep -qF {quote(each)} {quote(path)}" for each in versions), "echo 1"])
-        + " || echo 0"
-        for path, versions in wanted.items()
+def versions_in(shell: Shell, path: str) -> list[str]:
+    """All the symbol versions of a library. It is fetched for that, so this is for one in doubt."""
+    return [each.decode() for each in _VERSION.findall(shell.run(f"cat {quote(path)}").output)]
+
+
+def _searching(cpu: str, wanted: Versions, first: Iterable[str]) -> str:
+    """It prints a line for each: 1 if it has the versions, else 0, and then its path if any."""
+    if not wanted:
+        return ":"
+    tries = " || ".join([*(f'fits {quote(folder)}/"$1"' for folder in first), "false"])
+    return "\n".join(
+        [
+            f"exec 2>/dev/null; machine={_ELF_MACHINES[cpu]}",
+            f"folders=$(echo {' '.join(_FOLDERS.split())})",
+            f"{BYTE_AT}{_FIND}{_REPORT}",
+            f'locate() {{ case $1 in /*) fits "$1" ;; *) {tries} || find_library "$1" ;; esac; }}',
+            *(f"report {join([name, *versions])}" for name, versions in wanted.items()),
+        ]
     )
-    answers = shell.run("\n".join(["exec 2>/dev/null", *checks])).text.split()
-    # The greps of busybox and toybox cannot be trusted with NULs, so the host looks for itself.
-    return {
-        path: [each.decode() for each in _VERSION.findall(shell.run(f"cat {quote(path)}").output)]
-        for path, answer in zip(wanted, answers, strict=False)
-        if answer == "0"
-    }
+
+
+def _found(names: Iterable[str], answer: str) -> dict[str, Library]:
+    lines = zip(names, answer.splitlines(), strict=False)
+    return {name: Library(line[1:], line[0] == "1") for name, line in lines if line[1:]}
