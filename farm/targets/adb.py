@@ -9,6 +9,7 @@ from farm.core.device import Channel, Device
 from farm.core.errors import DeviceFault, DeviceLost
 from farm.targets.jobs import Job
 from farm.targets.shell import NOT_FOUND, Shell
+from farm.targets.spares import Spares
 
 # What adb says, the cause, and the remedy. The first row that matches wins.
 _COMPLAINTS = (
@@ -45,7 +46,7 @@ _COMPLAINTS = (
 class AdbDevice:
     """`host` is the machine that runs `adb`, so its server never has to listen on the network."""
 
-    def __init__(self, spec: AdbSpec, host: Device) -> None:
+    def __init__(self, spec: AdbSpec, host: Device, shells: int = 1) -> None:
         self.name = spec.name
         self._serial = spec.serial
         self._host = host
@@ -53,11 +54,24 @@ class AdbDevice:
         self._shell = Shell(host)
         self._adb = shlex.join(adb_command(spec))
         self._attaching = threading.Lock()
+        self._spares_wanted = shells - 1
+        self._spares: Spares[Channel] = Spares()
 
     def open(self, timeout: float) -> Channel:
-        # Each time, as a phone may have dropped off the network or lost its authorisation since.
         with self._attaching:
+            if spare := self._spares.take():
+                return spare
+            # Each time, as a phone may have dropped off the network or lost its authorisation.
             self._attach(timeout)
+            self._spares.open(self._spares_wanted, lambda: self._start_shell(timeout))
+            self._spares_wanted = 0
+        return self._start_shell(timeout)
+
+    def close(self) -> None:
+        self._spares.forget()
+        self._host.close()
+
+    def _start_shell(self, timeout: float) -> Channel:
         channel = self._host.open(timeout)
         try:
             # Without a terminal, the stream is safe for any bytes in both directions.
@@ -66,9 +80,6 @@ class AdbDevice:
             channel.close()
             raise
         return channel
-
-    def close(self) -> None:
-        self._host.close()
 
     def _attach(self, timeout: float) -> None:
         state = self._ask("get-state", timeout)

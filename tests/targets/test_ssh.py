@@ -38,7 +38,7 @@ def login_home(spec):
 
 def fault(spec, timeout=20):
     with closing(connect(spec)) as device, pytest.raises(DeviceFault) as caught:
-        device.open(timeout)
+        device.open(timeout).receive(timeout)
     return caught.value.cause, str(caught.value)
 
 

@@ -6,9 +6,10 @@ from collections import defaultdict
 
 from farm.config import SshSpec
 from farm.core.errors import DeviceFault, DeviceLost
+from farm.targets.spares import Spares
 from farm.targets.ssh import faults
 from farm.targets.ssh.fabric_link import BeyondFabric, FabricConnection
-from farm.targets.ssh.link import NoShell, ShellChannel, SshConnection
+from farm.targets.ssh.link import FirstChannel, NoShell, ShellChannel, SshConnection
 from farm.targets.ssh.openssh_link import OpenSshConnection
 from farm.targets.ssh.route import Hop, find_route
 
@@ -29,14 +30,18 @@ _beyond_fabric: set[Hop] = set()
 
 
 class SshDevice:
-    def __init__(self, spec: SshSpec) -> None:
+    def __init__(self, spec: SshSpec, shells: int = 1) -> None:
         self.name = spec.name
         self._spec = spec
+        self._spares_wanted = min(shells, _CHANNELS_PER_LINK) - 1
+        self._spares: Spares[ShellChannel] = Spares()
         self._opening = threading.Lock()
         self._links: dict[SshConnection, list[ShellChannel]] = {}
 
     def open(self, timeout: float) -> ShellChannel:
         with self._opening:
+            if spare := self._take_spare():
+                return spare
             if link := self._link_with_room():
                 try:
                     return self._add_channel(link, timeout)
@@ -48,9 +53,13 @@ class SshDevice:
             return self._open_on_new_link(timeout)
 
     def close(self) -> None:
+        self._spares.forget()
         links, self._links = self._links, {}
         for link in list(links):
             link.close()
+
+    def _take_spare(self) -> ShellChannel | None:
+        return next((each for each in iter(self._spares.take, None) if not each.closed), None)
 
     def _link_with_room(self) -> SshConnection | None:
         for link, channels in reversed(list(self._links.items())):
@@ -66,12 +75,22 @@ class SshDevice:
         hop = find_route(self._spec)
         link = _log_in(self.name, hop, timeout)
         self._links[link] = []  # Already, so that `close` can end the wait for its shell.
-        try:
-            return self._add_channel(link, timeout)
-        except NoShell as failure:
+
+        def explain(failure: NoShell) -> DeviceFault:
             is_there = link.answers(min(timeout, _PING_SECONDS))
             link.close()
-            raise (faults.runs_nothing(hop, failure) if is_there else self._lost(failure)) from None
+            return faults.runs_nothing(hop, failure) if is_there else self._lost(failure)
+
+        self._spares.open(self._spares_wanted, lambda: self._add_channel(link, timeout))
+        self._spares_wanted = 0
+        try:
+            channel: ShellChannel | None = self._add_channel(link, timeout)
+        except NoShell as failure:
+            # The spares may have taken all the sessions that the server allows.
+            if not (channel := self._take_spare()):
+                raise explain(failure) from None
+        assert channel
+        return FirstChannel(channel, timeout, explain)
 
     def _add_channel(self, link: SshConnection, timeout: float) -> ShellChannel:
         channel = link.open(timeout)

@@ -17,7 +17,7 @@ from farm.core.errors import DeviceFault
 from farm.targets.ssh import faults
 from farm.targets.ssh.command import environment
 from farm.targets.ssh.fabric_channel import LINK_ERRORS, FabricChannel
-from farm.targets.ssh.link import NoShell, await_shell
+from farm.targets.ssh.link import NoShell
 from farm.targets.ssh.route import Hop, HostKey, known_keys
 from farm.targets.ssh.watchdog import deadline
 
@@ -43,7 +43,6 @@ class FabricConnection:
         self._device_name = device_name
         self._transports: list[paramiko.Transport] = []
         self._proxy: subprocess.Popen[bytes] | None = None
-        self._has_worked = False
         try:
             # Held, since a client that is collected closes its transport.
             self._connection = self._connect(hop, timeout)
@@ -58,16 +57,12 @@ class FabricConnection:
 
     def open(self, timeout: float) -> FabricChannel:
         try:
-            channel = self._open_channel(timeout)
+            return self._open_channel(timeout)
         except paramiko.ChannelException as refusal:
             raise NoShell.refused(refusal.text) from refusal
         except LINK_ERRORS as error:
             how = f"The session did not start ({str(error).rstrip('.') or 'no answer'})."
             raise NoShell(how, timed_out="Timeout" in how) from error
-        if not self._has_worked:
-            await_shell(channel, timeout)
-            self._has_worked = True
-        return channel
 
     def answers(self, timeout: float) -> bool:
         with suppress(*LINK_ERRORS), deadline(timeout, self.close):
