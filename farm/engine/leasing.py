@@ -3,7 +3,7 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -16,7 +16,7 @@ from farm.core.events import DeviceBusy, Listener
 from farm.engine.disabling import DisabledNote, offering_to_enable
 from farm.engine.request import DEFAULT_WAIT
 from farm.targets import housekeeping
-from farm.targets.deploy import deploy, root_of
+from farm.targets.deploy import already_whole, deploy, root_of
 from farm.targets.device_log import DeviceLog
 from farm.targets.launch import Site, driver_folder
 from farm.targets.leases import Holder
@@ -26,6 +26,9 @@ from farm.targets.shell import Shell
 
 WAITING = "waiting for "
 """How a device's activity starts while another controller has it."""
+
+_INSTALLING = 1
+"""The shells that a run has on a device besides those of its slots."""
 
 Teller = Callable[[str, bool], None]
 """Hears what a device is doing, and whether that is worth a line in a log."""
@@ -59,6 +62,8 @@ class RunContext(Struct, frozen=True):
     """Seconds to wait for a device that another controller has."""
     workdirs: dict[str, SharedWorkdir] = {}
     leases: dict[str, SharedLease] = {}
+    has_left_any: threading.Event = field(default_factory=threading.Event)
+    """Until it is set, none of them can have freed a lease that another has just joined."""
     keeps_state: bool = True
     """If not, `state_dir` is no lab's, and says nothing of whose reservations are open to it."""
     is_for_others: bool = False
@@ -95,7 +100,7 @@ class LeasedDevice:
         self._context = context
         self._spec = placed(spec, context.state_dir)
         word = hashlib.sha256(f"{target.name}\0{spec.name}".encode()).hexdigest()[:8]
-        self.session = Session(self._spec, context.holder, word)
+        self.session = Session(self._spec, context.holder, word, shells=_INSTALLING + target.slots)
         self.log = DeviceLog(self.session)
         self.fetched: dict[str, Path | None] = {}
         """The host's copies of the device's libraries, by their paths there."""
@@ -114,17 +119,18 @@ class LeasedDevice:
         self._lease = self._context.leases.setdefault(session.shared_identity, SharedLease())
         self._shared = self._context.workdirs.setdefault(session.identity, SharedWorkdir())
         with self._lease.joining:
-            session.confirm()
+            if self._context.has_left_any.is_set():
+                session.confirm()
             if not self._shared.users:
                 self._shared.deployed.clear()  # A device that went down may have lost files.
             self._shared.users += 1
             self._lease.users += 1
             self._has_joined = True
-            session.ask(housekeeping.renew_scratch(session.workdir, self._context.holder.token), 60)
 
     def close(self) -> None:
         """Kill what still runs on the device, and give it up."""
         with self._lease.joining:
+            self._context.has_left_any.set()
             self._shared.users -= self._has_joined
             self._lease.users -= self._has_joined
             self._has_joined = False
@@ -132,6 +138,15 @@ class LeasedDevice:
 
     def tell(self, activity: str, *, notable: bool = False) -> None:
         self._teller(activity, notable)
+
+    def recognise(self, shell: Shell, bundles: Iterable[Bundle]) -> None:
+        """Find in one round trip which are there already. To `deploy` those then costs none."""
+        workdir, shared = self.session.workdir, self._shared
+        with shared.deploying:
+            if new := {each.hash: each for each in bundles if each.hash not in shared.deployed}:
+                marking = housekeeping.marking_if_there(workdir, new)
+                whole = already_whole(shell, workdir, list(new.values()), marking)
+                shared.deployed.update(each.hash for each in whole)
 
     def deploy(self, shell: Shell, bundle: Bundle, label: str) -> Site:
         workdir = self.session.workdir

@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection, Iterable
 from shlex import quote
 
+from farm.targets.deploy.home import home_path
 from farm.targets.deploy.image import BUNDLES
 from farm.targets.shell import SLOW_DISK, Shell
 
@@ -21,19 +22,32 @@ def scratch_of(workdir: str, token: str) -> str:
 
 
 def renew_scratch(workdir: str, token: str) -> str:
-    """A script for a lease's holder. It removes what earlier holders left."""
+    """A script for a lease's holder. It removes what earlier holders left.
+
+    `workdir` is a word of sh here.
+    """
     return (
-        f"ours={quote(scratch_of(workdir, token))}\n"
-        f"for old in {quote(scratch_of(workdir, ''))}{'[0-9a-f]' * len(token)}; do\n"
+        f"ours={scratch_of(workdir, token)}\n"
+        f"for old in {scratch_of(workdir, '')}{'[0-9a-f]' * len(token)}; do\n"
         '[ "$old" = "$ours" ] || rm -rf "$old"; done; mkdir -p "$ours"'
     )
 
 
 def mark_used(shell: Shell, workdir: str, bundle_hash: str) -> None:
-    folder = quote(f"{workdir}/used")
-    shell.run(
-        f"[ -d {folder} ] || mkdir {folder}; ln -sf {int(time.time())} {folder}/{bundle_hash}"
+    shell.run(_marking(workdir, bundle_hash))
+
+
+def marking_if_there(workdir: str, hashes: Iterable[str]) -> str:
+    """A script that does `mark_used` for those that have a folder."""
+    return "\n".join(
+        f"if [ -d {quote(home_path(workdir, each))} ]; then {_marking(workdir, each)}; fi"
+        for each in hashes
     )
+
+
+def _marking(workdir: str, bundle_hash: str) -> str:
+    folder = quote(f"{workdir}/used")
+    return f"[ -d {folder} ] || mkdir {folder}; ln -sf {int(time.time())} {folder}/{bundle_hash}"
 
 
 def keep_longer(shell: Shell, workdir: str, hashes: Collection[str]) -> None:

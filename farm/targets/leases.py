@@ -41,6 +41,7 @@ _HIGHEST = (
     "n=0; for f in [1-9]*; do case $f in *[!0-9]*) continue ;; esac\n"
     '[ -L "$f" ] && [ "$f" -gt "$n" ] && n=$f; done'
 )
+_READ_BOOT_ID = "boot=; read -r boot </proc/sys/kernel/random/boot_id"
 
 
 class Holder(Struct, frozen=True):
@@ -52,6 +53,10 @@ class Holder(Struct, frozen=True):
     @classmethod
     def here(cls, purpose: str) -> "Holder":
         return cls(f"{user_at_host()}, {purpose}")
+
+    def new_identity(self) -> str:
+        """The text of a lease that it takes now."""
+        return f"{self.token}-{secrets.token_hex(6)}-{int(time.time())}"
 
 
 class Sighting(Struct, frozen=True):
@@ -88,36 +93,44 @@ class Sighting(Struct, frozen=True):
 class _Folder:
     """The scripts for one lease folder, and this controller's place in it."""
 
-    def __init__(self, path: str, *, is_shared: bool) -> None:
-        self.path = path
-        self.is_shared = is_shared
+    def __init__(self, word: str, shared_path: str | None = None) -> None:
+        """`word` names it in sh."""
+        self.word = word
+        self.shared_path = shared_path
         self.number = 0
         self.identity = ""
+
+    @classmethod
+    def all_of(cls, workdir: str, shared: str | None) -> list["_Folder"]:
+        """In the order in which they are taken. The first has the marks. `workdir` is a word."""
+        own = cls(f"{workdir}/leases")
+        return [cls(quote(shared), shared), own] if shared else [own]
 
     @property
     def make(self) -> str:
         # Not sticky, so that one login can clear away another's links.
-        making = "( umask 0; mkdir {} )" if self.is_shared else "mkdir -p {}"
-        path = quote(self.path)
-        return f"[ -d {path} ] || {making.format(path)} || [ -d {path} ] || exit 1"
+        making = "( umask 0; mkdir {} )" if self.shared_path else "mkdir -p {}"
+        return f"[ -d {self.word} ] || {making.format(self.word)} || [ -d {self.word} ] || exit 1"
 
     @property
     def enter(self) -> str:
-        if not self.is_shared:
-            return f"cd {quote(self.path)}"
-        parent, name = map(quote, split(self.path))
+        if not self.shared_path:
+            return f"cd {self.word}"
+        parent, name = map(quote, split(self.shared_path))
         return (
             f"cd -P {parent} && real=$PWD/{name} && cd -P {name} && "
             '{ [ "$PWD" = "$real" ] || { echo "$real is a symlink" >&2; false; }; }'
         )
 
     def take(self, number: int, holder: Holder) -> str:
-        self.number = number
-        self.identity = f"{holder.token}-{secrets.token_hex(6)}-{int(time.time())}"
+        self.number, self.identity = number, holder.new_identity()
+        return self.taking(str(number), self.identity, holder)
+
+    def taking(self, number: str, identity: str, holder: Holder) -> str:
         # A rival that was slow may make a number that has already been used and cleared away.
         return (
             f"{self.enter} || exit 1; ours={number}\n"
-            f"ln -sn {self.identity} $ours || {{ [ -L $ours ] && exit {_NOT_OURS}; exit 1; }}\n"
+            f"ln -sn {identity} $ours || {{ [ -L $ours ] && exit {_NOT_OURS}; exit 1; }}\n"
             '[ -L $ours ] || { echo "$PWD/$ours is in the way" >&2; exit 1; }\n'
             f"{_HIGHEST}; [ $n = $ours ] || {{ rm -f $ours; exit {_NOT_OURS}; }}\n"
             'for f in [0-9]*; do [ -L "$f" ] && [ "$f" -lt $n ] && rm -f "$f" ./*."$f"; done\n'
@@ -132,6 +145,26 @@ class _Folder:
         )
 
 
+def taking_if_free(workdir: str, holder: Holder, shared: str | None) -> str:
+    """A script that exits unless it takes the lease. `Lease.adopt` reads what it prints.
+
+    `workdir` is a word of sh, so this can follow the script that finds it. Whatever needs
+    judgement, such as a rival, a mark or an error, is left for `Lease.acquire`.
+    """
+    folders, identity = _Folder.all_of(workdir, shared), holder.new_identity()
+    looking, taking, numbers = [], [], []
+    for index, folder in enumerate(folders):
+        looking.append(
+            f"{folder.make}\n{folder.enter} || exit 1\n{_HIGHEST}; next{index}=$((n + 1))\n"
+            f'[ $n = 0 ] || [ "$(readlink $n)" = {_FREE} ] || exit {_NOT_OURS}\n'
+            f"for f in {' '.join(MarkKind)}; do [ ! -L $f ] || exit {_NOT_OURS}; done"
+        )
+        taking.append(folder.taking(f"$next{index}", identity, holder))
+        numbers.append(f"$next{index}")
+    saying = f'{_READ_BOOT_ID}; echo "{identity} {" ".join(numbers)} $boot"'
+    return "\n".join([*looking, *taking, saying])
+
+
 class Lease:
     def __init__(
         self, shell: Shell, workdir: str, holder: Holder, shared: str | None = None
@@ -144,9 +177,8 @@ class Lease:
         self._shell = shell
         self._holder = holder
         self._beats = count()
-        self._own = _Folder(f"{workdir}/leases", is_shared=False)
-        self._folders = [_Folder(shared, is_shared=True), self._own] if shared else [self._own]
-        """In the order in which they are taken. The first has the marks."""
+        self._folders = _Folder.all_of(quote(workdir), shared)
+        self._own = self._folders[-1]
         self._mark_texts: dict[MarkKind, str] = {}
 
     @property
@@ -158,6 +190,16 @@ class Lease:
     def shared_identity(self) -> str:
         """The same for all of them that exclude each other's rivals, under whatever login."""
         return self._folders[0].identity
+
+    def adopt(self, answer: str) -> bool:
+        """Whether `taking_if_free` has taken it, by what that printed."""
+        if not answer.startswith(self._holder.token):
+            return False
+        identity, *numbers, boot_id = answer.partition("\n")[0].split(" ", len(self._folders) + 1)
+        for folder, number in zip(self._folders, numbers, strict=True):
+            folder.number, folder.identity = int(number), identity
+        self.boot_id = boot_id or None
+        return True
 
     def acquire(
         self, wait: float, pause: Callable[[str, float], None], person: Person | None = None
@@ -235,10 +277,10 @@ class Lease:
         separator = secrets.token_hex(8)  # A link's text may hold anything else.
         script = [each.make for each in self._folders if create]
         script.append(f"say() {{ printf '%s{separator}' \"$@\"; }}")
-        script.append('boot=; read -r boot </proc/sys/kernel/random/boot_id; say "$boot"')
+        script.append(f'{_READ_BOOT_ID}; say "$boot"')
         for folder in self._folders:
             script.append(
-                f"if [ -e {quote(folder.path)} ]; then {folder.enter} || exit 1\n{_HIGHEST}\n"
+                f"if [ -e {folder.word} ]; then {folder.enter} || exit 1\n{_HIGHEST}\n"
                 'beat=$(readlink "beat.$n"); [ -d "/proc/${beat%% *}" ]; lives=$?\n'
                 'say "$n" "$(readlink "$n")" "$(readlink "who.$n")" "$beat" "$lives"\n'
                 f"for f in {' '.join(MarkKind)}; do\n"
@@ -293,12 +335,15 @@ class Lease:
     def _checked(self, script: str) -> Completed:
         done = self._shell.run(script, PATIENCE)
         if done.status not in (0, _NOT_OURS):
-            first = self._folders[0]
-            shared = f" {first.path} must be a plain folder of mode 777, or not be there."
+            shared = self._folders[0].shared_path
             raise DeviceFault(
                 "disk-full" if "No space left" in done.text else "workdir-unusable",
                 f"Cannot lease {self._shell.device.name}: {done.errors or done.text}. Its workdir "
                 "must be writable, with some room, on a file system that has symlinks."
-                + (shared if first.is_shared else ""),
+                + (
+                    f" {shared} must be a plain folder of mode 777, or not be there."
+                    if shared
+                    else ""
+                ),
             )
         return done

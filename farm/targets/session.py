@@ -10,15 +10,16 @@ from farm.config import DeviceSpec
 from farm.core.device import Channel
 from farm.core.errors import DeviceFault, DeviceLost
 from farm.targets import connect
-from farm.targets.housekeeping import scratch_of
-from farm.targets.leases import BEAT, STALE, Holder, Lease
+from farm.targets.housekeeping import renew_scratch, scratch_of
+from farm.targets.leases import BEAT, STALE, Holder, Lease, taking_if_free
 from farm.targets.marks import Person
 from farm.targets.shell import Completed, Shell
-from farm.targets.workdir import prepare_workdir, shared_lease_folder
+from farm.targets.workdir import WORKDIR, prepare_workdir_then, shared_lease_folder
 
 LEASE_MARK = "FARM_LEASE"
 """In the environment of every process that farm starts, so that strays can be found."""
 _FAREWELL = 3.0
+_TIDYING = 60.0
 
 # busybox's grep reads a line only up to a NUL. A shell drops NULs, but costs a process a file.
 _SWEEP = """
@@ -36,8 +37,11 @@ done
 class Session:
     """A Device that works only while it holds the lease. Once it is over, it stays over."""
 
-    def __init__(self, spec: DeviceSpec, holder: Holder, seat: str) -> None:
-        """`seat` is a word that tells this device from the holder's others, across sessions."""
+    def __init__(self, spec: DeviceSpec, holder: Holder, seat: str, shells: int = 0) -> None:
+        """`seat` is a word that tells this device from the holder's others, across sessions.
+
+        `shells` is how many channels it is likely to be asked for at once.
+        """
         self.name = spec.name
         self.workdir = ""
         self.identity = ""
@@ -50,7 +54,7 @@ class Session:
         self._mark = f"{holder.token}.{seat}."
         self._on_loss: Callable[[DeviceFault], None] = lambda fault: None
         self._losing = threading.Lock()
-        self.device = connect(spec)
+        self.device = connect(spec, shells + 1)
         self._control = Shell(self.device)
         self._control_lock = threading.RLock()
         self._lease: Lease | None = None
@@ -69,14 +73,25 @@ class Session:
 
         with self._control_lock:
             self._require_live()
-            self.workdir = prepare_workdir(self._control, self.spec)
-            lease = Lease(self._control, self.workdir, self._holder, shared_lease_folder(self.spec))
-            if dead := lease.acquire(wait, pause, person):
+            shared = shared_lease_folder(self.spec)
+            renewing = renew_scratch(WORKDIR, self._holder.token)
+            taking = taking_if_free(WORKDIR, self._holder, shared)
+            asked = time.monotonic()
+            self.workdir, answer = prepare_workdir_then(
+                self._control, self.spec, f"{taking}\n{renewing}", _TIDYING
+            )
+            lease = Lease(self._control, self.workdir, self._holder, shared)
+            if was_free := lease.adopt(answer):
+                self._renewed = asked
+            elif dead := lease.acquire(wait, pause, person):
                 self._sweep(dead.token)
             if again:  # A frozen link can leave the last session's processes running.
                 self._sweep(self._mark)
             self._lease, self.identity, self.boot_id = lease, lease.identity, lease.boot_id
             self.shared_identity = lease.shared_identity
+            if not was_free:
+                self.confirm()
+                self.ask(renew_scratch(quote(self.workdir), self._holder.token), _TIDYING)
         threading.Thread(target=self._keep_watch, name=f"{self.name} lease", daemon=True).start()
 
     @property

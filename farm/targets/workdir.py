@@ -14,9 +14,13 @@ from farm.targets.shell import Shell
 
 SHARED_LEASES = "/var/tmp/farm.leases"
 """Where the logins of a board meet. With its dot, it is no login's workdir."""
+WORKDIR = '"$farm_workdir"'
+"""Its path, in a script that is given to `prepare_workdir_then`."""
 
 _NO_SETSID = 9
 _NO_EXEC = 8
+_END_OF_PATH = "//then//"
+_MAYBE_UNSEARCHABLE = " | ".join(f"*'{each}'*" for each in ":;$\n")
 
 # Buildroot has no `stat`, and `df` knows only what /proc/mounts lists.
 _ROOM = "stat -f -c 'blocks %S %b %a' . || df -Pk ."
@@ -49,6 +53,13 @@ def _workdir_in_sh(spec: DeviceSpec) -> str:
 
 def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
     """Make the workdir, with a `tmp` in it, and give its absolute path."""
+    return prepare_workdir_then(shell, spec, ":")[0]
+
+
+def prepare_workdir_then(
+    shell: Shell, spec: DeviceSpec, script: str, timeout: float = 30
+) -> tuple[str, str]:
+    """Also gives the output of a script, which runs next unless the workdir may be unusable."""
     folder, check = _workdir_in_sh(spec), ":"
     if not spec.workdir:
         # Anyone may make a folder there, and farm runs the programs that it finds in this one.
@@ -60,7 +71,9 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
         # since a file cannot run while another has it open for writing.
         "probe=./.farm-runs-$$; ( : >$probe && chmod +x $probe ) 2>/dev/null && "
         f"{{ $probe || {{ rm -f $probe; exit {_NO_EXEC}; }}; }}; rm -f $probe\n"
-        "pwd"
+        f"pwd; echo {_END_OF_PATH}; farm_workdir=$PWD\n"
+        f"case $PWD in {_MAYBE_UNSEARCHABLE}) ;; *) ( {script}\n) ;; esac; exit 0",
+        timeout,
     )
     name = shell.device.name
     if done.status == _NO_SETSID:
@@ -79,14 +92,14 @@ def prepare_workdir(shell: Shell, spec: DeviceSpec) -> str:
             f"Cannot make the workdir on {name}: {done.text}. "
             "Set `workdir` to a folder that this user may write in.",
         )
-    path = os.fsdecode(done.output.removesuffix(b"\n"))
+    path, _, answer = os.fsdecode(done.output).partition(f"\n{_END_OF_PATH}\n")
     if found := UNSEARCHABLE.search(path):
         raise DeviceFault(
             "workdir-unusable",
             f"The workdir on {name} is {path!r}, and LD_LIBRARY_PATH cannot hold its "
             f"{found[0]!r}. Set `workdir` to a path without that.",
         )
-    return path
+    return path, answer
 
 
 class Storage(Struct, frozen=True):

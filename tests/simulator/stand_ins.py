@@ -241,7 +241,7 @@ class Job(jobs.Job):
 class Workload:
     """The binary in one column. It is also the `Program` and the `Listings` of its real runner."""
 
-    foreknown = None
+    foreknown = bundle = None
     framework = Doctest()
     process = PROCESS
     scratch = "scratch"

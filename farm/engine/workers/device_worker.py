@@ -62,7 +62,7 @@ class DeviceWorker:
         """Later workloads are sent while earlier ones run."""
         sound = filter(self._is_sound, self._order.workloads)
         first = next(sound, None)
-        if first is not None and (device := self._connect()):
+        if first is not None and (device := self._connect(self._workloads[first])):
             with Shell(device.session) as shell, suppress(DeviceFault):
                 for workload in chain([first], sound):
                     self._install(device, shell, workload)
@@ -78,7 +78,7 @@ class DeviceWorker:
             return False
         return True
 
-    def _connect(self) -> LeasedDevice | None:
+    def _connect(self, first: Workload) -> LeasedDevice | None:
         order = self._order
         try:
             device = self._connector.connect(again=order.again, delay_recovery=order.delay_recovery)
@@ -89,7 +89,7 @@ class DeviceWorker:
         self._send(Connected(self._number, Machine(session.boot_id, session.identity)))
         session.on_loss(lambda fault: self._send(LinkLost(self._number, fault)))
         for _ in range(order.target.slots):
-            self._spawn(partial(self._work, device))
+            self._spawn(partial(self._work, device, first))
         return device
 
     def _install(self, device: LeasedDevice, shell: Shell, number: int) -> None:
@@ -104,9 +104,12 @@ class DeviceWorker:
         for each in faults:
             self._give_up(device, number, each)
 
-    def _work(self, device: LeasedDevice) -> None:
+    def _work(self, device: LeasedDevice, first: Workload) -> None:
         with Shell(device.session) as shell:
             with suppress(DeviceFault):
+                # A slot has nothing to run yet, so it does this while the device is examined.
+                if first.bundle:
+                    device.recognise(shell, [first.bundle()])
                 device.log.begin(shell)
             for assignment in iter(self._assignments.get, None):
                 monitor = BatchMonitor(device, assignment, self._send)

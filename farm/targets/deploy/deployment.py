@@ -1,5 +1,7 @@
 """Survey, repair, and survey again, until the device holds exactly the bundle."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from farm.bundles import Bundle, File
@@ -8,7 +10,7 @@ from farm.targets.deploy.home import Home, home_path
 from farm.targets.deploy.image import FILES, image_of
 from farm.targets.deploy.repairs import compare
 from farm.targets.deploy.sending import Progress, send
-from farm.targets.deploy.survey import survey
+from farm.targets.deploy.survey import SURVEY, read_survey, survey
 from farm.targets.shell import Shell
 
 _ROUNDS = 3
@@ -47,6 +49,19 @@ def deploy(
         sent += (item for item in to_send if isinstance(item, File))
         rounds += 1
     return Deployment(root_of(workdir, bundle), len(sent), sum(file.content.size for file in sent))
+
+
+def already_whole(
+    shell: Shell, workdir: str, bundles: Sequence[Bundle], before: str = ":"
+) -> list[Bundle]:
+    """Those that `deploy` would leave as they are, in one round trip with the script `before`."""
+    scripts = (Home(shell, workdir, bundle.hash).reading_if_there(SURVEY) for bundle in bundles)
+    _, *surveys = shell.run_all([before, *scripts])
+    return [
+        bundle
+        for bundle, done in zip(bundles, surveys, strict=True)
+        if not (done.status or compare(image_of(bundle), read_survey(done.output)).paths)
+    ]
 
 
 def root_of(workdir: str, bundle: Bundle) -> str:

@@ -33,6 +33,11 @@ class Home(Struct, frozen=True):
         """The output of a script that does little work. It stops at its first failed command."""
         return self._checked(self.shell.run(self._inside(script)))
 
+    def reading_if_there(self, script: str) -> str:
+        """A script like `read`'s, which fails at once where there is no home."""
+        path = quote(self.path)
+        return f"[ -d {path} ] && [ ! -L {path} ] || exit 1; set -e; cd {path}\n{script}"
+
     def change(self, commands: Iterable[str]) -> None:
         if script := "\n".join(commands):
             self._checked(self.shell.run(self._inside(script), SLOW_DISK))

@@ -12,7 +12,7 @@ _LINKS = "//links//"
 
 # stat's %N quotes differently everywhere, hence readlink. busybox's takes only one name, as does
 # Android's up to 10.
-_SURVEY = f"""
+SURVEY = f"""
     {DESCRIBE}
     find . -type d ! -perm -700 -exec chmod u+rwx {{}} ';'
     describe .
@@ -25,7 +25,11 @@ _SURVEY = f"""
 
 def survey(home: Home) -> dict[str, Found]:
     """Everything in a bundle's home, by relative path, in one round trip."""
-    records, _, rest = home.read(_SURVEY).rpartition(f"{_LINKS}\n".encode())
+    return read_survey(home.read(SURVEY))
+
+
+def read_survey(output: bytes) -> dict[str, Found]:
+    records, _, rest = output.rpartition(f"{_LINKS}\n".encode())
     found = read_descriptions(records)
 
     # Both walks meet the links in the same order. If a target has a newline, they cannot be
