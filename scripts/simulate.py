@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.simulator.scenarios import draw_scenario, draw_unlike_siblings
+from tests.simulator.scenarios import draw_many_crashes, draw_scenario, draw_unlike_siblings
 from tests.simulator.simulation import World, failure_of
 
 
@@ -54,9 +54,15 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the seed to start from")
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     parser.add_argument("--replay", type=int, metavar="SEED", help="print this seed's trace")
-    parser.add_argument("--siblings", action="store_true", help="draw labs with ailing devices")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--siblings", action="store_true", help="draw labs with ailing devices")
+    kinds.add_argument("--crashes", action="store_true", help="draw binaries that crash often")
     arguments = parser.parse_args()
-    draw = draw_unlike_siblings if arguments.siblings else draw_scenario
+    draw = draw_scenario
+    if arguments.siblings:
+        draw = draw_unlike_siblings
+    elif arguments.crashes:
+        draw = draw_many_crashes
     if arguments.replay is None:
         seeds = range(arguments.first, arguments.first + arguments.seeds)
         sys.exit(bool(try_seeds(draw, seeds, arguments.jobs)))

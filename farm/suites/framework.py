@@ -53,6 +53,17 @@ class SubcaseFilter(Struct, frozen=True):
 NO_FILTER = SubcaseFilter()
 
 
+class Numbering(Struct, frozen=True):
+    """How a device can go on after a crash by itself, where cases are selected by number."""
+
+    first: int
+    last: int
+    option: str
+    """With a number behind it, it replaces `first` in the process's arguments."""
+    last_started: str
+    """A script that prints the number of the case that crashed. `$1` is the end of the output."""
+
+
 class Conclusion(Struct):
     """What is left to say when a process has ended. Other cases did not start."""
 
@@ -84,7 +95,18 @@ class Stream(Protocol):
     """The output of one process, which runs as many as it can of some cases."""
 
     @property
+    def cases(self) -> Sequence[Case]:
+        """Those that it runs."""
+
+    @property
     def arguments(self) -> Sequence[str]: ...
+
+    @property
+    def numbering(self) -> Numbering | None:
+        """None where the report does not prove which case a crash was in."""
+
+    def going_on_at(self, first: int) -> "Stream | None":
+        """That of the next process, if this is the number of the first case that did not start."""
 
     @property
     def current(self) -> Case | None: ...

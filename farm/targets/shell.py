@@ -23,6 +23,12 @@ SLOW_DISK = 300.0
 """Seconds of silence to allow for work on large files, which is slow on an SD card."""
 NOT_FOUND = 127
 """The status of a command that the device lacks."""
+GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
+"""What a job may send to its whole group, as `kill 0` does."""
+END_JOB = "farm_end"
+"""In a job's script, this ends its output with a status, even if the script cannot yet exit."""
+IS_STILL_WANTED = "[ -L /proc/$farm_warden/fd/3 ]"
+"""In a job's script, this fails once the job is being killed. What starts then could be missed."""
 
 _log = logging.getLogger(__name__)
 # `env` may hold a token.
@@ -31,8 +37,6 @@ _EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"
 _ERRORS = ":errors"
 _STATUS = ":status"
 _SEND_PIECE = 2 * FULL_PACKET
-# What a job may send to its whole group, as `kill 0` does.
-_GROUP_SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM"
 
 # Obeys the lines on descriptor 3, which to an idle shell are comments. A launcher may make a group
 # of its own, so it looks for the session's other groups. Reading /proc is too slow to do for every
@@ -54,6 +58,7 @@ signal() {
 while read -r line <&3; do
   case $line in
     "#ping") answer ;;
+    "#KILL") break ;;
     "#ended")
       for pause in : '(:)' 'sleep 0.005' 'sleep 0.01'; do
         eval "$pause"; [ -L /proc/$$/fd/3 ] || kill -KILL 0
@@ -62,6 +67,7 @@ while read -r line <&3; do
     *) signal "${line#?}" 0 9999999 ;;
   esac
 done
+exec 3<&-
 signal KILL 0 9999999
 """
 
@@ -128,10 +134,11 @@ class Shell:
         """
         self._show(script)
         job = self._new_job()
-        program = f"( trap - {_GROUP_SIGNALS}; exec 2>&1; eval {shlex.quote(script)} )"
+        program = f"( trap - {GROUP_SIGNALS}; exec 2>&1; eval {shlex.quote(script)} )"
         group = (
-            f"trap '' {_GROUP_SIGNALS}; exec 3<&0 2>/dev/null\n"
+            f"trap '' {GROUP_SIGNALS}; exec 3<&0 2>/dev/null\n"
             f"( answer() {{ {job.marker(f'={ANSWER}')}; }}; {_WARDEN} ) &\n"
+            f"farm_warden=$!; {END_JOB}() {{ {job.marker('=$1')}; }}\n"
             f"{{ {program} </dev/null 3<&-; {job.marker()}; }} | cat; exec 3<&-; wait"
         )
         # In the foreground: a background job would inherit ignored SIGINT and SIGQUIT.

@@ -17,11 +17,11 @@ run()
 """
 
 
-def round_trips(project, link):
+def round_trips(project, link, summary="OK: 6 passed"):
     command = [sys.executable, "-c", _WITHOUT_RENEWALS, "run"]
     with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE, text=True) as farm:
         count = link.count(farm)
-        assert "OK: 6 passed" in farm.stdout.read()
+        assert summary in farm.stdout.read()
     return count
 
 
@@ -35,6 +35,16 @@ def test_a_few_cases_on_a_board(project, server, request):
     with TurnTaking(machine) as link:
         project.configure({"board": board | link.settings})
         assert 6 < round_trips(project, link) <= 14
+
+
+def test_200_cases_of_which_50_crash(project, sshd):
+    project.bundle("chained")
+    board = target(sshd, env={"DEEDS": "segv pass pass pass " * 50, "DIARY": "/dev/null"})
+    project.configure({"board": board})
+    assert project.run("--case", "pass1").status == 0
+    with TurnTaking(sshd) as link:
+        project.configure({"board": board | link.settings})
+        assert 6 < round_trips(project, link, "50 crashed") <= 20
 
 
 def test_a_few_cases_on_a_phone_of_another_host(project, sshd, adbd, monkeypatch):

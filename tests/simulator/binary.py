@@ -37,6 +37,8 @@ class Process:
         """The outcome of its exit, once that has begun."""
         self.status = None
         self.report = bytearray()
+        self.heard_out_at = None
+        """farm's heartbeats until it heard that no more cases would run in this process."""
         self._world = self.machine.world
         self._clock = self._world.clock
         self._options = dict(each.removeprefix("--dt-").partition("=")[::2] for each in arguments)
@@ -54,6 +56,11 @@ class Process:
     def report_file(self):
         return self._options.get("out")
 
+    @property
+    def number_to_go_on_at(self):
+        """What the device reads from the totals at its end, or None if no case is left."""
+        return self._counted + 1 if self._counted < int(self._options["last"]) else None
+
     def signal(self, name):
         if self.status is not None:
             return
@@ -64,8 +71,8 @@ class Process:
         self.status = 128 + signal.Signals[f"SIG{name}"]
         self._task.ticket += 1
         self.machine.processes.remove(self)
-        self.job.write(self.status)
         self._note("dies of", name)
+        self.job.ended(self)
 
     def _run(self):
         cases = self._selected()
@@ -189,7 +196,7 @@ class Process:
     def _end(self, status):
         self.status = status
         self.machine.processes.remove(self)
-        self.job.write(status)
+        self.job.ended(self)
         self._moment(Moment.END, status)
         raise GreenletExit
 

@@ -189,7 +189,7 @@ def _died_with_farm(world, process):
 
     That holds only if farm ended before it heard of the exit, or within a heartbeat of that.
     """
-    farm, heard_at = process.link.farm, process.job.heard_out_at
+    farm, heard_at = process.link.farm, process.heard_out_at
     if farm is world.farm:
         return False
     return heard_at is None or farm.heartbeats - heard_at <= 1

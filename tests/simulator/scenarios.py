@@ -214,6 +214,21 @@ def draw_unlike_siblings(random, deeds=(), blows=tuple(Blow)):
     )
 
 
+def draw_many_crashes(random, deeds=(), blows=tuple(Blow)):
+    """Enough of them that a device goes on after several by itself."""
+    base = draw_scenario(random, deeds, blows)
+    crashing = [Does.PASS, Does.CRASH, Does.CRASH, Does.CRASH_AT_FIRST]
+    numbers = range(len(base.cases), len(base.cases) + random.randint(3, 8))
+    more = [_case(random, n, crashing, base.config.backend_subcases) for n in numbers]
+    are_known = random.random() < 0.7  # Only then can the run be green.
+    more = [replace(each, is_known=are_known and each.does is not Does.PASS) for each in more]
+    cases = [*base.cases, *more]
+    random.shuffle(cases)
+    known = [Expectation("known", name=(each.case.name,)) for each in cases if each.is_known]
+    config = replace(base.config, criteria=Criteria(expectations=tuple(known)))
+    return replace(base, config=config, cases=cases)
+
+
 def _ailment(random, cases):
     does = random.choice([Does.FAIL, Does.FAIL, Does.CRASH, Does.HANG])
     if random.random() < 0.3:

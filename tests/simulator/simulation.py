@@ -28,11 +28,18 @@ from tests.simulator.binary import PIPE_SIZE
 from tests.simulator.checks import Violation, check
 from tests.simulator.clock import Clock, Event, Host, Queue, Thread
 from tests.simulator.machines import OUTSIDE, Device, Machine
-from tests.simulator.scenarios import Blow, Moment, draw_scenario
+from tests.simulator.scenarios import (
+    Blow,
+    Moment,
+    draw_many_crashes,
+    draw_scenario,
+    draw_unlike_siblings,
+)
 from tests.simulator.sibling_checks import check_siblings
 from tests.simulator.stored import SOME_TIME, Stored
 
 _LONGEST_RUN = 50_000.0
+_OPTIONS = {draw_unlike_siblings: " --siblings", draw_many_crashes: " --crashes"}
 
 
 class Farm(Host):
@@ -263,7 +270,7 @@ def failure_of(seed, draw=draw_scenario):
     try:
         world.simulate()
     except Exception as error:
-        option = "" if draw is draw_scenario else " --siblings"
+        option = _OPTIONS.get(draw, "")
         replay = f"Replay it with: python scripts/simulate.py{option} --replay {seed}"
         return f"{world.trace()}\n{type(error).__name__}: {error}\n{replay}"
     return None

@@ -1,6 +1,7 @@
 """What the engine is given in place of its sessions, shells, jobs and deployed binaries."""
 
 import re
+import signal
 from collections import deque
 from contextlib import suppress
 from itertools import count
@@ -24,6 +25,7 @@ from tests.simulator.scenarios import BACKENDS, BINARY, Moment
 PROCESS = Case.named(Kind.PROCESS, BINARY, binary=BINARY)
 
 _ANSWER = object()
+_CHAIN = re.compile(r'echo "@""(\w+) \$farm_status')
 _REPORT_FILE = re.compile(r"scratch/report-\w+\.xml")
 
 
@@ -157,8 +159,9 @@ class Shell:
             if "\0" in script:
                 before, column, *arguments, _ = script.split("\0")
                 column = self.device.world.columns[column]
-                self._process = Process(job, column, arguments, output_is_cut=bool(before))
-                job.process = self._process
+                chain = _CHAIN.search(script)
+                job.launch(column, arguments, chain, output_is_cut=bool(before) and not chain)
+                self._process = job.processes[0]
             else:
                 assert _REPORT_FILE.search(script)[0] == self._process.report_file, script
                 job.write(bytes(self._process.report))
@@ -174,16 +177,32 @@ class Shell:
 class Job(jobs.Job):
     def __init__(self, session):
         self.link = session.link
-        self.process = None
+        self.processes = []
         self.room = None
         self.unread = 0
         self.status = None
         self.pings_unanswered = 0
         self.round_trip = 0.0
-        self.heard_out_at = None
-        """farm's heartbeats until it heard that no more cases would run in this process."""
         self._device_name = session.name
         self._arrived = deque()
+        self._chain = None
+        self._crashes_heard = 0
+
+    def launch(self, column, arguments, chain, *, output_is_cut):
+        """On the device. `chain` is a match of its nonce, if the script is one."""
+        self._chain, self._arguments = chain, arguments
+        self.processes.append(Process(self, column, arguments, output_is_cut=output_is_cut))
+
+    def ended(self, process):
+        """On the device. Now and then a crash has left a child behind, which ends a chain."""
+        has_crashed = process.status in (128 + signal.SIGSEGV, 128 + signal.SIGABRT)
+        first = process.number_to_go_on_at
+        if self._chain and has_crashed and first and process.machine.world.random.random() < 0.9:
+            self.write(f"@{self._chain[1]} {process.status} {first}\n".encode())
+            arguments = [*self._arguments, f"--dt-first={first}"]
+            self.launch(process.column, arguments, self._chain, output_is_cut=False)
+        else:
+            self.write(process.status)
 
     def write(self, item):
         """On the device: output, or the exit status."""
@@ -214,8 +233,10 @@ class Job(jobs.Job):
         self.unread -= len(item)
         if self.room:
             self.room.notify()
-        if b"<OverallResultsTestCases" in item and self.process and self.process.exit:
-            self._hear_out()
+        self._crashes_heard += item.count(b"@")
+        self._hear_out(self._crashes_heard)
+        if b"<OverallResultsTestCases" in item.rpartition(b"@")[2] and self.processes:
+            self._hear_out(self._crashes_heard + bool(self.processes[self._crashes_heard].exit))
         return item
 
     def stop(self):
@@ -227,15 +248,16 @@ class Job(jobs.Job):
         self.link.up.send(self.link.down.send, self._arrive, _ANSWER)
 
     def signal(self, name):
-        self.link.up.send(self.process.signal, name)
+        self.link.up.send(lambda: self.processes[-1].signal(name))
 
     def _arrive(self, item):
         self._arrived.append(item)
         self.link.news.notify()
 
-    def _hear_out(self):
-        if self.heard_out_at is None:
-            self.heard_out_at = self.link.farm.heartbeats
+    def _hear_out(self, count=None):
+        for process in self.processes[:count]:
+            if process.heard_out_at is None:
+                process.heard_out_at = self.link.farm.heartbeats
 
 
 class Workload:

@@ -18,7 +18,8 @@ from farm.engine.scheduling.picks import Picks
 from farm.engine.scheduling.running_batch import RunningBatch
 from farm.engine.scheduling.siblings import Siblings
 from farm.engine.scheduling.suspects import Loss
-from farm.engine.workloads import binary_runner
+from farm.engine.workloads import processes
+from farm.engine.workloads.chaining import Chain
 from farm.store import Store
 from farm.targets.watching import _StepTimer
 from tests.simulator.checks import Violation
@@ -28,6 +29,7 @@ from tests.simulator.scenarios import (
     Does,
     ScriptedCase,
     case_named,
+    draw_many_crashes,
     draw_unlike_siblings,
 )
 from tests.simulator.simulation import World, failure_of
@@ -44,6 +46,37 @@ def test_a_sick_device_costs_no_verdict_and_excuses_no_failure():
     for seed in (*range(120), 304, 707):
         if failure := failure_of(seed, draw_unlike_siblings):
             pytest.fail(failure, pytrace=False)
+
+
+def test_a_device_that_goes_on_by_itself_gives_true_verdicts():
+    for seed in range(60):
+        if failure := failure_of(seed, draw_many_crashes):
+            pytest.fail(failure, pytrace=False)
+
+
+def _draw_crashes_in_one_slot(random):
+    deeds = [Does.FAIL_IF_SPOILT, Does.FAIL_AT_FIRST, Does.CALL_EXIT, Does.CRASH_THE_EXIT]
+    lab = draw_many_crashes(random, deeds)
+    target = lab.config.targets[0]
+    target = replace(target, devices=target.devices[:1], slots=1)
+    return replace(lab, config=replace(lab.config, targets=(target,)), strikes=[], picks=None)
+
+
+def test_a_chain_changes_neither_a_result_nor_a_process(monkeypatch):
+    def summaries():
+        worlds = [World(seed, _draw_crashes_in_one_slot).simulate() for seed in range(30)]
+        results = [
+            {(it.cell, it.case): (it.outcome, it.flags) for it in world.runs[-1].results}
+            for world in worlds
+        ]
+        started = [[list(each.started) for each in world.processes] for world in worlds]
+        return results, started, len({each.job for world in worlds for each in world.processes})
+
+    *chained, fewer_jobs = summaries()
+    monkeypatch.setattr(Chain, "script", lambda chain, program, numbering: program)
+    *unchained, jobs = summaries()
+    assert chained == unchained
+    assert fewer_jobs < jobs - 30
 
 
 def _draw_one_backend_failing_on_a1(suites, random):
@@ -135,7 +168,7 @@ PLANTED = {
         (Does.HANG_THE_EXIT, [Blow.KILL_FARM], "green-exit"),
     ),
     "an overrun passes": (
-        [(binary_runner, "_overran", lambda verdict, batch: False)],
+        [(processes, "overran", lambda verdict, batch: False)],
         (Does.TAKE_JUST_TOO_LONG, [Blow.STALL], "false-pass"),
     ),
     "a pick that is gone is forgotten": (

@@ -13,23 +13,28 @@ from farm.core.errors import BundleFault, DeviceFault
 from farm.core.output import KEPT_BYTES, Ending
 from farm.core.results import Outcome, Verdict
 from farm.engine.work import Batch, Contents
+from farm.engine.workloads.chaining import Chain
 from farm.engine.workloads.listings import Listings
+from farm.engine.workloads.processes import (
+    WITHDRAWN,
+    JobFollower,
+    Process,
+    ended_for_want_of_backend,
+    overran,
+)
 from farm.engine.workloads.program import START_UP, Program, take_file
 from farm.engine.workloads.roles import Observer, Repetition
-from farm.suites.framework import Conclusion, Stream
+from farm.suites.framework import Stream
 from farm.suites.sanitizers import (
     WatchedCapture,
     exit_verdict,
     failed_if_reported,
     split_at_exit,
 )
-from farm.targets.jobs import Job
 from farm.targets.launch import Site, with_output_cut
 from farm.targets.shell import Shell
 from farm.targets.watching import WatchedEnding, watch
 from farm.targets.workdir import free_bytes
-
-_WITHDRAWN = Verdict(Outcome.NOT_RUN, output="Its verdict was in doubt, and it did not run again.")
 
 
 class BinaryRunner(Struct, frozen=True):
@@ -50,7 +55,10 @@ class BinaryRunner(Struct, frozen=True):
             )
         left: Sequence[Case] = batch.cases
         while left:
-            done = self._run_some(shell, batch, left, observer)
+            done: set[Case] = set()
+            for process in self._run_together(shell, batch, left, observer):
+                self._settle(shell, batch, process, observer)
+                done.update(process.verdicts, process.in_doubt)
             left = [case for case in left if case not in done]
 
     def repetitions(self, shell: Shell, batch: Batch) -> Generator[Repetition]:
@@ -84,19 +92,9 @@ class BinaryRunner(Struct, frozen=True):
             delegate=self.delegate,
         )
 
-    def _run_some(
-        self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
-    ) -> set[Case]:
-        """One process, and then each case that it leaves in doubt. Gives those that it settled."""
-        process = self._run_together(shell, batch, cases, observer)
-        in_doubt = process.conclusion.in_doubt
-        if not (in_doubt or process.verdicts):
-            in_doubt = (cases[0],)  # Nothing started. Alone, it either will or says why not.
-        for case in in_doubt:
-            if case in process.verdicts:
-                observer.finished(case, _WITHDRAWN)
-        if process.exit_seen:
-            observer.exit_seen(process.verdicts)
+    def _settle(self, shell: Shell, batch: Batch, process: Process, observer: Observer) -> None:
+        """Give a verdict to each case that a process has left in doubt, or has held back."""
+        in_doubt = process.in_doubt
         held_back = filter(process.is_held_back, process.verdicts)
         for case in dict.fromkeys([*held_back, *in_doubt]):
             if case in process.mistimed:
@@ -109,10 +107,9 @@ class BinaryRunner(Struct, frozen=True):
             observer.finished(case, verdict)
             if verdict.outcome is not Outcome.NOT_RUN and not verdict.outcome.ends_its_process:
                 observer.exit_seen([case])
-        return {*process.verdicts, *in_doubt}
 
     def _clear_doubt(
-        self, shell: Shell, batch: Batch, case: Case, observer: Observer, process: "_Process"
+        self, shell: Shell, batch: Batch, case: Case, observer: Observer, process: Process
     ) -> Verdict:
         """Where the report just stopped in this case, that ending stands unless it muted it."""
         verdict = self._run_alone(shell, batch, case, observer)
@@ -126,7 +123,7 @@ class BinaryRunner(Struct, frozen=True):
     ) -> Verdict:
         """Without those of its own subcases that are for other backends. Each would end it."""
         verdict, excluded, nested = first, batch.subcases.excluded, []
-        while _ended_for_want_of_backend(verdict, batch):
+        while ended_for_want_of_backend(verdict, batch):
             *around, own = verdict.subcases.ended_in
             if own in excluded:
                 break
@@ -155,12 +152,20 @@ class BinaryRunner(Struct, frozen=True):
 
     def _run_together(
         self, shell: Shell, batch: Batch, cases: Sequence[Case], observer: Observer
-    ) -> "_Process":
+    ) -> list[Process]:
+        """One process, or a chain of them once one has ended early.
+
+        A chain copies all output twice more, which a batch with no crash is spared. It must hold
+        all the cases that are left, or it would change which of them share a process.
+        """
         stream = self._stream(shell, batch, cases)
-        job = shell.start(self._script(shell, batch, cases[0], stream.arguments))
-        process = _Process(job, stream, batch, observer)
-        process.watch(self.program.process)
-        return process
+        script, chain = self._script(shell, batch, cases[0], stream.arguments), None
+        has_ended_early, holds_all = len(cases) < len(batch.cases), len(stream.cases) == len(cases)
+        if stream.numbering and has_ended_early and holds_all and len(cases) > 1:
+            chain = Chain()
+            script = chain.script(script, stream.numbering)
+        first = Process(stream, batch, observer, self.program.process)
+        return JobFollower(shell.start(script), first, chain).follow()
 
     def _mutes(self, shell: Shell, batch: Batch, case: Case) -> bool:
         """Whether a case that can run to its end cuts off a report on standard output."""
@@ -210,10 +215,10 @@ class BinaryRunner(Struct, frozen=True):
         for data in take_file(shell, file):
             report.feed(data)
         conclusion = report.finish(ending)
-        overran = [each.seconds for _, each in conclusion.verdicts if _overran(each, batch)]
-        if ending.in_doubt or (overran and ending.may_have_lost(overran[0] - batch.timeout)):
+        too_long = [each.seconds for _, each in conclusion.verdicts if overran(each, batch)]
+        if ending.in_doubt or (too_long and ending.may_have_lost(too_long[0] - batch.timeout)):
             if cut_output:
-                return _WITHDRAWN
+                return WITHDRAWN
             return self._run_alone(shell, batch, case, observer, cut_output=True)
         if not report.is_whole and free_bytes(shell, self.program.scratch) == 0:
             raise DeviceFault(
@@ -235,7 +240,7 @@ class BinaryRunner(Struct, frozen=True):
         if not conclusion.verdicts:
             raise self.program.cannot_start(f"starting {case}", ending, printed.text)
         [(_, verdict)] = conclusion.verdicts
-        if overran:
+        if too_long:
             timed_out = Ending(0, verdict.seconds, batch.timeout).verdict(verdict.output)
             verdict = replace(timed_out, subcases=verdict.subcases)
         output, last_words = split_at_exit(output)
@@ -245,86 +250,6 @@ class BinaryRunner(Struct, frozen=True):
         if at_exit := exit_verdict(by_status, outside, ending, [verdict]):
             observer.finished(self.program.process, replace(at_exit, subcases=verdict.subcases))
         return verdict
-
-
-class _Process:
-    """One process of several cases. It passes on each verdict that needs no second look."""
-
-    def __init__(self, job: Job, stream: Stream, batch: Batch, observer: Observer) -> None:
-        self.verdicts: dict[Case, Verdict] = {}
-        self.mistimed: set[Case] = set()
-        """Cases that seem to have outlasted their limit, though the time may not be theirs."""
-        self.conclusion = Conclusion()
-        self.exit_seen = False
-        self._job = job
-        self._stream = stream
-        self._batch = batch
-        self._observer = observer
-        self._is_exiting = False
-
-    def watch(self, itself: Case) -> None:
-        stream = self._stream
-        ending = watch(
-            self._job, self._consume, self._limit, lambda: stream.step, stream.wants_to_ask
-        )
-        if not self._is_exiting:
-            self._observer.exiting(list(self.verdicts))
-        self.conclusion = conclusion = stream.finish(ending)
-        killed_in_doubt = bool(ending and ending.in_doubt)
-        if killed_in_doubt and stream.current and not stream.is_exiting:
-            self.mistimed.add(stream.current)
-        self._report(conclusion.verdicts)
-        if not (killed_in_doubt or conclusion.in_doubt):
-            outside = stream.outside_output
-            if at_exit := exit_verdict(conclusion.process, outside, ending, self.verdicts.values()):
-                self._observer.finished(itself, at_exit)
-        crashed = any(verdict.outcome.ends_its_process for _, verdict in conclusion.verdicts)
-        if ending and not (crashed or killed_in_doubt or conclusion.in_doubt):
-            # Behind a longer silence, the exit may have outlasted the limit.
-            self.exit_seen = ending.last_silence <= self._batch.timeout
-
-    def is_held_back(self, case: Case) -> bool:
-        """Whether its verdict has to wait for another run."""
-        return case in self.mistimed or _ended_for_want_of_backend(self.verdicts[case], self._batch)
-
-    def _limit(self) -> float:
-        return self._batch.timeout if self._stream.step else max(self._batch.timeout, START_UP)
-
-    def _consume(self, data: bytes) -> None:
-        stream, before = self._stream, self._stream.current
-        self._report(stream.feed(data))
-        if stream.confused:
-            self._job.stop()
-        if not (case := stream.current):
-            return
-        if case is not before and not stream.confused:
-            self._observer.started(case)
-        if stream.entered_backend:
-            self._observer.entered_backend(case)
-        if stream.is_exiting and not self._is_exiting:
-            self._is_exiting = True
-            self._observer.exiting([*self.verdicts, case])
-
-    def _report(self, verdicts: Sequence[tuple[Case, Verdict]]) -> None:
-        for case, stated in verdicts:
-            verdict = failed_if_reported(stated)
-            self.verdicts[case] = verdict
-            if _overran(verdict, self._batch):
-                self.mistimed.add(case)
-            if not self.is_held_back(case):
-                self._observer.finished(case, verdict)
-
-
-def _overran(verdict: Verdict, batch: Batch) -> bool:
-    """By the test framework's own clock, which also runs while the case cannot."""
-    return not verdict.outcome.is_failure and verdict.seconds > batch.timeout
-
-
-def _ended_for_want_of_backend(verdict: Verdict, batch: Batch) -> bool:
-    """Whether it may have, in a subcase of its own, with further ones left untried."""
-    if not (verdict.subcases.ended_in and verdict.outcome.is_failure and batch.subcases.excluded):
-        return False
-    return verdict.subcases.refused or batch.is_probe
 
 
 def _with_output(verdict: Verdict, printed: str) -> Verdict:

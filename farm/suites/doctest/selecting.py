@@ -10,10 +10,11 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.core.cells import Case
 from farm.suites.doctest.listing import IN_ORDER
-from farm.suites.framework import Listing, Place
+from farm.suites.framework import Listing, Numbering, Place
 
 _REPORTING = (
     "--dt-reporters=xml",
@@ -25,6 +26,14 @@ _REPORTING = (
 # Printable ASCII that no version takes for a wildcard, a separator or an escape.
 _LITERAL = re.compile(r'(?:(?![*?,\\"])[ -~])+')
 _MOST_FILTER_BYTES = 32_000
+# The totals that doctest writes at a crash count up to that case, with those before `--first`.
+_LAST_STARTED = """
+totals=${1#*'<OverallResultsTestCases successes="'}
+passed=${totals%%'"'*}
+failed=${totals#*'" failures="'}; failed=${failed%%'"'*}
+case $passed$failed in *[!0-9]*) exit ;; esac
+echo $((passed + failed))
+"""
 
 
 class Invocation(Struct, frozen=True):
@@ -35,9 +44,20 @@ class Invocation(Struct, frozen=True):
     filters: tuple[str, ...] = ()
 
     @property
+    def last(self) -> int:
+        return self.first + len(self.cases) - 1
+
+    @property
     def arguments(self) -> tuple[str, ...]:
-        last = self.first + len(self.cases) - 1
-        return (*_REPORTING, *self.filters, f"--dt-first={self.first}", f"--dt-last={last}")
+        return (*_REPORTING, *self.filters, f"--dt-first={self.first}", f"--dt-last={self.last}")
+
+    @property
+    def numbering(self) -> Numbering:
+        """Of an option that is given twice, doctest takes the last."""
+        return Numbering(self.first, self.last, "--dt-first=", _LAST_STARTED)
+
+    def without_first(self, count: int) -> "Invocation":
+        return replace(self, cases=self.cases[count:], first=self.first + count)
 
 
 def select(listing: Listing, wanted: Sequence[Case]) -> Invocation:

@@ -23,10 +23,11 @@ class Stream:
     ) -> None:
         """A `trusted` stream is a report from a file, and nothing in it is ever in doubt."""
         self.arguments = (*invocation.arguments, *excluding(subcases.excluded))
-        self._backends = subcases.allowed
-        self._cases = invocation.cases
+        self.cases = invocation.cases
+        self.numbering = invocation.numbering
+        self._invocation = invocation
+        self._subcases = subcases
         self._places = invocation.places
-        self._first = invocation.first
         self._trusted = trusted
         self._scanner = Scanner()
         self._outside = WatchedCapture()
@@ -79,7 +80,15 @@ class Stream:
     @property
     def may_be_muted(self) -> bool:
         """Whether later cases could be running unseen, the open one having broken `std::cout`."""
-        return self.inside_case and self._opened < len(self._cases) and not self.confused
+        return self.inside_case and self._opened < len(self.cases) and not self.confused
+
+    def going_on_at(self, first: int) -> "Stream | None":
+        rest = self._invocation.without_first(self._opened)
+        is_right = self._opened and rest.cases and rest.first == first
+        # After a signal from farm, no more of the job's output is believed.
+        if not is_right or self.confused or self._answer is not None:
+            return None
+        return Stream(rest, self._subcases)
 
     def wants_to_ask(self) -> bool:
         """A reporter that still works will report the signal."""
@@ -107,7 +116,7 @@ class Stream:
         self._keep(self._scanner.held)
         last = self._open
         if self._doubt_from is not None:
-            return Conclusion(in_doubt=self._cases[self._doubt_from : max(self._opened, 1)])
+            return Conclusion(in_doubt=self.cases[self._doubt_from : max(self._opened, 1)])
         if last is None or (ending is None and self._totals is None):
             return Conclusion()
         if self._answer:
@@ -117,10 +126,10 @@ class Stream:
         verdict = last.verdict()
         failures = self._failures + (verdict.outcome is Outcome.FAILED)
         if not self._trusted:
-            if self._totals is None or self._opened < len(self._cases):
+            if self._totals is None or self._opened < len(self.cases):
                 return Conclusion(in_doubt=(last.case,))
             if self._totals.number("failures") != failures:
-                return Conclusion(in_doubt=self._cases)
+                return Conclusion(in_doubt=self.cases)
         # A program's own `main` may return 0 whatever happened.
         if ending is None or (ending.timeout is None and ending.status in (0, min(failures, 1))):
             return Conclusion([(last.case, verdict)])
@@ -131,7 +140,7 @@ class Stream:
             return Conclusion()
         if self._totals and not self._trusted:
             if not self._counts_up_to_here(self._totals):
-                return Conclusion(in_doubt=self._cases[: self._opened])
+                return Conclusion(in_doubt=self.cases[: self._opened])
             if not ending.signal or ending.timeout is not None:
                 return Conclusion(in_doubt=(last.case,))
         verdict = last.ended_by(ending)
@@ -149,7 +158,7 @@ class Stream:
     def _counts_up_to_here(self, totals: Tag) -> bool:
         """doctest's signal handler writes totals, which count the cases up to the signal."""
         counted = totals.number("successes") + totals.number("failures")
-        return counted == self._first - 1 + self._opened
+        return counted == self._invocation.first - 1 + self._opened
 
     def _keep(self, printed: bytes) -> None:
         if self._answer:
@@ -161,12 +170,10 @@ class Stream:
 
     def _on_opening(self, tag: Tag) -> list[tuple[Case, Verdict]]:
         place, last = place_of(tag, self._suite), self._open
-        is_next = (
-            self._opened < len(self._cases) and place == self._places[self._cases[self._opened]]
-        )
+        is_next = self._opened < len(self.cases) and place == self._places[self.cases[self._opened]]
         between_cases = last is None or last.closing is not None
         if is_next and between_cases and not (self._totals or (last and last.crashed)):
-            self._open = OpenCase(self._cases[self._opened], tag, self._backends)
+            self._open = OpenCase(self.cases[self._opened], tag, self._subcases.allowed)
             self._opened += 1
             if last is None:
                 if not first_report(self._outside.text):
@@ -180,7 +187,7 @@ class Stream:
             self.stranger = place
         if is_next or between_cases:
             # If this is the true opening of a case that seemed open, the one before it lied.
-            opened = enumerate(self._cases[: self._opened])
+            opened = enumerate(self.cases[: self._opened])
             earlier = (n for n, case in opened if self._places[case] == place)
             self._doubt(next(earlier, self._opened) - 1)
         return []

@@ -37,12 +37,13 @@ class _OpenCase(Struct):
 
 class Stream:
     entered_backend = False  # GoogleTest has no subcases.
+    numbering = None  # It does not report a crash, so the case may only have muted the report.
 
     def __init__(self, wanted: Sequence[Case], *, by_shard: bool = False) -> None:
         """With `by_shard`, the environment selects the first case, and no filter does."""
         sizes = accumulate(len(_full_name(case)) + 1 for case in wanted)
         fitting = sum(1 for _ in takewhile(lambda size: size <= _MOST_FILTER_BYTES, sizes))
-        self._cases = tuple(wanted[: 1 if by_shard else max(fitting, 1)])
+        self.cases = tuple(wanted[: 1 if by_shard else max(fitting, 1)])
         self._by_shard = by_shard
         self._scanner = Scanner()
         self._open: _OpenCase | None = None
@@ -61,7 +62,7 @@ class Stream:
     def arguments(self) -> tuple[str, ...]:
         if self._by_shard:
             return (*_REPORTING, EVERYTHING)
-        names = (re.sub("[-:*]", "?", _full_name(case)) for case in self._cases)
+        names = (re.sub("[-:*]", "?", _full_name(case)) for case in self.cases)
         return (*_REPORTING, f"--gtest_filter={':'.join(names)}")
 
     @property
@@ -86,7 +87,10 @@ class Stream:
 
     @property
     def is_exiting(self) -> bool:
-        return self._opened == len(self._cases) and not self.inside_case
+        return self._opened == len(self.cases) and not self.inside_case
+
+    def going_on_at(self, first: int) -> None:
+        return None
 
     def wants_to_ask(self) -> bool:
         return False
@@ -106,7 +110,7 @@ class Stream:
         self._keep(self._scanner.held)
         last = self._open
         if self.confused:
-            return Conclusion(in_doubt=self._cases[: max(self._opened, 1)])
+            return Conclusion(in_doubt=self.cases[: max(self._opened, 1)])
         if last is None and self._summarised and self._environment_lines == 2:
             return self._kept_from_running(ending)
         if last is None or (ending is None and not self._summarised):
@@ -116,8 +120,8 @@ class Stream:
         verdict = self._verdict(last)
         counts = self._counts + Counter([verdict.outcome])
         if self._passes is not None and self._passes != counts[Outcome.PASSED]:
-            return Conclusion(in_doubt=self._cases[: self._opened])
-        following = self._cases[self._opened : self._opened + 1]
+            return Conclusion(in_doubt=self.cases[: self._opened])
+        following = self.cases[self._opened : self._opened + 1]
         if self._in_suite and following and following[0].suite == last.case.suite:
             return Conclusion(in_doubt=(last.case,))  # Nothing runs between those two.
         process = self._process_verdict(ending, counts[Outcome.FAILED])
@@ -129,14 +133,14 @@ class Stream:
         failed = bool(FAILURE.search(printed))
         verdict = Verdict(Outcome.FAILED if failed else Outcome.SKIPPED, output=printed)
         process = self._process_verdict(ending, failed)
-        return Conclusion([(case, verdict) for case in self._cases], process=process)
+        return Conclusion([(case, verdict) for case in self.cases], process=process)
 
     def _ended_inside(self, last: _OpenCase, ending: Ending | None) -> Conclusion:
         if ending is None:
             return Conclusion()
         verdict = ending.verdict(self.output)
         # A case that leaves standard output redirected mutes the report, and later ones run unseen.
-        if self._opened < len(self._cases) or not (ending.signal or ending.timeout):
+        if self._opened < len(self.cases) or not (ending.signal or ending.timeout):
             return Conclusion(in_doubt=(last.case,), unless_muted=verdict)
         return Conclusion([(last.case, verdict)])
 
@@ -180,7 +184,7 @@ class Stream:
 
     def _begin_next(self, line: Line) -> list[tuple[Case, Verdict]]:
         last, entered = self._open, line.word == "RUN"
-        case = self._cases[self._opened] if self._opened < len(self._cases) else None
+        case = self.cases[self._opened] if self._opened < len(self.cases) else None
         if case is None or not _opens(line, case):
             return self._on_stranger()
         if last is None and FAILURE.search(self._outside.text):
