@@ -1,5 +1,6 @@
 """Where a build command runs: in a container, or on this machine."""
 
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from msgspec import Struct
 from farm.build.compilers import ask, host_compilers
 from farm.build.jobs import BuildJob
 from farm.core.device import Device
+from farm.core.errors import RuntimeFault
 from farm.targets.local import LocalDevice
 
 
@@ -33,6 +35,8 @@ class Toolchain(Struct, frozen=True):
 
 
 def host_toolchain(job: BuildJob) -> Toolchain:
+    if sys.platform != "linux":  # Ending all that a build started takes setsid and /proc.
+        raise RuntimeFault("no-toolchain", "--no-docker needs Linux. Build in a container here.")
     cc, cxx = host_compilers(job.platform, job.spec.android_api)
     version = ask(cxx, "--version").partition("\n")[0]
     return Toolchain(

@@ -18,7 +18,7 @@ PIP = (sys.executable, "-P", "-m", "pip", "--disable-pip-version-check")
 def pip_environment() -> dict[str, str]:
     # These two are about what the user installs, and farm only downloads.
     env = {**os.environ, "PIP_CONSTRAINT": os.devnull, "PIP_REQUIRE_VIRTUALENV": "0"}
-    if (index := _index_of_uv()) and not _index_of_pip():
+    if index := _index_of_pip() or _index_of_uv():  # A download reads no `install` section.
         env["PIP_INDEX_URL"] = index
     return env
 

@@ -3,7 +3,7 @@
 from farm.config import AdbSpec, DeviceSpec, DockerSpec, SshSpec
 from farm.core.device import Device
 from farm.targets.adb import AdbDevice
-from farm.targets.local import LocalDevice
+from farm.targets.local import LocalDevice, LocalTarget
 
 
 def connect(spec: DeviceSpec, shells: int = 1) -> Device:
@@ -24,4 +24,4 @@ def connect(spec: DeviceSpec, shells: int = 1) -> Device:
         # One more there asks adb for the phone's state.
         host = connect(spec.host, shells + 1) if spec.host else LocalDevice(spec.name)
         return AdbDevice(spec, host, shells)
-    return LocalDevice(spec.name)
+    return LocalTarget(spec.name)

@@ -4,9 +4,11 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from functools import partial
 
+from farm.core.errors import DeviceFault
 from farm.targets.sockets import OpenChannels, SocketChannel
 
 
@@ -29,6 +31,19 @@ class LocalDevice:
 
     def close(self) -> None:
         self._channels.close()
+
+
+class LocalTarget(LocalDevice):
+    """This machine where it is to run the cases, and not only adb."""
+
+    def open(self, timeout: float) -> SocketChannel:
+        if sys.platform != "linux":
+            raise DeviceFault(
+                "host-unsupported",
+                f"{self.name} is this computer, and cases run only on Linux and Android. "
+                "Use the transport `ssh`, `adb` or `docker`.",
+            )
+        return super().open(timeout)
 
 
 def _kill(shell: subprocess.Popen[bytes]) -> None:

@@ -90,10 +90,10 @@ def test_the_mirror_of_pip_or_of_uv_serves_both(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", env)
     monkeypatch.setattr(indexes, "run_tool", partial(indexes.run_tool, env=env))
 
-    pip.write_text("[global]\nindex-url = http://127.0.0.1/of-pip\n")
+    pip.write_text("[install]\nindex-url = http://127.0.0.1/of-pip\n")
     assert indexes.uv_environment()["UV_DEFAULT_INDEX"] == "http://127.0.0.1/of-pip"
     uv.write_text('[[index]]\nurl = "http://127.0.0.1/of-uv"\ndefault = true\n')
     assert "UV_DEFAULT_INDEX" not in indexes.uv_environment()
-    assert "PIP_INDEX_URL" not in indexes.pip_environment()
+    assert indexes.pip_environment()["PIP_INDEX_URL"] == "http://127.0.0.1/of-pip"
     pip.write_text("")
     assert indexes.pip_environment()["PIP_INDEX_URL"] == "http://127.0.0.1/of-uv"

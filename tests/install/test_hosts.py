@@ -9,9 +9,14 @@ import pytest
 from packaging.tags import compatible_tags, cpython_tags, mac_platforms
 from packaging.utils import parse_wheel_filename
 
+from farm.build.compilers import host_platform
+from farm.config import LocalSpec
+from farm.core.errors import Fault
 from farm.fetching.downloading import fitting_hashes
 from farm.fetching.packages import NUMPY, RATTLER, SCHEMA, UV
 from farm.fetching.pins import pinned_version
+from farm.models.runtimes import conda
+from farm.targets import connect
 from tests.install.plain import ROOT
 
 FETCHED = (NUMPY, RATTLER, SCHEMA, UV)
@@ -75,6 +80,19 @@ def test_what_is_fetched_has_a_build_but_for_numpy_on_armv7(host, python):
     tags = tags_of(python, platforms)
     lacking = [package for package in FETCHED if not fitting_hashes(package, tags)]
     assert lacking == ([NUMPY] if host == "armv7" else [])
+
+
+def test_a_mac_is_told_that_it_cannot_be_a_target(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(Fault, match="cases run only on Linux and Android"):
+        connect(LocalSpec(name="desktop")).open(10)
+
+
+def test_a_host_with_musl_is_not_given_programs_for_glibc(monkeypatch):
+    assert host_platform()
+    monkeypatch.setattr(conda, "libc_ver", lambda: ("musl", "1.2"))
+    with pytest.raises(Fault, match="needs Linux with glibc"):
+        host_platform()
 
 
 def test_what_is_fetched_is_what_the_other_tests_run_on():

@@ -31,6 +31,9 @@ def installed_farm(tmp_path):
     host.run(
         *UV, "pip", "install", "--python", venv, "--constraint", ROOT / "constraints.txt", wheel
     )
+    # Bytecode would add over half as much again, and an install must stay below 150 MB.
+    installed = (file for file in venv.rglob("*") if file.is_file() and not file.is_symlink())
+    assert sum(file.stat().st_size for file in installed) < 90e6
     return venv / "bin/farm"
 
 
