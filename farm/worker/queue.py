@@ -1,6 +1,7 @@
 """Taking this worker's shares from its queue in Temporal."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +29,9 @@ MAX_SHARES = 1000
 _HEARTBEAT = timedelta(seconds=2)
 _SECONDS_BETWEEN_TRIES = 1.0
 _POLL_SECONDS = 0.2
+
+# It warns with a traceback of each activity that is cut off. A share tells of its own troubles.
+logging.getLogger(activity.__name__).setLevel(logging.ERROR)
 
 
 def serve_queue(
