@@ -11,10 +11,10 @@ async def relay(
     stream: ByteStream,
     messages: AsyncIterable[bytes | str],
     send: Callable[[bytes], Awaitable[None]],
-    closed: type[Exception],
+    *closed: type[Exception],
 ) -> None:
     """Until either side ends. `closed` is what the WebSocket raises when it has."""
-    endings = (closed, OSError, anyio.BrokenResourceError)
+    endings = (*closed, OSError, anyio.BrokenResourceError)
 
     async def inward() -> None:
         with suppress(*endings):

@@ -18,6 +18,9 @@ from farm.server.temporal.embedded import EmbeddedTemporal, fetch_program
 Temporal = EmbeddedTemporal | str
 """A string is the address of the lab's own."""
 
+_CLOSED = (WebSocketDisconnect, RuntimeError)
+"""uvicorn raises the second for a socket that it has closed itself, as after a lost ping."""
+
 
 @contextmanager
 def open_temporal(
@@ -43,8 +46,8 @@ def temporal_routes(temporal: Temporal) -> list[BaseRoute]:
             raise HTTPException(503, "The server's Temporal is starting again.") from error
         async with stream:
             await socket.accept()
-            await relay(stream, _messages_of(socket), socket.send_bytes, WebSocketDisconnect)
-        with suppress(WebSocketDisconnect, RuntimeError):  # The worker closed it first.
+            await relay(stream, _messages_of(socket), socket.send_bytes, *_CLOSED)
+        with suppress(*_CLOSED):
             await socket.close()
 
     return [socket_route(protocol.TUNNEL, tunnel, Role.WORKER)]
