@@ -30,8 +30,9 @@ def shared_rig(tmp_path_factory):
 def rig(shared_rig):
     shared_rig.mend()
     yield shared_rig
-    print(shared_rig.logs())
     shared_rig.client.end_all()
+    print(logs := shared_rig.logs())
+    assert "Traceback" not in logs
 
 
 class HeldRun:
@@ -41,8 +42,8 @@ class HeldRun:
         self.rig, self.label, self._folder = rig, label, folder
         self._hold = folder / "hold"
 
-    def start(self) -> None:
-        targets = {}
+    def start(self, *arguments, more_targets=()) -> None:
+        targets = dict(more_targets)
         for room in self.rig.rooms:
             (diary := self._folder / room.name).touch()
             wait = f"[ $(wc -l <{diary}) -le {BEFORE} ] || while [ -e {self._hold} ]"
@@ -50,7 +51,7 @@ class HeldRun:
             targets[room.target] = far_target(room.name, env={"FAIL_IF": script})
         self._hold.touch()
         self.rig.client.configure(targets, timeout="10m")
-        self.client = self.rig.start_run(self.label)
+        self.client = self.rig.start_run(self.label, *arguments)
         self._await(lambda: all(len(self.begun(room)) > BEFORE for room in self.rig.rooms))
         self._await(lambda: len(self.passed()) == 2 * BEFORE)
 
@@ -94,11 +95,16 @@ class HeldRun:
 
 
 @pytest.fixture
-def held(rig, request, tmp_path):
-    run = HeldRun(rig, request.node.name, tmp_path)
-    request.addfinalizer(run.go_on)
-    run.start()
-    return run
+def to_hold(rig, tmp_path):
+    run = HeldRun(rig, tmp_path.name, tmp_path)
+    yield run
+    run.go_on()
+
+
+@pytest.fixture
+def held(to_hold):
+    to_hold.start()
+    return to_hold
 
 
 def findings(report):
@@ -129,14 +135,15 @@ def test_a_run_over_two_workers_gives_what_local_runs_in_the_rooms_give(rig):
         assert b"Connection refused" in subprocess.run(login, capture_output=True).stderr
 
 
-def test_a_killed_worker_goes_on_from_what_had_finished(rig, held):
-    room = rig.rooms[0]
-    room.process.end()
-    room.ensure_started()
-    eventually(lambda: len(held.begun(room)) == BEFORE + 2, PATIENCE)
+def test_a_killed_worker_and_a_stopped_one_go_on_from_what_had_finished(rig, held):
+    killed, stopped = rig.rooms
+    killed.process.end()
+    assert stopped.process.end(signal.SIGTERM).status == 143
+    rig.mend()
+    eventually(lambda: all(len(held.begun(room)) == BEFORE + 2 for room in rig.rooms), PATIENCE)
     held.go_on()
 
-    held.check_client_saw_it_whole(cut_off=[room])
+    held.check_client_saw_it_whole(cut_off=rig.rooms)
 
 
 def test_the_boards_go_on_while_the_server_is_dead(rig, held):
@@ -188,14 +195,21 @@ def test_ctrl_c_stops_both_rooms_and_resume_runs_the_rest(rig, held):
     held.check_whole(cut_off=rig.rooms)
 
 
-def test_a_worker_that_never_comes_is_named_and_the_other_finishes(rig):
-    rig.client.configure({"board-a": far_target("room-a"), "board-c": far_target("room-c")})
+def test_workers_that_never_come_or_stay_away_are_named_and_the_other_finishes(rig, to_hold):
+    to_hold.start("--wait", "1s", more_targets={"board-c": far_target("room-c")})
+    rig.network.part(rig.rooms[0].host)
+    to_hold.go_on()
 
-    finished = rig.start_run("absent", "--wait", "1s").wait()
+    finished = to_hold.client.wait()
 
-    run = rig.server.stored_run("absent")
-    [problem] = run.problems
-    assert (finished.status, problem.target, problem.cause) == (3, "board-c", "worker-absent")
-    assert "room-c" in problem.message and "room-c" in finished.stdout
-    statuses = {(record.cell.target, record.status) for record in run.cells}
-    assert statuses == {("board-a", "complete"), ("board-c", "not_run")}
+    stored = rig.server.stored_run(to_hold.label)
+    lost, absent = sorted(stored.problems, key=lambda problem: problem.target)
+    assert (finished.status, lost.cause, absent.cause) == (3, "worker-lost", "worker-absent")
+    assert "room-a" in lost.message and "room-c" in absent.message
+    assert "room-a" in finished.stdout and "room-c" in finished.stdout
+    assert Counter((result.cell.target, result.outcome) for result in stored.results) == {
+        ("board-a", "passed"): BEFORE,
+        ("board-a", "not_run"): len(CASES) - BEFORE,
+        ("board-b", "passed"): len(CASES),
+    }
+    assert {each.status for each in stored.cells if each.cell.target == "board-c"} == {"not_run"}
