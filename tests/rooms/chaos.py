@@ -11,12 +11,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
 from tests.lab import keeper
-from tests.lab.chaos_checks import CASES, EXITS, Checker, History, Strike, is_whole
+from tests.lab.chaos_checks import CASES, EXITS, Checker, History, Note, Strike, is_whole
 from tests.project import eventually
 from tests.rooms.rig import PATIENCE, Rig, Service, Site, far_target, two_rooms
 
@@ -69,6 +70,14 @@ def _ends(fault: str) -> bool:
     return fault.startswith(("kill", "stop"))
 
 
+def _kept_at(note: Note) -> float:
+    return note.time + _PLAIN_CASES.get(note.event, 0) + _SECONDS_TO_WRITE
+
+
+def _struck(strikes: list[Strike], start: float, end: float) -> bool:
+    return any(strike.began < end and start < strike.ended for strike in strikes)
+
+
 class StruckRun:
     """One run, which must become whole by itself. Faults of different parts may overlap."""
 
@@ -78,7 +87,8 @@ class StruckRun:
         self._versions = dict(zip(rig.rooms, EXITS, strict=True))
         self._busy: dict[object, threading.Lock] = defaultdict(threading.Lock)
         self._looking = threading.Lock()
-        self._worker_ends: dict[str, list[Strike]] = {version: [] for version in EXITS}
+        self._worker_ends: dict[str, list[Strike]] = defaultdict(list)
+        self._worker_pauses: dict[str, list[Strike]] = defaultdict(list)
         self._found: list[str] = []
         self._seen_stored: dict[tuple[str, str], float] = {}
         self.history = History()
@@ -122,15 +132,20 @@ class StruckRun:
         begun = defaultdict(list)
         for note in self.history.notes:
             if note.event in _PLAIN_CASES:
-                begun[note.tflite, note.event].append(note.time)
-        for (tflite, name), times in begun.items():
-            if times[-1] > self._seen_stored[tflite, name]:
-                yield f"run again once stored: {tflite} {name}"
-            for time_begun in times[:-1]:
-                kept = time_begun + _PLAIN_CASES[name] + _SECONDS_TO_WRITE
-                ends = self._worker_ends[tflite]
-                if not any(end.began < kept and time_begun < end.ended for end in ends):
+                begun[note.tflite, note.event].append(note)
+        for (tflite, name), notes in begun.items():
+            for note, again in pairwise(notes):
+                if self._lost_its_link(note):
+                    self.checker.limits_met.add(("exits checked after a lost link", tflite))
+                elif again.time > self._seen_stored[tflite, name]:
+                    yield f"run again once stored: {tflite} {name}"
+                elif not _struck(self._worker_ends[tflite], note.time, _kept_at(note)):
                     yield f"run again: {tflite} {name}"
+
+    def _lost_its_link(self, note: Note) -> bool:
+        """A suspended worker may. Its process's cases then run for the exit, as in a local run."""
+        last = [each for each in self.history.notes if each.process == note.process][-1]
+        return _struck(self._worker_pauses[note.tflite], note.time, _kept_at(last))
 
     def _configure(self) -> None:
         self._diary.touch()
@@ -157,8 +172,10 @@ class StruckRun:
 
     def _strike(self, fault: str, random: Random) -> bool:
         rig, moment = self._rig, random.choice(MOMENTS)
-        pause = 60 if "minute" in fault else random.uniform(0.2, 4 if _ends(fault) else 15)
-        if "part" in fault:
+        pause = random.uniform(0.2, 4 if _ends(fault) else 15)
+        if "minute" in fault:  # It is too dear to spend on a room that has nothing left to send.
+            site, moment, pause = random.choice(rig.services), "a case", 60
+        elif "part" in fault:
             site = random.choice([*rig.sites, *rig.rooms])
         else:
             site = random.choice(rig.rooms) if "worker" in fault else rig.server
@@ -174,8 +191,9 @@ class StruckRun:
             name, ends_worker = f"{fault}: {site.host.name}", "worker" in fault and _ends(fault)
             strike = Strike(name, moment, began, time.monotonic(), ends_worker)
             self.history.strikes.append(strike)
-            if ends_worker:
-                self._worker_ends[self._versions[site]].append(strike)
+            if "worker" in fault:
+                by_version = self._worker_ends if ends_worker else self._worker_pauses
+                by_version[self._versions[site]].append(strike)
         return True
 
     def _make(self, fault: str, site: Site | Service, pause: float) -> None:
