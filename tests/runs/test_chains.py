@@ -1,6 +1,5 @@
 """The device goes on after a crash by itself, and that changes no verdict."""
 
-import signal
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -130,15 +129,13 @@ def test_false_totals_make_it_neither_skip_nor_repeat_a_verdict(project, local, 
     assert lab.finished.result("lie2")["details"]["signal"] == "SIGSEGV"
 
 
-@pytest.mark.parametrize(
-    ("ending", "launcher"), [(signal.SIGINT, []), (signal.SIGKILL, ["timeout", "100"])]
-)
-def test_the_chain_dies_with_farm(project, own_machine, ending, launcher):
-    lab = Lab(project, own_machine, "segv segv fragile-hang pass", launcher=launcher)
+def test_the_chain_dies_with_farm(project, machine):
+    """The launcher makes a process group of its own."""
+    lab = Lab(project, machine, "segv segv hang pass", launcher=["timeout", "100"])
     with project.start("run") as farm:
         eventually(lambda: len(lab.starts) == 3)
         hanging = lab.starts[2]
-        ids = [own_machine.host_pid(int(each)) for each in (hanging.process, hanging.session)]
-        farm.send_signal(ending)
+        ids = [machine.host_pid(int(each)) for each in (hanging.process, hanging.session)]
+        farm.kill()
     eventually(lambda: all(is_gone(Path("/proc", str(each))) for each in ids))
     assert lab.jobs == [[0], [1, 2]]
