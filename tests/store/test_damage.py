@@ -63,7 +63,7 @@ def test_in_any_column(sound, tmp_path, table):
                     assert struck.exit_code in (1, 3)
                     diff_runs(struck, store.past_of(struck))
                     for format in ("json", "junit", "html", "markdown"):
-                        render(struck, format, store.trend(struck))
+                        render(struck, format, store)
                 if table not in ("cells", "cases"):
                     assert summaries[-1].exit_code == 0
                 store.prune(0)
