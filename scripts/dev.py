@@ -68,7 +68,10 @@ def test(arguments):
 
 def armnn(arguments):
     # In one process, as the tests share one build and one board.
-    files = ("whole_binary", "changed_source", "bisected_source", "planted_crash", "board_models")
+    files = (
+        *("whole_binary", "changed_source", "bisected_source", "planted_crash", "board_models"),
+        "through_workers",
+    )
     test(["-n0", *(f"tests/armnn/{name}.py" for name in files), *arguments])
 
 
