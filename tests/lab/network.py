@@ -8,7 +8,9 @@ from typing import Self
 from tests.lab.host import Command, Unavailable, program, run
 
 _SUBNET = "192.0.2"  # Reserved for examples.
-_SWITCH = "switch"
+_ROUTER = f"{_SUBNET}.254"
+# With the second, it also drops what comes from a host that it has no route to.
+_SETTINGS = ("ip_forward", "conf/all/rp_filter")
 
 
 class Host:
@@ -28,13 +30,17 @@ class Host:
 
 
 class Network:
-    """A switch, for the length of a `with` block. Nothing outlasts this process."""
+    """A router, for the length of a `with` block. Nothing outlasts this process.
+
+    A bridge would write to the kernel's log, which farm quotes in the results of other tests.
+    """
 
     def __enter__(self) -> Self:
         with ExitStack() as self._cleanup:
             self._hosts = 0
             self._pid = self._new_namespace([], [] if os.geteuid() == 0 else ["--map-root-user"])
-            _ip(self._pid, f"link add name {_SWITCH} up type bridge")
+            for setting in _SETTINGS:
+                run(*_as_root_in(self._pid), "sh", "-c", f"echo 1 >/proc/sys/net/ipv4/{setting}")
             self._cleanup = self._cleanup.pop_all()
         return self
 
@@ -46,16 +52,18 @@ class Network:
         pid = self._new_namespace(_as_root_in(self._pid), [])
         host = Host(name, f"{_SUBNET}.{self._hosts}", pid)
         _ip(self._pid, f"link add name {name} up type veth peer name eth0 netns {pid}")
-        _ip(pid, "link set lo up", f"address add {host.address}/24 dev eth0", "link set eth0 up")
+        _ip(self._pid, f"address add {_ROUTER} dev {name}")
+        _ip(pid, "link set lo up", "link set eth0 up", f"address add {host.address} dev eth0")
+        _ip(pid, f"route add {_SUBNET}.0/24 via {_ROUTER} dev eth0 onlink")
         self.join(host)
         return host
 
     def part(self, host: Host) -> None:
         """Its packets are dropped both ways. No connection is closed, and its link stays up."""
-        _ip(self._pid, f"link set dev {host.name} nomaster")
+        _ip(self._pid, f"route replace blackhole {host.address}")
 
     def join(self, host: Host) -> None:
-        _ip(self._pid, f"link set dev {host.name} master {_SWITCH}")
+        _ip(self._pid, f"route replace {host.address} dev {host.name}")
 
     def _new_namespace(self, before: Command, options: list[str]) -> int:
         """The process that holds it, which ends when its input closes."""
