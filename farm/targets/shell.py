@@ -4,11 +4,13 @@ Scripts travel on the standard input of a lasting `sh`, because a command line i
 and adb, and a new channel costs more than most scripts do.
 """
 
+import base64
 import logging
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import chain
 from typing import Self
 
 from msgspec import Struct
@@ -37,6 +39,8 @@ _EXPORT = re.compile(r"""(?m)^(export (?!LD_LIBRARY_PATH)\w+=)(?:'[^']*'|"[^"]*"
 _ERRORS = ":errors"
 _STATUS = ":status"
 _SEND_PIECE = 2 * FULL_PACKET
+_MOST_IN_A_SCRIPT = 100_000
+"""Bytes of input. Some shells read a script one byte at a time."""
 
 # Obeys the lines on descriptor 3, which to an idle shell are comments. A launcher may make a group
 # of its own, so it looks for the session's other groups. Reading /proc is too slow to do for every
@@ -94,6 +98,7 @@ class Shell:
         self._channel: Channel | None = None
         self._job: Job | None = None
         self._greeted = False
+        self._lacks_base64 = False
 
     def run(self, script: str, timeout: float = 30) -> Completed:
         """Run one of farm's own scripts. `timeout` is the longest silence that it may keep."""
@@ -103,9 +108,7 @@ class Shell:
         """`run` each in turn, whether or not the one before fails, in one round trip."""
         for script in scripts:
             self._show(script)
-        job = self._new_job()
-        self._begin(job, f"{_quietly(scripts, job)} </dev/null")
-        return self._complete(job, timeout)
+        return self._run_unshown(scripts, timeout)
 
     def feed(self, script: str, data: Iterable[bytes], timeout: float = 30) -> Completed:
         """Like `run`, with `data` as input. Ending that input takes a channel of its own."""
@@ -125,6 +128,21 @@ class Shell:
                     break
             channel.end_input()
             return self._complete(job, timeout, bytes(early))[0]
+
+    def feed_quickly(self, script: str, data: Iterable[bytes], timeout: float = 30) -> Completed:
+        """Like `feed`. A little data travels with the script, which saves three round trips."""
+        rest, first = iter(data), b""
+        while len(first) <= _MOST_IN_A_SCRIPT and (piece := next(rest, None)) is not None:
+            first += piece
+        if len(first) <= _MOST_IN_A_SCRIPT and not self._lacks_base64:
+            self._show(script)
+            decoding = f"echo {base64.b64encode(first).decode()} | base64 -d 2>/dev/null"
+            trying = f'[ "$(echo eA== | base64 -d)" = x ] || exit {NOT_FOUND}'
+            [done] = self._run_unshown([f"{trying}\n{decoding} | ( {script}\n)"], timeout)
+            if done.status != NOT_FOUND:
+                return done
+            self._lacks_base64 = True
+        return self.feed(script, chain([first], rest), timeout)
 
     def start(self, script: str) -> Job:
         """Start a program that is not to be trusted to end, in a session of its own.
@@ -162,6 +180,11 @@ class Shell:
         if _log.isEnabledFor(logging.DEBUG):
             lines = filter(None, map(str.strip, _EXPORT.sub(r"\1...", script).splitlines()))
             _log.debug("%s$ %s", self.device.name, "\n  ".join(lines))
+
+    def _run_unshown(self, scripts: Sequence[str], timeout: float) -> list[Completed]:
+        job = self._new_job()
+        self._begin(job, f"{_quietly(scripts, job)} </dev/null")
+        return self._complete(job, timeout)
 
     def _new_job(self) -> Job:
         if self._job is not None and self._job.status is None:

@@ -1,13 +1,17 @@
 """What `Shell.run` and `Shell.feed` promise on every transport."""
 
+import os
 import random
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from shlex import quote
 
 import pytest
 
 from farm.config import LocalSpec
+from farm.targets import connect
 from farm.targets.shell import Completed, Shell
 from farm.targets.workdir import prepare_workdir
 
@@ -23,6 +27,27 @@ def test_errors_count_only_where_a_script_fails(shell):
 
 def test_any_bytes_travel_both_ways_at_once(shell):
     assert shell.feed("cat", [NOISE]) == Completed(0, NOISE)
+
+
+@pytest.mark.parametrize("size", [0, 1000, 200_000])
+def test_feeding_quickly_carries_any_bytes_and_the_status(shell, size):
+    pieces = [NOISE[: size // 2], b"", NOISE[size // 2 : size]]
+    assert shell.feed_quickly("cat; exit 3", pieces) == Completed(3, NOISE[:size])
+
+
+def test_feeding_quickly_needs_no_base64(tmp_path, monkeypatch):
+    (tmp_path / "base64").symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with closing(connect(LocalSpec(name="desk"))) as device, Shell(device) as shell:
+        assert shell.run("echo eA== | base64 -d").status
+        assert shell.feed_quickly("cat", [NOISE[:300]]) == Completed(0, NOISE[:300])
+
+
+def test_scripts_that_go_together_each_have_their_own_ending(shell):
+    assert shell.run_all(["printf a; echo b >&2; exit 2", "printf c"]) == [
+        Completed(2, b"a", "b"),
+        Completed(0, b"c"),
+    ]
 
 
 def test_a_script_longer_than_a_command_line(shell):
