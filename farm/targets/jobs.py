@@ -25,10 +25,10 @@ _KEPT_BEFORE_START = 8000
 
 
 class Job:
-    def __init__(self, channel: Channel, device_name: str) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, device_name: str, nonce: str = "") -> None:
+        self.channel = channel
         self._device_name = device_name
-        self._nonce = secrets.token_hex(12)
+        self._nonce = nonce or secrets.token_hex(12)
         self._end = f"@{self._nonce}=".encode()
         self._unread = b""
         self._undecided = b""
@@ -101,16 +101,16 @@ class Job:
         """Kill what is left of a job from `Shell.start`. Output so far can still be read."""
         if not self._stopped:
             self._stopped = True
-            self._channel.send(b"#KILL\n" if self.status is None else b"#ended\n", PATIENCE)
+            self.channel.send(b"#KILL\n" if self.status is None else b"#ended\n", PATIENCE)
 
     def ping(self) -> None:
         """Have a job from `Shell.start` answer, behind the output that it has written so far."""
         self.pings_unanswered += 1
-        self._channel.send(b"#ping\n", PATIENCE)
+        self.channel.send(b"#ping\n", PATIENCE)
 
     def signal(self, name: Literal["TERM", "INT", "QUIT", "ABRT"]) -> None:
         """Signal every process of a job from `Shell.start`."""
-        self._channel.send(f"#{name}\n".encode(), PATIENCE)
+        self.channel.send(f"#{name}\n".encode(), PATIENCE)
 
     def silence(self, seconds: float) -> DeviceLost:
         return DeviceLost(
@@ -122,7 +122,7 @@ class Job:
         return f"{{ {before}{self.marker('+')}; {command}; }} 2>/dev/null\n"
 
     def _send(self, text: str) -> None:
-        self._channel.send(os.fsencode(text), PATIENCE)
+        self.channel.send(os.fsencode(text), PATIENCE)
 
     def _await(self, *suffixes: str) -> tuple[bytes, str]:
         """Read past a marker with one of these. Gives the last of what came before, and which."""
@@ -159,7 +159,7 @@ class Job:
         return output
 
     def _receive(self, deadline: float) -> bytes:
-        if data := self._channel.receive(max(deadline - time.monotonic(), 0)):
+        if data := self.channel.receive(max(deadline - time.monotonic(), 0)):
             return data
         last_words = self._unread.decode(errors="replace").strip()[-200:]
         raise DeviceLost(

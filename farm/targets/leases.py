@@ -266,6 +266,17 @@ class Lease:
             name = self._shell.device.name
             raise LeaseLost(f"The lease on {name} was taken over, or its workdir was removed.")
 
+    @property
+    def renewal_script(self) -> str:
+        """For another shell than its own. It fails if the lease is lost."""
+        beating = (
+            f"{each.is_ours} || exit 1; beat=$(readlink beat.{each.number})\n"
+            f'beats=${{beat#*+}}; case $beats in "" | *[!0-9]*) beats=0 ;; esac\n'
+            f'ln -sfn -- "${{beat%+*}}+$((beats + 1))" beat.{each.number}'
+            for each in self._folders
+        )
+        return "\n".join([*beating, ":"])
+
     def release(self, timeout: float, after: str = "", *, keep_shared: bool = False) -> None:
         """`after` is a script that runs first, in the same round trip."""
         folders = [self._own] if keep_shared else reversed(self._folders)

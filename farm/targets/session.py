@@ -59,7 +59,7 @@ class Session:
         self._control_lock = threading.RLock()
         self._lease: Lease | None = None
         self._over = threading.Event()
-        self._renewed = float("-inf")
+        self._renewed = self._renewed_on_device = float("-inf")
 
     def begin(
         self, wait: float, waiting: Callable[[str], None], person: Person | None, *, again: bool
@@ -133,6 +133,16 @@ class Session:
                 raise self.lose(fault) from None
             self._renewed = asked
 
+    @property
+    def renewal_script(self) -> str:
+        """By this a job renews the lease, at moments when that disturbs nothing."""
+        assert self._lease
+        return self._lease.renewal_script
+
+    def note_renewal_on_device(self) -> None:
+        """It puts off the next renewal. The news may be old, so it is no proof of the lease."""
+        self._renewed_on_device = time.monotonic()
+
     def ask(self, script: str, timeout: float) -> Completed:
         """Run a short script from any thread, even one whose own shell is busy."""
         with self._control_lock:
@@ -181,7 +191,8 @@ class Session:
             pause = BEAT
             while not self._over.wait(pause):
                 # A renewal for another reason counts, which leaves a measurement after it in peace.
-                if (pause := self._renewed + BEAT - time.monotonic()) <= 0:
+                renewed = max(self._renewed, self._renewed_on_device)
+                if (pause := renewed + BEAT - time.monotonic()) <= 0:
                     self.confirm()
                     pause = BEAT
 
