@@ -8,6 +8,7 @@ import os
 import select
 import socket
 import subprocess
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from tests.lab.proxy import reached_through
 _LOOK_EVERY = 0.01
 _IDLE_LOOKS = 3
 """One look can miss work that passes from process to process, and scripts make short pauses."""
+_LONGEST_HOLD = 7.0
+"""farm takes 20 s with no answer for a lost device. Work that lasts longer adds to the count."""
 
 
 class TurnTaking:
@@ -48,14 +51,17 @@ class TurnTaking:
         # A server's parent also adopts its orphans.
         keepers = (_state_and_parent(Path(f"/proc/{it.daemon.pid}"))[1] for it in self._servers)
         working = _Processes([command.pid, *keepers])
-        round_trips, idle_looks = 0.0, 0
+        round_trips, idle_looks, held_since = 0.0, 0, time.monotonic()
         while command.poll() is None:
             is_idle = not self._receive() and self._held and working.are_idle()
             idle_looks = idle_looks + 1 if is_idle else 0
-            if idle_looks == _IDLE_LOOKS:
+            if not self._held:
+                held_since = time.monotonic()
+            elif idle_looks == _IDLE_LOOKS or time.monotonic() - held_since > _LONGEST_HOLD:
                 round_trips += 0.5
                 on_turn(round_trips)
                 self._deliver()
+                held_since = time.monotonic()
         while self._receive():
             pass
         self._deliver()
