@@ -119,6 +119,7 @@ class CaseJudged(Struct, frozen=True):
 
 class ModelTimed(Struct, frozen=True):
     assignment: int
+    case: Case
     details: Mapping[str, Any]
 
 

@@ -37,7 +37,7 @@ class Batch(Struct, frozen=True):
     is_exit_check: bool = False
     """Its cases have their verdicts. They run only to show how the binary exits after them."""
     is_timing: bool = False
-    """Its one model has its verdict. It runs only to be timed, alone on its machine."""
+    """Its models have their verdicts. They run only to be timed, alone on their machine."""
     crash: Result | None = None
     """Its cases have their verdicts. They run only for the stack of this crash or hang."""
     setbacks: int = 0

@@ -20,8 +20,13 @@ _HUGE_BYTES = 32 * 2**20
 _CHEAP_ELEMENTS = 1_000_000
 
 
+def bytes_per_invocation(graph: Graph) -> int:
+    """Of its inputs and outputs."""
+    return sum(_elements([t]) * np.dtype(t.dtype).itemsize for t in (*graph.inputs, *graph.outputs))
+
+
 def sequence_length(graph: Graph) -> int:
-    size = sum(_elements([t]) * np.dtype(t.dtype).itemsize for t in (*graph.inputs, *graph.outputs))
+    size = bytes_per_invocation(graph)
     if size > _HUGE_BYTES:
         return 2
     wanted = _WITH_STATE if State(graph).users else _WITHOUT_STATE

@@ -30,12 +30,16 @@ class NotTimed(Exception):
         self.failure = failure
 
 
+def timing_trial(model: ModelBundle, budget: float) -> Trial:
+    return Trial(model.graph.data, model.inputs, budget=budget, invocations=_MOST_INVOCATIONS)
+
+
 def time_model(model: ModelBundle, side: Side, budget: float, device: str = "") -> Timing:
     """In one new process. The caller sees to it that nothing else runs on the machine.
 
     Raises NotTimed, or the executor's Fault.
     """
-    trial = Trial(model.graph.data, model.inputs, budget=budget, invocations=_MOST_INVOCATIONS)
+    trial = timing_trial(model, budget)
     try:
         [run] = side([trial])
         if _has_run_out(run):

@@ -28,7 +28,8 @@ from farm.engine import make_plan, make_request
 from farm.engine.first_config import platform_of
 from farm.engine.leasing import LeasedDevice, RunContext
 from farm.engine.repro import telling_steps
-from farm.engine.workloads.models import ModelRunner, ModelWorkload, SelectedModels
+from farm.engine.workloads.model_runner import ModelRunner
+from farm.engine.workloads.models import ModelWorkload, SelectedModels
 from farm.models.running.native_runner import find_tflite_library
 from farm.models.runtimes.releases import find_release
 from farm.targets import connect

@@ -37,11 +37,14 @@ _HOTTEST_CREDIBLE = 150
 
 
 def reading_script(prefix: str, sysfs: str = "/sys") -> str:
-    """Prints `PREFIX PATH VALUE` for each file that can be read. It uses only built-ins."""
+    """Prints `PREFIX PATH VALUE` for each file that can be read. It uses only built-ins.
+
+    `prefix` is a word of sh.
+    """
     return (
         f"( cd {quote(sysfs)} && for file in {' '.join(_FILES)}; do\n"
         '  value=; read -r value < "$file"\n'
-        f'  [ -z "$value" ] || echo {quote(prefix)} "$file" "$value"\n'
+        f'  [ -z "$value" ] || echo {prefix} "$file" "$value"\n'
         "done ) 2>/dev/null"
     )
 

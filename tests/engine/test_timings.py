@@ -56,7 +56,10 @@ class Lab:
         assert assignment.alone
         assert assignment.batch.is_timing
         number = assignment.number
-        return self.hear(m.ModelTimed(number, {"latency": latency}), m.BatchEnded(number))
+        timed = [
+            m.ModelTimed(number, case, {"latency": latency}) for case in assignment.batch.cases
+        ]
+        return self.hear(*timed, m.BatchEnded(number))
 
     def first_timing(self):
         assert self.judge(self.connect(0)) == []
@@ -70,14 +73,13 @@ class Lab:
         return list({r.case: r.details for r in results if r.cell.target == target}.values())
 
 
-def test_models_are_judged_together_and_then_timed_one_by_one(tmp_path):
+def test_models_are_judged_together_and_then_timed_in_one_slot(tmp_path):
     lab = Lab(tmp_path)
     one, two = lab.connect(0)
     assert lab.hear(m.InstallingEnded(0)) == lab.judge([one]) == []
-    [first] = lab.judge([two])
-    [second] = lab.time(first)
-    assert lab.time(second, 2.0) == []
-    assert lab.details() == [{"latency": 1.0}, {"latency": 2.0}]
+    [timing] = lab.judge([two])
+    assert lab.time(timing) == []
+    assert lab.details() == [{"latency": 1.0}] * 2
     assert lab.scheduler.done
 
 
@@ -109,6 +111,17 @@ def test_a_device_lost_while_timing_costs_no_verdict_and_is_no_problem(tmp_path,
         "the device was lost meanwhile",
         "the device could no longer run it",
     ]
+
+
+def test_only_the_model_that_was_being_timed_is_not_timed_again_after_a_loss(tmp_path):
+    lab = Lab(tmp_path)
+    cut_off = m.BatchEnded(lab.first_timing().number, m.Interruption(m.Stage.IN_CASE, MODELS[1]))
+    lab.hear(m.LinkLost(0, DeviceLost("It went.")), cut_off)
+    lab.connect(0)
+    [again] = lab.hear(m.InstallingEnded(0))
+    lab.time(again)
+    lost = {"latency": 9.0, "not_timed": "the device was lost meanwhile"}
+    assert lab.details() == [{"latency": 1.0}, lost]
 
 
 def test_a_deadline_during_timing_is_no_problem(tmp_path):

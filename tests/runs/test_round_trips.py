@@ -7,6 +7,7 @@ import pytest
 
 from tests.lab.turns import TurnTaking
 from tests.project import target
+from tests.runs.many_models import lay_out
 
 # Renewals go by the clock, and the release would wait for one that is under way.
 _WITHOUT_RENEWALS = """
@@ -45,6 +46,17 @@ def test_200_cases_of_which_50_crash(project, sshd):
     with TurnTaking(sshd) as link:
         project.configure({"board": board | link.settings})
         assert 6 < round_trips(project, link, "50 crashed") <= 20
+
+
+def test_20_models_are_judged_and_timed(project, sshd):
+    configure = lay_out(project, 20)
+    board = target(sshd)
+    configure(board)
+    assert project.run().status == 0
+    with TurnTaking(sshd) as link:
+        configure(board | link.settings, timing=None)
+        assert 6 < round_trips(project, link, "OK: 20 passed") <= 40
+    assert [each["measured"] for each in project.stored().report["speed"]] == [True] * 20
 
 
 def test_a_few_cases_on_a_phone_of_another_host(project, sshd, adbd, monkeypatch):

@@ -29,8 +29,6 @@ class RunningBatch(Struct, eq=False):
     """What the latest process to stop running cases has run."""
     exiting: dict[Case, None] = {}
     """Cases whose process has stopped running cases, and that are not yet recorded as owed."""
-    timing: Mapping[str, Any] | None = None
-    """What a timing batch adds to its model's details."""
     stack: Mapping[str, Any] | None = None
     """What a batch that repeats a crash adds to that crash's details."""
 

@@ -189,8 +189,9 @@ class Scheduler:
                 if culprit:
                     tracker.culprits |= {culprit}
                 tracker.judged(running, case, verdict)
-            case ModelTimed(_, details):
-                device.losses_in_a_row, running.timing = 0, details
+            case ModelTimed(_, case, details):
+                device.losses_in_a_row = 0
+                self._timings.timed(running, case, details)
             case StackTaken(_, details):
                 device.losses_in_a_row, running.stack = 0, details
             case ProcessExiting(_, cases):

@@ -17,9 +17,11 @@ from farm.engine.scheduling.running_batch import RunningBatch
 from farm.engine.work import Batch
 
 STOPPED_FIRST = "the run was stopped first"
+_MOST_IN_A_BATCH = 32
+"""A target that turns up on the machine has to wait for these, and they are then timed again."""
 
 
-class _Waiting(Struct, frozen=True):
+class _Waiting(Struct, frozen=True, eq=False):
     workload: int
     result: Result
 
@@ -31,7 +33,7 @@ class Timings:
         self._config = config
         self._emit = emit
         self._waiting: defaultdict[DeviceState, deque[_Waiting]] = defaultdict(deque)
-        self._out: dict[DeviceState, _Waiting] = {}
+        self._out: dict[DeviceState, dict[Case, _Waiting]] = {}
 
     def add(self, running: RunningBatch) -> None:
         """The models that ran well in a batch that has ended."""
@@ -42,19 +44,28 @@ class Timings:
         return sorted({each.workload for each in self._waiting[device]})
 
     def take(self, device: DeviceState) -> RunningBatch:
-        self._out[device] = waiting = self._waiting[device].popleft()
-        cell, case = waiting.result.cell, waiting.result.case
-        batch = Batch(cell, (case,), self._config.settings(cell, case).timeout, is_timing=True)
-        return RunningBatch(device, waiting.workload, batch, alone=True)
+        queue = self._waiting[device]
+        workload, cell = queue[0].workload, queue[0].result.cell
+        alike = [each for each in queue if (each.workload, each.result.cell) == (workload, cell)]
+        self._out[device] = out = {each.result.case: each for each in alike[:_MOST_IN_A_BATCH]}
+        for waiting in alike[:_MOST_IN_A_BATCH]:
+            queue.remove(waiting)
+        timeout = max(self._config.settings(cell, case).timeout for case in out)
+        batch = Batch(cell, tuple(out), timeout, is_timing=True)
+        return RunningBatch(device, workload, batch, alone=True)
+
+    def timed(self, running: RunningBatch, case: Case, details: Mapping[str, Any]) -> None:
+        out = self._out[running.device]
+        if case in out and not running.is_disturbed:
+            self._publish(out.pop(case), details)
 
     def ended(self, running: RunningBatch, interruption: Interruption | None) -> None:
-        waiting = self._out.pop(running.device)
-        if interruption:  # It is not tried again, since it may be what brought the device down.
-            self._publish(waiting, {"not_timed": "the device was lost meanwhile"})
-        elif running.timing is None or running.is_disturbed:
-            self._waiting[running.device].appendleft(waiting)
-        else:
-            self._publish(waiting, running.timing)
+        left = self._out.pop(running.device)
+        if interruption and left:
+            # It is not tried again, since it may be what brought the device down.
+            case = interruption.case if interruption.case in left else next(iter(left))
+            self._publish(left.pop(case), {"not_timed": "the device was lost meanwhile"})
+        self._waiting[running.device].extendleft(reversed(left.values()))
 
     def give_up(self, device: DeviceState, workloads: Collection[int]) -> None:
         for waiting in [each for each in self._waiting[device] if each.workload in workloads]:
@@ -68,9 +79,12 @@ class Timings:
                 each for each in queue if (each.result.cell, each.result.case) in places
             ]:
                 queue.remove(waiting)
+        for out in self._out.values():
+            for case in [case for case, each in out.items() if (each.result.cell, case) in places]:
+                del out[case]
 
     def conclude(self) -> None:
-        for queue in (self._out.values(), *self._waiting.values()):
+        for queue in (*(out.values() for out in self._out.values()), *self._waiting.values()):
             for waiting in queue:
                 self._publish(waiting, {"not_timed": STOPPED_FIRST})
 

@@ -1,6 +1,7 @@
 """Watching a batch run, and making sure that a verdict is the case's doing and not the device's."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -50,8 +51,7 @@ class BatchMonitor:
         self._under_way = Interruption(Stage.LOADING)
         if batch.is_timing:
             assert isinstance(runner, Timer)
-            details = runner.time(shell, batch.cell, batch.cases[0])
-            self._send(ModelTimed(self._assignment.number, details))
+            runner.time(shell, batch, self)
         elif batch.crash:
             from farm.engine.workers.backtraces import take_stack  # pyelftools is slow to import.
 
@@ -96,6 +96,9 @@ class BatchMonitor:
         if unexplained:
             verdict = _with_news(verdict, self._device.log.catch_up())
         self._send(CaseJudged(self._assignment.number, case, verdict, culprit))
+
+    def timed(self, case: Case, details: Mapping[str, Any]) -> None:
+        self._send(ModelTimed(self._assignment.number, case, details))
 
     def _retry_after_others(self, runner: Runner, shell: Shell) -> None:
         """A failure that passes alone is flaky, unless one of the cases before it breaks it."""

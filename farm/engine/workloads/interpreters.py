@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from shlex import quote
@@ -32,6 +32,8 @@ from farm.targets.shell import Shell
 
 Progress = Callable[[str], None]
 
+_MODEL_FILE = "model.tflite"
+_RUNNER = "the model runner"
 _CXX_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1")
 OF_THE_TARGET = ("wrong-cpu", "tool-missing")
 """Misfits that a wrong `platform` or `launcher` gives any program."""
@@ -113,7 +115,7 @@ class NamedPython(InterpreterSource):
         return None
 
     def deploy(self, device: LeasedDevice, shell: Shell, site: Site) -> tuple[Site, list[str]]:
-        return site, [site.expand(self.python), _push(device, shell, PYTHON_RUNNER)]
+        return site, [site.expand(self.python), *_push(device, shell, {_RUNNER: PYTHON_RUNNER})]
 
 
 class BundledTflite(InterpreterSource):
@@ -154,7 +156,7 @@ class BundledTflite(InterpreterSource):
         if self.own_runner:
             runner = site.path(self.own_runner)
         else:
-            runner = _push(device, shell, provide_native_runner(self.target.platform))
+            [runner] = _push(device, shell, {_RUNNER: provide_native_runner(self.target.platform)})
         return site, [runner, site.path(self.library)]
 
 
@@ -194,14 +196,18 @@ class ProvidedPython(InterpreterSource):
 
     def deploy(self, device: LeasedDevice, shell: Shell, site: Site) -> tuple[Site, list[str]]:
         runtime = self._provide(device.tell)
-        python = PurePosixPath(_push(device, shell, runtime.python, "Python"))
+        parts = {"Python": runtime.python, f"TFLite {self.tflite}": runtime.packages}
+        python, packages, runner = _push(device, shell, {**parts, _RUNNER: PYTHON_RUNNER})
         command = runtime.command(
-            python=python,
-            packages=PurePosixPath(_push(device, shell, runtime.packages, f"TFLite {self.tflite}")),
+            python=PurePosixPath(python),
+            packages=PurePosixPath(packages),
             bytecode=PurePosixPath(device.session.workdir, "bytecode"),
         )
-        folders = (*site.library_dirs, *(str(python / each) for each in runtime.library_dirs))
-        return replace(site, library_dirs=folders), [*command, _push(device, shell, PYTHON_RUNNER)]
+        folders = (
+            *site.library_dirs,
+            *(str(PurePosixPath(python, each)) for each in runtime.library_dirs),
+        )
+        return replace(site, library_dirs=folders), [*command, runner]
 
     def _provide(self, progress: Progress) -> Runtime:
         with self._naming_the_target():
@@ -216,19 +222,29 @@ class ProvidedPython(InterpreterSource):
             raise RuntimeFault(fault.cause, message) from fault
 
 
-def deploy_model(device: LeasedDevice, shell: Shell, model: ModelBundle) -> dict[str, str]:
-    """Its digest and its path there, or nothing where what runs is not the file as it stands."""
-    digest = hashlib.sha256(model.graph.data).hexdigest()
-    files = bundle_of({"model.tflite": model.file})
-    if files.digest_of("model.tflite") != digest:
-        return {}
-    return {digest: device.deploy(shell, files, model.name).path("model.tflite")}
+def deploy_models(
+    device: LeasedDevice, shell: Shell, models: Sequence[ModelBundle]
+) -> dict[str, str]:
+    """Their paths there, by digest. One is left out if what runs is not the file as it stands."""
+    files = {model.name: bundle_of({_MODEL_FILE: model.file}) for model in models}
+    device.recognise(shell, files.values())
+    paths = {}
+    for model in models:
+        digest = hashlib.sha256(model.graph.data).hexdigest()
+        if files[model.name].digest_of(_MODEL_FILE) == digest:
+            paths[digest] = device.deploy(shell, files[model.name], model.name).path(_MODEL_FILE)
+    return paths
 
 
-def _push(device: LeasedDevice, shell: Shell, source: Path, label: str = "the model runner") -> str:
-    """Each as a bundle of its own, so that what versions share is on the device once."""
-    name = source.name if source.is_file() else "folder"
-    return device.deploy(shell, bundle_of({name: source}), label).path(name)
+def _push(device: LeasedDevice, shell: Shell, sources: Mapping[str, Path]) -> list[str]:
+    """Their paths there. Each is a bundle of its own, so what versions share is sent once.
+
+    The keys say what they are, for a person who waits.
+    """
+    names = {label: path.name if path.is_file() else "folder" for label, path in sources.items()}
+    bundles = {label: bundle_of({names[label]: path}) for label, path in sources.items()}
+    device.recognise(shell, bundles.values())
+    return [device.deploy(shell, each, label).path(names[label]) for label, each in bundles.items()]
 
 
 def _names_in(bundle: Bundle | None) -> list[str]:

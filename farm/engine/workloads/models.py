@@ -1,12 +1,11 @@
 """The models of one target and version as a workload."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
@@ -14,29 +13,24 @@ from farm.bundles.record import provenance
 from farm.config import Config, ModelSource, Target
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.errors import BundleFault, DeviceLost, Fault, RuntimeFault
+from farm.core.errors import BundleFault, Fault, RuntimeFault
 from farm.core.results import Blame, Outcome, Verdict
 from farm.core.speed import EarlierSpeeds, TimedBundle
 from farm.engine.leasing import LeasedDevice
-from farm.engine.work import Batch, Contents
+from farm.engine.work import Contents
 from farm.engine.workloads.delegate_start import start_fault
 from farm.engine.workloads.interpreters import (
     OF_THE_TARGET,
-    Interpreter,
     InterpreterSource,
     Progress,
     choose_interpreter,
-    deploy_model,
+    deploy_models,
 )
-from farm.engine.workloads.roles import Observer, Repetition, barred_backends
-from farm.engine.workloads.slowdowns import SpeedCheck
+from farm.engine.workloads.model_runner import ModelRunner
+from farm.engine.workloads.roles import barred_backends
 from farm.models.bundle import ModelBundle, load_model
 from farm.models.graph import InvalidModel
-from farm.models.judging import first_trial, judge
 from farm.models.running import opaque
-from farm.models.running.executor import DeviceExecutor
-from farm.models.subject import Subject
-from farm.models.timing import timing_details
 from farm.targets.housekeeping import keep_longer
 from farm.targets.launch import Site
 from farm.targets.preflight import misfits, symbol_faults
@@ -163,7 +157,7 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         ]
         return symbol_faults(shell, self.target, self.bundle(), library, env, first)
 
-    def install(self, device: LeasedDevice, shell: Shell) -> "ModelRunner":
+    def install(self, device: LeasedDevice, shell: Shell) -> ModelRunner:
         bundle = self.bundle() if self.bundle else None
         site = Site(device.session.workdir, (), self.target.launcher)
         if bundle:
@@ -173,10 +167,8 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
             runtime: source.install(device, shell, site)
             for runtime, source in self._sources.items()
         }
-        on_device: dict[str, str] = {}
-        for case, model in self.selected.models.items():
-            if self._cells_for(case):
-                on_device |= deploy_model(device, shell, model)
+        wanted = [model for case, model in self.selected.models.items() if self._cells_for(case)]
+        on_device = deploy_models(device, shell, wanted)
         library = self._delegate_library()
         versions = ", ".join(dict.fromkeys(each.version for each in interpreters.values()))
         contents = replace(
@@ -217,14 +209,14 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
         ours = (each for each in self.selected.earlier.values() if each.cell in self.cells)
         return {bundle_hash for each in ours for bundle_hash in each.speeds[0].bundles}
 
-    def _start_fault(self, shell: Shell, runner: "ModelRunner", cell: Cell) -> Fault | None:
+    def _start_fault(self, shell: Shell, runner: ModelRunner, cell: Cell) -> Fault | None:
         """A model with settings of its own may start the delegate where others cannot."""
         cases = (case for case in self.selected.models if cell in self._cells_for(case))
         executors = (runner.executor(shell, cell, case) for case in cases)
         distinct = {(*each.command, *each.options, *each.env): each for each in executors}
         return start_fault(cell, self.config.delegate, distinct.values())
 
-    def _settings_faults(self, shell: Shell, runner: "ModelRunner") -> dict[str, Fault]:
+    def _settings_faults(self, shell: Shell, runner: ModelRunner) -> dict[str, Fault]:
         """By backend, why an opaque delegate would not do as it is told there."""
         wanted = [(cell, case) for case in self.selected.models for cell in self._cells_for(case)]
         if not (self.opaque_delegate and self.bundle and wanted):
@@ -266,137 +258,3 @@ class ModelWorkload(Struct, frozen=True, eq=False, dict=True):
                 "Set `bundle.path`, or set `delegate` to `xnnpack` or `none`.",
             )
         return self.bundle().find_library(self.config.delegate)
-
-
-class ModelRunner(Struct, frozen=True):
-    workload: ModelWorkload
-    device: LeasedDevice
-    delegate: str
-    interpreters: Mapping[str | None, Interpreter]
-    on_device: Mapping[str, str]
-    contents: Contents
-
-    def run(self, shell: Shell, batch: Batch, observer: Observer) -> None:
-        config = self.workload.config
-        for case in batch.cases:
-            observer.started(case)
-            settings = config.settings(batch.cell, case)
-            verdict = judge(
-                self.workload.selected.models[case],
-                self.executor(shell, batch.cell, case),
-                delegate=config.delegate,
-                tolerance=settings.tolerance,
-                budget=settings.locate,
-                progress=self._progress(case),
-            )
-            observer.finished(case, verdict)
-
-    def time(self, shell: Shell, cell: Cell, case: Case) -> dict[str, Any]:
-        """The scheduler keeps the machine free of other work meanwhile."""
-        self._progress(case)("timing")
-        config, executor = self.workload.config, self.executor(shell, cell, case)
-        details: dict[str, Any] = {}
-        try:
-            details = timing_details(
-                self.workload.selected.models[case],
-                None if config.delegate == "none" else executor.delegated,
-                executor.reference,
-                config.settings(cell, case).timing,
-                self.device.session.name,
-            )
-            if speed := self._speed_check(executor, cell, case).speed(details):
-                details["speed"] = to_builtins(speed)
-        except Fault as fault:
-            if isinstance(fault, DeviceLost):
-                raise
-            self.device.session.confirm()
-            details["not_timed"] = str(fault).partition("\n")[0]
-        return details
-
-    def repetitions(self, shell: Shell, batch: Batch) -> Generator[Repetition]:
-        assert batch.crash
-        workload, crash = self.workload, batch.crash
-        subject = Subject.of(workload.selected.models[crash.case], None)
-        trial = first_trial(subject, workload.config.delegate)
-        if last := crash.details.get("first_bad_invocation"):  # However slow those before it are.
-            trial = replace(trial, later=trial.later[: last - 1], least=None)
-        executor = self.executor(shell, batch.cell, crash.case)
-        # Where it is the reference that crashes, the model has only failed.
-        with executor.prepared(trial, delegated=crash.outcome.ends_its_process) as prepared:
-            transcript = prepared.transcript
-            yield Repetition(
-                site=executor.site,
-                bundle=workload.bundle() if workload.bundle else None,
-                program=prepared.command[0],
-                folder=prepared.folder,
-                script=lambda site: site.script(prepared.command, prepared.folder, executor.env),
-                consume=transcript.feed,
-                limit=prepared.limit,
-                step=lambda: transcript.step,
-                is_at_the_place=lambda: (
-                    transcript.version is not None
-                    and not transcript.finished
-                    and transcript.current.stage == crash.details.get("stage")
-                ),
-                delegate=workload.config.delegate_file,
-            )
-
-    def executor(self, shell: Shell, cell: Cell, case: Case) -> DeviceExecutor:
-        settings = self.workload.config.settings(cell, case)
-        # Arm NN drops some options that come before `backends`.
-        backend = [] if cell.backend == COMMON else [("backends", cell.backend)]
-        interpreter = self.interpreters[settings.runtime]
-        return DeviceExecutor(
-            shell,
-            interpreter.site,
-            interpreter.command,
-            self.device.session.scratch,
-            self.delegate,
-            [*backend, *self.options(cell, case)],
-            settings.env,
-            settings.timeout,
-            self.on_device,
-            opaque=bool(self.workload.opaque_delegate),
-        )
-
-    def options(self, cell: Cell, case: Case) -> tuple[tuple[str, str], ...]:
-        """A model's own options win over the config's."""
-        configured = self.workload.config.settings(cell, case).delegate_options
-        own = self.workload.selected.models[case].delegate_options
-        return tuple((dict(configured) | dict(own)).items())
-
-    def _speed_check(self, executor: DeviceExecutor, cell: Cell, case: Case) -> SpeedCheck:
-        selected = self.workload.selected
-        return SpeedCheck(
-            run=selected.run_id,
-            model=selected.models[case],
-            setup=self._setup(cell, case),
-            bundle=self.workload.timed_bundle(),
-            earlier=selected.earlier.get((cell, case.id)),
-            load_earlier=selected.load_earlier,
-            device=self.device,
-            executor=executor,
-            budget=self.workload.config.settings(cell, case).timing,
-            progress=self._progress(case),
-        )
-
-    def _setup(self, cell: Cell, case: Case) -> str:
-        """Latencies are compared only where this is equal."""
-        workload, model = self.workload, self.workload.selected.models[case]
-        settings = workload.config.settings(cell, case)
-        terms = (
-            workload.config.delegate,
-            sorted(self.options(cell, case)),
-            settings.env,
-            workload.target.launcher,
-            workload.interpreter_kind(settings.runtime),
-            settings.runtime and (settings.runtime, self.interpreters[settings.runtime].version),
-        )
-        digest = hashlib.sha256(repr(terms).encode())
-        for part in (model.graph.data, *(each.tobytes() for each in model.inputs)):
-            digest.update(part)
-        return digest.hexdigest()[:16]
-
-    def _progress(self, case: Case) -> Callable[[str], None]:
-        column = self.workload.cells[0].column
-        return lambda step: self.device.tell(f"{column}  {case.name}: {step}")

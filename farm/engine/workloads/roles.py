@@ -43,12 +43,19 @@ class Runner(Protocol):
         """Give each case a verdict, if only `not_run` where it is in doubt, or raise a Fault."""
 
 
+class TimingObserver(Protocol):
+    def started(self, case: Case) -> None: ...
+
+    def timed(self, case: Case, details: Mapping[str, Any]) -> None:
+        """These are to be added to the case's details."""
+
+
 @runtime_checkable
 class Timer(Protocol):
     """A runner whose cases can be timed."""
 
-    def time(self, shell: Shell, cell: Cell, case: Case) -> Mapping[str, Any]:
-        """What to add to the case's details. Raises a Fault only where the device is lost."""
+    def time(self, shell: Shell, batch: Batch, observer: TimingObserver) -> None:
+        """Raises a Fault only where the device is lost."""
 
 
 class Repetition(Struct, frozen=True, kw_only=True):

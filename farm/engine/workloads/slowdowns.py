@@ -2,7 +2,7 @@
 
 import posixpath
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from statistics import median
 from typing import Any
@@ -47,17 +47,28 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
         """`timed` is what timing has added to the result's details."""
         if not (now := self._measurement(timed)):
             return None
-        earlier = self.earlier.timed_with(self.setup) if self.earlier else []
-        counts_creep = not (self.earlier and self.earlier.is_baseline)
         made = []
-        for precedent in precedents(now, earlier, counts_creep):
+        for precedent in self._precedents(now):
             if precedent.looks_unlike(now):
                 self.progress(f"comparing its latency with that in {precedent.measured.run}")
                 made.append(self._compare(now, precedent))
                 now = replace(now, latency=min(now.latency, made[-1].now))
                 if made[-1].finding.is_change:
                     break
-        return Speed(self.setup, now, level_after(now, earlier, made), tuple(made))
+        return Speed(self.setup, now, level_after(now, self._earlier_speeds, made), tuple(made))
+
+    def needs_device(self, timed: Mapping[str, Any]) -> bool:
+        """Whether `speed` will look into it."""
+        now = self._measurement(timed)
+        return now is not None and any(each.looks_unlike(now) for each in self._precedents(now))
+
+    @property
+    def _earlier_speeds(self) -> Sequence[Speed]:
+        return self.earlier.timed_with(self.setup) if self.earlier else []
+
+    def _precedents(self, now: Measurement) -> Iterable[Precedent]:
+        counts_creep = not (self.earlier and self.earlier.is_baseline)
+        return precedents(now, self._earlier_speeds, counts_creep)
 
     def _compare(self, now: Measurement, precedent: Precedent) -> Comparison:
         then = precedent.measured

@@ -13,8 +13,9 @@ from farm.core.output import Ending, it_printed
 from farm.models.execution import Execution, Stalled, Trial
 from farm.models.running.protocol import Report, Transcript
 from farm.models.running.tflite_settings import encode_settings
-from farm.models.running.trial_folder import TrialFolder
+from farm.models.running.trial_folder import TrialFolder, remove_folders, send_folders
 from farm.targets.conditions import conditions_of, reading_script
+from farm.targets.jobs import Job
 from farm.targets.launch import Site
 from farm.targets.shell import Shell
 from farm.targets.watching import watch
@@ -30,7 +31,7 @@ _TRIALS_AT_ONCE = 128
 _TRIES_TO_TIME = 3
 """For a process that may have outlasted its limit in a stall."""
 _EXIT = 2.0
-"""Seconds that a measurement's process may take to exit, before farm does without the readings."""
+"""Seconds that a process may take to exit, where a reading or another process waits for that."""
 
 _NO_DELEGATE = ("none", "0")
 
@@ -45,6 +46,19 @@ class PreparedTrial(Struct, frozen=True):
 
     def limit(self) -> float:
         return self.timeout if self.transcript.step else max(self.timeout, _START_UP)
+
+
+class Process(Struct, frozen=True):
+    """One start of a runner, yet to be made."""
+
+    folder: TrialFolder
+    positions: range
+    budget: float | None
+    """Set for a measurement."""
+    transcript: Transcript
+    script: str
+    functions: str = ""
+    """Those of sh that `script` calls."""
 
 
 class DeviceExecutor(Struct, frozen=True):
@@ -79,11 +93,26 @@ class DeviceExecutor(Struct, frozen=True):
         mark, setup = secrets.token_hex(12), self._delegate_setup() if delegated else _NO_DELEGATE
         command = [*self.command, mark, *setup, *folder.arguments(0)]
         try:
-            folder.send()
+            send_folders([folder])
             yield PreparedTrial(command, folder.path, Transcript(mark), self.timeout)
         finally:
             with suppress(DeviceLost):
-                folder.remove()
+                remove_folders([folder])
+
+    def process(self, trial: Trial, *, delegated: bool) -> Process:
+        """For a caller that sends its folder and starts it, and then calls `report_on`."""
+        folder = TrialFolder(self.shell, self.scratch, [trial], self.on_device)
+        setup = self._delegate_setup() if delegated else _NO_DELEGATE
+        return self._process(folder, range(1), setup, trial.budget)
+
+    def report_on(self, process: Process, job: Job) -> Report:
+        """Watch it to its exit. Raises Stalled where only another try can tell."""
+        if process.budget is not None:
+            return self._watch_measurement(process, job)
+        reports, in_doubt = self._watch_trials(process, job, may_exit=True)
+        if in_doubt or not reports or self._overran(reports):
+            raise Stalled
+        return reports[0]
 
     def _delegate_setup(self) -> list[str]:
         options = [(key, self.site.expand(value)) for key, value in self.options]
@@ -102,37 +131,49 @@ class DeviceExecutor(Struct, frozen=True):
                 raise  # Without waiting for it a second time.
             except BaseException:
                 with suppress(DeviceLost):
-                    folder.remove()
+                    remove_folders([folder])
                 raise
 
     def _run_in(
         self, folder: TrialFolder, trials: Sequence[Trial], setup: Sequence[str]
     ) -> Iterator[Execution]:
-        folder.send()
+        send_folders([folder])
         left = range(len(trials))
         while left:
             if (budget := trials[left[0]].budget) is None:
                 reports = dict(zip(left, self._run_timed(folder, left, setup), strict=False))
             else:
-                reports = {left[0]: self._measure(folder, left[0], setup, budget)}
+                process = self._process(folder, left[:1], setup, budget)
+                reports = {left[0]: self._watch_measurement(process, self._start(process))}
             outputs = folder.outputs({at: report.output_size for at, report in reports.items()})
             left = left[len(reports) :]
             if not left:
-                folder.remove()
+                remove_folders([folder])
             for position, report in reports.items():
                 trial = trials[position]
                 yield report.execution(outputs[position], trial.timed, bool(trial.later))
 
-    def _measure(
-        self, folder: TrialFolder, position: int, setup: Sequence[str], budget: float
-    ) -> Report:
-        """In a process of its own, between two readings of the device's conditions."""
+    def _process(
+        self, folder: TrialFolder, positions: range, setup: Sequence[str], budget: float | None
+    ) -> Process:
         mark = secrets.token_hex(12)
         transcript = Transcript(mark)
-        command = [*self.command, mark, *setup, *folder.arguments(position)]
-        before, after = (reading_script(f"@{mark} {at}", self.sysfs) for at in transcript.readings)
-        runner = self.site.script(command, folder.path, self.env)
-        job = self.shell.start(f"{before}\n( {runner}\n)\nstatus=$?\n{after}\nexit $status")
+        arguments = [word for position in positions for word in folder.arguments(position)]
+        script = self.site.script([*self.command, mark, *setup, *arguments], folder.path, self.env)
+        if budget is None:
+            return Process(folder, positions, budget, transcript, script)
+        # A measurement stands between two readings of the device's conditions.
+        reading = reading_script('"$1"', self.sysfs)
+        functions = f"read_conditions() {{\n{reading}\n}}\n"
+        before, after = (f'read_conditions "@{mark} {at}"' for at in transcript.readings)
+        script = f"{before}\n( {script}\n)\nstatus=$?\n{after}\nexit $status"
+        return Process(folder, positions, budget, transcript, script, functions)
+
+    def _start(self, process: Process) -> Job:
+        return self.shell.start(process.functions + process.script)
+
+    def _watch_measurement(self, process: Process, job: Job) -> Report:
+        transcript, budget = process.transcript, process.budget or 0
 
         def limit() -> float:
             if transcript.finished:
@@ -141,30 +182,32 @@ class DeviceExecutor(Struct, frozen=True):
             return self.timeout + budget if transcript.step else max(self.timeout, _START_UP)
 
         ending = watch(job, transcript.feed, limit, lambda: transcript.step)
-        self._check_runner(transcript, ending, folder)
+        self._check_runner(process, ending)
         if transcript.finished:
-            transcript.finished[0].conditions = conditions_of(**transcript.readings)
-            return transcript.finished[0]
+            report = transcript.finished[0]
+            report.conditions = conditions_of(**transcript.readings)
+            report.layouts.clear()  # Its outputs are of no use, so they need not travel.
+            return report
         if ending is None:
             raise Stalled
         transcript.current.ending = ending
         return transcript.current
 
-    def _check_runner(
-        self, transcript: Transcript, ending: Ending | None, folder: TrialFolder
-    ) -> None:
-        """Its process has ended. Raises whatever was no trial's doing."""
+    def _check_runner(self, process: Process, ending: Ending | None) -> None:
+        """It has ended. Raises whatever was no trial's doing."""
+        transcript = process.transcript
         transcript.end()
         if transcript.version is None:
             raise _cannot_start(self.shell, self.command, ending, transcript)
         if transcript.fault is not None:
-            raise folder.unusable(transcript.fault)
+            raise process.folder.unusable(transcript.fault)
 
     def _run_timed(self, folder: TrialFolder, left: range, setup: Sequence[str]) -> list[Report]:
         """Reports on as many of the first trials as one process settles."""
         for _ in range(_TRIES_TO_TIME):
-            reports, in_doubt = self._run_process(folder, left, setup)
-            overran = [each for each in reports if max(each.times, default=0) > self.timeout]
+            process = self._process(folder, left, setup, None)
+            reports, in_doubt = self._watch_trials(process, self._start(process), may_exit=False)
+            overran = self._overran(reports)
             if not (in_doubt or overran):
                 break
         if in_doubt and (overran or not reports or self._was_killed_late(reports[-1])):
@@ -173,19 +216,18 @@ class DeviceExecutor(Struct, frozen=True):
             report.ending = report.ending or Ending(0, max(report.times), self.timeout)
         return reports
 
+    def _overran(self, reports: Sequence[Report]) -> list[Report]:
+        return [each for each in reports if max(each.times, default=0) > self.timeout]
+
     def _was_killed_late(self, report: Report) -> bool:
         """Much output alone makes a kill doubtful. Where the link kept up, it came on time."""
         return bool(report.ending and report.ending.seconds > 2 * self.timeout)
 
-    def _run_process(
-        self, folder: TrialFolder, left: range, setup: Sequence[str]
+    def _watch_trials(
+        self, process: Process, job: Job, *, may_exit: bool
     ) -> tuple[list[Report], bool]:
         """Also whether a stall may have caused a timeout, or hidden one."""
-        mark = secrets.token_hex(12)
-        transcript = Transcript(mark)
-        arguments = [word for position in left for word in folder.arguments(position)]
-        command = [*self.command, mark, *setup, *arguments]
-        job = self.shell.start(self.site.script(command, folder.path, self.env))
+        transcript = process.transcript
         loaded = last_step = time.monotonic()
         stopped, longest_step = False, 0.0
 
@@ -200,16 +242,22 @@ class DeviceExecutor(Struct, frozen=True):
                 last_step, longest_step = now, max(longest_step, now - last_step)
             finished = len(transcript.finished)
             # How it exits after the last is no trial's fault.
-            if finished == len(left) or (finished > before and time.monotonic() - loaded > _TURN):
+            is_last = finished == len(process.positions)
+            if is_last or (finished > before and time.monotonic() - loaded > _TURN):
                 stopped = True
-                job.stop()
+                if not may_exit:
+                    job.stop()
 
         def limit() -> float:
+            if stopped and may_exit:
+                return _EXIT
             return self.timeout if transcript.step else max(self.timeout, _START_UP)
 
         ending = watch(job, consume, limit, lambda: transcript.step)
-        self._check_runner(transcript, ending, folder)
-        if ending and ending.timeout is not None:
+        self._check_runner(process, ending)
+        if stopped and may_exit:  # A stall in its exit may hide a step of the next process.
+            longest_step = max(longest_step, time.monotonic() - last_step)
+        if ending and ending.timeout is not None and not stopped:
             in_doubt = ending.in_doubt
         else:
             in_doubt = longest_step > self.timeout and (ending is None or ending.was_held_up)

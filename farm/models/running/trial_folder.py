@@ -22,30 +22,26 @@ class TrialFolder:
     def __init__(
         self, shell: Shell, scratch: str, trials: Sequence[Trial], on_device: Mapping[str, str]
     ) -> None:
-        self.path = f"{scratch}/trials-{secrets.token_hex(8)}"
-        self._shell = shell
+        self.scratch, self.name = scratch, f"trials-{secrets.token_hex(8)}"
+        self.path = f"{scratch}/{self.name}"
+        self.shell = shell
         self._trials = trials
         self._deployed = [on_device.get(hashlib.sha256(each.model).hexdigest()) for each in trials]
-        self._exists = False
-
-    def send(self) -> None:
-        self._exists = True
-        script = f"mkdir -p {quote(self.path)} && cd {quote(self.path)} && tar -xof -"
-        members = ((header_for(name, len(data)), [data]) for name, data in self._files())
-        done = self._shell.feed(script, tar_stream(members), SLOW_DISK)
-        if done.status:
-            raise self.unusable(done.text.partition("\n")[0] or f"exit status {done.status}")
+        self.exists = False
 
     def arguments(self, position: int) -> list[str]:
         model = self._deployed[position] or f"{position}.tflite"
         return [model, f"{position}.in", f"{position}.out", _runs(self._trials[position])]
+
+    def output_path(self, position: int) -> str:
+        return f"{self.path}/{position}.out"
 
     def outputs(self, sizes: Mapping[int, int]) -> dict[int, memoryview]:
         """The bytes that these trials wrote, given how many that should be."""
         names = " ".join(f"{position}.out" for position, size in sizes.items() if size)
         data, expected = b"", sum(sizes.values())
         if names:
-            done = self._shell.run(f"cd {quote(self.path)} && cat {names}", SLOW_DISK)
+            done = self.shell.run(f"cd {quote(self.path)} && cat {names}", SLOW_DISK)
             data = done.output
             if done.status or len(data) != expected:
                 raise self.unusable(f"their outputs should have {expected:,} bytes, and do not")
@@ -54,26 +50,45 @@ class TrialFolder:
             outputs[position], rest = rest[:size], rest[size:]
         return outputs
 
-    def remove(self) -> None:
-        if self._exists:
-            self._exists = False
-            self._shell.run(f"rm -rf {quote(self.path)}", SLOW_DISK)
-
     def unusable(self, reason: str) -> DeviceFault:
         return DeviceFault(
             "workdir-unusable",
-            f"cannot keep the files of models in {self.path} on {self._shell.device.name}: "
+            f"cannot keep the files of models in {self.path} on {self.shell.device.name}: "
             f"{reason[:300]}. Free some space there, or set the target's `workdir` to another "
             "folder.",
         )
 
-    def _files(self) -> Iterator[tuple[str, bytes]]:
+    def files(self) -> Iterator[tuple[str, bytes]]:
         for position, trial in enumerate(self._trials):
             if not self._deployed[position]:
                 yield f"{position}.tflite", trial.model
             yield f"{position}.in", _raw(trial.inputs)
             if later := _later_to_send(trial):
                 yield f"{position}.in.later", b"".join(map(_raw, later))
+
+
+def send_folders(folders: Sequence[TrialFolder]) -> None:
+    """They share a shell and a scratch folder."""
+    for folder in folders:
+        folder.exists = True
+    scratch, names = quote(folders[0].scratch), " ".join(folder.name for folder in folders)
+    members = (
+        (header_for(f"{folder.name}/{name}", len(data)), [data])
+        for folder in folders
+        for name, data in folder.files()
+    )
+    script = f"mkdir -p {scratch} && cd {scratch} && mkdir {names} && tar -xof -"
+    done = folders[0].shell.feed_quickly(script, tar_stream(members), SLOW_DISK)
+    if done.status:
+        raise folders[0].unusable(done.text.partition("\n")[0] or f"exit status {done.status}")
+
+
+def remove_folders(folders: Sequence[TrialFolder]) -> None:
+    paths = " ".join(quote(folder.path) for folder in folders if folder.exists)
+    for folder in folders:
+        folder.exists = False
+    if paths:
+        folders[0].shell.run(f"rm -rf {paths}", SLOW_DISK)
 
 
 def _runs(trial: Trial) -> str:
