@@ -91,7 +91,7 @@ class Nights:
     def news(self, against=None):
         """The latest run's diff, as each case's name and what became of it."""
         changes = [each for its in self.diff(against).changes.values() for each in its]
-        return {change.case.name: change.turn.value for change in changes}
+        return {change.case.name: change.kind.value for change in changes}
 
     def history(self, pattern="Add", where=EVERYTHING):
         return histories(self.store.past_of_cases([pattern], where), where)

@@ -25,7 +25,7 @@ _SHAPES = re.compile(r"\[([\d, ]*)\] != \[([\d, ]*)\]")
 _NO_OPENCL_FOUND = re.compile(r"Couldn't find any (?:of the following )?OpenCL")
 
 
-class Finding(Struct, frozen=True):
+class CauseMatch(Struct, frozen=True):
     cause: Cause
     evidence: str = ""
     """The line that matched."""
@@ -41,7 +41,7 @@ class Causes:
     def get(self, cause_id: str | None) -> Cause | None:
         return self._by_id.get(cause_id or "")
 
-    def in_text(self, text: str, evidence: str | None = None) -> list[Finding]:
+    def in_text(self, text: str, evidence: str | None = None) -> list[CauseMatch]:
         """Every cause whose words are there, the likeliest first.
 
         farm's own are looked for only in `evidence`, where that part of the text is given.
@@ -58,7 +58,7 @@ class Causes:
         """Whether it accounts for a crash that follows it."""
         return any(cause.id == cause_id for cause in (*self._own, *SANITIZERS, *SPECIFIC))
 
-    def of(self, failure: Result) -> Finding | None:
+    def of(self, failure: Result) -> CauseMatch | None:
         """None where nothing more is known than the result already says."""
         rows: Sequence[Cause]
         if failure.case.kind is Kind.PROCESS:
@@ -75,19 +75,21 @@ class Causes:
             return found
         ending = cause_of_ending(failure)
         # A cause that the engine gave stays, unless the ending says whose fault it is.
-        return Finding(ending) if ending and (ending.blame or not failure.cause) else None
+        return CauseMatch(ending) if ending and (ending.blame or not failure.cause) else None
 
-    def _search(self, built_in: Sequence[Cause], output: str, evidence: str) -> Iterator[Finding]:
+    def _search(
+        self, built_in: Sequence[Cause], output: str, evidence: str
+    ) -> Iterator[CauseMatch]:
         """The user's causes come first, and may rest on a warning."""
         text = without_harmless(output) if self._own else ""
         for cause in self._own:
             if span := self._find_own(cause, text):
-                yield Finding(with_hints(cause, text), _line_at(span, text))
+                yield CauseMatch(with_hints(cause, text), _line_at(span, text))
         if reported := sanitizer_cause(output):
-            yield Finding(*reported)
+            yield CauseMatch(*reported)
         for cause in built_in:
             if span := _find_built_in(cause, evidence):
-                found = Finding(with_hints(cause, evidence), _line_at(span, evidence))
+                found = CauseMatch(with_hints(cause, evidence), _line_at(span, evidence))
                 yield _narrowed(found, output)
 
     def _find_own(self, cause: Cause, text: str) -> patterns.Span | None:
@@ -111,7 +113,7 @@ def with_hints(cause: Cause, output: str) -> Cause:
     return cause
 
 
-def _narrowed(found: Finding, output: str) -> Finding:
+def _narrowed(found: CauseMatch, output: str) -> CauseMatch:
     """Two messages each stand for two causes, which no pattern can tell apart."""
     if found.cause.id == "expanded-dims" and (shapes := _SHAPES.search(found.evidence)):
         given, inferred = (

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from farm.analysis.operators import refusal_reasons
-from farm.core.history import Sighting
+from farm.core.history import PastResult
 from farm.core.results import Result
 
 
@@ -37,13 +37,13 @@ class CoverageLoss(Struct, frozen=True):
         )
 
 
-def last_coverage(now: Result, sightings: Sequence[Sighting]) -> Sighting | None:
+def last_coverage(now: Result, past_results: Sequence[PastResult]) -> PastResult | None:
     """The latest that counted its operators, as a crash does not. None if the model has changed."""
-    last = next((each for each in sightings if has_coverage(each.details)), None)
+    last = next((each for each in past_results if has_coverage(each.details)), None)
     return last if last and is_same_model(now.details, last.details) else None
 
 
-def coverage_loss(now: Result, before: Sighting) -> CoverageLoss | None:
+def coverage_loss(now: Result, before: PastResult) -> CoverageLoss | None:
     """Gaining one operator does not make up for losing another, which may cost far more."""
     if not has_coverage(now.details):
         return None

@@ -10,7 +10,7 @@ from farm.analysis.causes import Causes
 from farm.analysis.changes import (
     AXES_CHANGED,
     Change,
-    Turn,
+    ChangeKind,
     change_in_verdict,
     change_without_result,
     changes_in,
@@ -18,7 +18,7 @@ from farm.analysis.changes import (
 from farm.analysis.groups import Group, group_failures
 from farm.analysis.history import with_clean_exits
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.history import Past, Sighting, Visit, reaches, sightings_of, visit_of
+from farm.core.history import Past, PastResult, Visit, past_results_of, reaches, visit_of
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, Run
 
@@ -29,13 +29,13 @@ class Diff(Struct, frozen=True):
     """None where each case was compared with its last real verdict."""
     sources: Mapping[str, int]
     """How many verdicts were compared with each earlier run, the most first."""
-    changes: Mapping[Turn, Sequence[Change]]
+    changes: Mapping[ChangeKind, Sequence[Change]]
     causes: Sequence[Group]
     """The regressions that are failures, by cause."""
 
     @property
     def regressed(self) -> bool:
-        return bool(self.changes[Turn.REGRESSED])
+        return bool(self.changes[ChangeKind.REGRESSED])
 
 
 def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
@@ -51,7 +51,7 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
         elif run.imported and cell.common in places:
             # A console log leaves no trace of a backend on which nothing failed.
             records.setdefault(cell, CellRecord(cell, listed=False, unnamed={}))
-    changes: dict[Turn, list[Change]] = {turn: [] for turn in Turn}
+    changes: dict[ChangeKind, list[Change]] = {kind: [] for kind in ChangeKind}
     sources: Counter[str] = Counter()
     for cell, record in records.items():
         replaced = list(filter(cell.replaces, former)) if record.results else []
@@ -59,8 +59,10 @@ def diff_runs(run: Run, baseline: Run | Mapping[Cell, Past]) -> Diff:
         moved = () if all(change.now for change in found) else _cases_beside(cell, run)
         for change in found:
             if change.now or change.case not in moved:
-                changes[change.turn].append(change)
-    regressions = [each.now for each in changes[Turn.REGRESSED] if each.now and not each.setbacks]
+                changes[change.kind].append(change)
+    regressions = [
+        each.now for each in changes[ChangeKind.REGRESSED] if each.now and not each.setbacks
+    ]
     return Diff(
         run=run,
         against=baseline if isinstance(baseline, Run) else None,
@@ -95,30 +97,34 @@ def _changes(
     visit, past = visit_of(run, record), pasts.get(record.cell, Past())
 
     for result in record.results:
-        sightings = _sightings_before(result, record.cell, visit, pasts)
+        past_results = _past_results_before(result, record.cell, visit, pasts)
         if replaced and (change := _broken_since(replaced, run, result, visit, pasts)):
             sources.update([change.before.visit.run] if change.before else [])
             yield change
             continue
-        if result.outcome.is_verdict and sightings and sightings[0].outcome.is_verdict:
-            sources[sightings[0].visit.run] += 1
-        yield from changes_in(run, result, sightings, past.visits, in_series)
+        if result.outcome.is_verdict and past_results and past_results[0].outcome.is_verdict:
+            sources[past_results[0].visit.run] += 1
+        yield from changes_in(run, result, past_results, past.visits, in_series)
     present = {result.case for result in record.results}
     ran = {result.case.binary for result in record.results if result.outcome.is_verdict}
     for case in (case for case in past.cases if case not in present):
-        sightings = with_clean_exits(case, sightings_of(pasts, record.cell, case), past.visits)
-        if change := change_without_result(record.cell, case, visit, sightings, case.binary in ran):
+        past_results = with_clean_exits(
+            case, past_results_of(pasts, record.cell, case), past.visits
+        )
+        if change := change_without_result(
+            record.cell, case, visit, past_results, case.binary in ran
+        ):
             yield change
 
 
-def _sightings_before(
+def _past_results_before(
     now: Result, cell: Cell, visit: Visit, pasts: Mapping[Cell, Past]
-) -> Sequence[Sighting]:
+) -> Sequence[PastResult]:
     visits = pasts.get(cell, Past()).visits
-    sightings = with_clean_exits(now.case, sightings_of(pasts, cell, now.case), visits)
-    if now.case.kind is Kind.PROCESS and not any(each.outcome.is_verdict for each in sightings):
-        return [Sighting(each, Outcome.PASSED) for each in visits if each.clears(visit)]
-    return sightings
+    past_results = with_clean_exits(now.case, past_results_of(pasts, cell, now.case), visits)
+    if now.case.kind is Kind.PROCESS and not any(each.outcome.is_verdict for each in past_results):
+        return [PastResult(each, Outcome.PASSED) for each in visits if each.clears(visit)]
+    return past_results
 
 
 def _broken_since(
@@ -126,9 +132,9 @@ def _broken_since(
 ) -> Change | None:
     """A change of axes must not hide a regression. It may be another set-up, so it excuses none."""
     for cell in replaced:
-        sightings = _sightings_before(now, cell, visit, pasts)
-        change = change_in_verdict(run, now, sightings, pasts[cell].visits)
-        if change and change.turn is Turn.REGRESSED:
+        past_results = _past_results_before(now, cell, visit, pasts)
+        change = change_in_verdict(run, now, past_results, pasts[cell].visits)
+        if change and change.kind is ChangeKind.REGRESSED:
             return replace(change, why=", ".join(filter(None, [change.why, AXES_CHANGED])))
     return None
 
@@ -137,11 +143,11 @@ def as_past(run: Run) -> dict[Cell, Past]:
     pasts = {}
     for record in run.cells:
         visit = visit_of(run, record)
-        cases = {each.case: [_sighting(visit, each)] for each in record.results}
+        cases = {each.case: [_past_result(visit, each)] for each in record.results}
         pasts[record.cell] = Past([visit], cases)
     return pasts
 
 
-def _sighting(visit: Visit, result: Result) -> Sighting:
+def _past_result(visit: Visit, result: Result) -> PastResult:
     details = result.details if result.case.kind is Kind.MODEL else {}
-    return Sighting(visit, result.outcome, result.seconds, result.flags, result.cause, details)
+    return PastResult(visit, result.outcome, result.seconds, result.flags, result.cause, details)

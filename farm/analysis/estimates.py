@@ -7,7 +7,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from farm.core.speed import Finding
+from farm.core.speed import SpeedFinding
 
 LEAST_CHANGE = 1.1
 """A smaller ratio is no news, however sure it is."""
@@ -30,7 +30,7 @@ _TICK = 1e-9
 
 
 class Estimate(Struct, frozen=True):
-    finding: Finding
+    finding: SpeedFinding
     ratio: float
     """New over old."""
     least: float | None = None
@@ -49,17 +49,17 @@ def compare_in_turn(old: Sequence[float], new: Sequence[float]) -> Estimate:
     if bounds := _bounds(ratios, _RISK_OF_ALARM):
         least, most = bounds
         if ratio >= LEAST_CHANGE and least > MARGIN:
-            return Estimate(Finding.SLOWER, ratio, least)
+            return Estimate(SpeedFinding.SLOWER, ratio, least)
         if ratio <= 1 / LEAST_CHANGE and most < 1 / MARGIN:
-            return Estimate(Finding.FASTER, ratio, least)
+            return Estimate(SpeedFinding.FASTER, ratio, least)
     elif len(ratios) >= _ROUNDS_IF_VAST:
         if ratio_of(min(new), max(old)) >= _VAST:
-            return Estimate(Finding.SLOWER, ratio)
+            return Estimate(SpeedFinding.SLOWER, ratio)
         if ratio_of(min(old), max(new)) >= _VAST:
-            return Estimate(Finding.FASTER, ratio)
+            return Estimate(SpeedFinding.FASTER, ratio)
     likely = _bounds(ratios, _RISK_OF_CLEARING)
     is_same = likely and likely[0] > 1 / LEAST_CHANGE and likely[1] < LEAST_CHANGE
-    return Estimate(Finding.SAME if is_same else Finding.UNSURE, ratio)
+    return Estimate(SpeedFinding.SAME if is_same else SpeedFinding.UNSURE, ratio)
 
 
 def noise_bound(latencies: Sequence[float]) -> float:
@@ -79,10 +79,12 @@ def compare_by_spread(ratio: float, reference_ratio: float | None, bound: float)
     """What the reference did too is the device's doing, and is taken out of the ratio."""
     own = ratio / (reference_ratio or 1)
     if min(ratio, own) >= bound:
-        return Estimate(Finding.SLOWER, min(ratio, own))
+        return Estimate(SpeedFinding.SLOWER, min(ratio, own))
     if max(ratio, own) <= 1 / bound:
-        return Estimate(Finding.FASTER, max(ratio, own))
-    return Estimate(Finding.UNSURE if min(ratio, own) >= LEAST_CHANGE else Finding.SAME, own)
+        return Estimate(SpeedFinding.FASTER, max(ratio, own))
+    return Estimate(
+        SpeedFinding.UNSURE if min(ratio, own) >= LEAST_CHANGE else SpeedFinding.SAME, own
+    )
 
 
 def ratio_of(now: float, before: float) -> float:

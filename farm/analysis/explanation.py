@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
-from farm.analysis.causes import Causes, Finding
+from farm.analysis.causes import CauseMatch, Causes
 from farm.analysis.diagnosis import diagnose
 from farm.analysis.endings import cause_of_signal
 from farm.analysis.evidence import last_sign_of_going_on, sift, without_harmless
@@ -43,7 +43,7 @@ class Delegation(Struct, frozen=True):
 class Explanation(Struct):
     groups: Sequence[Group] = ()
     """The failed cases, where it is a test binary's log."""
-    findings: list[Finding] = []
+    findings: list[CauseMatch] = []
     """The causes that no failed case accounts for, the likeliest first."""
     context: list[str] = []
     """Warnings, and complaints that did not end the run."""
@@ -64,8 +64,8 @@ def explain(log: bytes, own: tuple[Cause, ...] = ()) -> Explanation:
     explanation = Explanation(group_failures(failures, causes))
     # A failure's assertions follow from its cause, and are no causes of their own.
     lines = (line for line in clean_lines(log) if not (failures and _ASSERTION.search(line)))
-    found: dict[str, Finding] = {}
-    death: Finding | None = None
+    found: dict[str, CauseMatch] = {}
+    death: CauseMatch | None = None
     last_words: list[str] = []
     for block in _blocks(lines):
         text = "\n".join(block)
@@ -114,11 +114,11 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
     yield block
 
 
-def _death_in(lines: Iterable[str]) -> Finding | None:
+def _death_in(lines: Iterable[str]) -> CauseMatch | None:
     for line in lines:
         in_debugger = _IN_DEBUGGER.search(line)
         if cause := cause_of_signal(in_debugger[1] if in_debugger else signal_in([line])):
-            return Finding(cause, line.strip()[:200])
+            return CauseMatch(cause, line.strip()[:200])
     return None
 
 

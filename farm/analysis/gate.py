@@ -5,13 +5,13 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from farm.analysis.changes import Change, Turn
+from farm.analysis.changes import Change, ChangeKind
 from farm.analysis.diff import Diff
 from farm.analysis.history import histories
 from farm.analysis.unmeasured import unmeasured
 from farm.core.cells import Cell
-from farm.core.gate import Answer, Baseline, Doubt, Ending, Finding, Gate, Topic
-from farm.core.history import Past, Sighting
+from farm.core.gate import Baseline, BriefResult, Doubt, Gate, GateAnswer, GateFinding, Topic
+from farm.core.history import Past, PastResult
 from farm.core.results import SETBACKS, Flag, Outcome, Result
 from farm.core.runs import STATUS_OF_ANSWER, Run
 
@@ -36,25 +36,25 @@ def decide_gate(diff: Diff, *, damaged: bool = False) -> Gate:
     unfinished = {record.cell for record in diff.run.cells if record.status.is_unfinished}
     for change in chain(*diff.changes.values()):
         now, before = change.now, change.before
-        if change.setbacks and change.turn is not Turn.REGRESSED:
+        if change.setbacks and change.kind is not ChangeKind.REGRESSED:
             continue  # Its verdict has a change of its own, if there is news of it.
-        if change.turn is Turn.NO_VERDICT and change.cell in unfinished:
+        if change.kind is ChangeKind.NO_VERDICT and change.cell in unfinished:
             continue  # A dead board has thousands of these, and one doubt stands for them all.
         if found := _topic_of(change, diff.run):
             topic, note = found
             # A setback's words are the whole story.
             endings = (None, None) if change.setbacks else (_ending(before), _ending(now))
-            findings.append(Finding(topic, change.cell, change.case, *endings, note))
+            findings.append(GateFinding(topic, change.cell, change.case, *endings, note))
         elif now and before and now.outcome.is_failure:
             old_failures += 1
     for model, why in unmeasured(diff.run, diff.against):
-        findings.append(Finding(Topic.UNMEASURED, model.cell, model.case, None, None, why))
-    uncompared = [each.now for each in diff.changes[Turn.UNCOMPARED] if each.now]
+        findings.append(GateFinding(Topic.UNMEASURED, model.cell, model.case, None, None, why))
+    uncompared = [each.now for each in diff.changes[ChangeKind.UNCOMPARED] if each.now]
     return Gate(
         doubts=(*_doubts_about(diff.run), *([Doubt.DAMAGED] if damaged else [])),
         findings=tuple(findings),
         old_failures=old_failures,
-        fixed=len(diff.changes[Turn.FIXED]),
+        fixed=len(diff.changes[ChangeKind.FIXED]),
         uncompared_passes=sum(each.outcome is Outcome.PASSED for each in uncompared),
     )
 
@@ -66,7 +66,7 @@ def gate_of(run: Run) -> Gate | None:
     if not run.gate:
         return Gate(tuple(dict.fromkeys([Doubt.UNFINISHED, *_doubts_about(run)])))
     answer = run.gate.answer
-    if answer is not Answer.UNDECIDED and run.exit_code is not STATUS_OF_ANSWER[answer]:
+    if answer is not GateAnswer.UNDECIDED and run.exit_code is not STATUS_OF_ANSWER[answer]:
         return replace(run.gate, doubts=(Doubt.DAMAGED,))
     return run.gate
 
@@ -89,11 +89,11 @@ def _doubts_about(run: Run) -> Iterator[Doubt]:
 
 def _topic_of(change: Change, run: Run) -> tuple[Topic, str] | None:
     now, before = change.now, change.before
-    if change.turn is Turn.REGRESSED:
+    if change.kind is ChangeKind.REGRESSED:
         return Topic.REGRESSED, change.why
-    if change.turn is Turn.MISSING:
+    if change.kind is ChangeKind.MISSING:
         return Topic.GONE, ""
-    if change.turn is Turn.NO_VERDICT:
+    if change.kind is ChangeKind.NO_VERDICT:
         return Topic.NO_VERDICT, "" if now else change.why
     if now is None:
         return None
@@ -101,9 +101,9 @@ def _topic_of(change: Change, run: Run) -> tuple[Topic, str] | None:
         gained = set(now.flags) - set(before.flags) - set(SETBACKS)
         if gained.intersection(run.criteria.fail_on):
             return Topic.REGRESSED, "--fail-on names that flag"
-    if change.turn is Turn.FLAKY:
+    if change.kind is ChangeKind.FLAKY:
         return Topic.FLAKY, ""
-    if change.turn is Turn.UNCOMPARED and run.is_failed_by(now):
+    if change.kind is ChangeKind.UNCOMPARED and run.is_failed_by(now):
         return Topic.UNCOMPARED, change.why or "no earlier verdict"
     if not now.outcome.is_failure:
         return None
@@ -113,7 +113,7 @@ def _topic_of(change: Change, run: Run) -> tuple[Topic, str] | None:
     return (Topic.UNCOMPARED, why) if why else None
 
 
-def _why_unlike(now: Result, before: Sighting, baseline: Baseline | None) -> str | None:
+def _why_unlike(now: Result, before: PastResult, baseline: Baseline | None) -> str | None:
     """Why an earlier failure does not show that this one is old."""
     is_of_baseline = baseline and baseline.run == before.visit.run
     if baseline and is_of_baseline and (now.cell, now.case.id) in baseline.unlucky:
@@ -124,5 +124,5 @@ def _why_unlike(now: Result, before: Sighting, baseline: Baseline | None) -> str
     return None
 
 
-def _ending(seen: Result | Sighting | None) -> Ending | None:
-    return Ending(seen.outcome, seen.cause, tuple(map(str, seen.flags))) if seen else None
+def _ending(seen: Result | PastResult | None) -> BriefResult | None:
+    return BriefResult(seen.outcome, seen.cause, tuple(map(str, seen.flags))) if seen else None

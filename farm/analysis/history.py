@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from msgspec import Struct
 
 from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.history import Past, Sighting, Visit, reaches, sightings_of
+from farm.core.history import Past, PastResult, Visit, past_results_of, reaches
 from farm.core.results import Flag, Outcome
 from farm.core.selection import EVERYTHING, Selection
 
@@ -31,11 +31,11 @@ class Flakiness(Struct, frozen=True):
 class History(Struct, frozen=True):
     cell: Cell
     case: Case
-    sightings: Sequence[Sighting]
+    past_results: Sequence[PastResult]
     """Newest first, with skips."""
-    failures: Sequence[Sighting]
+    failures: Sequence[PastResult]
     """Those since its last pass, newest first."""
-    last_good: Sighting | None
+    last_good: PastResult | None
     flakiness: Flakiness
 
 
@@ -44,9 +44,9 @@ def histories(pasts: Mapping[Cell, Past], where: Selection = EVERYTHING) -> list
     by_case: dict[Case, list[History]] = {}
     for cell, past in pasts.items():
         for case in past.cases:
-            sightings = with_clean_exits(case, sightings_of(pasts, cell, case), past.visits)
+            past_results = with_clean_exits(case, past_results_of(pasts, cell, case), past.visits)
             if reaches(where, cell) and not _goes_on_elsewhere(pasts, cell, case):
-                by_case.setdefault(case, []).append(_history(cell, case, sightings))
+                by_case.setdefault(case, []).append(_history(cell, case, past_results))
 
     def urgency(cells: Sequence[History]) -> tuple[bool, bool, str]:
         failing = any(each.failures for each in cells)
@@ -56,20 +56,20 @@ def histories(pasts: Mapping[Cell, Past], where: Selection = EVERYTHING) -> list
 
 
 def with_clean_exits(
-    case: Case, sightings: Sequence[Sighting], visits: Sequence[Visit]
-) -> Sequence[Sighting]:
+    case: Case, past_results: Sequence[PastResult], visits: Sequence[Visit]
+) -> Sequence[PastResult]:
     """A binary that exits well leaves no result. Give it the passes that it has earned."""
-    crashes = [each.visit for each in sightings if each.outcome.is_failure]
+    crashes = [each.visit for each in past_results if each.outcome.is_failure]
     if case.kind is not Kind.PROCESS or not crashes:
-        return sightings
-    by_run = {each.visit.run: each for each in sightings}
+        return past_results
+    by_run = {each.visit.run: each for each in past_results}
     crash, filled = crashes[-1], []
     for visit in reversed(visits):
         if seen := by_run.get(visit.run):
             filled.append(seen)
             crash = visit if seen.outcome.is_failure else crash
         elif visit.clears(crash):
-            filled.append(Sighting(visit, Outcome.PASSED))
+            filled.append(PastResult(visit, Outcome.PASSED))
     return filled[::-1]
 
 
@@ -81,17 +81,17 @@ def _goes_on_elsewhere(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> bo
     """Whether all of its time in `common` is told as the start of a backend's history."""
     latest = pasts[cell].cases[case][:1]
     return cell.backend == COMMON and any(
-        other != cell and case in past.cases and latest[0] in sightings_of(pasts, other, case)
+        other != cell and case in past.cases and latest[0] in past_results_of(pasts, other, case)
         for other, past in pasts.items()
         if latest and other.common == cell
     )
 
 
-def _history(cell: Cell, case: Case, sightings: Sequence[Sighting]) -> History:
+def _history(cell: Cell, case: Case, past_results: Sequence[PastResult]) -> History:
     # As in a diff, a log speaks only where farm has seen nothing for itself.
-    if any(each.outcome.is_verdict and not each.visit.imported for each in sightings):
-        sightings = [each for each in sightings if not each.visit.imported]
-    verdicts = [each for each in sightings if each.outcome.is_verdict]
+    if any(each.outcome.is_verdict and not each.visit.imported for each in past_results):
+        past_results = [each for each in past_results if not each.visit.imported]
+    verdicts = [each for each in past_results if each.outcome.is_verdict]
     failures = list(takewhile(lambda each: each.outcome.is_failure, verdicts))
     last_good = next(iter(verdicts[len(failures) :]), None)
     recent = verdicts[:FLAKINESS_WINDOW]
@@ -102,4 +102,4 @@ def _history(cell: Cell, case: Case, sightings: Sequence[Sighting]) -> History:
         for new, old in pairwise(recent)
     )
     flakiness = Flakiness(len(recent), sum(needed_retry(each.flags) for each in recent), flips)
-    return History(cell, case, sightings, failures, last_good, flakiness)
+    return History(cell, case, past_results, failures, last_good, flakiness)

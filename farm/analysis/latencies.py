@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from farm.analysis.coverage import is_same_model
 from farm.analysis.diff import as_past
-from farm.analysis.speed import Speed, speed_of
+from farm.analysis.speed import Latencies, latencies_of
 from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Past, Sighting
+from farm.core.history import Past, PastResult
 from farm.core.results import SETBACKS, Flag
 from farm.core.runs import Run
 
@@ -40,9 +40,9 @@ class Curve(Struct, frozen=True):
     """Oldest first."""
 
 
-def points_of(sightings: Sequence[Sighting]) -> list[Point]:
-    """The latest, oldest first, from sightings that are newest first."""
-    speeds = ((seen, speed) for seen in sightings if (speed := speed_of(seen)))
+def points_of(past_results: Sequence[PastResult]) -> list[Point]:
+    """The latest, oldest first, from results that are newest first."""
+    speeds = ((seen, speed) for seen in past_results if (speed := latencies_of(seen)))
     timed = list(islice(speeds, CURVE_LENGTH))[::-1]
     return [_point(seen, speed, timed[max(at - 1, 0)][0]) for at, (seen, speed) in enumerate(timed)]
 
@@ -58,7 +58,7 @@ def curves_of(run: Run, pasts: Mapping[Cell, Past]) -> list[Curve]:
     return sorted((each for each in curves if len(each.points) > 1), key=lambda c: c.case.name)
 
 
-def _point(seen: Sighting, speed: Speed, previous: Sighting) -> Point:
+def _point(seen: PastResult, speed: Latencies, previous: PastResult) -> Point:
     return Point(
         run=seen.visit.run,
         started=seen.visit.started,

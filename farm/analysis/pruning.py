@@ -122,7 +122,7 @@ def _histories(
 def _luck(history: History, run: Run) -> str | None:
     """Why this run's verdict may not be the next one's."""
     where = f"{history.case} on {history.cell}"
-    verdicts = [each for each in history.sightings if each.outcome.is_verdict][:FLAKINESS_WINDOW]
+    verdicts = [each for each in history.past_results if each.outcome.is_verdict][:FLAKINESS_WINDOW]
     later = takewhile(lambda each: each.visit.run != run.id, verdicts)
     if again := next(
         (s for s in later if Flag.EXPECTED in s.flags and s.visit.started >= run.started), None

@@ -12,9 +12,17 @@ from farm.analysis.estimates import (
     noise_bound,
     ratio_of,
 )
-from farm.core.history import Sighting
+from farm.core.history import PastResult
 from farm.core.results import Flag, Result
-from farm.core.speed import Comparison, Finding, Level, Measurement, Speed, Way, stored_speed
+from farm.core.speed import (
+    Comparison,
+    Level,
+    Measurement,
+    Method,
+    Speed,
+    SpeedFinding,
+    stored_speed,
+)
 
 _RUNS_AVERAGED = 5
 _CALM_ROUNDS = 6
@@ -57,8 +65,8 @@ class Precedent(Struct, frozen=True):
         estimate = compare_by_spread(ratio_of(now, before), reference_ratio, self.bound)
         throttled = any(each.throttled for each in again)
         return Comparison(
-            finding=Finding.UNSURE if throttled else estimate.finding,
-            way=Way.SPREAD,
+            finding=SpeedFinding.UNSURE if throttled else estimate.finding,
+            way=Method.SPREAD,
             run=self.measured.run,
             bundle=self.measured.bundle_hash,
             ratio=estimate.ratio,
@@ -72,8 +80,8 @@ class Precedent(Struct, frozen=True):
 
     def unanswered(self, now: Measurement, note: str) -> Comparison:
         return Comparison(
-            finding=Finding.UNSURE,
-            way=Way.SPREAD,
+            finding=SpeedFinding.UNSURE,
+            way=Method.SPREAD,
             run=self.measured.run,
             bundle=self.measured.bundle_hash,
             ratio=ratio_of(now.latency, self.measured.latency),
@@ -107,7 +115,7 @@ def precedents(now: Measurement, earlier: Sequence[Speed], counts_creep: bool) -
     if not earlier:
         return []
     last = earlier[0]
-    was_left_open = any(each.finding is Finding.UNSURE for each in last.comparisons)
+    was_left_open = any(each.finding is SpeedFinding.UNSURE for each in last.comparisons)
     if now.has_bundle(last.measured.bundle_hash) and not was_left_open:
         return []
     here = [s for s in earlier if s.measured.device == now.device and not s.measured.throttled]
@@ -130,15 +138,15 @@ def level_after(now: Measurement, earlier: Sequence[Speed], made: Sequence[Compa
 
 
 def slowdown(
-    result: Result, sightings: Sequence[Sighting], counts_creep: bool
-) -> tuple[Sighting, Comparison] | None:
+    result: Result, past_results: Sequence[PastResult], counts_creep: bool
+) -> tuple[PastResult, Comparison] | None:
     """Against the latest of these that was timed alike. Creep counts in a series."""
     if not (now := stored_speed(result.details)):
         return None
-    for sighting in sightings:
-        if (before := stored_speed(sighting.details)) and before.setup == now.setup:
+    for past_result in past_results:
+        if (before := stored_speed(past_result.details)) and before.setup == now.setup:
             found = _evidence(now, before, counts_creep)
-            return (sighting, found) if found and found.finding is Finding.SLOWER else None
+            return (past_result, found) if found and found.finding is SpeedFinding.SLOWER else None
     return None
 
 
@@ -147,14 +155,14 @@ def unconfirmed(result: Result) -> Comparison | None:
     speed = stored_speed(result.details)
     if not speed or Flag.SLOWER in result.flags:
         return None
-    left_open = (each for each in speed.comparisons if each.finding is Finding.UNSURE)
+    left_open = (each for each in speed.comparisons if each.finding is SpeedFinding.UNSURE)
     return next((each for each in left_open if each.ratio >= LEAST_CHANGE), None)
 
 
 def _evidence(now: Speed, before: Speed, counts_creep: bool) -> Comparison | None:
     direct = _comparison_with(before.measured, now)
     creep = _comparison_with(before.level.first, now) if counts_creep else None
-    if creep and creep.finding is Finding.SLOWER and not (direct and direct.finding.is_change):
+    if creep and creep.finding is SpeedFinding.SLOWER and not (direct and direct.finding.is_change):
         return creep
     return direct or _from_other_runs(now, before)
 
@@ -174,8 +182,8 @@ def _from_other_runs(now: Speed, before: Speed) -> Comparison | None:
         seen /= _ratio_if_known(ours.reference, theirs.reference) or 1
     ratio = min(seen, ratio_of(now.level.factor, before.level.factor))
     return Comparison(
-        finding=Finding.SLOWER if ratio >= LEAST_CHANGE else Finding.SAME,
-        way=Way.OTHER_RUNS,
+        finding=SpeedFinding.SLOWER if ratio >= LEAST_CHANGE else SpeedFinding.SAME,
+        way=Method.OTHER_RUNS,
         run=theirs.run,
         bundle=theirs.bundle_hash,
         ratio=ratio,
@@ -188,18 +196,18 @@ def describe(found: Comparison) -> str:
     """Such as "1.25 times as slow as in RUN: 8 ms, now 10 ms. Confirmed by ..."."""
     figures = f"{_time(found.before)}, now {_time(found.now)}"
     lead = f"{_figure(found.ratio)} times as slow as in {found.run}: {figures}"
-    if found.finding is Finding.UNSURE:
+    if found.finding is SpeedFinding.UNSURE:
         return f"perhaps {lead}. Not confirmed: {found.note}"
     match found.way:
-        case Way.IN_TURN:
+        case Method.IN_TURN:
             least = f" (at least {_figure(found.bound)} times)" if found.bound else ""
             how = f"running both bundles in turn, {found.samples} times each{least}"
-        case Way.SPREAD:
+        case Method.SPREAD:
             how = f"the series' spread (noise explains up to {_figure(found.bound or 1)} times)"
             if found.reference_ratio:
                 how += f" and the reference's latency ({_figure(found.reference_ratio)} times)"
             how += f", since {found.note}"
-        case Way.OTHER_RUNS:
+        case Method.OTHER_RUNS:
             how = "the comparisons that other runs made"
     return f"{lead}. Confirmed by {how}"
 

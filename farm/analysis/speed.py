@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from farm.core.history import Sighting
+from farm.core.history import PastResult
 from farm.core.results import Result
 from farm.core.timing import reference_timing_of, throttling_of, timing_of
 
 
-class Speed(Struct, frozen=True):
+class Latencies(Struct, frozen=True):
     latency: float | None
     """None where the run has no delegate."""
     reference_latency: float | None
@@ -23,7 +23,7 @@ class Speed(Struct, frozen=True):
         return self.reference_latency / self.latency
 
 
-def speed_of(result: Result | Sighting) -> Speed | None:
+def latencies_of(result: Result | PastResult) -> Latencies | None:
     """A model that failed has none, since a wrong answer may well be a quick one."""
     if result.outcome.is_failure:
         return None
@@ -33,4 +33,4 @@ def speed_of(result: Result | Sighting) -> Speed | None:
     timings = [timing for latency, timing in sides if latency is not None]
     if not timings:
         return None
-    return Speed(ours, theirs, None not in timings, throttling_of(details))
+    return Latencies(ours, theirs, None not in timings, throttling_of(details))

@@ -25,7 +25,7 @@ class Usability(StrEnum):
     """It has no case, or they were all skipped."""
 
 
-class Answer(Struct, frozen=True):
+class CellAnswer(Struct, frozen=True):
     record: CellRecord
     usability: Usability
     groups: Sequence[Group]
@@ -35,7 +35,7 @@ class Answer(Struct, frozen=True):
     warnings: Sequence[str]
 
 
-def answer_for(record: CellRecord, run: Run) -> Answer:
+def answer_for(record: CellRecord, run: Run) -> CellAnswer:
     groups = group_failures(record.results, Causes(run.criteria.causes))
     warnings, counts = cell_warnings(record), record.counts
     unfinished = record.status.is_unfinished
@@ -53,4 +53,4 @@ def answer_for(record: CellRecord, run: Run) -> Answer:
         usability = Usability.KNOWN_FAILURES if groups else Usability.USABLE
     # These cast no doubt on a verdict.
     warnings += pattern_warnings(given_up_in(record))
-    return Answer(record, usability, groups, problems, warnings)
+    return CellAnswer(record, usability, groups, problems, warnings)

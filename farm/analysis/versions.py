@@ -50,14 +50,14 @@ class Step(Struct, frozen=True):
         return any((self.broken, self.fixed, self.altered, *moved))
 
 
-class Spread(Struct, frozen=True):
+class Dependence(Struct, frozen=True):
     follows: Sequence[str]
     """With only this changed, the same test passes."""
     ignores: Sequence[str]
     """With only this changed, it fails in the same way."""
 
 
-def age(version: str) -> list[tuple[int, int, str]]:
+def version_order(version: str) -> list[tuple[int, int, str]]:
     """Sorts oldest first, with 2.10 after 2.9 and names such as `nightly` at the end."""
     return [
         (0, int(part), "") if part.isdecimal() and len(part) < 20 else (1, 0, part)
@@ -66,7 +66,7 @@ def age(version: str) -> list[tuple[int, int, str]]:
 
 
 def versions_of(run: Run) -> list[str]:
-    return sorted(dict.fromkeys(record.cell.tflite for record in run.cells), key=age)
+    return sorted(dict.fromkeys(record.cell.tflite for record in run.cells), key=version_order)
 
 
 def rows_of(run: Run) -> dict[tuple[str, str, Variant], list[CellRecord]]:
@@ -102,7 +102,7 @@ def steps_along(axis: str, run: Run) -> Iterator[Step]:
             yield _step(before, after)
 
 
-class Spreads:
+class Dependences:
     """Whether a failure follows the version, the backend, the device or one of the user's axes."""
 
     def __init__(self, run: Run) -> None:
@@ -120,7 +120,7 @@ class Spreads:
             if result.outcome.is_verdict and (test := _test_of(result)) in failing:
                 self._peers[test].append(result)
 
-    def of(self, failures: Sequence[Result]) -> Spread:
+    def of(self, failures: Sequence[Result]) -> Dependence:
         """An axis is followed if most of the failures that can be compared along it follow it."""
         passed, alike, unnamed = Counter[str](), Counter[str](), Counter[str]()
         for failure in failures:
@@ -132,7 +132,7 @@ class Spreads:
             passed.update(passes)
             alike.update(fails)
             unnamed.update({along[cell] for cell in self._partial & along.keys()} - passes - fails)
-        return Spread(
+        return Dependence(
             [*(axis for axis in self._axes if passed[axis] > alike[axis]), *_devices_of(failures)],
             # A console log names only failures, so the few that it shares prove little.
             [axis for axis in self._axes if alike[axis] >= max(passed[axis] + unnamed[axis], 1)],

@@ -13,7 +13,7 @@ from farm.build import BuildJob, plan_builds
 from farm.config import Config
 from farm.core.cells import Case, Cell, spelled
 from farm.core.errors import UsageError
-from farm.core.history import Past, Sighting
+from farm.core.history import Past, PastResult
 from farm.core.results import Flag, Outcome
 from farm.core.revisions import commit_in
 from farm.core.selection import Selection, escaped
@@ -29,8 +29,8 @@ class Breakage(Struct, frozen=True):
 
     cell: Cell
     case: Case
-    goods: Sequence[Sighting]
-    bads: Sequence[Sighting]
+    goods: Sequence[PastResult]
+    bads: Sequence[PastResult]
     """In both, the nearest to the change comes first."""
 
 
@@ -109,7 +109,7 @@ def choose_ends(
 ) -> tuple[str, str]:
     """The full ids of the good and the bad commit."""
 
-    def end(which: str, typed: str | None, seen: Sequence[Sighting]) -> str:
+    def end(which: str, typed: str | None, seen: Sequence[PastResult]) -> str:
         if typed is None:
             return _stored_end(repository, which, seen, progress)
         if commit := repository.resolve(typed):
@@ -146,7 +146,7 @@ def choose_ends(
 
 
 def _stored_end(
-    repository: Repository, which: str, seen: Sequence[Sighting], progress: Callable[[str], None]
+    repository: Repository, which: str, seen: Sequence[PastResult], progress: Callable[[str], None]
 ) -> str:
     """A run whose commit is not known gives way to one further from the change."""
     for visit in (each.visit for each in seen):
@@ -177,8 +177,8 @@ def _by_series(pasts: Mapping[Cell, Past]) -> Iterator[dict[Cell, Past]]:
 
     def only(label: str | None, past: Past) -> Past:
         cases = {
-            case: [each for each in sightings if each.visit.label == label]
-            for case, sightings in past.cases.items()
+            case: [each for each in past_results if each.visit.label == label]
+            for case, past_results in past.cases.items()
         }
         return Past([visit for visit in past.visits if visit.label == label], cases)
 
@@ -187,10 +187,10 @@ def _by_series(pasts: Mapping[Cell, Past]) -> Iterator[dict[Cell, Past]]:
 
 
 def _breakage(history: History, slower: bool) -> Breakage | None:
-    def is_bad(seen: Sighting) -> bool:
+    def is_bad(seen: PastResult) -> bool:
         return Flag.SLOWER in seen.flags if slower else seen.outcome.is_failure
 
-    verdicts = [each for each in history.sightings if each.outcome.is_verdict]
+    verdicts = [each for each in history.past_results if each.outcome.is_verdict]
     if slower:  # Only the runs just after a slowdown have the flag.
         verdicts = list(dropwhile(lambda seen: not is_bad(seen), verdicts))
     bads = list(takewhile(is_bad, verdicts))

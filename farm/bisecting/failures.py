@@ -25,7 +25,7 @@ from farm.bisecting.observations import (
     Symptom,
     despite_losses,
 )
-from farm.bisecting.odds import Tally, odds_of_bad, odds_of_differing, rate_ruled_out
+from farm.bisecting.odds import RunCounts, odds_of_bad, odds_of_differing, rate_ruled_out
 from farm.core.errors import UsageError
 
 Observer = Callable[[Path, Focus], Generator[Observation, None, None]]
@@ -62,10 +62,10 @@ class _Runs:
         counts.update(each.reading(symptom) for each in self.seen[counts.total() :])
         return counts
 
-    def tally(self, symptom: Symptom, *, absence_passes: bool = True) -> Tally:
+    def tally(self, symptom: Symptom, *, absence_passes: bool = True) -> RunCounts:
         counts = self.readings(symptom)
         absent = counts[Reading.ABSENT] if absence_passes else 0
-        return Tally(counts[Reading.SHOWN], counts[Reading.PASSED] + absent)
+        return RunCounts(counts[Reading.SHOWN], counts[Reading.PASSED] + absent)
 
     def lacks(self, symptom: Symptom) -> bool:
         return 0 < self.readings(symptom)[Reading.ABSENT] == self.tally(symptom).runs
@@ -118,7 +118,7 @@ class FailureJudge:
         self._old: list[Symptom] = []
         self._first_seen: list[Symptom] = []
         """In the whole selection at the bad end. Some may not show when their cases run alone."""
-        self._judged: dict[Judgement, dict[Symptom, Tally]] = {each: {} for each in Judgement}
+        self._judged: dict[Judgement, dict[Symptom, RunCounts]] = {each: {} for each in Judgement}
         """What the candidates add to the ends' runs, so that later steps need fewer."""
 
     def check_ends(self, good: Path, bad: Path, steps: int) -> Ends:
@@ -271,15 +271,15 @@ class FailureJudge:
         at_bad = Evidence(Judgement.GOOD, f"nothing failed in {complete} runs", complete)
         return Ends(False, summary, at_good, at_bad)
 
-    def _pools(self, symptom: Symptom) -> tuple[Tally, Tally]:
+    def _pools(self, symptom: Symptom) -> tuple[RunCounts, RunCounts]:
         """The runs of all good builds, and of all bad ones."""
         good, bad = (self._judged[each] for each in (Judgement.GOOD, Judgement.BAD))
         return (
-            self._good_end.tally(symptom) + good.get(symptom, Tally()),
-            self._bad_end.tally(symptom) + bad.get(symptom, Tally()),
+            self._good_end.tally(symptom) + good.get(symptom, RunCounts()),
+            self._bad_end.tally(symptom) + bad.get(symptom, RunCounts()),
         )
 
-    def _tally(self, runs: _Runs, symptom: Symptom) -> Tally:
+    def _tally(self, runs: _Runs, symptom: Symptom) -> RunCounts:
         """A case that the good end lacks has yet to be added. Any other was taken away."""
         return runs.tally(symptom, absence_passes=self._good_end.lacks(symptom))
 
@@ -323,7 +323,7 @@ class FailureJudge:
             self._risk += odds
         pool = self._judged[judgement]
         for each in self._sought:
-            pool[each] = pool.get(each, Tally()) + self._tally(runs, each)
+            pool[each] = pool.get(each, RunCounts()) + self._tally(runs, each)
         return runs.evidence(judgement, self._sought)
 
 

@@ -12,12 +12,12 @@ from msgspec import Struct
 _LARGEST_LOG = 700.0
 
 
-class Tally(Struct, frozen=True):
+class RunCounts(Struct, frozen=True):
     failures: int = 0
     passes: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.failures + other.failures, self.passes + other.passes)
+    def __add__(self, other: "RunCounts") -> "RunCounts":
+        return RunCounts(self.failures + other.failures, self.passes + other.passes)
 
     @property
     def runs(self) -> int:
@@ -28,14 +28,14 @@ class Tally(Struct, frozen=True):
         return self.failures / self.runs if self.runs else 0.0
 
 
-def odds_of_differing(good: Tally, bad: Tally) -> float:
+def odds_of_differing(good: RunCounts, bad: RunCounts) -> float:
     """That each has a rate of its own, against their sharing one."""
     both = good + bad
     shared = _log_chance(both, is_steady=not (both.failures and both.passes))
     return _exp(_if_good(good) + _if_bad(bad) - shared)
 
 
-def odds_of_bad(candidate: Tally, good: Tally, bad: Tally) -> float:
+def odds_of_bad(candidate: RunCounts, good: RunCounts, bad: RunCounts) -> float:
     """That a candidate has the rate of the bad builds, against that of the good ones."""
     as_bad = _if_bad(bad + candidate) + _if_good(good)
     as_good = _if_bad(bad) + _if_good(good + candidate)
@@ -43,7 +43,7 @@ def odds_of_bad(candidate: Tally, good: Tally, bad: Tally) -> float:
 
 
 def odds_against_a_coin(heads: int, tosses: int) -> float:
-    return _exp(_log_chance_at_any_rate(Tally(heads, tosses - heads)) + tosses * log(2))
+    return _exp(_log_chance_at_any_rate(RunCounts(heads, tosses - heads)) + tosses * log(2))
 
 
 def rate_ruled_out(passes: int, confidence: float) -> float:
@@ -51,21 +51,21 @@ def rate_ruled_out(passes: int, confidence: float) -> float:
     return 1 - exp(log(1 - confidence) / passes)
 
 
-def _if_good(tally: Tally) -> float:
+def _if_good(tally: RunCounts) -> float:
     return _log_chance(tally, is_steady=not tally.failures)
 
 
-def _if_bad(tally: Tally) -> float:
+def _if_bad(tally: RunCounts) -> float:
     return _log_chance(tally, is_steady=not tally.passes)
 
 
-def _log_chance(tally: Tally, *, is_steady: bool) -> float:
+def _log_chance(tally: RunCounts, *, is_steady: bool) -> float:
     """`is_steady` says that a build which always does the same could have given this tally."""
     flaky = _log_chance_at_any_rate(tally)
     return (log(1 + exp(flaky)) if is_steady else flaky) - log(2)
 
 
-def _log_chance_at_any_rate(tally: Tally) -> float:
+def _log_chance_at_any_rate(tally: RunCounts) -> float:
     return lgamma(tally.failures + 1) + lgamma(tally.passes + 1) - lgamma(tally.runs + 2)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from farm.bisecting.candidates import short
-from farm.bisecting.searching import Answer, Ending, Step, step_words
+from farm.bisecting.searching import SearchAnswer, SearchEnding, Step, step_words
 from farm.core.selection import Selection
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA
@@ -26,7 +26,7 @@ class _Section(Struct, frozen=True):
     is_output: bool = False
 
 
-def print_answer(answer: Answer, page: Page) -> None:
+def print_answer(answer: SearchAnswer, page: Page) -> None:
     """The headline comes last, where the eye is. The steps have been shown as progress."""
     page.line()
     for section in _sections(answer):
@@ -37,7 +37,7 @@ def print_answer(answer: Answer, page: Page) -> None:
     page.line(_headline(answer), "bold" if answer.first_bad else "bold yellow")
 
 
-def render_markdown(answer: Answer) -> str:
+def render_markdown(answer: SearchAnswer) -> str:
     blocks = [f"## {text(_headline(answer))}", *map(prose, _remarks(answer))]
     for section in (*_sections(answer), _Section("Steps", [*map(step_words, answer.steps)])):
         items = "\n".join(f"- {text(line)}" for line in section.lines)
@@ -46,7 +46,7 @@ def render_markdown(answer: Answer) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def render_json(answer: Answer, selection: Selection) -> str:
+def render_json(answer: SearchAnswer, selection: Selection) -> str:
     first_bad, conclusion = answer.first_bad, answer.conclusion
     commit = None
     if first_bad and answer.culprit:
@@ -74,10 +74,10 @@ def _step_json(step: Step) -> dict[str, Any]:
     return {**to_builtins(step.candidate), **to_builtins(step.evidence)}
 
 
-def _headline(answer: Answer) -> str:
+def _headline(answer: SearchAnswer) -> str:
     if answer.first_bad:
         return f"The first bad {answer.noun} is {answer.first_bad}"
-    if answer.ending is Ending.ENDS_ALIKE:
+    if answer.ending is SearchEnding.ENDS_ALIKE:
         return "Nothing to search for between these ends"
     if answer.candidates:
         among = plural(len(answer.candidates), answer.noun)
@@ -85,7 +85,7 @@ def _headline(answer: Answer) -> str:
     return "Cannot tell"
 
 
-def _remarks(answer: Answer) -> Iterator[str]:
+def _remarks(answer: SearchAnswer) -> Iterator[str]:
     yield from answer.reason.splitlines()
     if conclusion := answer.conclusion:
         yield from conclusion.notes
@@ -95,7 +95,7 @@ def _remarks(answer: Answer) -> Iterator[str]:
     yield f"farm tried {plural(len(answer.steps), answer.noun)}{built}."
 
 
-def _sections(answer: Answer) -> Iterator[_Section]:
+def _sections(answer: SearchAnswer) -> Iterator[_Section]:
     if culprit := answer.culprit:
         about = [answer.candidates[0].name, f"by {culprit.author}, {culprit.date}"]
         if len(culprit.parents) > 1:

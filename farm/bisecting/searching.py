@@ -13,7 +13,7 @@ from farm.core.errors import Fault
 from farm.reports.wording import plural
 
 
-class Ending(StrEnum):
+class SearchEnding(StrEnum):
     FOUND = "found"
     ENDS_ALIKE = "ends_alike"
     CANNOT_TELL = "cannot_tell"
@@ -24,8 +24,8 @@ class Step(Struct, frozen=True):
     evidence: Evidence
 
 
-class Answer(Struct, frozen=True, kw_only=True):
-    ending: Ending
+class SearchAnswer(Struct, frozen=True, kw_only=True):
+    ending: SearchEnding
     reason: str
     """Whole sentences: what was searched for, or why there is no first bad one."""
     noun: str
@@ -42,7 +42,7 @@ class Answer(Struct, frozen=True, kw_only=True):
 
     @property
     def first_bad(self) -> Candidate | None:
-        return self.candidates[0] if self.ending is Ending.FOUND else None
+        return self.candidates[0] if self.ending is SearchEnding.FOUND else None
 
 
 def next_to_try(left: Mapping[str, int], tried: Collection[str]) -> str | None:
@@ -73,13 +73,13 @@ class Search:
         self._bad = candidates.bad
         self._ends_differ = False
 
-    def run(self) -> Answer:
+    def run(self) -> SearchAnswer:
         try:
             return self._search()
         except Fault as fault:
-            return self._answer(Ending.CANNOT_TELL, f"The search had to stop. {fault}")
+            return self._answer(SearchEnding.CANNOT_TELL, f"The search had to stop. {fault}")
 
-    def _search(self) -> Answer:
+    def _search(self) -> SearchAnswer:
         candidates = self._candidates
         good, bad, forks = candidates.good, candidates.bad, candidates.forks()
         bundles = self._bundle_of_end("good", good), self._bundle_of_end("bad", bad)
@@ -88,12 +88,12 @@ class Search:
         self._note(good, ends.good)
         self._note(bad, ends.bad)
         if not ends.differ:
-            ending = Ending.CANNOT_TELL if ends.differ is None else Ending.ENDS_ALIKE
+            ending = SearchEnding.CANNOT_TELL if ends.differ is None else SearchEnding.ENDS_ALIKE
             return self._answer(ending, ends.summary)
         self._progress(ends.summary)
         for fork in forks:
             if (judgement := self._try(fork, "Where the ends parted")) is not Judgement.GOOD:
-                return self._answer(Ending.CANNOT_TELL, self._about_fork(fork, judgement))
+                return self._answer(SearchEnding.CANNOT_TELL, self._about_fork(fork, judgement))
         self._ends_differ = True
         while name := next_to_try(left := self._left(), self._steps):
             to_go = f"about {plural(_steps_for(left), 'step')}"
@@ -101,10 +101,10 @@ class Search:
         if len(left) == 1:
             if parent := self._bad_parent():
                 self._bad = bad  # What was bad on that branch says nothing of the new fault.
-                return self._answer(Ending.CANNOT_TELL, self._about_old_branch(parent))
-            return self._answer(Ending.FOUND, ends.summary)
+                return self._answer(SearchEnding.CANNOT_TELL, self._about_old_branch(parent))
+            return self._answer(SearchEnding.FOUND, ends.summary)
         why = "All but the last of the candidates gave no evidence, so farm cannot get closer."
-        return self._answer(Ending.CANNOT_TELL, f"{ends.summary} {why}")
+        return self._answer(SearchEnding.CANNOT_TELL, f"{ends.summary} {why}")
 
     def _left(self) -> dict[str, int]:
         return self._candidates.left(self._goods, self._bad)
@@ -158,13 +158,13 @@ class Search:
             "that merged the branch. If that is bad too, give --bad its first parent."
         )
 
-    def _answer(self, ending: Ending, reason: str) -> Answer:
+    def _answer(self, ending: SearchEnding, reason: str) -> SearchAnswer:
         candidates = self._candidates
         left = list(self._left()) if self._ends_differ else []
         before = [each for name in left for each in candidates.just_before(name)]
         goods = [name for name in self._goods if name in before] or self._goods[-1:]
         sides = [*goods, self._bad] if left else self._steps
-        return Answer(
+        return SearchAnswer(
             ending=ending,
             reason=reason,
             noun=candidates.noun,
@@ -173,7 +173,7 @@ class Search:
             steps=list(self._steps.values()),
             builds=candidates.builds,
             candidates=[candidates.describe(name) for name in left],
-            culprit=candidates.culprit(self._bad) if ending is Ending.FOUND else None,
+            culprit=candidates.culprit(self._bad) if ending is SearchEnding.FOUND else None,
             sides=[self._steps[name] for name in sides],
             conclusion=self._judge.conclude() if left else None,
         )

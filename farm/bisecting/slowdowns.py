@@ -26,7 +26,7 @@ from farm.config import DeviceSpec
 from farm.core.cells import Case, Cell
 from farm.core.errors import DeviceFault, Fault
 from farm.core.results import Outcome
-from farm.core.speed import Finding
+from farm.core.speed import SpeedFinding
 from farm.engine import make_plan
 from farm.engine.connecting import Connector
 from farm.engine.leasing import RunContext, telling
@@ -59,7 +59,7 @@ class _Rounds(Struct, frozen=True):
         return compare_in_turn(self.old, self.new).ratio
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> SpeedFinding:
         return compare_in_turn(self.old, self.new).finding
 
     def odds_about(self, ratio: float) -> float:
@@ -102,7 +102,9 @@ class SlowdownJudge:
             else:
                 unsure.append(found.evidence(Judgement.NO_EVIDENCE, model))
         ranked = sorted(timed.items(), key=lambda each: -each[1].ratio)
-        self._slower = {model: each for model, each in ranked if each.finding is Finding.SLOWER}
+        self._slower = {
+            model: each for model, each in ranked if each.finding is SpeedFinding.SLOWER
+        }
         if not self._slower and (unsure or not ranked):
             why = unsure[0] if unsure else ends["bad"].obstacle().as_evidence()
             return Ends(None, f"farm cannot tell if the ends differ: {why.sentence}", why, why)
@@ -157,9 +159,9 @@ class SlowdownJudge:
         return next(iter(self._slower.items()))
 
     def _tells_ends(self, rounds: _Rounds) -> bool:
-        if rounds.finding is Finding.SLOWER:
+        if rounds.finding is SpeedFinding.SLOWER:
             return rounds.odds_about(MARGIN) >= self._needed
-        return rounds.finding is not Finding.UNSURE
+        return rounds.finding is not SpeedFinding.UNSURE
 
     def _observe(self, bundle: Path) -> Observation:
         """The latency of a model that gives wrong outputs says nothing."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from farm.build.jobs import BuildJob
 from farm.bundles import File, load_bundle
 from farm.bundles.elf import read_elf
-from farm.bundles.record import RECORD, record_of
+from farm.bundles.record import RECORD, build_record_of
 from farm.core.errors import BundleFault
 from farm.models.running.native_runner import RUNNER_NAME
 
@@ -49,7 +49,7 @@ def last_record(path: Path) -> Mapping[str, str] | None:
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return None
     try:
-        return record_of(load_bundle(path))
+        return build_record_of(load_bundle(path))
     except BundleFault:
         return {}
 

@@ -10,7 +10,7 @@ RECORD = "farm-build.json"
 _SHOWN = ("source", "image", "command")
 
 
-def record_of(bundle: Bundle) -> dict[str, str]:
+def build_record_of(bundle: Bundle) -> dict[str, str]:
     """Empty for a bundle that was made some other way."""
     with suppress(BundleFault, OSError, ValueError):
         record = json.loads(bundle.source_of(RECORD).read_bytes())
@@ -21,4 +21,4 @@ def record_of(bundle: Bundle) -> dict[str, str]:
 
 def provenance(bundle: Bundle) -> dict[str, str]:
     """The part of the record that reports show."""
-    return {key: value for key, value in record_of(bundle).items() if key in _SHOWN}
+    return {key: value for key, value in build_record_of(bundle).items() if key in _SHOWN}

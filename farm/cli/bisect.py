@@ -53,7 +53,7 @@ def bisect(
     from farm.bisecting.candidates import Bundles, Candidates, Commits
     from farm.bisecting.judges import make_judge
     from farm.bisecting.repository import Repository
-    from farm.bisecting.searching import Ending, Search
+    from farm.bisecting.searching import Search, SearchEnding
     from farm.cli.build import offering_no_docker
     from farm.cli.terminal import notices, stdout_page, tell, write_text
     from farm.core.events import CaseFinished, Event
@@ -100,4 +100,6 @@ def bisect(
         write_text(report.render_json(answer, selection), None)
     else:
         write_text(report.render_markdown(answer), None)
-    return {Ending.FOUND: 0, Ending.ENDS_ALIKE: 1, Ending.CANNOT_TELL: 3}[answer.ending]
+    return {SearchEnding.FOUND: 0, SearchEnding.ENDS_ALIKE: 1, SearchEnding.CANNOT_TELL: 3}[
+        answer.ending
+    ]

@@ -108,9 +108,9 @@ def completing_problems(listener: Listener) -> Listener:
 
 def notices() -> Listener:
     """Tells of problems and of waiting, for a command that shows no progress."""
-    from farm.reports.live import Log
+    from farm.reports.live import LogDisplay
 
-    return completing_problems(Log(stderr(), ()))
+    return completing_problems(LogDisplay(stderr(), ()))
 
 
 def show_warnings() -> None:

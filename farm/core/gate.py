@@ -25,7 +25,7 @@ class Baseline(Struct, frozen=True):
     """It tells the run from one of another state folder that has the same id."""
 
 
-class Answer(StrEnum):
+class GateAnswer(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     UNDECIDED = "undecided"
@@ -53,34 +53,34 @@ class Topic(StrEnum):
     FLAKY = "flaky"
 
 
-class Ending(Struct, frozen=True):
+class BriefResult(Struct, frozen=True):
     outcome: Outcome
     cause: str | None = None
     flags: tuple[str, ...] = ()
 
 
-class Finding(Struct, frozen=True):
+class GateFinding(Struct, frozen=True):
     topic: Topic
     cell: Cell
     case: Case
-    before: Ending | None
-    now: Ending | None
+    before: BriefResult | None
+    now: BriefResult | None
     note: str = ""
 
 
 class Gate(Struct, frozen=True):
     doubts: tuple[Doubt, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[GateFinding, ...] = ()
     old_failures: int = 0
     fixed: int = 0
     uncompared_passes: int = 0
 
-    def about(self, topic: Topic) -> list[Finding]:
+    def about(self, topic: Topic) -> list[GateFinding]:
         return [each for each in self.findings if each.topic is topic]
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> GateAnswer:
         open_topics = (Topic.UNCOMPARED, Topic.NO_VERDICT, Topic.UNMEASURED)
         if self.doubts or any(map(self.about, open_topics)):
-            return Answer.UNDECIDED
-        return Answer.FAILED if self.about(Topic.REGRESSED) else Answer.PASSED
+            return GateAnswer.UNDECIDED
+        return GateAnswer.FAILED if self.about(Topic.REGRESSED) else GateAnswer.PASSED

@@ -98,7 +98,7 @@ class Visit(Struct, frozen=True):
         return self.has_tests_of(other) and (has_models or not theirs.wants_models)
 
 
-class Sighting(Struct, frozen=True):
+class PastResult(Struct, frozen=True):
     """A result without its output."""
 
     visit: Visit
@@ -114,7 +114,7 @@ class Past(Struct, frozen=True):
     """What is known of one cell. Both are newest first."""
 
     visits: Sequence[Visit] = ()
-    cases: Mapping[Case, Sequence[Sighting]] = {}
+    cases: Mapping[Case, Sequence[PastResult]] = {}
 
 
 _NO_PAST = Past()
@@ -136,7 +136,7 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
     )
 
 
-def sightings_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence[Sighting]:
+def past_results_of(pasts: Mapping[Cell, Past], cell: Cell, case: Case) -> Sequence[PastResult]:
     """With those in `common` from before it moved out of there."""
     own = pasts.get(cell, _NO_PAST).cases.get(case, ())
     earlier = pasts.get(cell.common, _NO_PAST).cases.get(case, ())

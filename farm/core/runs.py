@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from farm.core.cells import Cell
 from farm.core.criteria import NO_CRITERIA, Criteria
-from farm.core.gate import Answer, Gate
+from farm.core.gate import Gate, GateAnswer
 from farm.core.results import Outcome, Problem, Result
 from farm.core.selection import Selection
 
@@ -32,9 +32,9 @@ class ExitStatus(IntEnum):
 
 
 STATUS_OF_ANSWER = {
-    Answer.PASSED: ExitStatus.OK,
-    Answer.FAILED: ExitStatus.FAILURES,
-    Answer.UNDECIDED: ExitStatus.INCOMPLETE,
+    GateAnswer.PASSED: ExitStatus.OK,
+    GateAnswer.FAILED: ExitStatus.FAILURES,
+    GateAnswer.UNDECIDED: ExitStatus.INCOMPLETE,
 }
 
 
@@ -128,7 +128,7 @@ class Run(Struct, frozen=True):
     def exit_code(self) -> ExitStatus:
         status = self.status_without_gate
         if self.criteria.baseline and status in (ExitStatus.OK, ExitStatus.FAILURES):
-            return STATUS_OF_ANSWER[self.gate.answer if self.gate else Answer.UNDECIDED]
+            return STATUS_OF_ANSWER[self.gate.answer if self.gate else GateAnswer.UNDECIDED]
         return status
 
     @property

@@ -12,7 +12,7 @@ from farm.core.cells import Cell
 _HASH = re.compile(r"[0-9a-f]{32}")
 
 
-class Finding(StrEnum):
+class SpeedFinding(StrEnum):
     SLOWER = "slower"
     FASTER = "faster"
     SAME = "same"
@@ -20,10 +20,10 @@ class Finding(StrEnum):
 
     @property
     def is_change(self) -> bool:
-        return self in (Finding.SLOWER, Finding.FASTER)
+        return self in (SpeedFinding.SLOWER, SpeedFinding.FASTER)
 
 
-class Way(StrEnum):
+class Method(StrEnum):
     IN_TURN = "in_turn"
     """The two bundles ran in turn on one device."""
     SPREAD = "spread"
@@ -72,8 +72,8 @@ class Level(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    finding: Finding
-    way: Way
+    finding: SpeedFinding
+    way: Method
     run: str
     """The earlier run. The evidence says nothing of a run with another bundle."""
     bundle: str | None

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell
-from farm.core.history import Past, RunSummary, Sighting, Tally, Visit
+from farm.core.history import Past, PastResult, RunSummary, Tally, Visit
 from farm.core.results import Flag, Outcome
 from farm.core.selection import Selection
 
@@ -83,7 +83,7 @@ class SentSummary(Struct, frozen=True):
         return replace(self.summary, cells=dict(self.cells))
 
 
-class _SentSighting(Struct, frozen=True, array_like=True):
+class _SentResult(Struct, frozen=True, array_like=True):
     visit: int
     outcome: Outcome
     seconds: float
@@ -93,12 +93,12 @@ class _SentSighting(Struct, frozen=True, array_like=True):
 
 
 class SentPast(Struct, frozen=True):
-    """Thousands of sightings share a visit, so they give its place in `all_visits`."""
+    """Thousands of results share a visit, so they give its place in `all_visits`."""
 
     cell: Cell
     all_visits: Sequence[Visit]
     visits: Sequence[int]
-    cases: Sequence[tuple[Case, Sequence[_SentSighting]]]
+    cases: Sequence[tuple[Case, Sequence[_SentResult]]]
 
     @classmethod
     def of(cls, cell: Cell, past: Past) -> Self:
@@ -111,20 +111,20 @@ class SentPast(Struct, frozen=True):
                 all_visits.append(visit)
             return places[id(visit)]
 
-        def sent(it: Sighting) -> _SentSighting:
-            return _SentSighting(
+        def sent(it: PastResult) -> _SentResult:
+            return _SentResult(
                 place_of(it.visit), it.outcome, it.seconds, it.flags, it.cause, it.details
             )
 
-        cases = [(case, [*map(sent, sightings)]) for case, sightings in past.cases.items()]
+        cases = [(case, [*map(sent, past_results)]) for case, past_results in past.cases.items()]
         return cls(cell, all_visits, [*map(place_of, past.visits)], cases)
 
     def received(self) -> Past:
-        def seen(it: _SentSighting) -> Sighting:
+        def seen(it: _SentResult) -> PastResult:
             visit = self.all_visits[it.visit]
-            return Sighting(visit, it.outcome, it.seconds, it.flags, it.cause, it.details)
+            return PastResult(visit, it.outcome, it.seconds, it.flags, it.cause, it.details)
 
         return Past(
             [self.all_visits[place] for place in self.visits],
-            {case: [*map(seen, sightings)] for case, sightings in self.cases},
+            {case: [*map(seen, past_results)] for case, past_results in self.cases},
         )

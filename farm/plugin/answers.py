@@ -19,14 +19,14 @@ Chosen = Mapping[Key, Sequence[Cell]]
 _GONE = "Its binary did not run it in this cell, although it was listed there."
 
 
-class Answer(Struct, frozen=True):
+class ItemAnswer(Struct, frozen=True):
     results: Sequence[Result] = ()
     """The gravest first. There are several where an item stands for several backends."""
     not_run: str | None = None
     skipped: str | None = None
 
 
-def final_answers(run: Run, chosen: Chosen, optional: Iterable[Key]) -> dict[Key, Answer]:
+def final_answers(run: Run, chosen: Chosen, optional: Iterable[Key]) -> dict[Key, ItemAnswer]:
     """`optional` items are for a cell that their case may turn out not to enter."""
     optional = set(optional)
     listed = {record.cell for record in run.cells if record.listed}
@@ -34,26 +34,26 @@ def final_answers(run: Run, chosen: Chosen, optional: Iterable[Key]) -> dict[Key
     for result in run.results:
         by_case.setdefault((result.cell.common, result.case), []).append(result)
 
-    def answer(cell: Cell, case: Case | None, cells: Sequence[Cell]) -> Answer:
+    def answer(cell: Cell, case: Case | None, cells: Sequence[Cell]) -> ItemAnswer:
         everywhere = by_case.get((cell.common, case), []) if case else []
         results = [result for result in everywhere if result.cell in cells]
         results.sort(key=_gravity, reverse=True)
         if results and results[0].is_unexpected_failure:
-            return Answer(results)
+            return ItemAnswer(results)
         if results and results[0].outcome is Outcome.NOT_RUN:
-            return Answer(results, not_run=why_not(cell, run.problems, results[0].cause))
+            return ItemAnswer(results, not_run=why_not(cell, run.problems, results[0].cause))
         if len(results) < len(cells) and not listed.issuperset(cells):
-            return Answer(results, not_run=why_not(cell, run.problems))
+            return ItemAnswer(results, not_run=why_not(cell, run.problems))
         if results or case is None:
-            return Answer(results)
+            return ItemAnswer(results)
         if everywhere or (cell, case) in optional:
-            return Answer(skipped=f"It has no result in {cell.backend}.")
-        return Answer(not_run=f"not run: {_GONE}")
+            return ItemAnswer(skipped=f"It has no result in {cell.backend}.")
+        return ItemAnswer(not_run=f"not run: {_GONE}")
 
     return {key: answer(*key, cells) for key, cells in chosen.items()}
 
 
-def unshown(run: Run, shown: Iterable[Answer]) -> list[Result]:
+def unshown(run: Run, shown: Iterable[ItemAnswer]) -> list[Result]:
     """What fails the run, and has no item or came after its item had shown something better."""
     results = [result for answer in shown for result in answer.results]
     red = {(each.cell, each.case) for each in results if _is_red(each)}

@@ -16,7 +16,7 @@ from farm.engine.scheduling.attempts import is_due_a_retry
 from farm.engine.scheduling.publisher import is_due_a_stack
 from farm.engine.scheduling.sibling_tries import may_follow_its_device
 from farm.engine.workloads.binaries import binary_names
-from farm.plugin.answers import Answer, Chosen, final_answers
+from farm.plugin.answers import Chosen, ItemAnswer, final_answers
 from farm.plugin.exchange import Exchange
 from farm.plugin.naming import Key
 from farm.runs.recording import RecordedRun
@@ -34,7 +34,7 @@ class BackgroundRun:
     def __init__(self, request: Request, found: Survey, chosen: Chosen, exchange: Exchange) -> None:
         self.run: Run | None = None
         self.error: str | None = None
-        self.posted: dict[Key, Answer] = {}
+        self.posted: dict[Key, ItemAnswer] = {}
         self._chosen = chosen
         self._unplaced: set[Key] = {*found.provisional, *found.possible}
         self._config = request.config
@@ -68,9 +68,9 @@ class BackgroundRun:
             comes_again |= may_be_sick and may_follow_its_device(result)
             is_final = not comes_again and key not in self._unplaced
             if key in self._chosen and is_final and result.outcome is not Outcome.NOT_RUN:
-                self._post(key, Answer([result]))
+                self._post(key, ItemAnswer([result]))
 
-    def _post(self, key: Key, answer: Answer) -> None:
+    def _post(self, key: Key, answer: ItemAnswer) -> None:
         if key not in self.posted:
             self.posted[key] = answer
             self._exchange.put(name_of(key), answer)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from farm.core.errors import FarmError
 from farm.core.results import Flag, Outcome
-from farm.plugin.answers import Answer, failure_text, harmless
+from farm.plugin.answers import ItemAnswer, failure_text, harmless
 from farm.plugin.background import ENDED, name_of
 from farm.plugin.exchange import Exchange
 from farm.plugin.naming import Key, Names, Naming
@@ -68,7 +68,7 @@ class CaseItem(pytest.Item):
         self.key = key
         self.cells = [key[0]]
         """Those whose results it shows."""
-        self._answer = Answer()
+        self._answer = ItemAnswer()
 
     def setup(self) -> None:
         if self.config.option.setuponly:
@@ -79,7 +79,7 @@ class CaseItem(pytest.Item):
         file.exchange.wait_for(name, ENDED)
         if not file.exchange.has(name):
             pytest.fail(harmless(f"not run: {file.exchange.get(ENDED)}"), pytrace=False)
-        answer: Answer = file.exchange.get(name)
+        answer: ItemAnswer = file.exchange.get(name)
         self._answer = replace(answer, results=[*map(file.commands.in_result, answer.results)])
         if answer.not_run:
             pytest.fail(file.commands.completed(answer.not_run), pytrace=False)

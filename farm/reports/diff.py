@@ -5,14 +5,14 @@ from typing import Any
 from msgspec.structs import asdict, replace
 from rich.console import Console
 
-from farm.analysis.changes import Change, Turn
+from farm.analysis.changes import Change, ChangeKind
 from farm.analysis.diff import Diff
 from farm.core.gate import Baseline, Gate
 from farm.core.results import Result
 from farm.reports.ci_commands import inert_json
 from farm.reports.content.diff import diff_content
 from farm.reports.content.gate import GateContent, gate_content
-from farm.reports.history import sighting_json
+from farm.reports.history import past_result_json
 from farm.reports.json import SCHEMA, cell_json, gate_json
 from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.syntax import fenced, prose, text
@@ -70,7 +70,7 @@ def render_json(diff: Diff, gate: Gate | None = None) -> str:
         "sources": diff.sources,
         "regressed": diff.regressed,
         "gate": gate_json(gate, _baseline(diff)) if gate else None,
-        **{turn.value: [_change_json(each) for each in diff.changes[turn]] for turn in Turn},
+        **{kind.value: [_change_json(each) for each in diff.changes[kind]] for kind in ChangeKind},
     }
     return inert_json(document, indent=2) + "\n"
 
@@ -91,7 +91,7 @@ def _change_json(change: Change) -> dict[str, Any]:
     return {
         **cell_json(change.cell),
         **asdict(change.case),
-        "before": sighting_json(change.before) if change.before else None,
+        "before": past_result_json(change.before) if change.before else None,
         "now": _result_json(change.now) if change.now else None,
         "note": change.why or None,
         **{each.flag.value: each.details for each in change.setbacks},

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from farm.analysis.history import Flakiness, History, needed_retry
 from farm.analysis.latencies import Point, points_of
-from farm.core.history import Sighting
+from farm.core.history import PastResult
 from farm.core.results import Flag, Outcome, Result
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA, cell_json
@@ -43,7 +43,7 @@ def print_histories(histories: Sequence[History], console: Console) -> None:
             page.spans([("  ", ""), *row])
             for detail in details_of(history):
                 page.line(f"    {detail}")
-            for line in _latency_plots(points_of(history.sightings), bars):
+            for line in _latency_plots(points_of(history.past_results), bars):
                 page.line(f"    {line}")
         page.line()
     page.line(LEGEND, "dim")
@@ -54,7 +54,7 @@ def render_json(histories: Sequence[History]) -> str:
     return f'{{"schema": {SCHEMA}, "cases": [\n{records}\n]}}\n'
 
 
-def sighting_words(seen: Sighting | Result) -> str:
+def past_result_words(seen: PastResult | Result) -> str:
     """Such as "crashed (segfault, expected)"."""
     notes = ", ".join(filter(None, (seen.cause, *seen.flags)))
     return outcome_words(seen.outcome) + (f" ({notes})" if notes else "")
@@ -66,7 +66,7 @@ def revisions_words(first_bad: str | None, last_good: str | None) -> str:
     return ", ".join(f"{end} at {revision}" for end, revision in ends.items() if revision)
 
 
-def sighting_json(seen: Sighting) -> dict[str, Any]:
+def past_result_json(seen: PastResult) -> dict[str, Any]:
     return {
         "run": seen.visit.run,
         "started": seen.visit.started.isoformat(timespec="seconds"),
@@ -80,7 +80,7 @@ def sighting_json(seen: Sighting) -> dict[str, Any]:
     }
 
 
-def mark_of(seen: Sighting) -> str:
+def mark_of(seen: PastResult) -> str:
     """The one letter that LEGEND explains."""
     if Flag.EXPECTED in seen.flags:
         return "k"
@@ -88,17 +88,17 @@ def mark_of(seen: Sighting) -> str:
 
 
 def _row(history: History) -> list[Span]:
-    texts = (str(history.cell), _strip(history.sightings), state_of(history))
+    texts = (str(history.cell), _strip(history.past_results), state_of(history))
     return [(text, "red" if history.failures else "") for text in texts]
 
 
-def _strip(sightings: Sequence[Sighting]) -> str:
-    return "".join(map(mark_of, reversed(sightings[:STRIP_LENGTH])))
+def _strip(past_results: Sequence[PastResult]) -> str:
+    return "".join(map(mark_of, reversed(past_results[:STRIP_LENGTH])))
 
 
 def state_of(history: History) -> str:
-    latest = next((each for each in history.sightings if each.outcome.is_verdict), None)
-    return f"{sighting_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
+    latest = next((each for each in history.past_results if each.outcome.is_verdict), None)
+    return f"{past_result_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
 
 
 def details_of(history: History) -> Iterator[str]:
@@ -136,7 +136,7 @@ def _latency_plots(points: Sequence[Point], bars: str) -> Iterator[str]:
             yield f"{name:<8} {plot}  {words(low)} to {words(high)}, now {about}{words(now)}"
 
 
-def _when(seen: Sighting) -> str:
+def _when(seen: PastResult) -> str:
     visit = seen.visit
     bundle = f", bundle {visit.bundle[:_BUNDLE_DIGITS]}" if visit.bundle else ""
     return f"run {visit.run} on {visit.started:%Y-%m-%d}{bundle}"
@@ -159,10 +159,12 @@ def _history_json(history: History) -> dict[str, Any]:
         **cell_json(history.cell),
         **asdict(history.case),
         "failures_in_a_row": len(history.failures),
-        "first_bad": sighting_json(history.failures[-1]) if history.failures else None,
-        "last_good": sighting_json(history.last_good) if history.last_good else None,
+        "first_bad": past_result_json(history.failures[-1]) if history.failures else None,
+        "last_good": past_result_json(history.last_good) if history.last_good else None,
         "flaky": history.flakiness.is_flaky,
         "flakiness": asdict(history.flakiness),
-        "recent": [sighting_json(each) for each in reversed(history.sightings[:STRIP_LENGTH])],
-        "latencies": [_point_json(each) for each in points_of(history.sightings)],
+        "recent": [
+            past_result_json(each) for each in reversed(history.past_results[:STRIP_LENGTH])
+        ],
+        "latencies": [_point_json(each) for each in points_of(history.past_results)],
     }

@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.gate import gate_of
-from farm.analysis.speed import Speed, speed_of
+from farm.analysis.speed import Latencies, latencies_of
 from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
-from farm.core.gate import Baseline, Finding, Gate, Topic
+from farm.core.gate import Baseline, Gate, GateFinding, Topic
 from farm.core.results import Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_json
@@ -42,7 +42,7 @@ def render(run: Run) -> str:
         "incidents": [*map(_problem, run.incidents)],
         "causes": [_cause(cause) for cause in causes_of(run)],
         "stale": [_stale(stale) for stale in stale_expectations(run)],
-        "speed": [_speed(each, speed) for each in run.results if (speed := speed_of(each))],
+        "speed": [_speed(each, speed) for each in run.results if (speed := latencies_of(each))],
         "record": _finite(record_json(run)),
     }
     document["checksum"] = checksum_of(document)
@@ -68,7 +68,7 @@ def gate_json(gate: Gate, baseline: Baseline | None) -> dict[str, Any]:
     }
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def _finding(finding: GateFinding) -> dict[str, Any]:
     return {
         **cell_json(finding.cell),
         **asdict(finding.case),
@@ -125,7 +125,7 @@ def _stale(stale: Stale) -> dict[str, Any]:
     return {"place": stale.expectation.place, "reason": stale.expectation.reason, "why": stale.why}
 
 
-def _speed(result: Result, speed: Speed) -> object:
+def _speed(result: Result, speed: Latencies) -> object:
     figures = {"model": result.case.name, **asdict(speed), "speed_up": speed.speed_up}
     return _finite(cell_json(result.cell) | figures)
 

@@ -36,9 +36,9 @@ _SURPRISES = {Flag.UNEXPECTED_PASS, Flag.FLAKY, Flag.ORDER_DEPENDENT}
 def progress_display(console: Console, cells: Sequence[Cell]) -> Iterator[Listener]:
     """Yields the Listener that shows the progress of these cells."""
     if not console.is_interactive:
-        yield Log(console, cells)
+        yield LogDisplay(console, cells)
         return
-    board = Board(console, cells)
+    board = LiveDisplay(console, cells)
     with Live(
         board,
         console=console,
@@ -50,7 +50,7 @@ def progress_display(console: Console, cells: Sequence[Cell]) -> Iterator[Listen
         yield board
 
 
-class Log:
+class LogDisplay:
     """A line for each failure, surprising pass, problem and finished cell."""
 
     def __init__(self, console: Console, cells: Sequence[Cell]) -> None:
@@ -92,7 +92,7 @@ class Log:
         self._told[cell] = counts
 
 
-class Board:
+class LiveDisplay:
     """A line for each device above the overall progress.
 
     An event only updates counters. rich's own thread draws them, a few times a second.

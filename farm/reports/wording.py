@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from farm.analysis.variants import Axes, Block, alike, narrowing
-from farm.analysis.versions import age
+from farm.analysis.versions import version_order
 from farm.core.cells import Cell, Variant, spelled
 from farm.core.results import ONLY_ON, Blame, Flag, Outcome, Problem, Result
 from farm.core.runs import CellRecord
@@ -207,6 +207,6 @@ def _places(cells: Iterable[Cell]) -> Iterator[tuple[str, str]]:
         versions[cell.target, cell.backend].append(cell.tflite)
     backends: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for (target, backend), its in versions.items():
-        backends[target, ", ".join(sorted(its, key=age))].append(backend)
+        backends[target, ", ".join(sorted(its, key=version_order))].append(backend)
     for (target, tflite), its in backends.items():
         yield target, f"{'/'.join(its)} {tflite}".rstrip()

@@ -14,7 +14,7 @@ from farm.store import Store
 _USUAL_LIMIT, _MOST_RUNS = 50, 1000
 
 
-class Listed(Struct, frozen=True):
+class ListedRun(Struct, frozen=True):
     run: RunSummary
     live: bool
 
@@ -26,13 +26,13 @@ def load(store: Store, name: str | None) -> Run:
         raise HTTPException(404, str(error)) from error
 
 
-def listed(store: Store, ids: Sequence[str]) -> list[Listed]:
+def listed_runs(store: Store, ids: Sequence[str]) -> list[ListedRun]:
     # The claims are read first, so a run that ends meanwhile never looks as if it was killed.
     live = set(filter(store.is_live, ids))
-    return [Listed(run, run.id in live and not run.finished) for run in store.summaries(ids)]
+    return [ListedRun(run, run.id in live and not run.finished) for run in store.summaries(ids)]
 
 
-def runs_asked_for(store: Store, query: QueryParams) -> tuple[list[Listed], str | None]:
+def runs_asked_for(store: Store, query: QueryParams) -> tuple[list[ListedRun], str | None]:
     """Newest first, and the `before` that gives the next ones. An empty label means none."""
     entries = store.entries()
     if before := query.get("before"):
@@ -46,7 +46,7 @@ def runs_asked_for(store: Store, query: QueryParams) -> tuple[list[Listed], str 
         for entry in entries
         if label in (None, entry.label or "") and config in (None, entry.config or "")
     ]
-    return listed(store, ids[:limit]), ids[limit - 1] if ids[limit:] else None
+    return listed_runs(store, ids[:limit]), ids[limit - 1] if ids[limit:] else None
 
 
 def _limit(query: QueryParams) -> int:

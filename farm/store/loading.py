@@ -69,7 +69,7 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         try:
             return load(column)
         except DAMAGE:
-            database.note_damage(record_of(run_id))
+            database.note_damage(describe_record(run_id))
             return otherwise
 
     run = Run(
@@ -89,8 +89,10 @@ def load_header(database: Database, run_id: str) -> tuple[int, Run]:
         gate=None if gate is None else read(load_gate, gate, None),
     )
     if has_lost_rows(database, run_key):
-        database.note_damage(record_of(run_id))
-    return run_key, replace(run, finished=None) if record_of(run_id) in database.damage else run
+        database.note_damage(describe_record(run_id))
+    return run_key, replace(run, finished=None) if describe_record(
+        run_id
+    ) in database.damage else run
 
 
 def _revision_built(database: Database, run_key: int) -> str | None:
@@ -104,7 +106,7 @@ def _revision_built(database: Database, run_key: int) -> str | None:
     return sources.pop() if len(sources) == 1 else None
 
 
-def record_of(run_id: str) -> str:
+def describe_record(run_id: str) -> str:
     return f"Part of the record of run {run_id}"
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from farm.core.availability import Loss
 from farm.store.columns import DAMAGE, load_time
 from farm.store.database import Database
-from farm.store.loading import record_of
+from farm.store.loading import describe_record
 
 
 def losses_since(
@@ -27,5 +27,5 @@ def losses_since(
             if (time := load_time(started)) >= since:
                 found[target, device].append(Loss(run_id, time, cause, message))
         except DAMAGE:
-            database.note_damage(record_of(run_id))
+            database.note_damage(describe_record(run_id))
     return dict(found)

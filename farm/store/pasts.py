@@ -12,7 +12,7 @@ from farm.analysis.changes import MODEL_VERDICTS_COMPARED, verdicts_needed
 from farm.core.backends import has_left_common
 from farm.core.cells import COMMON, Case, Cell, Kind
 from farm.core.errors import UsageError
-from farm.core.history import Past, Sighting, Visit, reaches, visit_of
+from farm.core.history import Past, PastResult, Visit, reaches, visit_of
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection, matches
@@ -34,7 +34,7 @@ class _Recent(Struct, frozen=True):
     visits: Mapping[int, Visit]
     runs: Sequence[int]
     """Back to the last one that knew every case that should be there now."""
-    crashes: Mapping[int, list[Sighting]]
+    crashes: Mapping[int, list[PastResult]]
     """By the key of a binary, its last failure at exit."""
     is_complete: bool
     """Whether the visits knew all those cases, and saw the exits that are in question."""
@@ -52,7 +52,7 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
     for cell in _replaced_cells(database, run, cell_keys, scopes):
         records.setdefault(cell, CellRecord(cell, listed=False))
     pasts = {}
-    of_cells: dict[Cell, dict[Case, list[Sighting]]] = {}
+    of_cells: dict[Cell, dict[Case, list[PastResult]]] = {}
     for cell, record in records.items():
         archives = [CellArchive(database, cell_keys[cell], scope) for scope in scopes]
         recent = _recent(archives, visit_of(run, record), record, binaries)
@@ -89,7 +89,7 @@ def past_of(database: Database, run: Run) -> dict[Cell, Past]:
 
 def past_of_models(
     database: Database, run_id: str, cells: Sequence[Cell], models: Sequence[Case]
-) -> dict[tuple[Cell, Case], list[Sighting]]:
+) -> dict[tuple[Cell, Case], list[PastResult]]:
     """What `past_of` will give for them, where they have a past."""
     scopes, cell_keys = _scopes(database, run_id), keys_by_cell(database)
     keys = dict(map(tuple, database.execute("SELECT id, case_key FROM cases WHERE kind = 'model'")))
@@ -99,8 +99,8 @@ def past_of_models(
         for model in (each for each in models if each.id in keys):
             key, limit = keys[model.id], MODEL_VERDICTS_COMPARED
             found = (each.verdicts(key, limit, skips=False, imports=False) for each in archives)
-            if sightings := next(filter(None, found), None):
-                pasts[cell, model] = sightings
+            if past_results := next(filter(None, found), None):
+                pasts[cell, model] = past_results
     return pasts
 
 
@@ -149,12 +149,12 @@ def _newcomers(run: Run, pasts: Mapping[Cell, Past], by_series: bool) -> dict[Ce
     return moved
 
 
-def _has_verdict(sightings: Iterable[Sighting]) -> bool:
-    return any(each.outcome.is_verdict for each in sightings)
+def _has_verdict(past_results: Iterable[PastResult]) -> bool:
+    return any(each.outcome.is_verdict for each in past_results)
 
 
-def _series_has_judged(run: Run, sightings: Iterable[Sighting]) -> bool:
-    return _has_verdict(each for each in sightings if each.visit.label == run.label)
+def _series_has_judged(run: Run, past_results: Iterable[PastResult]) -> bool:
+    return _has_verdict(each for each in past_results if each.visit.label == run.label)
 
 
 def past_of_cases(
@@ -190,7 +190,7 @@ def past_of_cases(
     for cell_key in dict.fromkeys(row[0] for row in groups):
         archive = CellArchive(database, cell_key, _runs_in_cell(database, runs, cell_key))
         found = {cases[row[1]]: archive.verdicts(row[1]) for row in groups if row[0] == cell_key}
-        found = {case: sightings for case, sightings in found.items() if sightings}
+        found = {case: past_results for case, past_results in found.items() if past_results}
         pasts[cells[cell_key]] = Past([visit for _, visit in archive.visits()], found)
     return pasts
 
@@ -216,11 +216,11 @@ def _runs_in_cell(database: Database, runs: Sequence[RunEntry], cell_key: int) -
 
 def _before(
     archives: Sequence[CellArchive], recent: _Recent, key: int, now: Result, imported: bool
-) -> list[Sighting]:
+) -> list[PastResult]:
     if now.case.kind is Kind.PROCESS and recent.is_complete:
         archives = [recent.archive]  # It holds a verdict, though a clean exit leaves no result.
 
-    def verdicts(limit: int, *, skips: bool, imports: bool = True) -> list[Sighting]:
+    def verdicts(limit: int, *, skips: bool, imports: bool = True) -> list[PastResult]:
         found = (each.verdicts(key, limit, skips=skips, imports=imports) for each in archives)
         return next(filter(None, found), [])
 

@@ -16,7 +16,7 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
 from farm.core.gate import Gate
-from farm.core.history import Past, RunSummary, Sighting
+from farm.core.history import Past, PastResult, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
 from farm.store.arrivals import Arrival, write_arrival
@@ -27,7 +27,7 @@ from farm.store.durations import last_durations
 from farm.store.errors import StoreError, explained
 from farm.store.gates import troubled_cases, write_gate
 from farm.store.imports import Extend, write_import
-from farm.store.loading import load_header, load_run, record_of
+from farm.store.loading import describe_record, load_header, load_run
 from farm.store.losses import losses_since
 from farm.store.names import find_run
 from farm.store.orders import Orders
@@ -133,7 +133,7 @@ class Store:
         database = self._open()
         with database.transaction("write"):
             load_header(database, run_id)
-            if record_of(run_id) in database.damage:
+            if describe_record(run_id) in database.damage:
                 raise StoreError(f"Run {run_id} is too damaged to be resumed. Start a new run.")
             claim = Claim(self._file, run_id)
             if not as_it_is:
@@ -310,7 +310,7 @@ class Store:
 
     def past_of_models(
         self, run_id: str, cells: Sequence[Cell], models: Sequence[Case]
-    ) -> Mapping[tuple[Cell, Case], Sequence[Sighting]]:
+    ) -> Mapping[tuple[Cell, Case], Sequence[PastResult]]:
         """Their last verdicts before this run, which need not have any results yet."""
         with self._reading(f"A run before {run_id}") as database:
             return past_of_models(database, run_id, cells, models)

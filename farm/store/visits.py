@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
-from farm.core.history import Sighting, Visit
+from farm.core.history import PastResult, Visit
 from farm.core.results import Outcome
 from farm.store.columns import (
     DAMAGE,
@@ -19,9 +19,9 @@ from farm.store.columns import (
     load_unnamed,
 )
 from farm.store.database import Database
-from farm.store.loading import record_of
+from farm.store.loading import describe_record
 
-_SIGHTINGS = """SELECT run_key, outcome, seconds, flags, cause,
+_PAST_RESULTS = """SELECT run_key, outcome, seconds, flags, cause,
     CASE WHEN (SELECT kind FROM cases WHERE case_key = results.case_key) = 'model'
         THEN details ELSE '{}' END
     FROM results"""
@@ -62,13 +62,13 @@ class CellArchive:
 
     def verdicts(
         self, case_key: int, limit: int = -1, *, skips: bool = True, imports: bool = True
-    ) -> list[Sighting]:
+    ) -> list[PastResult]:
         conditions = ["case_key = ? AND cell_key = ? AND outcome != 'not_run'"]
         if not skips:
             conditions.append("outcome != 'skipped'")
         if not imports:
             conditions.append("NOT (SELECT imported FROM runs WHERE run_key = results.run_key)")
-        found: list[Sighting] = []
+        found: list[PastResult] = []
         for runs, values in self._near_and_far:
             query = f"{' AND '.join(conditions)} AND {runs} ORDER BY run_key DESC LIMIT ?"
             wanted = limit if limit < 0 else limit - len(found)
@@ -77,7 +77,7 @@ class CellArchive:
                 break
         return found
 
-    def results(self, case_key: int, run_keys: Sequence[int]) -> list[Sighting]:
+    def results(self, case_key: int, run_keys: Sequence[int]) -> list[PastResult]:
         """With those that did not run, which only a run's own index has."""
         rows = self._rows(
             """run_key IN (SELECT value FROM json_each(?)) AND cell_key = ? AND case_key = ?
@@ -86,7 +86,7 @@ class CellArchive:
             self._cell_key,
             case_key,
         )
-        return self._sightings(rows)
+        return self._past_results(rows)
 
     def case_keys(self, run_keys: Sequence[int]) -> list[int]:
         """The cases that these runs planned."""
@@ -116,11 +116,11 @@ class CellArchive:
             stages.append((runs, (near[-1], far[-1], json.dumps(far))))
         return stages
 
-    def _first(self, limit: int, query: str, *values: object) -> list[Sighting]:
+    def _first(self, limit: int, query: str, *values: object) -> list[PastResult]:
         asked = limit
         while True:
             rows = self._rows(query, *values, asked)
-            found = self._sightings(rows)
+            found = self._past_results(rows)
             if len(found) == limit or len(rows) != asked:
                 return found
             asked += limit - len(found)  # Older verdicts take the place of damaged ones.
@@ -147,12 +147,12 @@ class CellArchive:
                     revision=revision,
                 )
             except DAMAGE:
-                self._note_damage(record_of(run_id))
+                self._note_damage(describe_record(run_id))
 
     def _rows(self, condition: str, *values: object) -> list[list[Any]]:
-        return self._execute(f"{_SIGHTINGS} WHERE {condition}", *values)
+        return self._execute(f"{_PAST_RESULTS} WHERE {condition}", *values)
 
-    def _sightings(self, rows: list[list[Any]]) -> list[Sighting]:
+    def _past_results(self, rows: list[list[Any]]) -> list[PastResult]:
         self._read_visits([row[0] for row in rows])
         found = []
         for run_key, outcome, seconds, flags, cause, details in rows:
@@ -161,7 +161,7 @@ class CellArchive:
                 continue
             try:
                 verdict = Outcome(outcome), load_seconds(seconds), load_flags(flags)
-                found.append(Sighting(visit, *verdict, cause, load_details(details)))
+                found.append(PastResult(visit, *verdict, cause, load_details(details)))
             except DAMAGE:
                 self._note_damage(f"A result in run {visit.run}")
         return found

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from farm.analysis.changes import Turn
+from farm.analysis.changes import ChangeKind
 from farm.analysis.gate import decide_gate
 from farm.reports.diff import render_markdown
 from tests.builders import CELL
@@ -23,7 +23,7 @@ OLD, NEW = cell(release="old"), cell(release="new")
 
 
 def regressions(diff):
-    return [(each.case.name, each.cell) for each in diff.changes[Turn.REGRESSED]]
+    return [(each.case.name, each.cell) for each in diff.changes[ChangeKind.REGRESSED]]
 
 
 @pytest.mark.parametrize(("before", "now"), [(CELL, NEW), (NEW, CELL), (NEW, cell(armnn="new"))])
@@ -34,7 +34,7 @@ def test_that_night_s_regressions_are_reported_once(nights, before, now):
     nights.run(*tonight)
     for diff in (nights.diff(), nights.diff(baseline)):
         assert set(regressions(diff)) == {("Add", now), ("Mul", now), (BINARY.name, now)}
-        assert [each.case.name for each in diff.changes[Turn.MISSING]] == ["Gone"]
+        assert [each.case.name for each in diff.changes[ChangeKind.MISSING]] == ["Gone"]
         assert "now failed; the axes have changed" in render_markdown(diff)
     nights.run(*tonight)
     assert not nights.diff().regressed

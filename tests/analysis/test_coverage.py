@@ -2,7 +2,7 @@
 
 import pytest
 
-from farm.analysis.changes import Turn
+from farm.analysis.changes import ChangeKind
 from farm.core.cells import Case, Kind
 from farm.core.criteria import Criteria
 from farm.core.results import Flag
@@ -42,7 +42,7 @@ def test_what_fell_back(nights, earlier, now, fell_back):
     for result in (*earlier, now):
         nights.run(result)
 
-    changes = nights.diff().changes[Turn.LESS_DELEGATED]
+    changes = nights.diff().changes[ChangeKind.LESS_DELEGATED]
 
     assert [each.why.partition("Fell back: ")[2] for each in changes] == [fell_back] * bool(
         fell_back
@@ -59,7 +59,7 @@ def test_arm_nn_s_reasons_are_given_under_tflite_s_names(nights):
     nights.run(model({}))
     nights.run(model({"CONV_2D": 3, "TANH": 2, "PAD": 1}, output=output))
 
-    [change] = nights.diff().changes[Turn.LESS_DELEGATED]
+    [change] = nights.diff().changes[ChangeKind.LESS_DELEGATED]
 
     assert change.why.endswith(
         "CONV_2D (3: in validate: F16 is not supported), TANH (2: no such function), PAD (1)"
@@ -80,5 +80,7 @@ def test_a_model_that_also_fails_is_one_regression(nights):
 
     diff = nights.diff()
 
-    assert [len(diff.changes[turn]) for turn in (Turn.REGRESSED, Turn.LESS_DELEGATED)] == [1, 1]
+    assert [
+        len(diff.changes[kind]) for kind in (ChangeKind.REGRESSED, ChangeKind.LESS_DELEGATED)
+    ] == [1, 1]
     assert "1 case: not-delegated" in render_markdown(diff)

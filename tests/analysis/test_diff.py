@@ -1,6 +1,6 @@
 import pytest
 
-from farm.analysis.changes import Turn
+from farm.analysis.changes import ChangeKind
 from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import Criteria
 from farm.core.results import Flag, Outcome
@@ -49,11 +49,11 @@ def nights(tmp_path):
         (not_run(), passed(), "uncompared"),
     ],
 )
-def test_what_becomes_of_a_case(nights, before, now, turn):
+def test_what_becomes_of_a_case(nights, before, now, kind):
     first = nights.run(before)
     nights.run(now)
-    assert nights.news() == nights.news(first) == ({"Add": turn} if turn else {})
-    assert nights.diff().regressed == (turn == "regressions")
+    assert nights.news() == nights.news(first) == ({"Add": kind} if kind else {})
+    assert nights.diff().regressed == (kind == "regressions")
 
 
 def test_a_first_run_has_no_regressions(nights):
@@ -195,6 +195,6 @@ def test_regressions_are_grouped_by_cause(nights):
     crashes = [crashed(name, cause="segfault") for name in "BC"]
     nights.run(failed("A", output="ERROR: 3 != 4"), *crashes, failed("Old", cause="hang"))
     diff = nights.diff()
-    assert len(diff.changes[Turn.REGRESSED]) == 3
+    assert len(diff.changes[ChangeKind.REGRESSED]) == 3
     groups = [(group.cause and group.cause.id, len(group.results)) for group in diff.causes]
     assert groups == [("segfault", 2), (None, 1)]

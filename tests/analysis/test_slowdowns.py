@@ -6,9 +6,9 @@ from msgspec import to_builtins
 from farm.analysis.estimates import MOST_ROUNDS, compare_by_spread, compare_in_turn, noise_bound
 from farm.analysis.slowdowns import describe, level_after, precedents, slowdown
 from farm.core.cells import Case, Cell, Kind
-from farm.core.history import Sighting
+from farm.core.history import PastResult
 from farm.core.results import Outcome, Result
-from farm.core.speed import Finding, Measurement, Speed, TimedBundle, stored_speed
+from farm.core.speed import Measurement, Speed, SpeedFinding, TimedBundle, stored_speed
 
 
 def in_turn(seed, ratio):
@@ -19,14 +19,18 @@ def in_turn(seed, ratio):
         for latencies, work in ((old, 1), (new, ratio)):
             disturbance = chance.uniform(1.2, 2) if chance.random() < 1 / 8 else 1
             latencies.append(work * 1.02**round_ * chance.lognormvariate(0, 0.04) * disturbance)
-        if (finding := compare_in_turn(old, new).finding) is not Finding.UNSURE:
+        if (finding := compare_in_turn(old, new).finding) is not SpeedFinding.UNSURE:
             break
     return finding
 
 
 @pytest.mark.parametrize(
     ("ratio", "finding", "least", "most"),
-    [(1, Finding.SLOWER, 0, 1), (1.25, Finding.SLOWER, 95, 100), (0.8, Finding.FASTER, 95, 100)],
+    [
+        (1, SpeedFinding.SLOWER, 0, 1),
+        (1.25, SpeedFinding.SLOWER, 95, 100),
+        (0.8, SpeedFinding.FASTER, 95, 100),
+    ],
 )
 def test_rounds_in_turn_see_through_noise(ratio, finding, least, most):
     assert least <= sum(in_turn(seed, ratio) is finding for seed in range(100)) <= most
@@ -50,7 +54,7 @@ def test_how_many_rounds_it_takes(ratio, rounds, finding):
 
 
 def test_a_clock_too_coarse_for_the_model_shows_no_change():
-    assert compare_in_turn([0.0] * 8, [0.0] * 8).finding is Finding.SAME
+    assert compare_in_turn([0.0] * 8, [0.0] * 8).finding is SpeedFinding.SAME
 
 
 def test_the_bound_grows_with_noise_and_not_with_creep_or_a_past_change():
@@ -93,7 +97,7 @@ class Series:
         before, now = ({"speed": to_builtins(self.speeds[each])} for each in (old, new))
         cell, case = Cell("board", "2.9", "CpuRef"), Case.named(Kind.MODEL, "net")
         result = Result(cell, case, Outcome.PASSED, details=now)
-        found = slowdown(result, [Sighting(None, Outcome.PASSED, details=before)], counts_creep)
+        found = slowdown(result, [PastResult(None, Outcome.PASSED, details=before)], counts_creep)
         return found and found[1]
 
 
@@ -138,7 +142,7 @@ def test_by_spread_a_model_is_timed_until_it_is_quick_once_or_the_reference_is_o
     )
     precedent = precedents(slow, earlier, counts_creep=False)[0]
     assert not precedent.is_settled_by([slow] * 5 + [disturbed] * 9)
-    assert precedent.by_spread([slow] + [disturbed] * 9, "").finding is Finding.SAME
+    assert precedent.by_spread([slow] + [disturbed] * 9, "").finding is SpeedFinding.SAME
     for again, finding in ([slow, quick], "same"), ([slow] * 6 + [disturbed] * 9, "slower"):
         assert precedent.is_settled_by(again)
         assert precedent.by_spread(again, "").finding == finding

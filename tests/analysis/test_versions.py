@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from farm.analysis.usability import Usability, answer_for
-from farm.analysis.versions import Axis, Spread, Spreads, steps, versions_of
+from farm.analysis.versions import Axis, Dependence, Dependences, steps, versions_of
 from farm.core.cells import Cell
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord
@@ -71,26 +71,28 @@ def test_a_failure_follows_the_one_thing_whose_change_makes_it_pass(axis, fails)
     ]
     failures = [result for result in results if result.outcome is FAILED]
     others = [each for each in Axis if each is not axis]
-    assert Spreads(a_run(*results)).of(failures) == Spread([axis], others)
+    assert Dependences(a_run(*results)).of(failures) == Dependence([axis], others)
 
 
 def test_a_lone_cell_says_nothing_of_what_a_failure_follows():
     results = on("2.7", A=FAILED)
-    assert Spreads(a_run(*results)).of(results) == Spread([], [])
+    assert Dependences(a_run(*results)).of(results) == Dependence([], [])
 
 
 def test_a_failure_from_another_cause_says_nothing_of_what_this_one_follows():
     [old], [new] = on("2.5", A=FAILED), on("2.7", A=FAILED)
-    assert Spreads(a_run(old, new)).of([new]) == Spread([], [Axis.VERSION])
-    assert Spreads(a_run(replace(old, cause="xnnpack-first"), new)).of([new]) == Spread([], [])
+    assert Dependences(a_run(old, new)).of([new]) == Dependence([], [Axis.VERSION])
+    assert Dependences(a_run(replace(old, cause="xnnpack-first"), new)).of([new]) == Dependence(
+        [], []
+    )
 
 
 def test_one_failure_that_a_console_log_shares_does_not_speak_for_the_rest():
     log = CellRecord(CELL, True, on("2.7", A=FAILED), unnamed={PASSED: 9})
     failures = on("2.5", A=FAILED, B=FAILED, C=FAILED)
-    spreads = Spreads(a_run(*failures, cells=[log]))
-    assert spreads.of(failures) == Spread([], [])
-    assert spreads.of(failures[:1]) == Spread([], [Axis.VERSION])
+    spreads = Dependences(a_run(*failures, cells=[log]))
+    assert spreads.of(failures) == Dependence([], [])
+    assert spreads.of(failures[:1]) == Dependence([], [Axis.VERSION])
 
 
 KNOWN = a_result("K", FAILED, flags=(Flag.EXPECTED,))

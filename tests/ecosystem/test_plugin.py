@@ -10,7 +10,7 @@ from farm.core.cells import Case, Cell, Kind
 from farm.core.results import Outcome, Result
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
-from farm.plugin.answers import Answer, unshown
+from farm.plugin.answers import ItemAnswer, unshown
 from farm.plugin.naming import Naming
 from farm.plugin.selecting import could_hold, truth_in_unlisted
 from farm.runs.survey import Survey
@@ -136,8 +136,8 @@ def test_a_verdict_that_is_taken_back_is_shown_once(outcome):
     case = Case.named(Kind.TEST, "a")
     final = Result(CELL, case, outcome)
     run = Run("id", None, None, Selection(), [CellRecord(CELL, True, [final])], [])
-    assert unshown(run, [Answer([Result(CELL, case, Outcome.PASSED)])]) == [final]
-    assert unshown(run, [Answer([final])]) == []
+    assert unshown(run, [ItemAnswer([Result(CELL, case, Outcome.PASSED)])]) == [final]
+    assert unshown(run, [ItemAnswer([final])]) == []
 
 
 def test_a_target_that_is_down_fails_whatever_could_have_selected_it(project):

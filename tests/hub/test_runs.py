@@ -18,7 +18,7 @@ from farm.core.events import (
     ModelsRead,
     ProblemFound,
 )
-from farm.core.gate import Answer, Baseline
+from farm.core.gate import Baseline, GateAnswer
 from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import ExitStatus
 from farm.engine.scheduling.timings import STOPPED_FIRST
@@ -282,8 +282,8 @@ def test_a_gate_is_answered_before_its_followers_are_told(lab, packed):
 
     first = run_with(packed, Outcome.PASSED)
     gate = against(Baseline(run=first.id, started=first.started))
-    assert run_with(gate, Outcome.PASSED).gate.answer is Answer.PASSED
-    assert run_with(gate, Outcome.FAILED).gate.answer is Answer.FAILED
+    assert run_with(gate, Outcome.PASSED).gate.answer is GateAnswer.PASSED
+    assert run_with(gate, Outcome.FAILED).gate.answer is GateAnswer.FAILED
     with refused(400, "no longer stored"):
         lab.submit(against(Baseline(run="20200101-000000")))
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from farm.analysis.gate import as_baseline
 from farm.core.criteria import Criteria
 from farm.core.events import CaseFinished, CellListed
-from farm.core.gate import Baseline, Ending, Finding, Gate, Topic
+from farm.core.gate import Baseline, BriefResult, Gate, GateFinding, Topic
 from farm.core.results import EXIT_UNSEEN, Outcome
 from farm.core.runs import CellRecord, ExitStatus
 from farm.core.selection import Selection
@@ -30,7 +30,7 @@ def a_night(day=0, outcome=Outcome.PASSED, microseconds=1, **fields):
 
 def a_gate():
     flaky = frozenset((CELL, name) for name in "abcdef")
-    finding = Finding(Topic.REGRESSED, CELL, a_case(), None, Ending(Outcome.FAILED))
+    finding = GateFinding(Topic.REGRESSED, CELL, a_case(), None, BriefResult(Outcome.FAILED))
     criteria = Criteria(baseline=Baseline("20250113-031500", "nightly", "abc", flaky))
     return a_night(0, Outcome.FAILED, criteria=criteria, gate=Gate(findings=(finding,)))
 

@@ -13,7 +13,7 @@ from farm.core.events import (
     ProblemFound,
 )
 from farm.core.results import EXIT_UNSEEN, Flag, Outcome, Problem
-from farm.reports.live import Board, progress_display
+from farm.reports.live import LiveDisplay, progress_display
 from tests.builders import CELL, a_case, a_result
 
 EMPTY = replace(CELL, backend="common")
@@ -37,7 +37,7 @@ def terminal() -> Console:
 
 
 def drawn(*events) -> list[str]:
-    board = Board(terminal(), [CELL, EMPTY])
+    board = LiveDisplay(terminal(), [CELL, EMPTY])
     for event in events:
         board(event)
     screen = Console(file=StringIO(), width=80, color_system=None)
@@ -90,7 +90,7 @@ def test_a_hundred_devices_fit_the_screen_with_the_busy_ones_first():
 
 def test_events_draw_nothing_themselves():
     console = terminal()
-    board = Board(console, [CELL])
+    board = LiveDisplay(console, [CELL])
     for event in EVENTS[:7]:
         board(event)
     assert console.file.getvalue() == ""

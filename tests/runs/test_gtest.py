@@ -10,7 +10,7 @@ from farm.core.cells import Case, Kind
 from farm.core.output import Ending
 from farm.suites.gtest import GoogleTest
 from farm.suites.logs.gtest_console import GoogleTestConsole
-from farm.suites.logs.runs import Chatter
+from farm.suites.logs.runs import LooseLines
 from tests.lab.compilers import build_gtest
 from tests.project import FIXTURES, target
 
@@ -137,8 +137,8 @@ def test_a_log_with_a_crash_is_incomplete_and_a_brief_one_partial(project):
 )
 def test_a_log_tells_of_trouble_outside_its_cases(monkeypatch, name, value, totals, process):
     monkeypatch.setenv(name, value)
-    reader = GoogleTestConsole(Chatter(), "")
+    reader = GoogleTestConsole(LooseLines(), "")
     for line in output_of("--gtest_filter=Last.*").decode().splitlines():
         reader.feed(line)
-    run = reader.finish(Chatter())
+    run = reader.finish(LooseLines())
     assert (run.totals, run.process and run.process.outcome) == (totals, process)

@@ -82,7 +82,7 @@ def test_configs_share_only_the_runs_that_have_none(nights):
     for at_hand in ("b", None):
         nights.use_config(at_hand)
         assert nights.store.load("nightly~1").id == old.id
-        assert [each.visit.run for each in nights.history()[0].sightings] == ids([of_b, old])
+        assert [each.visit.run for each in nights.history()[0].past_results] == ids([of_b, old])
 
 
 def test_a_label_of_another_config_is_refused_by_name(nights):
@@ -131,4 +131,4 @@ def test_a_revision_is_the_one_given_else_the_one_built(nights):
     assert nights.run(passed(), observed={"source": "def456"}).revision == "def456"
     assert nights.run(failed(), observed={"source": "0f0f"}, revision="abc123").revision == "abc123"
     [history] = nights.history()
-    assert [each.visit.revision for each in history.sightings] == ["abc123", "def456", None]
+    assert [each.visit.revision for each in history.past_results] == ["abc123", "def456", None]

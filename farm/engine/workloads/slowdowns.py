@@ -14,7 +14,15 @@ from farm.analysis.estimates import MOST_ROUNDS, ROUNDS_TO_CONFIRM, compare_in_t
 from farm.analysis.slowdowns import Precedent, level_after, precedents
 from farm.bundles import Bundle
 from farm.core.errors import BundleFault, DeviceFault, RuntimeFault
-from farm.core.speed import Comparison, EarlierSpeeds, Finding, Measurement, Speed, TimedBundle, Way
+from farm.core.speed import (
+    Comparison,
+    EarlierSpeeds,
+    Measurement,
+    Method,
+    Speed,
+    SpeedFinding,
+    TimedBundle,
+)
 from farm.core.timing import reference_timing_of, timing_of
 from farm.engine.leasing import LeasedDevice
 from farm.models.bundle import ModelBundle
@@ -106,12 +114,12 @@ class SpeedCheck(Struct, frozen=True, kw_only=True):
                 latencies.append(time_model(self.model, side, self._round_budget).median)
             sides.reverse()  # Whichever runs second finds the device warmer.
             estimate = compare_in_turn(old, new)
-            if estimate.finding is not Finding.UNSURE:
+            if estimate.finding is not SpeedFinding.UNSURE:
                 break
-        is_unsure = estimate.finding is Finding.UNSURE
+        is_unsure = estimate.finding is SpeedFinding.UNSURE
         return Comparison(
             finding=estimate.finding,
-            way=Way.IN_TURN,
+            way=Method.IN_TURN,
             run=then.run,
             bundle=then.bundle_hash,
             ratio=estimate.ratio,

@@ -11,7 +11,7 @@ from farm.core.runs import Run
 from farm.reports.commands import Commands, commands_of, with_whole_commands
 from farm.reports.content.answers import Matrix, matrix_of
 from farm.reports.content.causes import CauseEntry, ProblemEntry, causes_of, problems_of
-from farm.reports.content.changes import Change, changes_of
+from farm.reports.content.changes import VersionChange, changes_of
 from farm.reports.content.gate import GateContent, gate_content_of
 from farm.reports.content.grids import Entry, Grid
 from farm.reports.content.known import Known, known_of
@@ -35,7 +35,7 @@ class ReportContent(Struct, frozen=True):
     """Every failure is in one of them. The unexpected come first, and then the largest."""
     problems: Sequence[ProblemEntry]
     flagged: Sequence[Flagged]
-    changes: Sequence[Change]
+    changes: Sequence[VersionChange]
     suites: Grid
     models: Grid
     speed: Grid

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.analysis.groups import Group
-from farm.analysis.usability import Answer, Usability, answer_for
+from farm.analysis.usability import CellAnswer, Usability, answer_for
 from farm.analysis.variants import Axes, Block, alike, axes_of, narrowing
 from farm.analysis.versions import rows_of, versions_of
 from farm.core.cells import Variant
@@ -162,7 +162,7 @@ def _same_counts(variants: _ByVariant, axes: Axes) -> Iterator[Block]:
         yield from product(*choices)
 
 
-def _cell(answer: Answer) -> MatrixCell:
+def _cell(answer: CellAnswer) -> MatrixCell:
     record, usability = answer.record, answer.usability
     counts = list(_counts(record)) or [NOTHING]
     reasons = tuple(_reasons(answer))
@@ -180,7 +180,7 @@ def _counts(record: CellRecord) -> Iterator[Entry]:
         yield Entry("(partial)", Tone.QUIET)
 
 
-def _reasons(answer: Answer) -> Iterator[str]:
+def _reasons(answer: CellAnswer) -> Iterator[str]:
     record = answer.record
     new = [group for group in answer.groups if not group.known]
     yield from at_most([*map(_because, new or answer.groups)], _CAUSES_NAMED)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures, with_likely
 from farm.analysis.variants import Axes, alike, axes_of
-from farm.analysis.versions import ONE_DEVICE, Spread, Spreads
+from farm.analysis.versions import ONE_DEVICE, Dependence, Dependences
 from farm.core.results import Blame, Problem, blame_for
 from farm.core.runs import Run
 from farm.core.stacks import Stack
@@ -66,7 +66,7 @@ def causes_of(run: Run) -> list[CauseEntry]:
     groups = with_likely(group_failures(run.results, Causes(run.criteria.causes)))
     if not groups:
         return []
-    spreads, axes = Spreads(run), axes_of(record.cell for record in run.cells)
+    spreads, axes = Dependences(run), axes_of(record.cell for record in run.cells)
     commands = None if run.imported else commands_of(run)
     offers_stacks = could_take_stacks(run)
     return [
@@ -114,7 +114,7 @@ def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:
 
 
 def _entry(
-    group: Group, spread: Spread, axes: Axes, commands: Commands | None, offers_stacks: bool
+    group: Group, spread: Dependence, axes: Axes, commands: Commands | None, offers_stacks: bool
 ) -> CauseEntry:
     cause = group.cause
     explanation, remedy = (cause.explanation, cause.remedy) if cause else _UNKNOWN
@@ -142,7 +142,7 @@ def _entry(
     )
 
 
-def _in_words(spread: Spread) -> str:
+def _in_words(spread: Dependence) -> str:
     follows, ignores = (
         [f"the {axis.replace(ONE_DEVICE, 'device ', 1)}" for axis in axes]
         for axes in (spread.follows, spread.ignores)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.analysis.groups import cause_id_of
 from farm.analysis.variants import Axes, axes_of, without
-from farm.analysis.versions import Step, age, steps, steps_along
+from farm.analysis.versions import Step, steps, steps_along, version_order
 from farm.core.cells import Cell
 from farm.core.results import Result
 from farm.core.runs import Run
@@ -27,7 +27,7 @@ class Movement(Struct, frozen=True):
 _NO_CHANGE = Movement("no change", Tone.QUIET, ())
 
 
-class Change(Struct, frozen=True):
+class VersionChange(Struct, frozen=True):
     heading: str
     """Such as "2.5 to 2.7 on rpi4 CpuAcc"."""
     movements: Sequence[Movement]
@@ -39,7 +39,7 @@ _Story = tuple[str, str, tuple[Movement, ...]]
 """From what, to what, and what that does."""
 
 
-def changes_of(run: Run) -> list[Change]:
+def changes_of(run: Run) -> list[VersionChange]:
     """Oldest first. Rows of the matrix that change in just the same way share an entry."""
     axes = axes_of(record.cell for record in run.cells)
     stories = [
@@ -47,14 +47,14 @@ def changes_of(run: Run) -> list[Change]:
         *(each for axis in axes for each in _along(axis, run, axes)),
     ]
     return [
-        Change(f"{old} to {new} on {where}", movements or [_NO_CHANGE], bool(movements))
+        VersionChange(f"{old} to {new} on {where}", movements or [_NO_CHANGE], bool(movements))
         for (old, new, movements), where in stories
     ]
 
 
 def _by_version(run: Run, axes: Axes) -> Iterator[tuple[_Story, str]]:
     rows: defaultdict[_Story, list[Cell]] = defaultdict(list)
-    for step in sorted(steps(run), key=lambda step: age(step.after.tflite)):
+    for step in sorted(steps(run), key=lambda step: version_order(step.after.tflite)):
         old, new = step.before.tflite, step.after.tflite
         rows[old, new, tuple(_movements(step, old, new))].append(replace(step.after, tflite=""))
     for story, its in rows.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from farm.analysis.changes import AXES_CHANGED, Change, Turn
+from farm.analysis.changes import AXES_CHANGED, Change, ChangeKind
 from farm.analysis.diff import Diff
 from farm.analysis.gate import has_run_nothing
 from farm.core.history import visit_of
@@ -15,30 +15,30 @@ from farm.core.runs import ExitStatus, Run
 from farm.reports.bisect_offer import Offer, bisect_offer
 from farm.reports.commands import commands_of
 from farm.reports.content.grids import Entry
-from farm.reports.history import revisions_words, sighting_words
+from farm.reports.history import past_result_words, revisions_words
 from farm.reports.stacks import site_note
 from farm.reports.wording import Tone, at_most, blamed, duration, places_of, plural
 
 _LINES_SHOWN = 20
 _PLACES_SHOWN = 3
 _TITLES = {
-    Turn.REGRESSED: "Regressions",
-    Turn.FIXED: "Fixed",
-    Turn.FLAKY: "Flaky",
-    Turn.CHANGED: "Changed",
-    Turn.SLOWER: "Slower",
-    Turn.LESS_DELEGATED: "Less delegated",
-    Turn.NEW: "New",
-    Turn.MISSING: "Missing",
-    Turn.NO_VERDICT: "No verdict now",
-    Turn.UNCOMPARED: "Nothing to compare with",
-    Turn.STILL_FAILING: "Still failing",
+    ChangeKind.REGRESSED: "Regressions",
+    ChangeKind.FIXED: "Fixed",
+    ChangeKind.FLAKY: "Flaky",
+    ChangeKind.CHANGED: "Changed",
+    ChangeKind.SLOWER: "Slower",
+    ChangeKind.LESS_DELEGATED: "Less delegated",
+    ChangeKind.NEW: "New",
+    ChangeKind.MISSING: "Missing",
+    ChangeKind.NO_VERDICT: "No verdict now",
+    ChangeKind.UNCOMPARED: "Nothing to compare with",
+    ChangeKind.STILL_FAILING: "Still failing",
 }
 _TONES = {
-    Turn.REGRESSED: Tone.BAD,
-    Turn.FIXED: Tone.GOOD,
-    Turn.NEW: Tone.QUIET,
-    Turn.STILL_FAILING: Tone.KNOWN,
+    ChangeKind.REGRESSED: Tone.BAD,
+    ChangeKind.FIXED: Tone.GOOD,
+    ChangeKind.NEW: Tone.QUIET,
+    ChangeKind.STILL_FAILING: Tone.KNOWN,
 }
 
 
@@ -84,9 +84,13 @@ def _tone(diff: Diff) -> Tone:
     """Good only where every case has a verdict, and none fails or has got worse."""
     if diff.regressed:
         return Tone.BAD
-    turns = {turn for turn, changes in diff.changes.items() if changes}
+    kinds = {kind for kind, changes in diff.changes.items() if changes}
     is_whole = all(record.listed for record in diff.run.cells) and not has_run_nothing(diff.run)
-    is_good = is_whole and diff.run.exit_code is ExitStatus.OK and turns <= {Turn.FIXED, Turn.NEW}
+    is_good = (
+        is_whole
+        and diff.run.exit_code is ExitStatus.OK
+        and kinds <= {ChangeKind.FIXED, ChangeKind.NEW}
+    )
     return Tone.GOOD if is_good else Tone.DOUBTFUL
 
 
@@ -105,12 +109,12 @@ def _compared(diff: Diff) -> str:
 
 
 def _closing(diff: Diff) -> str:
-    regressions = len(diff.changes[Turn.REGRESSED])
-    words = {Turn.NO_VERDICT: "with no verdict now", Turn.UNCOMPARED: "not compared"}
+    regressions = len(diff.changes[ChangeKind.REGRESSED])
+    words = {ChangeKind.NO_VERDICT: "with no verdict now", ChangeKind.UNCOMPARED: "not compared"}
     counts = [
-        f"{len(changes)} {words.get(turn, _TITLES[turn].lower())}"
-        for turn, changes in diff.changes.items()
-        if changes and turn is not Turn.REGRESSED
+        f"{len(changes)} {words.get(kind, _TITLES[kind].lower())}"
+        for kind, changes in diff.changes.items()
+        if changes and kind is not ChangeKind.REGRESSED
     ]
     if unlisted := sum(not record.listed for record in diff.run.cells):
         counts.append(f"{plural(unlisted, 'cell')} not listed")
@@ -121,18 +125,18 @@ def _closing(diff: Diff) -> str:
 
 
 def _sections(diff: Diff, full: bool) -> Iterator[Section]:
-    for turn, changes in diff.changes.items():
-        if not changes or (turn is Turn.STILL_FAILING and not full):
+    for kind, changes in diff.changes.items():
+        if not changes or (kind is ChangeKind.STILL_FAILING and not full):
             continue
-        if turn is Turn.REGRESSED:
+        if kind is ChangeKind.REGRESSED:
             parts = list(_by_cause(diff, changes, full))
-        elif turn in (Turn.NO_VERDICT, Turn.UNCOMPARED):
+        elif kind in (ChangeKind.NO_VERDICT, ChangeKind.UNCOMPARED):
             parts = list(_by_reason(changes, full))
         else:
             is_offered_above = Flag.SLOWER in diff.run.criteria.fail_on
             offer = None if is_offered_above else _offer(diff, changes)
             parts = [Part(_lines(changes, full), offer=offer)]
-        yield Section(Entry(_TITLES[turn], _TONES.get(turn, Tone.DOUBTFUL)), parts)
+        yield Section(Entry(_TITLES[kind], _TONES.get(kind, Tone.DOUBTFUL)), parts)
 
 
 def _by_cause(diff: Diff, changes: Sequence[Change], full: bool) -> Iterator[Part]:
@@ -153,7 +157,9 @@ def _by_cause(diff: Diff, changes: Sequence[Change], full: bool) -> Iterator[Par
         yield Part(_lines(members, full), lead, list(filter(None, notes)), _offer(diff, members))
     flagged: defaultdict[str, list[Change]] = defaultdict(list)
     for change in left.values():
-        names = " and ".join(_TITLES[Turn(each.flag.value)].lower() for each in change.setbacks)
+        names = " and ".join(
+            _TITLES[ChangeKind(each.flag.value)].lower() for each in change.setbacks
+        )
         flagged[f"{names}, which" if names else "passed, with a flag that"].append(change)
     for what, members in flagged.items():
         lead = f"{plural(len(members), 'case')}: {what} --fail-on names"
@@ -167,7 +173,7 @@ def _offer(diff: Diff, changes: Sequence[Change]) -> Offer | None:
         if not (before and now and before.outcome is Outcome.PASSED) or change.why == AXES_CHANGED:
             continue
         slower = any(each.flag is Flag.SLOWER for each in change.setbacks)
-        if slower or (change.turn is Turn.REGRESSED and now.outcome.is_failure):
+        if slower or (change.kind is ChangeKind.REGRESSED and now.outcome.is_failure):
             good = before.visit.revision
             if offer := bisect_offer(diff.run, change.cell, change.case, good, slower):
                 return offer
@@ -226,10 +232,10 @@ def _story(change: Change) -> str:
     now, before = change.now, change.before
     if change.setbacks:
         return change.why
-    if change.turn is Turn.SLOWER and now and before:
+    if change.kind is ChangeKind.SLOWER and now and before:
         return f"took at most {duration(before.seconds)}, now {duration(now.seconds)}"
     if not before:
-        return ", ".join(filter(None, [change.why, f"now {sighting_words(now)}" if now else ""]))
-    present = sighting_words(now) if now else change.why or "gone"
+        return ", ".join(filter(None, [change.why, f"now {past_result_words(now)}" if now else ""]))
+    present = past_result_words(now) if now else change.why or "gone"
     note = f"; {change.why}" if change.why == AXES_CHANGED else ""
-    return f"{sighting_words(before)} in {before.visit.run}, now {present}{note}"
+    return f"{past_result_words(before)} in {before.visit.run}, now {present}{note}"

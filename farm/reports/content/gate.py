@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from farm.analysis.gate import gate_of
 from farm.core.cells import Cell, Kind
-from farm.core.gate import Answer, Baseline, Doubt, Ending, Finding, Gate, Topic
+from farm.core.gate import Baseline, BriefResult, Doubt, Gate, GateAnswer, GateFinding, Topic
 from farm.core.results import Flag, Outcome
 from farm.core.runs import CellRecord, Run
 from farm.reports.bisect_offer import Offer, bisect_offer
@@ -16,7 +16,11 @@ from farm.reports.content.grids import Entry
 from farm.reports.wording import Tone, at_most, listed, outcome_words, places_of, plural
 
 _PLACES_SHOWN = 3
-_TONES = {Answer.PASSED: Tone.GOOD, Answer.FAILED: Tone.BAD, Answer.UNDECIDED: Tone.DOUBTFUL}
+_TONES = {
+    GateAnswer.PASSED: Tone.GOOD,
+    GateAnswer.FAILED: Tone.BAD,
+    GateAnswer.UNDECIDED: Tone.DOUBTFUL,
+}
 _DOUBTS = {
     Doubt.UNFINISHED: "the run did not reach its end",
     Doubt.NOTHING_RAN: "nothing ran",
@@ -144,7 +148,7 @@ def _not_run(run: Run) -> list[str]:
     return lines
 
 
-def _lines(findings: Sequence[Finding]) -> list[str]:
+def _lines(findings: Sequence[GateFinding]) -> list[str]:
     alike: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
     for each in findings:
         name = f"The exit of {each.case}" if each.case.kind is Kind.PROCESS else str(each.case)
@@ -156,12 +160,12 @@ def _where(cells: Sequence[Cell]) -> str:
     return "; ".join(at_most(places_of(cells), _PLACES_SHOWN))
 
 
-def _story(finding: Finding) -> str:
+def _story(finding: GateFinding) -> str:
     before = f"{_words(finding.before)} before" if finding.before else ""
     now = f"now {_words(finding.now)}" if finding.now else ""
     return "; ".join(filter(None, [", ".join(filter(None, [before, now])), finding.note]))
 
 
-def _words(ending: Ending) -> str:
+def _words(ending: BriefResult) -> str:
     notes = ", ".join(filter(None, (ending.cause, *ending.flags)))
     return outcome_words(ending.outcome) + (f" ({notes})" if notes else "")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from farm.analysis.versions import age
+from farm.analysis.versions import version_order
 from farm.core.cells import Kind
 from farm.core.results import Result
 from farm.core.runs import Run
@@ -25,7 +25,9 @@ def models_that_ran(run: Run) -> list[Result]:
         if result.case.kind is Kind.MODEL
         and (result.outcome.is_verdict or result.cause == "nothing-compared")
     ]
-    ran.sort(key=lambda r: (r.case.name, r.cell.target, r.cell.backend, age(r.cell.tflite)))
+    ran.sort(
+        key=lambda r: (r.case.name, r.cell.target, r.cell.backend, version_order(r.cell.tflite))
+    )
     return ran
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from farm.analysis.setbacks import setback_summary
 from farm.analysis.slowdowns import describe, unconfirmed
 from farm.analysis.variants import alike, axes_of
-from farm.analysis.versions import age
+from farm.analysis.versions import version_order
 from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.cells import Cell, Variant
 from farm.core.results import DEVICE_SICK, SETBACKS, Flag, Result
@@ -147,7 +147,7 @@ def tested_of(run: Run) -> Grid:
     targets = list(dict.fromkeys(record.cell.target for record in run.cells))
     places: defaultdict[tuple[str, str, Variant], list[CellRecord]] = defaultdict(list)
     for record in sorted(
-        run.cells, key=lambda r: (targets.index(r.cell.target), age(r.cell.tflite))
+        run.cells, key=lambda r: (targets.index(r.cell.target), version_order(r.cell.tflite))
     ):
         places[record.cell.target, record.cell.tflite, record.cell.variant].append(record)
     placed = (

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from farm.analysis.speed import speed_of
+from farm.analysis.speed import latencies_of
 from farm.analysis.versions import versions_of
 from farm.core.results import Result
 from farm.core.runs import Run
@@ -17,7 +17,7 @@ _HEADINGS = ("Model", "On", "With", "Median", "Spread", "Repeats", "First", "Mem
 
 def speed_by_version(run: Run) -> Grid:
     results = models_that_ran(run)
-    speeds = list(filter(None, map(speed_of, results)))
+    speeds = list(filter(None, map(latencies_of, results)))
     by_row: defaultdict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
     for result in results if speeds else ():
         cell = result.cell
@@ -64,7 +64,7 @@ def timing_cautions(run: Run) -> list[str]:
 
 
 def _speed_entry(result: Result) -> Entry:
-    speed = speed_of(result)
+    speed = latencies_of(result)
     if speed is None:
         category = category_of(result)
         return Entry(category.words, category.tone) if result.outcome.is_failure else NOTHING

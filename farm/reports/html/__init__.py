@@ -21,7 +21,7 @@ from farm.reports.content.diff import diff_content
 from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.links import anchor_of, view, view_of_line
 from farm.reports.html.listing import listing_of
-from farm.reports.html.plots import figures_of
+from farm.reports.html.plots import latency_figures
 from farm.reports.html.trend import trend_rows
 from farm.reports.stacks import stack_lines
 from farm.reports.text import one_line, printable
@@ -37,7 +37,7 @@ _LINES_UNFOLDED = 5
 _CODE = re.compile(r"(`[^`\n]+`|(?<!\S)--?[A-Za-z][\w=-]*)")
 
 
-class Site(Struct, frozen=True):
+class ServerParts(Struct, frozen=True):
     """What a server adds to a report."""
 
     nav: Markup = Markup()
@@ -50,10 +50,12 @@ class Site(Struct, frozen=True):
     """The address of a case's history, to whose query `case=NAME` is added."""
 
 
-_NO_COMPARISONS, _NO_SITE = Comparisons(), Site()
+_NO_COMPARISONS, _NO_SITE = Comparisons(), ServerParts()
 
 
-def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _NO_SITE) -> str:
+def render(
+    run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: ServerParts = _NO_SITE
+) -> str:
     content = content_of(run)
     listing = listing_of(content.run, content.causes[:CAUSES_SHOWN], content.problems[:ROWS_SHOWN])
     style, script = _code(site)
@@ -64,7 +66,7 @@ def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _N
         listing=listing,
         diff=comparisons.diff and diff_content(comparisons.diff),
         trend=trend_rows(comparisons.trend),
-        latencies=figures_of(comparisons.curves),
+        latencies=latency_figures(comparisons.curves),
         site=site,
         policy=policy(site),
         style=Markup(style),
@@ -75,11 +77,11 @@ def render(run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: Site = _N
     return inert_html(html)
 
 
-def _code(site: Site) -> tuple[str, str]:
+def _code(site: ServerParts) -> tuple[str, str]:
     return "".join(map(source, STYLES)) + site.style, "".join(map(source, _SCRIPTS))
 
 
-def policy(site: Site) -> str:
+def policy(site: ServerParts) -> str:
     """The page's Content-Security-Policy."""
     style, script = _code(site)
     served = f" {digest(site.script)}; connect-src 'self'" if site.script else ""

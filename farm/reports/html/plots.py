@@ -39,7 +39,7 @@ class Figure(Struct, frozen=True):
     plots: Sequence[Plot]
 
 
-def figures_of(curves: Sequence[Curve]) -> list[Figure]:
+def latency_figures(curves: Sequence[Curve]) -> list[Figure]:
     """Those that have just got worse come first."""
     return [_figure(each) for each in sorted(curves, key=lambda each: not each.points[-1].flags)]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from farm.reports.content import ReportContent
 from farm.reports.content.answers import Matrix, Row
 from farm.reports.content.causes import CauseEntry, ProblemEntry
-from farm.reports.content.changes import Change
+from farm.reports.content.changes import VersionChange
 from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.content.known import Excuse, Known
 from farm.reports.content.overview import Flagged
@@ -98,8 +98,8 @@ def flagged(entries: Sequence[Flagged], room: int) -> str:
     return _section("Flagged results", fitted(entries, write, room, "flag"))
 
 
-def changes(entries: Sequence[Change], room: int) -> str:
-    def write(change: Change) -> str:
+def changes(entries: Sequence[VersionChange], room: int) -> str:
+    def write(change: VersionChange) -> str:
         lines = [f"- {text(change.heading)}"]
         for each in change.movements:
             words = stressed(Entry(each.words, each.tone))

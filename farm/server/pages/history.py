@@ -12,7 +12,7 @@ from farm.core.cells import Case
 from farm.core.errors import UsageError
 from farm.core.selection import Selection, axis_globs, escaped, split_globs
 from farm.reports.history import LEGEND, STRIP_LENGTH
-from farm.reports.html.plots import figures_of
+from farm.reports.html.plots import latency_figures
 from farm.reports.text import one_line
 from farm.server.pages.layout import page
 from farm.server.sources import sources_of
@@ -33,7 +33,7 @@ def history(request: Request) -> Response:
                 found = _histories_of(store, cases[0], query)
         except UsageError as error:
             mistake = str(error)
-        curves = [Curve(each.cell, each.case, points_of(each.sightings)) for each in found]
+        curves = [Curve(each.cell, each.case, points_of(each.past_results)) for each in found]
         return page(
             "history.html",
             400 if mistake else 200,
@@ -41,7 +41,7 @@ def history(request: Request) -> Response:
             configs=store.configs(),
             cases=cases,
             histories=found,
-            figures=figures_of([curve for curve in curves if curve.points[1:]]),
+            figures=latency_figures([curve for curve in curves if curve.points[1:]]),
             mistake=mistake,
             legend=LEGEND,
             strip_length=STRIP_LENGTH,

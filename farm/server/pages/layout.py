@@ -13,7 +13,7 @@ from farm.core.runs import ExitStatus
 from farm.reports import history, html, runs
 from farm.reports.html.links import place_words
 from farm.reports.wording import Tone, category_of, how_it_ended
-from farm.server.finding import Listed
+from farm.server.finding import ListedRun
 from farm.server.pages import addresses
 
 _TONES: dict[int, Tone] = {
@@ -61,7 +61,7 @@ def _environment() -> Environment:
     own = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), shared.loader]))
     filters = (
         *(runs.counts_of, runs.selection_of, runs.time_taken, standing_of, moment),
-        *(history.details_of, history.mark_of, history.sighting_words, history.state_of),
+        *(history.details_of, history.mark_of, history.past_result_words, history.state_of),
         *(category_of, how_it_ended, place_words),
     )
     links = (
@@ -73,7 +73,7 @@ def _environment() -> Environment:
     return own
 
 
-def standing_of(listed: Listed) -> tuple[str, Tone]:
+def standing_of(listed: ListedRun) -> tuple[str, Tone]:
     if listed.live:
         return "running", Tone.PLAIN
     return runs.status_of(listed.run), _TONES.get(listed.run.exit_code, Tone.DOUBTFUL)

@@ -39,7 +39,7 @@ def report(request: Request) -> Response:
             return RedirectResponse(run_address(run.id))
         comparisons = comparisons_for(run, store)
         live = was_claimed and not run.finished
-        site = html.Site(
+        site = html.ServerParts(
             nav=rendered(
                 "nav.html", run=run, live=live, refresh=_REFRESH, damaged=store.met_damage
             ),

@@ -12,9 +12,9 @@ from farm.core.results import Outcome, Verdict
 from farm.suites.logs.interleaving import Splicer
 from farm.suites.logs.runs import (
     LIBRARY_LINE,
-    Chatter,
     LoggedCase,
     LoggedRun,
+    LooseLines,
     crashed,
     death_at_exit,
     is_no_prompt,
@@ -65,13 +65,13 @@ class _Named(Struct):
 
 
 class DoctestConsole:
-    def __init__(self, before: Chatter, command: str) -> None:
+    def __init__(self, before: LooseLines, command: str) -> None:
         self._before = before
         self._command = command
         self._run = LoggedRun(filters=_filters_in(command))
         self._named: list[_Named] = []
-        self._loose = Chatter()
-        self._pending = Chatter()
+        self._loose = LooseLines()
+        self._pending = LooseLines()
         """What was printed since the reporter's last line."""
         self._place = self._suite = ""
         self._in_report = self._begun = self._after_rule = self._in_header = False
@@ -98,7 +98,7 @@ class DoctestConsole:
             self._read(whole)
         return not line.startswith("[doctest] Status:")
 
-    def finish(self, after: Chatter) -> LoggedRun:
+    def finish(self, after: LooseLines) -> LoggedRun:
         run, named = self._run, self._named
         if run.totals is None and (named or self._announced_a_run):
             death = signal_in(self._pending.last)
@@ -227,13 +227,13 @@ class DoctestConsole:
         """What was printed between two lines about one case is that case's."""
         if self._pending.first:
             lines = (*self._pending.counts, *lines)
-            self._pending = Chatter()
+            self._pending = LooseLines()
         case.printed.add("".join(f"{line}\n" for line in lines).encode())
 
-    def _release(self, pending: Chatter) -> None:
+    def _release(self, pending: LooseLines) -> None:
         for line, times in (+pending.counts).items():
             self._loose.add(line, times)
-        self._pending = Chatter()
+        self._pending = LooseLines()
 
     def _share_out(self) -> None:
         """Without their order, only two things tie lines to cases."""
@@ -265,10 +265,10 @@ def _ends_in_a_crash(named: list[_Named]) -> bool:
     return bool(named) and named[-1].outcome is Outcome.CRASHED
 
 
-def _last_burst(chatter: Chatter) -> list[str]:
+def _last_burst(lines: LooseLines) -> list[str]:
     """The last lines, back to where one repeats, which is likely another case's doing."""
     burst: list[str] = []
-    for line in reversed(chatter.last):
+    for line in reversed(lines.last):
         if line in burst:
             break
         burst.insert(0, line)

@@ -11,9 +11,9 @@ from farm.suites.doctest.cases import OpenCase
 from farm.suites.doctest.tags import Scanner, Tag, read_attributes
 from farm.suites.logs.runs import (
     LIBRARY_LINE,
-    Chatter,
     LoggedCase,
     LoggedRun,
+    LooseLines,
     crashed,
     death_at_exit,
     has_died,
@@ -36,9 +36,9 @@ _VALUE = re.compile(r"true|false|[-+.\de]+")
 
 
 class DoctestXml:
-    def __init__(self, before: Chatter, command: str) -> None:
+    def __init__(self, before: LooseLines, command: str) -> None:
         self._run = LoggedRun(names_passes=True)
-        self._loose = Chatter()
+        self._loose = LooseLines()
         for line in [*filter(LIBRARY_LINE.match, before.counts), *report_ahead(before)]:
             self._loose.add(line)
         self._suite = ""
@@ -75,7 +75,7 @@ class DoctestXml:
             self._between_cases(line)
         return self._open is not None or "</doctest>" not in line
 
-    def finish(self, after: Chatter) -> LoggedRun:
+    def finish(self, after: LooseLines) -> LoggedRun:
         run = self._run
         if case := self._open:
             self._close(case, _verdict(case))

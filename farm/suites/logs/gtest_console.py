@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from farm.core.results import Outcome, Verdict
 from farm.suites.gtest.lines import FAILURE, Line, Scanner
 from farm.suites.logs.runs import (
-    Chatter,
     LoggedCase,
     LoggedRun,
+    LooseLines,
     crashed,
     death_at_exit,
     has_died,
@@ -24,7 +24,7 @@ _TOTALS = {"PASSED": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcom
 
 
 class GoogleTestConsole:
-    def __init__(self, before: Chatter, command: str) -> None:
+    def __init__(self, before: LooseLines, command: str) -> None:
         ordinary = (line for line in before.counts if not first_report(line))
         self._run = LoggedRun(loose=[*report_ahead(before), *ordinary])
         self._open: str | None = None
@@ -41,7 +41,7 @@ class GoogleTestConsole:
         self._ran: int | None = None
         self._totals: Counter[Outcome] = Counter()
         self._garbled = False
-        self._after = Chatter()
+        self._after = LooseLines()
         if found := re.search(r"--gtest_filter=[\"']?([^-\s\"']+)", command):
             self._run.filters["case"] = found[1].split(":")
 
@@ -68,7 +68,7 @@ class GoogleTestConsole:
             self._after.add(line)
         return not self._after.first
 
-    def finish(self, after: Chatter) -> LoggedRun:
+    def finish(self, after: LooseLines) -> LoggedRun:
         run, printed = self._run, self._printed.text.strip("\n")
         if self._open and has_died(printed.splitlines()):
             self._add(self._open, crashed(printed))

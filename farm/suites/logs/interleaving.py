@@ -7,7 +7,7 @@ the library's lines land between the blocks.
 import re
 
 from farm.core.output import KEPT_BYTES
-from farm.suites.logs.runs import LIBRARY_LINE, Chatter
+from farm.suites.logs.runs import LIBRARY_LINE, LooseLines
 
 _DOCTESTS_OWN = re.compile(r"(?::\d+|\(\d+\)): (?:FATAL )?(?:ERROR|WARNING): ")
 _REST_OF_A_REPORT = re.compile(r"\w+: (?:CHECK|REQUIRE|WARN|test case)")
@@ -16,7 +16,7 @@ _ENDS_TWICE = ("failed to invoke.", "failed to prepare.", "in schema.")
 
 
 class Splicer:
-    def __init__(self, aside: Chatter) -> None:
+    def __init__(self, aside: LooseLines) -> None:
         self._aside = aside
         self._stub = ""
         self._empty_line_due = False

@@ -63,7 +63,7 @@ class LoggedRun(Struct):
     """Set where the process died after its summary."""
 
 
-class Chatter:
+class LooseLines:
     """Lines that no reporter wrote, in bounded memory."""
 
     def __init__(self) -> None:
@@ -91,7 +91,7 @@ class Chatter:
 class Reader(Protocol):
     """Reads one process's output in one format."""
 
-    def __init__(self, before: Chatter, command: str) -> None: ...
+    def __init__(self, before: LooseLines, command: str) -> None: ...
 
     @staticmethod
     def starts(line: str) -> bool:
@@ -104,7 +104,7 @@ class Reader(Protocol):
     def feed(self, line: str) -> bool:
         """False once it has read the run's last line."""
 
-    def finish(self, after: Chatter) -> LoggedRun: ...
+    def finish(self, after: LooseLines) -> LoggedRun: ...
 
 
 def signal_in(lines: Iterable[str]) -> str | None:
@@ -126,7 +126,7 @@ def is_no_prompt(line: str) -> bool:
     return not _PROMPT.search(line)
 
 
-def report_ahead(before: Chatter) -> list[str]:
+def report_ahead(before: LooseLines) -> list[str]:
     """A sanitizer's report that came before its process's first line, as a buffer makes it.
 
     One before a prompt is another command's, and a leak is that of the process before.
@@ -141,7 +141,7 @@ def has_died(lines: Sequence[str]) -> bool:
     return bool(signal_in(lines)) or any(map(_SANITIZER_STOP.search, lines))
 
 
-def death_at_exit(after: Chatter) -> Verdict | None:
+def death_at_exit(after: LooseLines) -> Verdict | None:
     """Only the very next lines count: later ones may be another command's."""
     lines = after.first[:2]
     if first_report("\n".join(after.first[:3])):
