@@ -19,7 +19,7 @@ def nights(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("before", "now", "turn"),
+    ("before", "now", "kind"),
     [
         (passed(), passed(), None),
         (passed(), failed(), "regressions"),
