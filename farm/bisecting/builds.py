@@ -16,7 +16,7 @@ from farm.build.placing import remove
 from farm.config import Config
 from farm.core.errors import Fault
 from farm.core.selection import matches
-from farm.store.store import prepare_folder
+from farm.store.folder import prepare_folder
 from farm.tools import ToolFailed
 
 _FOLDER = "bisect"

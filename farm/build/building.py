@@ -21,7 +21,7 @@ from farm.core.device import Device
 from farm.core.errors import BundleFault, Fault
 from farm.core.platforms import Platform
 from farm.models.running.native_runner import source_digest
-from farm.store.store import prepare_folder
+from farm.store.folder import prepare_folder
 from farm.targets.background import in_background
 from farm.targets.shell import Shell
 

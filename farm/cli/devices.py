@@ -141,7 +141,7 @@ def _named(name: str) -> "SharedDevice":
     """By its own name, as TARGET/NAME, or by the name of a target that has no other."""
     from farm.engine.disabling import address_of
     from farm.engine.sharing import SharedDevice
-    from farm.store.store import prepare_folder
+    from farm.store.folder import prepare_folder
 
     pairs = [(target.name, spec) for target in chosen_config().targets for spec in target.devices]
     found = [

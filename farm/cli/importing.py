@@ -106,13 +106,13 @@ def _import_reports(files: tuple[Path, ...]) -> None:
     from farm.cli.terminal import stdout, warn
     from farm.reports.text import one_line
     from farm.runs.report_import import runs_in
-    from farm.store import Effect, Store
+    from farm.store import ImportEffect, Store
 
     effects = {
-        Effect.ADDED: "imported",
-        Effect.UPDATED: "updated",
-        Effect.ALREADY_STORED: "already stored",
-        Effect.OUTDATED: "already stored, in a later state",
+        ImportEffect.ADDED: "imported",
+        ImportEffect.UPDATED: "updated",
+        ImportEffect.ALREADY_STORED: "already stored",
+        ImportEffect.OUTDATED: "already stored, in a later state",
     }
     config, folder = optional_config(), runs_dir(create=True)
     runs = sorted(runs_in(files, config, folder), key=lambda run: run.started)

@@ -29,7 +29,7 @@ def create(name: str, role: str) -> None:
     from farm.cli.terminal import tell, write_text
     from farm.core.errors import FarmError
     from farm.lab.tokens import Role, Tokens
-    from farm.store.store import prepare_folder
+    from farm.store.folder import prepare_folder
 
     folder = runs_dir(create=True)
     with suppress(OSError):  # Making the token then says what is wrong with the folder.

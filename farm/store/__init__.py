@@ -1,9 +1,9 @@
 """Runs, kept in SQLite as their events arrive."""
 
-from farm.store.arrivals import Effect
 from farm.store.errors import StoreError
-from farm.store.reading import StoredRuns
 from farm.store.recorder import Recorder
+from farm.store.report_import import ImportEffect
 from farm.store.store import Store
+from farm.store.stored_runs import StoredRuns
 
-__all__ = ["Effect", "Recorder", "Store", "StoreError", "StoredRuns"]
+__all__ = ["ImportEffect", "Recorder", "Store", "StoreError", "StoredRuns"]

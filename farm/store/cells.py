@@ -1,11 +1,11 @@
-"""Cells as rows. No other module knows which columns make up one."""
+"""Cells and cases, which all runs share. No other module knows which columns make up a cell."""
 
 import json
 from typing import Any
 
 from msgspec import convert
 
-from farm.core.cells import Cell, Variant
+from farm.core.cells import Case, Cell, Kind, Variant
 from farm.store.columns import DAMAGE
 from farm.store.database import Database
 
@@ -60,3 +60,14 @@ def load_variant(database: Database, column: str) -> Variant:
     except DAMAGE:
         database.note_damage(f"The variant {column!r}")
         return (("damaged", str(column)),)
+
+
+def cases_by_key(database: Database) -> dict[int, Case]:
+    rows = database.execute("SELECT case_key, kind, id, binary, suite, name FROM cases")
+    cases = {}
+    for key, kind, *names in rows:
+        try:
+            cases[key] = Case(Kind(kind), *names)
+        except ValueError:
+            database.note_damage(f"The case {names[-1]}")
+    return cases

@@ -1,6 +1,6 @@
 """Stored values, checked as they are read. SQLite checks its pages, but not what is on them.
 
-Each function raises one of `DAMAGE` for a value that farm cannot have written.
+Each `load_` function raises one of `DAMAGE` for a value that farm cannot have written.
 """
 
 import json
@@ -12,14 +12,19 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
-from farm.core.results import Attempt, Flag, Outcome
+from farm.core.criteria import Criteria
+from farm.core.gate import Gate
+from farm.core.results import Attempt, Blame, Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
 from farm.core.stacks import Stack
 from farm.core.timing import Timing
-from farm.store.criteria import FLAGS
 
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, ValidationError)
+
+# A later farm may add flags, blames and keys without changing the format. They are passed over.
+FLAGS = {flag.value: flag for flag in Flag}
+BLAMES = {blame.value: blame for blame in Blame}
 
 
 class _Setback(Struct):
@@ -120,3 +125,15 @@ class _Attempts(Struct, array_like=True):
 def load_attempts(column: str) -> tuple[Attempt, ...]:
     rows = convert([json.loads(column)], _Attempts).rows
     return tuple(Attempt(device, outcome, load_seconds(time)) for device, outcome, time in rows)
+
+
+def load_criteria(text: str) -> Criteria:
+    stored = json.loads(text)
+    for cause in stored.get("causes", ()):
+        cause["blame"] = BLAMES.get(cause["blame"])
+    stored["fail_on"] = [flag for flag in stored.get("fail_on", ()) if flag in FLAGS]
+    return convert(stored, Criteria)
+
+
+def load_gate(text: str) -> Gate:
+    return convert(json.loads(text), Gate)

@@ -16,10 +16,9 @@ from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
 from farm.store import columns
 from farm.store.cells import cells_of_run, load_variant
-from farm.store.columns import DAMAGE
-from farm.store.criteria import BLAMES, load_criteria, load_gate
+from farm.store.columns import BLAMES, DAMAGE, load_criteria, load_gate
 from farm.store.database import Database
-from farm.store.strays import has_lost_rows
+from farm.store.lost_rows import has_lost_rows
 
 T = TypeVar("T")
 

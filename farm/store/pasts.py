@@ -1,6 +1,5 @@
-"""The earlier verdicts that a diff and a history are drawn from."""
+"""The earlier verdicts that a run is compared with."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -10,19 +9,16 @@ from msgspec.structs import replace
 
 from farm.analysis.changes import MODEL_VERDICTS_COMPARED, verdicts_needed
 from farm.core.backends import has_left_common
-from farm.core.cells import COMMON, Case, Cell, Kind
-from farm.core.errors import UsageError
-from farm.core.history import Past, PastResult, Visit, reaches, visit_of
+from farm.core.cells import Case, Cell, Kind
+from farm.core.history import Past, PastResult, Visit, visit_of
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
-from farm.core.selection import Selection, matches
-from farm.store.cells import cells_by_key, keys_by_cell
+from farm.store.cells import cases_by_key, cells_by_key, keys_by_cell
 from farm.store.database import Database
-from farm.store.series import RunEntry, all_runs, configs_of, of_config, runs_before
+from farm.store.series import runs_before
 from farm.store.summaries import comparable_runs
 from farm.store.visits import CellArchive
 
-MOST_IN_A_HISTORY = 300_000
 _VISITS_SEARCHED = 30
 """How far back to look for a case that was planned and has never run."""
 
@@ -43,7 +39,7 @@ class _Recent(Struct, frozen=True):
 def past_of(database: Database, run: Run) -> dict[Cell, Past]:
     """What its series knows, and where that is nothing, what its config does."""
     scopes = _scopes(database, run.id)
-    cases, cell_keys = _cases(database), keys_by_cell(database)
+    cases, cell_keys = cases_by_key(database), keys_by_cell(database)
     keys = {case.id: key for key, case in cases.items()}
     binaries = _binaries(cases)
     records = {record.cell: record for record in run.cells}
@@ -157,63 +153,6 @@ def _series_has_judged(run: Run, past_results: Iterable[PastResult]) -> bool:
     return _has_verdict(each for each in past_results if each.visit.label == run.label)
 
 
-def past_of_cases(
-    database: Database,
-    globs: Sequence[str],
-    where: Selection,
-    label: str | None = None,
-    config: str | None = None,
-) -> dict[Cell, Past]:
-    """Without a label, that of every series of the config."""
-    runs = [run for run in of_config(all_runs(database), config) if label in (None, run.label)]
-    cases = cases_matching(database, globs)
-    if where.backends:  # A case may have begun in `common`.
-        where = replace(where, backends=(*where.backends, COMMON))
-    cells = {key: cell for cell, key in keys_by_cell(database).items() if reaches(where, cell)}
-    verdicts = """SELECT cell_key, case_key FROM results
-        WHERE case_key IN (SELECT value FROM json_each(?)) AND outcome != 'not_run'
-            AND +cell_key IN (SELECT value FROM json_each(?))
-            AND +run_key IN (SELECT value FROM json_each(?))"""
-    groups = database.execute(
-        f"SELECT cell_key, case_key, count(*) FROM ({verdicts} LIMIT ?) GROUP BY 1, 2",
-        json.dumps(list(cases)),
-        json.dumps(list(cells)),
-        json.dumps([run.key for run in runs]),
-        MOST_IN_A_HISTORY + 1,
-    )
-    if sum(count for _, _, count in groups) > MOST_IN_A_HISTORY:
-        raise UsageError(
-            f"That matches more than {MOST_IN_A_HISTORY:,} stored verdicts. "
-            "Narrow the pattern, or add --label, --target, --tflite or --backend."
-        )
-    pasts = {}
-    for cell_key in dict.fromkeys(row[0] for row in groups):
-        archive = CellArchive(database, cell_key, _runs_in_cell(database, runs, cell_key))
-        found = {cases[row[1]]: archive.verdicts(row[1]) for row in groups if row[0] == cell_key}
-        found = {case: past_results for case, past_results in found.items() if past_results}
-        pasts[cells[cell_key]] = Past([visit for _, visit in archive.visits()], found)
-    return pasts
-
-
-def cases_matching(database: Database, globs: Sequence[str]) -> dict[int, Case]:
-    """By their keys, those whose name or suite matches."""
-    return {
-        key: case
-        for key, case in _cases(database).items()
-        if any(matches(globs, name) for name in (case.name, case.suite, str(case)) if name)
-    }
-
-
-def _runs_in_cell(database: Database, runs: Sequence[RunEntry], cell_key: int) -> list[int]:
-    """Of several configs' runs, those of the config that ran the cell last."""
-    if len(configs_of(runs)) > 1:
-        rows = database.execute("SELECT run_key FROM run_cells WHERE cell_key = ?", cell_key)
-        visited = {key for [key] in rows}
-        configs = configs_of([run for run in runs if run.key in visited])
-        runs = of_config(runs, next(iter(configs), None))
-    return [run.key for run in runs]
-
-
 def _before(
     archives: Sequence[CellArchive], recent: _Recent, key: int, now: Result, imported: bool
 ) -> list[PastResult]:
@@ -264,17 +203,6 @@ def _recent_in(
         if knew_cases and knew_exits and len(visits) >= _VISITS_SEARCHED:
             break
     return _Recent(archive, visits, runs or list(visits), crashes, knew_cases and knew_exits)
-
-
-def _cases(database: Database) -> dict[int, Case]:
-    rows = database.execute("SELECT case_key, kind, id, binary, suite, name FROM cases")
-    cases = {}
-    for key, kind, *names in rows:
-        try:
-            cases[key] = Case(Kind(kind), *names)
-        except ValueError:
-            database.note_damage(f"The case {names[-1]}")
-    return cases
 
 
 def _binaries(cases: Mapping[int, Case]) -> list[int]:

@@ -47,13 +47,16 @@ def _needed(runs: Sequence[RunEntry], old: Set[int], next_label: str | None) -> 
     return {run.key for its in kept for run in its[:ALWAYS_KEPT]}
 
 
-def baselines_needed(database: Database, going: Sequence[str]) -> set[str]:
-    """Those of the gates that stay, which may still be running or be resumed."""
+def without_baselines(database: Database, going: Sequence[str]) -> list[str]:
+    """A gate that stays may still be running or be resumed, so its baseline stays too."""
+    if not going:
+        return []
     rows = database.execute(
         "SELECT id, json_extract(terms, '$.baseline.run') FROM runs WHERE json_valid(terms)"
     )
     gone = set(going)
-    return {baseline for run_id, baseline in rows if baseline and run_id not in gone}
+    needed = {baseline for run_id, baseline in rows if baseline and run_id not in gone}
+    return [run_id for run_id in going if run_id not in needed]
 
 
 def remove_runs(database: Database, ids: Sequence[str]) -> None:

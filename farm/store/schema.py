@@ -7,6 +7,9 @@ edit one: users hold stores that the earlier ones made.
 APPLICATION_ID = int.from_bytes(b"farm")
 """Marks an SQLite file as a store, so that farm never adds its tables to anything else."""
 
+TABLES_OF_A_RUN = ("run_cells", "results", "problems")
+"""Those whose rows refer to a run by its key."""
+
 Migration = tuple[str, ...]
 
 _VERSION_1: Migration = (

@@ -22,6 +22,10 @@ def all_runs(database: Database) -> list[RunEntry]:
     return [RunEntry(*row) for row in rows]
 
 
+def has_run(database: Database, run_id: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM runs WHERE id = ?", run_id))
+
+
 def of_config(runs: Sequence[RunEntry], config: str | None) -> list[RunEntry]:
     """A run that was stored without a config counts for every one, and every run counts for it."""
     return [run for run in runs if config is None or run.config in (None, config)]

@@ -1,4 +1,4 @@
-"""The state folder, and finding a run in it."""
+"""The store's interface. Each method is one transaction, and the SQL is in the other modules."""
 
 import logging
 import os
@@ -10,36 +10,33 @@ from typing import Literal, Self
 
 from msgspec.structs import replace
 
-from farm.analysis.latencies import Curve, curves_of
 from farm.core.availability import Loss
-from farm.core.cells import Case, Cell, Kind
+from farm.core.cells import Case, Cell
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import UsageError
 from farm.core.gate import Gate
 from farm.core.history import Past, PastResult, RunSummary
 from farm.core.runs import Run
 from farm.core.selection import Selection
-from farm.store.arrivals import Arrival, write_arrival
 from farm.store.claims import Claim, is_claimed, live_runs
 from farm.store.columns import DAMAGE
 from farm.store.database import Database
-from farm.store.durations import last_durations
 from farm.store.errors import StoreError, explained
-from farm.store.gates import troubled_cases, write_gate
-from farm.store.imports import Extend, write_import
+from farm.store.folder import FILE_NAME, prepare_folder
+from farm.store.hints import last_durations, last_placements
+from farm.store.histories import cases_matching, past_of_cases, troubled_cases
 from farm.store.loading import describe_record, load_header, load_run
+from farm.store.log_import import Extend, write_logs
 from farm.store.losses import losses_since
 from farm.store.names import find_run
 from farm.store.orders import Orders
-from farm.store.pasts import cases_matching, past_of, past_of_cases, past_of_models
-from farm.store.placements import last_placements
-from farm.store.pruning import baselines_needed, old_runs, remove_runs
+from farm.store.pasts import past_of, past_of_models
+from farm.store.pruning import old_runs, remove_runs, without_baselines
 from farm.store.recorder import Clock, Recorder
-from farm.store.series import RunEntry, all_runs, configs_of
+from farm.store.report_import import ImportedReport, write_report
+from farm.store.series import RunEntry, all_runs, configs_of, has_run
 from farm.store.summaries import latest_summaries, summaries_of, trend_of
-from farm.store.writing import add_run, reopen_run
-
-FILE_NAME = "runs.sqlite"
+from farm.store.writing import begin_run, reopen_run, unused_run_id, write_gate
 
 
 class Store:
@@ -102,8 +99,8 @@ class Store:
         return any(what.endswith(f"run {run_id}") for what in damage)
 
     def has(self, run_id: str) -> bool:
-        with self._reading("A run") as database:
-            return bool(database.execute("SELECT 1 FROM runs WHERE id = ?", run_id))
+        with self._reading() as database:
+            return has_run(database, run_id)
 
     def begin(
         self,
@@ -115,15 +112,24 @@ class Store:
         revision: str | None = None,
     ) -> Recorder:
         """Start a run of these cells. Other processes can load it from now on."""
-        with explained(self._file):
-            prepare_folder(self._file.parent)
-        database, started = self._open(), self._clock().astimezone(UTC)
+        database, started = self._create(), self._clock().astimezone(UTC)
         with database.transaction("write"):
-            run_id = add_run(
-                database, started, selection, cells, criteria, label, models, self._config, revision
+            run = Run(
+                id=unused_run_id(database, started),
+                started=started,
+                finished=None,
+                selection=selection,
+                cells=(),
+                problems=(),
+                label=label,
+                criteria=criteria,
+                models=models,
+                config=self._config,
+                revision=revision,
             )
-            claim = Claim(self._file, run_id)
-        return self._record(run_id, claim)
+            begin_run(database, run, cells)
+            claim = Claim(self._file, run.id)
+        return self._record(run.id, claim)
 
     def resume(self, run_id: str, *, as_it_is: bool = False) -> Recorder:
         """Go on with a stored run. Raises UsageError if another process still has it.
@@ -143,9 +149,7 @@ class Store:
     @contextmanager
     def orders(self, purpose: Literal["read", "write"] = "read") -> Iterator[Orders]:
         """One transaction on what a server remembers."""
-        with explained(self._file):
-            prepare_folder(self._file.parent)
-        database = self._open()
+        database = self._create()
         with database.transaction(purpose):
             yield Orders(database)
 
@@ -171,9 +175,7 @@ class Store:
             old = old_runs(database, self._clock() - timedelta(days=days), self._config, next_label)
             live = live_runs(self._file)
             old = [run_id for run_id in old if run_id not in live and run_id != sparing]
-            if old:
-                needed = baselines_needed(database, old)
-                old = [run_id for run_id in old if run_id not in needed]
+            old = without_baselines(database, old)
             if not dry_run:
                 remove_runs(database, old)
         return old
@@ -187,7 +189,7 @@ class Store:
         self, cells: Sequence[Cell], label: str | None = None
     ) -> dict[Cell, dict[str, float]]:
         """By case id, the seconds that each took when it last ran."""
-        with self._reading("A run") as database:
+        with self._reading() as database:
             return last_durations(database, cells, label, self._config)
 
     def add_import(
@@ -199,29 +201,25 @@ class Store:
         revision: str | None = None,
     ) -> str:
         """Make or extend the imported run whose id is `name`, and give its id."""
-        with explained(self._file):
-            prepare_folder(self._file.parent)
-        database = self._open()
+        database = self._create()
         with database.transaction("write"):
-            return write_import(
+            return write_logs(
                 database, name, label, criteria, self._clock(), extend, self._config, revision
             )
 
-    def add_runs(self, runs: Sequence[Run]) -> list[Arrival]:
+    def add_runs(self, runs: Sequence[Run]) -> list[ImportedReport]:
         """Store whole runs that were made elsewhere: all of them, or none."""
-        with explained(self._file):
-            prepare_folder(self._file.parent)
-        database = self._open()
+        database = self._create()
         with database.transaction("write"):
             live = live_runs(self._file)
-            return [write_arrival(database, run, live) for run in runs]
+            return [write_report(database, run, live) for run in runs]
 
     def load(self, name: str | None = None) -> Run:
         """The run with this id, else the last with this label, else the one whose id starts so.
 
         `LABEL~1` is the one before that label's last. By default it is the last one begun.
         """
-        with self._reading("A run") as database:
+        with self._reading() as database:
             runs = all_runs(database)
         if not runs:
             raise self._no_runs()
@@ -238,21 +236,20 @@ class Store:
 
     def runs(self, limit: int, label: str | None = None) -> Sequence[RunSummary]:
         """The last ones begun, newest first."""
-        with self._reading("A run") as database:
+        with self._reading() as database:
             return latest_summaries(database, limit, label)
 
     def entries(self) -> list[RunEntry]:
         """The id and the series of every run, newest first."""
-        with explained(self._file):
-            if self._database is None and not self._file.exists():
-                return []
-        with self._reading("A run") as database:
+        if not self._exists():
+            return []
+        with self._reading() as database:
             return all_runs(database)
 
     def summaries(self, ids: Sequence[str]) -> Sequence[RunSummary]:
         if not ids:
             return []
-        with self._reading("A run") as database:
+        with self._reading() as database:
             return list(summaries_of(database, ids))
 
     def is_live(self, run_id: str) -> bool:
@@ -266,22 +263,21 @@ class Store:
 
     def cases(self, globs: Sequence[str]) -> list[Case]:
         """Those whose name or suite matches."""
-        with self._reading("A run") as database:
+        with self._reading() as database:
             return list(cases_matching(database, globs).values())
 
     def losses(self, days: int) -> Mapping[tuple[str, str], Sequence[Loss]]:
         """By target and device, the runs of the last `days` that lost it, newest first."""
-        with explained(self._file):
-            if self._database is None and not self._file.exists():
-                return {}
-        with self._reading("A run") as database:
+        if not self._exists():
+            return {}
+        with self._reading() as database:
             return losses_since(database, self._config, self._clock() - timedelta(days=days))
 
     def placements(self, common: Cell, bundle: str) -> Mapping[str, Sequence[str]]:
         """By case id, its backends in the last run of this bundle that tried them all."""
         if not self._file.exists():
             return {}
-        with self._reading("A run") as database:
+        with self._reading() as database:
             return last_placements(database, common, bundle)
 
     def trend(self, run: Run) -> Sequence[RunSummary]:
@@ -291,16 +287,6 @@ class Store:
                 return trend_of(database, run)
         except StoreError as error:
             logging.getLogger(__name__).warning("The report has no trend. %s", error)
-            return ()
-
-    def curves(self, run: Run) -> Sequence[Curve]:
-        """The latency of each of its models, in up to 30 runs that end with this one."""
-        if not any(result.case.kind is Kind.MODEL for result in run.results):
-            return ()
-        try:
-            return curves_of(run, self.past_of(run))
-        except StoreError as error:
-            logging.getLogger(__name__).warning("The report has no plots. %s", error)
             return ()
 
     def past_of(self, run: Run) -> Mapping[Cell, Past]:
@@ -322,7 +308,7 @@ class Store:
 
         Without a label it has every series of the config.
         """
-        with self._reading("A run") as database:
+        with self._reading() as database:
             return past_of_cases(database, globs, where, label, self._config)
 
     def troubled_cases(self, run: Run) -> Mapping[Cell, Past]:
@@ -331,10 +317,9 @@ class Store:
             return troubled_cases(database, run)
 
     @contextmanager
-    def _reading(self, what: str) -> Iterator[Database]:
-        with explained(self._file):
-            if self._database is None and not self._file.exists():
-                raise self._no_runs()
+    def _reading(self, what: str = "A run") -> Iterator[Database]:
+        if not self._exists():
+            raise self._no_runs()
         database = self._open()
         with database.transaction("read"):
             try:
@@ -356,6 +341,15 @@ class Store:
         self._recorders.append(Recorder(self._open(), run_id, claim, self._clock))
         return self._recorders[-1]
 
+    def _exists(self) -> bool:
+        with explained(self._file):
+            return self._database is not None or self._file.exists()
+
+    def _create(self) -> Database:
+        with explained(self._file):
+            prepare_folder(self._file.parent)
+        return self._open()
+
     def _open(self) -> Database:
         if self._database is None:
             self._database = Database(self._file, read_only=self._read_only)
@@ -366,12 +360,3 @@ class Store:
             f"No runs are stored in {self._file.parent}. "
             "Make one with `farm run`, or name another state folder with --state."
         )
-
-
-def prepare_folder(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    gitignore = folder / ".gitignore"
-    if not gitignore.exists():
-        # `--state .` must not hide the user's own files from git.
-        shared = any(not entry.name.startswith(FILE_NAME) for entry in folder.iterdir())
-        gitignore.write_text(f"/.gitignore\n/{FILE_NAME}*\n" if shared else "*\n")

@@ -1,14 +1,14 @@
-"""Writing a run: its events become rows."""
+"""Writing a run: its events become rows. Call all of this within a write transaction."""
 
 import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import assert_never
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from farm.core.cells import Case, Cell
-from farm.core.criteria import Criteria
 from farm.core.events import (
     CaseFinished,
     CaseRemoved,
@@ -22,49 +22,48 @@ from farm.core.events import (
     ModelsRead,
     ProblemFound,
 )
+from farm.core.gate import Gate
 from farm.core.results import Problem, Result
-from farm.core.selection import Selection
+from farm.core.runs import Run
 from farm.store.cells import add_cell, dump_variant
-from farm.store.criteria import dump_criteria
 from farm.store.database import Database
+from farm.store.schema import TABLES_OF_A_RUN
+from farm.store.series import has_run
 
 
-def add_run(
-    database: Database,
-    started: datetime,
-    selection: Selection,
-    cells: Sequence[Cell],
-    criteria: Criteria,
-    label: str | None,
-    models: str | None,
-    config: str | None,
-    revision: str | None,
-) -> str:
-    """Within a transaction. Gives the new run's id."""
-    run_id = unused_run_id(database, started)
+def begin_run(database: Database, run: Run, cells: Sequence[Cell]) -> None:
+    """It becomes the latest run, with these cells and no cases yet."""
     run_key = unused_run_key(database)
-    database.execute(
-        """INSERT INTO runs
-            (run_key, id, started, selection, label, terms, models, config, revision)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        run_key,
-        run_id,
-        started.isoformat(),
-        _json(asdict(selection)),
-        label,
-        dump_criteria(criteria),
-        models,
-        config,
-        revision,
-    )
+    insert_run(database, run_key, run)
     writer = Writer(database, run_key)
     for cell in cells:
         writer.cell_key(cell)
-    return run_id
+
+
+def insert_run(database: Database, run_key: int, run: Run) -> None:
+    """The run's own row, and all that it holds."""
+    row = {
+        "run_key": run_key,
+        "id": run.id,
+        "started": run.started.isoformat(),
+        "finished": run.finished.isoformat() if run.finished else None,
+        "selection": _json(asdict(run.selection)),
+        "stopped_with": run.stopped_with,
+        "label": run.label,
+        "imported": run.imported,
+        "terms": _json(to_builtins(run.criteria)),
+        "models": run.models,
+        "config": run.config,
+        "revision": run.revision,
+        "gate": _json(to_builtins(run.gate)) if run.gate else None,
+    }
+    columns, marks = ", ".join(row), ", ".join("?" * len(row))
+    database.execute(f"INSERT INTO runs ({columns}) VALUES ({marks})", *row.values())
+    _write_contents(database, run_key, run)
 
 
 def reopen_run(database: Database, run_id: str) -> None:
-    """Within a transaction. Its problems are in the past now: any that last will recur."""
+    """Its problems are in the past now: any that last will recur."""
     database.execute(
         "UPDATE runs SET finished = NULL, stopped_with = NULL, gate = NULL WHERE id = ?", run_id
     )
@@ -188,10 +187,8 @@ class Writer:
 def unused_run_key(database: Database) -> int:
     """Not one that a damaged row names either, or the new run would take that row for its own."""
     [[key]] = database.execute("SELECT coalesce(max(run_key), 0) + 1 FROM runs")
-    tables = ("run_cells", "results", "problems")
-    while any(
-        database.execute(f"SELECT 1 FROM {t} WHERE run_key = ? LIMIT 1", key) for t in tables
-    ):
+    queries = [f"SELECT 1 FROM {table} WHERE run_key = ? LIMIT 1" for table in TABLES_OF_A_RUN]
+    while any(database.execute(query, key) for query in queries):
         key += 1
     return int(key)
 
@@ -199,10 +196,35 @@ def unused_run_key(database: Database) -> int:
 def unused_run_id(database: Database, started: datetime) -> str:
     run_id = second = f"{started:%Y%m%d-%H%M%S}"
     ordinal = 1
-    while database.execute("SELECT 1 FROM runs WHERE id = ?", run_id):
+    while has_run(database, run_id):
         ordinal += 1
         run_id = f"{second}-{ordinal:03}"
     return run_id
 
 
 _json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def write_gate(database: Database, run_id: str, gate: Gate) -> None:
+    database.execute("UPDATE runs SET gate = ? WHERE id = ?", _json(to_builtins(gate)), run_id)
+
+
+def _write_contents(database: Database, run_key: int, run: Run) -> None:
+    writer = Writer(database, run_key)
+    for record in run.cells:
+        database.execute(
+            """UPDATE run_cells SET (listed, unnamed, loose_output) = (?, ?, ?)
+            WHERE run_key = ? AND cell_key = ?""",
+            record.listed,
+            None if record.unnamed is None else json.dumps(dict(record.unnamed)),
+            record.loose_output,
+            run_key,
+            writer.cell_key(record.cell),
+        )
+        writer.write(CellObserved(record.cell, record.bundle, record.observed))
+        for result in (*record.results, *record.unseen_exits):
+            writer.write(CaseFinished(result))
+    for problem in run.problems:
+        writer.write(ProblemFound(problem))
+    for incident in run.incidents:
+        writer.write(IncidentNoted(incident))

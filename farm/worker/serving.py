@@ -14,7 +14,7 @@ from farm.lab.errors import Refused, ServerAway
 from farm.lab.files import KEEP_DAYS
 from farm.lab.tokens import Role
 from farm.lab.unpacking import prune_unpacked
-from farm.store.store import prepare_folder
+from farm.store.folder import prepare_folder
 from farm.worker.presence import Announcer, offered_targets
 from farm.worker.queue import serve_queue
 from farm.worker.reporting import SECONDS_BETWEEN_TRIES, ends_the_worker

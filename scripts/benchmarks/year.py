@@ -13,7 +13,7 @@ from farm.core.results import Attempt, Outcome, Result
 from farm.core.selection import Selection
 from farm.reports import FORMATS
 from farm.store import Store
-from farm.store.store import FILE_NAME
+from farm.store.folder import FILE_NAME
 from scripts.benchmarks.timing import FARM, in_turn, timed
 
 NIGHTS = 365

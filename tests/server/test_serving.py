@@ -14,7 +14,7 @@ from starlette.routing import Route
 from farm.core.availability import Availability, DeviceStatus
 from farm.core.errors import UsageError
 from farm.server.sources import Sources
-from farm.store.store import FILE_NAME
+from farm.store.folder import FILE_NAME
 from tests.nights import failed, open_nights, passed
 from tests.project import eventually, target
 from tests.server.site import Site, begin_run, served

@@ -8,7 +8,7 @@ from farm.core.errors import UsageError
 from farm.core.history import Tally
 from farm.core.results import Flag, Outcome
 from farm.core.selection import Selection
-from farm.store import pasts, summaries
+from farm.store import histories, pasts, summaries
 from tests.builders import CELL
 from tests.nights import BINARY, crashed, failed, not_run, open_nights, passed, skipped
 from tests.store.test_format import PlanSpy
@@ -68,7 +68,7 @@ def test_a_label_names_its_latest_run_unless_it_is_an_id(nights):
 
 
 def test_a_history_past_the_limit_is_refused(nights, monkeypatch):
-    monkeypatch.setattr(pasts, "MOST_IN_A_HISTORY", 2)
+    monkeypatch.setattr(histories, "MOST_IN_A_HISTORY", 2)
     nights.run(passed("A"), passed("B"), passed("C"))
     assert len(nights.history("A")) == 1
     with pytest.raises(UsageError, match="more than 2 stored verdicts"):
@@ -83,7 +83,7 @@ def test_every_question_about_the_past_is_an_index_look_up(nights):
         summaries.trend_of(database, run)
         counting = [step for step in database.steps if " results " in step]
         pasts.past_of(database, run)
-        pasts.past_of_cases(database, ["Add"], Selection())
+        histories.past_of_cases(database, ["Add"], Selection())
     assert counting
     assert all("COVERING INDEX outcomes_by_run" in step for step in counting)
     look_ups = {step for step in database.steps if " results" in step}

@@ -16,7 +16,7 @@ from farm.server.sources import Sources
 from farm.server.temporal import Workflows, open_temporal, temporal_routes
 from farm.store import Store
 from farm.store.errors import explained
-from farm.store.store import FILE_NAME
+from farm.store.folder import FILE_NAME
 
 
 @contextmanager

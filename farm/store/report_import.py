@@ -1,29 +1,27 @@
 """Storing a whole run that was made elsewhere, at its place in time."""
 
-import json
 from contextlib import suppress
 from datetime import datetime
 from enum import Enum, auto
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from farm.core.errors import UsageError
 from farm.core.results import Outcome
 from farm.core.runs import Run
 from farm.store.columns import DAMAGE, load_time
-from farm.store.criteria import dump_criteria, dump_gate
 from farm.store.database import Database
-from farm.store.imports import write_contents
 from farm.store.loading import load_header, load_run
-from farm.store.writing import unused_run_id
+from farm.store.schema import TABLES_OF_A_RUN
+from farm.store.series import has_run
+from farm.store.writing import insert_run, unused_run_id
 
 _KEY_STEP = 1 << 16
 """Keys are the order of runs. These are spaced out, so that a late run seldom moves the others."""
-_TABLES_WITH_RUN_KEYS = ("runs", "run_cells", "results", "problems")
 
 
-class Effect(Enum):
+class ImportEffect(Enum):
     ADDED = auto()
     UPDATED = auto()
     """It took the place of an earlier state of the same run."""
@@ -32,13 +30,13 @@ class Effect(Enum):
     """The store has a later state of the same run."""
 
 
-class Arrival(Struct, frozen=True):
+class ImportedReport(Struct, frozen=True):
     run_id: str
     """Its id here, which is a new one if another run had its own."""
-    effect: Effect
+    effect: ImportEffect
 
 
-def write_arrival(database: Database, run: Run, live: set[str]) -> Arrival:
+def write_report(database: Database, run: Run, live: set[str]) -> ImportedReport:
     """Call within a write transaction. `live` has the ids of the runs that are under way here."""
     starts = _starts(database)
     for _, run_id, started in starts:
@@ -46,19 +44,19 @@ def write_arrival(database: Database, run: Run, live: set[str]) -> Arrival:
             continue
         stored = load_run(database, run_id)
         if _findings(stored) == _findings(run):
-            return Arrival(run_id, Effect.ALREADY_STORED)
+            return ImportedReport(run_id, ImportEffect.ALREADY_STORED)
         if _is_same_start(stored, run) and _progress(stored) != _progress(run):
             if run_id in live or _progress(stored) > _progress(run):
-                return Arrival(run_id, Effect.OUTDATED)
+                return ImportedReport(run_id, ImportEffect.OUTDATED)
             key, _ = load_header(database, run_id)
             database.execute("DELETE FROM runs WHERE run_key = ?", key)
             _write(database, key, replace(run, id=run_id, label=stored.label))
-            return Arrival(run_id, Effect.UPDATED)
-    if database.execute("SELECT 1 FROM runs WHERE id = ?", run.id):
+            return ImportedReport(run_id, ImportEffect.UPDATED)
+    if has_run(database, run.id):
         run = replace(run, id=unused_run_id(database, run.started))
     after = max((key for key, _, started in starts if started <= run.started), default=0)
     _write(database, _free_key_after(database, after), run)
-    return Arrival(run.id, Effect.ADDED)
+    return ImportedReport(run.id, ImportEffect.ADDED)
 
 
 def _starts(database: Database) -> list[tuple[int, str, datetime]]:
@@ -108,22 +106,13 @@ def _free_key_after(database: Database, key: int) -> int:
         return (key + later[0]) // 2
     database.execute("PRAGMA defer_foreign_keys = ON")
     for moved in reversed(later):
-        for table in _TABLES_WITH_RUN_KEYS:
+        for table in ("runs", *TABLES_OF_A_RUN):
             update = f"UPDATE {table} SET run_key = ? WHERE run_key = ?"
             database.execute(update, moved + _KEY_STEP, moved)
     return key + _KEY_STEP // 2
 
 
 def _write(database: Database, key: int, run: Run) -> None:
-    database.execute(
-        """INSERT INTO runs (run_key, id, started, finished, selection, stopped_with, label,
-            imported, terms, models, config, revision, gate)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(key, run.id, run.started.isoformat(), run.finished and run.finished.isoformat()),
-        *(json.dumps(asdict(run.selection)), run.stopped_with, run.label, run.imported),
-        *(dump_criteria(run.criteria), run.models, run.config, run.revision),
-        run.gate and dump_gate(run.gate),
-    )
-    write_contents(database, key, run.cells, run.problems, run.incidents)
+    insert_run(database, key, run)
     if load_run(database, run.id).exit_code != run.exit_code:
         raise UsageError(f"Run {run.id} cannot be stored as its report has it. Nothing was stored.")
