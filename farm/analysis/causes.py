@@ -122,10 +122,11 @@ def _narrowed(found: CauseMatch, output: str) -> CauseMatch:
         if given != inferred:
             return replace(found, cause=armnn.SHAPE_MISMATCH)
     # Only a build that has GpuAcc looks for OpenCL.
-    lacks_only_gpu = found.cause is armnn.BACKEND_MISSING and {*unknown_backends(output)} == {
-        "GpuAcc"
-    }
-    if lacks_only_gpu and _NO_OPENCL_FOUND.search(output):
+    if (
+        found.cause is armnn.BACKEND_MISSING
+        and set(unknown_backends(output)) == {"GpuAcc"}
+        and _NO_OPENCL_FOUND.search(output)
+    ):
         return replace(found, cause=armnn.NO_OPENCL)
     return found
 

@@ -93,8 +93,10 @@ def change_in_verdict(
         kind, why = _first_verdict(run, now, past_results, visits)
     elif now.outcome.is_failure:
         kind = _failure(now, before)
-    elif (kind := _pass(run, now, before)) is None and (slowest := _outlasted(run, now, verdicts)):
-        kind, before = ChangeKind.SLOWER, slowest
+    else:
+        kind = _pass(run, now, before)
+        if kind is None and (slowest := _outlasted(run, now, verdicts)):
+            kind, before = ChangeKind.SLOWER, slowest
     return Change(kind, now.cell, now.case, now, before, why) if kind else None
 
 

@@ -2,7 +2,7 @@
 
 from farm.core.cells import Kind
 from farm.core.criteria import Cause
-from farm.core.results import Blame, Outcome, Result
+from farm.core.results import NOTHING_COMPARED, Blame, Outcome, Result
 
 _REPRO = "`farm repro` writes the smallest model that shows it, to debug or to send upstream."
 
@@ -106,7 +106,7 @@ MODELS = (
     Cause("delegate-crashed", Blame.DELEGATE, "The delegate crashed on the model.", _REPRO),
     Cause("delegate-hung", Blame.DELEGATE, "The delegate hung on the model.", _REPRO),
     Cause(
-        "nothing-compared",
+        NOTHING_COMPARED,
         Blame.TEST,
         "The model runs only in its delegate and has no expected outputs, so its results were not "
         "checked.",

@@ -36,7 +36,7 @@ def stale_expectations(run: Run) -> list[Stale]:
     """Those that excused nothing, though all that they could concern in this run has run."""
     stale = []
     for expectation in run.criteria.expectations:
-        records = [record for record in run.cells if _may_concern(expectation, record.cell)]
+        records = [record for record in run.cells if may_concern(expectation, record.cell)]
         named = [r for record in records for r in record.results if is_about(expectation, r)]
         cells = {result.cell for result in named}
         records = [r for r in records if expectation.reaches(r.cell) or r.cell in cells]
@@ -47,14 +47,15 @@ def stale_expectations(run: Run) -> list[Stale]:
     return stale
 
 
-def _may_concern(expectation: Expectation, cell: Cell) -> bool:
+def may_concern(expectation: Expectation, cell: Cell) -> bool:
+    """An entry for `common` follows its cases into the backends."""
     return expectation.reaches(cell) or expectation.reaches(cell.common)
 
 
 def is_about(expectation: Expectation, result: Result) -> bool:
     """An entry for `common` follows a case that has moved out of there."""
     cell, case = result.cell, result.case
-    if not (expectation.names(case) and _may_concern(expectation, cell)):
+    if not (expectation.names(case) and may_concern(expectation, cell)):
         return False
     return expectation.reaches(cell) or has_left_common(cell, case)
 
@@ -68,7 +69,7 @@ def _why_stale(expectation: Expectation, named: Sequence[Result], run: Run) -> s
     if any(result.outcome.is_failure for result in ran):
         return "its cases now fail in another way"
     if not any(needed_retry(result.flags) for result in ran):
-        return "its cases passed" + " in this selection" * (not run.selection.is_everything)
+        return "its cases passed" + ("" if run.selection.is_everything else " in this selection")
     return None
 
 

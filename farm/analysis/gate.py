@@ -82,8 +82,7 @@ def _doubts_about(run: Run) -> Iterator[Doubt]:
         yield Doubt.NOTHING_RAN
     if any(record.status.is_unfinished for record in run.cells):
         yield Doubt.NOT_RUN
-    unnamed = [each for record in run.cells for each in (record.unnamed or {}).items()]
-    if any(outcome.is_failure and count for outcome, count in unnamed):
+    if any(record.unnamed_failures for record in run.cells):
         yield Doubt.UNNAMED_FAILURES
 
 

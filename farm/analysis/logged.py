@@ -11,7 +11,7 @@ from farm.analysis.lead_in import with_lead_in
 from farm.core.cells import ARMNN_BACKENDS, COMMON, Case, Cell, Kind, Variant, backend_of
 from farm.core.criteria import NO_CRITERIA, Criteria
 from farm.core.errors import Fault
-from farm.core.results import Outcome, Problem, Result, Verdict
+from farm.core.results import LOG_INCOMPLETE, Outcome, Problem, Result, Verdict
 from farm.core.runs import CellRecord
 from farm.suites.logs import LoggedRun
 from farm.suites.sanitizers import failed_if_reported, from_first_report
@@ -79,7 +79,7 @@ def cells_of(run: LoggedRun, origin: Origin) -> Imported:
             )
         )
     if gap:
-        imported.problems.append(Problem.of(home, Fault("log-incomplete", gap)))
+        imported.problems.append(Problem.of(home, Fault(LOG_INCOMPLETE, gap)))
     if unnamed and doubt:
         imported.warnings.append(doubt)
     if run.out_of_step and any(result.outcome is Outcome.FAILED for result in results):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.analysis.logged import Imported
 from farm.core.cells import Cell, Kind
-from farm.core.results import Outcome
+from farm.core.results import LOG_INCOMPLETE, Outcome
 from farm.core.runs import CellRecord
 from farm.core.selection import matches
 
@@ -52,7 +52,7 @@ def _passes_shown_by(garbled: CellRecord, record: CellRecord) -> CellRecord:
         return record
     named = {result.case for result in garbled.results}
     results = [
-        replace(result, outcome=Outcome.NOT_RUN, cause="log-incomplete")
+        replace(result, outcome=Outcome.NOT_RUN, cause=LOG_INCOMPLETE)
         if result.outcome is Outcome.PASSED and result.case not in named
         else result
         for result in record.results

@@ -4,20 +4,20 @@ A report lists an entry that excused nothing. Removing it takes more: all that i
 run, and none of its cases may have passed by luck.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.analysis.expectations import is_about, stale_expectations
+from farm.analysis.expectations import is_about, may_concern, stale_expectations
 from farm.analysis.history import FLAKINESS_WINDOW, History, histories
 from farm.core.cells import COMMON, Cell, Kind
 from farm.core.criteria import Expectation
 from farm.core.history import Past, covers
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import LEFT_OUT, Run
-from farm.core.selection import EVERYTHING, matches
+from farm.core.selection import matches
 
 PASSES_THAT_CONVINCE = 3
 """In a row, where the same bundle has also failed."""
@@ -42,14 +42,13 @@ def unused_expectations(
     for stale in stale_expectations(today):
         entry = stale.expectation
         named = [result for result in run.results if is_about(entry, result)]
-        doubt = (
-            (None if _meaning(entry) in judged else "it was written or changed after this run")
-            or _missing_cells(entry, run, lab)
-            or _missing_cases(entry, run, named)
-            or next(
-                filter(None, (_luck(h, run) for h in _histories(entry, run, named, past_of))), None
+        doubt: str | None = "it was written or changed after this run"
+        if _meaning(entry) in judged:
+            doubt = (
+                _missing_cells(entry, run, lab)
+                or _missing_cases(entry, run, named)
+                or _first_luck(_histories(entry, run, named, past_of), run)
             )
-        )
         yield Unused(entry, stale.why, doubt)
 
 
@@ -59,14 +58,14 @@ def _meaning(entry: Expectation) -> Expectation:
 
 def _missing_cells(entry: Expectation, run: Run, lab: Sequence[Cell]) -> str | None:
     ran = {record.cell for record in run.cells if not record.unasked}
-    # An entry for `common` follows its cases into the backends.
-    covered = (cell for cell in lab if entry.reaches(cell) or entry.reaches(cell.common))
+    covered = (cell for cell in lab if may_concern(entry, cell))
     if missing := next((cell for cell in covered if cell not in ran), None):
         return f"{missing} did not run"
     # Another config may share the file, and a target may be commented out for a week.
     for key in ("target", "tflite", "backend", "axes"):
         for glob in getattr(entry, key):
-            if not any(map(replace(Expectation(""), **{key: (glob,)}).reaches, ran)):
+            this_glob_alone = replace(Expectation(""), **{key: (glob,)})
+            if not any(this_glob_alone.reaches(cell) for cell in ran):
                 return f"nothing ran on {glob}"
     return None if any(map(entry.reaches, ran)) else "none of its cells ran"
 
@@ -87,13 +86,7 @@ def _missing_cases(entry: Expectation, run: Run, named: Sequence[Result]) -> str
 
 def _selects_all(entry: Expectation, run: Run) -> bool:
     chosen = run.selection
-    if replace(
-        EVERYTHING,
-        suites=chosen.suites,
-        cases=chosen.cases,
-        models=chosen.models,
-        picked=chosen.picked,
-    ).is_everything:
+    if not (chosen.suites or chosen.cases or chosen.models or chosen.picked):
         return True
     if chosen.picked or (matches(entry.kind, Kind.PROCESS) and not entry.suite):
         return False
@@ -119,15 +112,18 @@ def _histories(
                 yield history
 
 
+def _first_luck(found: Iterable[History], run: Run) -> str | None:
+    return next((why for history in found if (why := _luck(history, run))), None)
+
+
 def _luck(history: History, run: Run) -> str | None:
     """Why this run's verdict may not be the next one's."""
     where = f"{history.case} on {history.cell}"
     verdicts = [each for each in history.past_results if each.outcome.is_verdict][:FLAKINESS_WINDOW]
     later = takewhile(lambda each: each.visit.run != run.id, verdicts)
-    if again := next(
-        (s for s in later if Flag.EXPECTED in s.flags and s.visit.started >= run.started), None
-    ):
-        return f"{where} failed again in run {again.visit.run}"
+    for each in later:
+        if Flag.EXPECTED in each.flags and each.visit.started >= run.started:
+            return f"{where} failed again in run {each.visit.run}"
     # Where each night has a new bundle, breaking and being fixed are two turns.
     turns = sum(new.outcome.is_failure != old.outcome.is_failure for new, old in pairwise(verdicts))
     if history.flakiness.is_flaky or turns > 2:

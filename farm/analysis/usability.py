@@ -40,8 +40,7 @@ def answer_for(record: CellRecord, run: Run) -> CellAnswer:
     warnings, counts = cell_warnings(record), record.counts
     unfinished = record.status.is_unfinished
     problems = [each for each in run.problems if unfinished and each.concerns(record.cell)]
-    unnamed_failure = any(n and outcome.is_failure for outcome, n in (record.unnamed or {}).items())
-    if unnamed_failure or any(not group.known for group in groups):
+    if record.unnamed_failures or any(not group.known for group in groups):
         usability = Usability.NOT_USABLE
     elif unfinished:
         usability = Usability.UNPROVEN

@@ -88,14 +88,14 @@ def rows_of(run: Run) -> dict[tuple[str, str, Variant], list[CellRecord]]:
 def steps(run: Run) -> Iterator[Step]:
     """A version in which nothing ran is passed over."""
     for records in rows_of(run).values():
-        for before, after in pairwise(filter(_has_verdicts, records)):
+        for before, after in pairwise(filter(_may_have_run, records)):
             yield _step(before, after)
 
 
 def steps_along(axis: str, run: Run) -> Iterator[Step]:
     """Its values are taken in planned order. One in which nothing ran is passed over."""
     lines: defaultdict[Cell, list[CellRecord]] = defaultdict(list)
-    for record in filter(_has_verdicts, run.cells):
+    for record in filter(_may_have_run, run.cells):
         lines[without(axis, record.cell)].append(record)
     for records in lines.values():
         for before, after in pairwise(records):
@@ -184,8 +184,8 @@ def _names_all(record: CellRecord) -> bool:
     return record.listed and not record.partial
 
 
-def _has_verdicts(record: CellRecord) -> bool:
-    return record.partial or any(result.outcome.is_verdict for result in record.results)
+def _may_have_run(record: CellRecord) -> bool:
+    return record.partial or record.has_verdicts
 
 
 def _test_of(result: Result) -> tuple[str, ...]:

@@ -31,9 +31,8 @@ def cell_warnings(record: CellRecord) -> list[str]:
         warnings.append(f"Its passes may have bypassed the delegate: {_BYPASS}")
     early = sum(map(int, record.observed_by_binary(ENDED_EARLY).values()))
     # Where backends are suites, these are only some of `common`'s own cases.
-    if early and (
-        early > len(record.results) or any(has_left_common(r.cell, r.case) for r in record.results)
-    ):
+    has_subcases = early and any(has_left_common(r.cell, r.case) for r in record.results)
+    if has_subcases or early > len(record.results):
         warnings.append(
             f"{early} more of the binary's cases failed before entering any backend: they may be "
             f"{backend}'s too. Run `--backend common` to tell."

@@ -52,7 +52,8 @@ class Device:
     def push(self, file: str | PathLike[str]) -> str:
         """Copy a file into `scratch`, and give its path there."""
         source = Path(fspath(file))
-        path = quote(there := posixpath.join(self.scratch, source.name))
+        there = posixpath.join(self.scratch, source.name)
+        path = quote(there)
         script = f"cat >{path} && chmod {source.stat().st_mode & 0o777:o} {path}"
         if (done := self._deployed.shell.feed(script, [source.read_bytes()])).status:
             raise UsageError(f"Cannot write {there} on {self.name}: {done.text}")
@@ -60,9 +61,8 @@ class Device:
 
     def pull(self, path: str) -> bytes:
         """The content of a file there."""
-        if (
-            done := self._deployed.shell.run(f"cat {quote(self._deployed.site.path(path))}")
-        ).status:
+        done = self._deployed.shell.run(f"cat {quote(self._deployed.site.path(path))}")
+        if done.status:
             raise UsageError(f"Cannot read {path} on {self.name}: {done.text[-300:]}")
         return done.output
 

@@ -18,7 +18,7 @@ from farm.core.results import Flag, Outcome
 from farm.core.revisions import commit_in
 from farm.core.selection import Selection, escaped
 from farm.engine.planning import select_cells
-from farm.reports.wording import at_most, places_of
+from farm.reports.wording import some_places
 from farm.store import Store
 
 _PLACES_SHOWN = 4
@@ -199,4 +199,4 @@ def _breakage(history: History, slower: bool) -> Breakage | None:
 
 
 def _places(cells: Sequence[Cell]) -> str:
-    return "; ".join(at_most(places_of(dict.fromkeys(cells)), _PLACES_SHOWN))
+    return some_places(cells, _PLACES_SHOWN)

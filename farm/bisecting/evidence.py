@@ -7,6 +7,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from farm.core.words import at_most
+
 CONFIDENCE = 0.99
 """What a whole search aims at."""
 RUNS_PER_PROGRESS_LINE = 10
@@ -74,5 +76,4 @@ def odds_for_each(steps: int) -> float:
 
 
 def some_of(things: Collection[object]) -> str:
-    named = "; ".join(map(str, list(things)[:_MOST_NAMED]))
-    return f"{named}; and {len(things) - _MOST_NAMED} more" if len(things) > _MOST_NAMED else named
+    return "; ".join(at_most([str(each) for each in things], _MOST_NAMED))

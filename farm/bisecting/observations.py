@@ -140,12 +140,13 @@ class Observation(Struct, frozen=True):
 
     def obstacle(self, symptom: Symptom | None = None) -> Obstacle:
         """Why this run says nothing of the symptom, or with none why it is not complete."""
-        for other, output in self.symptoms.items() if symptom else ():
-            if symptom and _hides(other, symptom):
-                summary = f"{other.case} {other.way}, which is not how it fails at the bad end"
-                return Obstacle(summary, other.cause, output)
-        if symptom and self.reading(symptom) is Reading.ABSENT:
-            return Obstacle(f"{symptom.case} is missing or skipped", "case-gone")
+        if symptom:
+            for other, output in self.symptoms.items():
+                if _hides(other, symptom):
+                    summary = f"{other.case} {other.way}, which is not how it fails at the bad end"
+                    return Obstacle(summary, other.cause, output)
+            if self.reading(symptom) is Reading.ABSENT:
+                return Obstacle(f"{symptom.case} is missing or skipped", "case-gone")
         problems = [each for each in self.problems if not symptom or each.concerns(symptom.cell)]
         if problem := _last(problems):
             return Obstacle.of(problem.cause, problem.message)

@@ -9,12 +9,12 @@ from msgspec import Struct, to_builtins
 from farm.bisecting.candidates import short
 from farm.bisecting.searching import SearchAnswer, SearchEnding, Step, step_words
 from farm.core.selection import Selection
+from farm.core.words import at_most, listed, plural
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA
 from farm.reports.markdown.syntax import fenced, prose, text
 from farm.reports.page import Page
 from farm.reports.text import one_line
-from farm.reports.wording import at_most, listed, plural
 
 _LINES_SHOWN = 30
 _OUTPUT_SHOWN = 15

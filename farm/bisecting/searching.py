@@ -10,7 +10,7 @@ from farm.bisecting.builds import NotBuilt
 from farm.bisecting.candidates import Candidate, Candidates, Culprit
 from farm.bisecting.evidence import Conclusion, Evidence, Judge, Judgement
 from farm.core.errors import Fault
-from farm.reports.wording import plural
+from farm.core.words import plural
 
 
 class SearchEnding(StrEnum):

@@ -62,6 +62,7 @@ def _revision(folder: Path) -> str | None:
         if not git("ls-files"):
             return None
         changed = git("status", "--porcelain", "--untracked-files=no", ".")
-        return git("rev-parse", "--short=12", "HEAD") + WITH_CHANGES * bool(changed)
+        commit = git("rev-parse", "--short=12", "HEAD")
+        return commit + WITH_CHANGES if changed else commit
     except ToolFailed:
         return None

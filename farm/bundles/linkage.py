@@ -47,7 +47,9 @@ def detours(bundle: Bundle, program: str) -> Iterator[Detour]:
     loaded: set[str] = set()
     own_rpath = _rpath(bundle, program)
     for root in (program, *by_name.values()):
-        pending = deque([(root, own_rpath if root != program else [])] * (root not in loaded))
+        if root in loaded:
+            continue
+        pending = deque([(root, own_rpath if root != program else [])])
         while pending:
             path, inherited = pending.popleft()
             dynamic = _elf(bundle, path)

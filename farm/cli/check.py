@@ -56,7 +56,7 @@ def check(models: tuple[Path, ...], json: Path | None, **typed: Any) -> int:
     files = {"json": json} if json else {}
     with leaving_no_stale(files.values()):
         provide_model_libraries()
-    from farm.reports.answer import print_answer
+    from farm.reports.check import print_answer
     from farm.runs.discovery import discover
 
     def command_for(result: Result) -> str:

@@ -21,12 +21,13 @@ def doctor(**globs: tuple[str, ...]) -> int:
     from farm.cli.terminal import stdout_page, warn
     from farm.core.runs import ExitStatus
     from farm.core.selection import Selection
+    from farm.core.words import plural
     from farm.engine import make_plan, make_request
     from farm.engine.leasing import RunContext
     from farm.engine.upkeep import examine_lab
     from farm.reports.content.causes import entries_for
     from farm.reports.terminal.parts import print_problem
-    from farm.reports.wording import device_heading, plural
+    from farm.reports.wording import device_heading
     from farm.targets.leases import Holder
 
     plan = make_plan(make_request(chosen_config(), Selection(**globs)))

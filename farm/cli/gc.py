@@ -23,9 +23,10 @@ def gc(globs: tuple[str, ...], bundle_days: int | None, run_days: int | None, dr
     from farm.bisecting.builds import clear_builds
     from farm.cli.terminal import stdout_page
     from farm.core.runs import ExitStatus
+    from farm.core.words import plural
     from farm.engine.leasing import RunContext
     from farm.engine.upkeep import clear_lab
-    from farm.reports.wording import device_heading, plural
+    from farm.reports.wording import device_heading
     from farm.runs.series import store_of
     from farm.targets.leases import Holder
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from farm.client.server import Server
 from farm.config.paths import usual_state
+from farm.core.words import plural
 from farm.engine import Request
 from farm.lab.api import ServerApi
 from farm.lab.orders import order_to_json
 from farm.lab.packing import pack
 from farm.lab.protocol import Submission
-from farm.reports.wording import plural
 
 
 def prepare(

@@ -129,7 +129,7 @@ def visit_of(run: Run, record: CellRecord) -> Visit:
         bundle=record.bundle,
         listed=record.listed and not record.unasked,
         unnamed=record.unnamed,
-        some_ran=any(result.outcome.is_verdict for result in record.results),
+        some_ran=record.has_verdicts,
         some_not_run=any(result.outcome is Outcome.NOT_RUN for result in record.results),
         label=run.label,
         revision=run.revision or record.observed.get("source"),

@@ -14,6 +14,15 @@ EXIT_UNSEEN = "exit-unseen"
 """The cause of a `process` result that is `not_run`. Its details have the ids of its `cases`."""
 DEVICE_SICK = "device-sick"
 """The cause of a problem whose device fails what its siblings pass."""
+INTERRUPTED = "interrupted"
+"""The cause of a case that did not run, where no problem accounts for it."""
+
+LOG_INCOMPLETE = "log-incomplete"
+"""The cause of whatever an imported log should have shown, and does not."""
+
+NOTHING_COMPARED = "nothing-compared"
+"""The cause of a model that only its delegate can run, and that has no expected outputs."""
+
 SIBLING_TRIES = "sibling_tries"
 """A key of `details`: the `device` and `outcome` of each try that was made to diagnose it."""
 ONLY_ON = "only_on"

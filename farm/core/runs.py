@@ -73,6 +73,15 @@ class CellRecord(Struct, frozen=True):
         """Whether the config skips it, and its binary was not there to list its cases."""
         return "skipped" in self.observed
 
+    @property
+    def has_verdicts(self) -> bool:
+        """Whether any of the cases that it names really ran."""
+        return any(result.outcome.is_verdict for result in self.results)
+
+    @property
+    def unnamed_failures(self) -> int:
+        return sum(count for outcome, count in (self.unnamed or {}).items() if outcome.is_failure)
+
     def observed_by_binary(self, start: str) -> dict[str, str]:
         return {k.removeprefix(start): v for k, v in self.observed.items() if k.startswith(start)}
 

@@ -10,14 +10,13 @@ from msgspec import Struct
 
 from farm.config import Tolerance
 from farm.core.output import Capture
-from farm.core.results import Blame, Flag, Outcome, Verdict
+from farm.core.results import NOTHING_COMPARED, Blame, Flag, Outcome, Verdict
 from farm.models.compare import Difference
 from farm.models.execution import Execution, Failure, Later, Stage
 from farm.models.graph import Graph, OperatorInfo, TensorInfo
 from farm.models.locating.cutting import working_operators
 from farm.models.locating.search import Location
 from farm.models.locating.symptoms import Culprit
-from farm.models.precompiled import NOTHING_COMPARED
 
 _OUTCOMES = {
     None: Outcome.PASSED,

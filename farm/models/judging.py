@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.config import Tolerance
 from farm.config.delegates import BUILT_IN_DELEGATES
-from farm.core.results import Blame, Outcome, Verdict
+from farm.core.results import NOTHING_COMPARED, Blame, Outcome, Verdict
 from farm.models.bundle import ModelBundle
 from farm.models.compare import only_nans
 from farm.models.execution import Execution, Executor, Failure, Stage, Stalled, Trial
@@ -18,12 +18,7 @@ from farm.models.locating.cutting import working_operators
 from farm.models.locating.part_runner import PartRunner
 from farm.models.locating.search import Location, locate
 from farm.models.locating.symptoms import SameFailure, cause_of
-from farm.models.precompiled import (
-    NOTHING_COMPARED,
-    is_left_to_tflite,
-    lacking_operator,
-    wrong_delegate,
-)
+from farm.models.precompiled import is_left_to_tflite, lacking_operator, wrong_delegate
 from farm.models.sequences import LEAST_INVOCATIONS, later_until
 from farm.models.subject import Subject
 from farm.models.wrong_outputs import Inquiry

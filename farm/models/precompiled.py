@@ -4,8 +4,6 @@ import re
 
 from farm.models.execution import Failure, Stage
 
-NOTHING_COMPARED = "nothing-compared"
-
 _UNRESOLVED = re.compile(r"unresolved custom op: ([\w-]+)")
 _ACCELERATORS = {"edgetpu-custom-op": "Edge TPU", "ethos-u": "Ethos-U"}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from farm.core.cells import Case, Cell
-from farm.core.results import Outcome, Problem, Result
+from farm.core.results import INTERRUPTED, Outcome, Problem, Result
 from farm.core.runs import Run
 from farm.plugin.naming import Key
 from farm.reports.ci_commands import inert
@@ -80,7 +80,7 @@ def why_not(cell: Cell, problems: Sequence[Problem], cause: str | None = None) -
         for each in problems
         if each.concerns(cell) and cause in (None, each.cause)
     ]
-    return harmless("not run: " + ("\n".join(reasons) or cause or "interrupted"))
+    return harmless("not run: " + ("\n".join(reasons) or cause or INTERRUPTED))
 
 
 def _is_red(result: Result) -> bool:

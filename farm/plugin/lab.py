@@ -133,9 +133,8 @@ class LabPlugin:
             stopped_with = None
         except KeyboardInterrupt as interrupt:
             # pytest and xdist also stop for -x with one of these.
-            stopped_with = (
-                ExitStatus.SIGINT if type(interrupt) is KeyboardInterrupt else stopped_with
-            )
+            if type(interrupt) is KeyboardInterrupt:
+                stopped_with = ExitStatus.SIGINT
             raise
         finally:
             if self._background:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from farm.core.availability import Availability, DeviceStatus, WorkerStatus
+from farm.core.words import plural
 from farm.reports.page import Page
 from farm.reports.text import one_line
-from farm.reports.wording import device_heading, plural
+from farm.reports.wording import device_heading
 
 _HEADINGS = ("TARGET", "DEVICE", "STATE", "WHO", "SINCE", "UNTIL", "LOSSES", "WHY")
 

@@ -14,10 +14,10 @@ from farm.reports.content.diff import diff_content
 from farm.reports.content.gate import GateContent, gate_content
 from farm.reports.history import past_result_json
 from farm.reports.json import SCHEMA, cell_json, gate_json
-from farm.reports.markdown.gate import gate_answer, gate_cases
-from farm.reports.markdown.syntax import fenced, prose, text
+from farm.reports.markdown.sections import gate_answer, gate_cases
+from farm.reports.markdown.syntax import fenced, paragraphs, prose, text
 from farm.reports.page import Page
-from farm.reports.terminal.gate import print_gate
+from farm.reports.terminal.parts import print_gate
 from farm.reports.wording import Tone
 
 
@@ -58,7 +58,7 @@ def render_markdown(diff: Diff, full: bool = False, gate: Gate | None = None) ->
             blocks.append("\n".join(f"- {text(str(line))}" for line in part.lines))
             if part.offer:
                 blocks += [part.offer.lead, fenced([part.offer.command], "sh")]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return paragraphs(*blocks) + "\n"
 
 
 def render_json(diff: Diff, gate: Gate | None = None) -> str:

@@ -5,9 +5,9 @@ from rich.console import Console
 from farm.analysis.explanation import Delegation, Explanation
 from farm.analysis.groups import Group
 from farm.core.criteria import Cause
+from farm.core.words import first_few, plural
 from farm.reports.commands import Commands
 from farm.reports.page import Page
-from farm.reports.wording import plural
 
 _CASES_NAMED = 3
 _GROUPS_SHOWN = 30
@@ -49,9 +49,8 @@ def _print_group(group: Group, page: Page) -> None:
     else:
         page.line(f"No known cause{size}", "bold")
         page.quote([group.message])
-    names = [result.case.name for result in group.results[:_CASES_NAMED]]
-    more = len(group.results) - len(names)
-    page.paragraph(f"In: {', '.join(names)}" + (f" and {more} more" if more else ""), "dim")
+    names = [result.case.name for result in group.results]
+    page.paragraph(f"In: {first_few(names, _CASES_NAMED)}", "dim")
     page.line()
 
 

@@ -10,11 +10,12 @@ from rich.console import Console
 from farm.analysis.history import Flakiness, History, needed_retry
 from farm.analysis.latencies import Point, points_of
 from farm.core.history import PastResult
-from farm.core.results import Flag, Outcome, Result
+from farm.core.results import Flag, Outcome
+from farm.core.words import plural
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA, cell_json
 from farm.reports.page import Page, Span
-from farm.reports.wording import latency, outcome_words, plural, times
+from farm.reports.wording import latency, result_words, revisions_words, times
 
 STRIP_LENGTH = 30
 _BUNDLE_DIGITS = 16
@@ -54,18 +55,6 @@ def render_json(histories: Sequence[History]) -> str:
     return f'{{"schema": {SCHEMA}, "cases": [\n{records}\n]}}\n'
 
 
-def past_result_words(seen: PastResult | Result) -> str:
-    """Such as "crashed (segfault, expected)"."""
-    notes = ", ".join(filter(None, (seen.cause, *seen.flags)))
-    return outcome_words(seen.outcome) + (f" ({notes})" if notes else "")
-
-
-def revisions_words(first_bad: str | None, last_good: str | None) -> str:
-    """Such as "first bad at abc123, last good at def456", or as much of it as is known."""
-    ends = {"first bad": first_bad, "last good": last_good}
-    return ", ".join(f"{end} at {revision}" for end, revision in ends.items() if revision)
-
-
 def past_result_json(seen: PastResult) -> dict[str, Any]:
     return {
         "run": seen.visit.run,
@@ -98,7 +87,7 @@ def _strip(past_results: Sequence[PastResult]) -> str:
 
 def state_of(history: History) -> str:
     latest = next((each for each in history.past_results if each.outcome.is_verdict), None)
-    return f"{past_result_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
+    return f"{result_words(latest)} in {latest.visit.run}" if latest else "only ever skipped"
 
 
 def details_of(history: History) -> Iterator[str]:
@@ -128,7 +117,7 @@ def _latency_plots(points: Sequence[Point], bars: str) -> Iterator[str]:
             # At least a quarter is spanned, so that noise does not fill the height.
             step = max(high - low, high / 4) / (len(bars) - 1)
             plot = "".join(
-                "|" * point.new_model + bars[-1 - round((high - value) / step)]
+                ("|" if point.new_model else "") + bars[-1 - round((high - value) / step)]
                 for point, value in known
             )
             last, now = known[-1]

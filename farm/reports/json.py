@@ -1,10 +1,14 @@
 """The JSON report. Users' scripts read it, so keys may be added and never renamed."""
 
+import hashlib
+import json
 import math
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
+from msgspec.structs import asdict, replace
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.gate import gate_of
@@ -17,7 +21,6 @@ from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_json
 from farm.reports.content.answers import fallback_count
 from farm.reports.content.causes import CauseEntry, causes_of
-from farm.reports.json_record import checksum_of, record_json
 
 SCHEMA = 1
 
@@ -158,3 +161,37 @@ def _finite(value: object) -> object:
         case list() | tuple():
             return [_finite(item) for item in value]
     return value
+
+
+def record_json(run: Run) -> dict[str, Any]:
+    """For `farm import`: what the store knows of a run, and the other keys do not say."""
+    path = run.criteria.config_file
+    # A path from one state folder means nothing in another, as a file or as the config's name.
+    criteria = to_builtins(replace(run.criteria, config_file=path and PurePath(path).name))
+    if baseline := criteria["baseline"]:
+        for cases in ("flaky", "unlucky"):
+            baseline[cases] = sorted(baseline[cases], key=json.dumps)
+    return {
+        "started": run.started.isoformat(),
+        "finished": run.finished.isoformat() if run.finished else None,
+        "stopped_with": run.stopped_with,
+        "config": None if run.config == path else run.config,
+        "models": run.models,
+        "criteria": criteria,
+        "gate": to_builtins(run.gate),
+        "cells": [
+            {
+                "listed": each.listed,
+                "loose_output": each.loose_output,
+                "unseen_exits": to_builtins(each.unseen_exits),
+            }
+            for each in run.cells
+        ],
+    }
+
+
+def checksum_of(document: Mapping[str, Any]) -> str:
+    """Of its values, whatever their layout: jq may reorder keys, and write 2.0 as 2."""
+    values = {key: value for key, value in document.items() if key != "checksum"}
+    plain = json.loads(json.dumps(values), parse_int=float)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()

@@ -16,8 +16,7 @@ from farm.core.gate import Gate
 from farm.core.results import Attempt, Blame, Flag, Outcome, Problem, Result
 from farm.core.runs import CellRecord, CellStatus, ExitStatus, Run
 from farm.core.selection import Selection
-from farm.reports.json import SCHEMA
-from farm.reports.json_record import checksum_of
+from farm.reports.json import SCHEMA, checksum_of
 
 _Time = Annotated[datetime, Meta(tz=True)]
 _RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}(-[0-9]+)?")

@@ -13,12 +13,13 @@ from farm.analysis.warnings import cell_warnings, given_up_in, pattern_warnings
 from farm.core.cells import Cell
 from farm.core.results import SETBACKS, Outcome, Result
 from farm.core.runs import CellRecord, Run
+from farm.core.words import plural
 from farm.reports.ci_commands import inert_xml
 from farm.reports.commands import with_whole_commands
 from farm.reports.excerpts import telling_lines
 from farm.reports.stacks import stack_or_reason
 from farm.reports.text import one_line, printable
-from farm.reports.wording import blamed, how_it_ended, plural, problem_heading
+from farm.reports.wording import blamed, how_it_ended, problem_heading
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _ELEMENTS: dict[Outcome, type[Error | Skipped]] = {

@@ -13,6 +13,7 @@ from farm.core.cells import Cell
 from farm.core.events import CaseFinished, DeviceBusy, Event, IncidentNoted, Listener, ProblemFound
 from farm.core.results import SIBLING_TRIES, Flag
 from farm.core.stacks import stack_of, why_no_stack
+from farm.core.words import plural
 from farm.reports.page import Page
 from farm.reports.progress import Progress
 from farm.reports.wording import (
@@ -23,7 +24,6 @@ from farm.reports.wording import (
     how_it_ended,
     in_order,
     in_words,
-    plural,
     problem_heading,
 )
 

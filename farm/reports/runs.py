@@ -8,19 +8,27 @@ from rich.console import Console
 
 from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus
+from farm.core.words import plural
 from farm.reports.ci_commands import inert_json
 from farm.reports.json import SCHEMA
 from farm.reports.page import Page
-from farm.reports.wording import duration, plural
+from farm.reports.wording import duration
 
 _HEADINGS = (
     *("Run", "Config", "Label", "Revision"),
     *("Started (UTC)", "Took", "Status", "Results", "Selection"),
 )
-_FLAGS = (
-    *("--target", "--tflite", "--backend", "--suite", "--case", "--model"),
-    *("picked by", "--axis", "--device"),
-)
+_FLAGS = {
+    "targets": "--target",
+    "tflite": "--tflite",
+    "backends": "--backend",
+    "suites": "--suite",
+    "cases": "--case",
+    "models": "--model",
+    "picked": "picked by",
+    "axes": "--axis",
+    "devices": "--device",
+}
 _COUNTED = ("passed", "failed", "known to fail", "skipped", "not run")
 _STATUSES: dict[int, tuple[str, str]] = {
     ExitStatus.OK: ("ok", ""),
@@ -59,7 +67,7 @@ def counts_of(run: RunSummary) -> str:
 
 
 def selection_of(run: RunSummary) -> str:
-    options = zip(_FLAGS, astuple(run.selection), strict=True)
+    options = ((_FLAGS[field], globs) for field, globs in asdict(run.selection).items())
     selection = " ".join(f"{flag} {','.join(globs)}" for flag, globs in options if globs)
     return "imported" if run.imported else selection or "everything"
 

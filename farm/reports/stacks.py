@@ -7,8 +7,8 @@ from farm.analysis.frames import Stretch, name_of, site_index, stretches_of
 from farm.analysis.stack_blame import is_in_driver
 from farm.core.results import Result
 from farm.core.stacks import Frame, Stack, stack_of, why_no_stack
+from farm.core.words import plural
 from farm.reports.text import one_line, shortened
-from farm.reports.wording import plural
 
 _LINES_SHOWN = 40
 _LONGEST_NAME = 120

@@ -1,15 +1,18 @@
 """The phrases that the reports and the live display share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 from farm.analysis.variants import Axes, Block, alike, narrowing
 from farm.analysis.versions import version_order
 from farm.core.cells import Cell, Variant, spelled
+from farm.core.gate import BriefResult
+from farm.core.history import PastResult
 from farm.core.results import ONLY_ON, Blame, Flag, Outcome, Problem, Result
 from farm.core.runs import CellRecord
+from farm.core.words import at_most
 
 
 class Tone(StrEnum):
@@ -100,6 +103,12 @@ def outcome_words(outcome: Outcome) -> str:
     return _CATEGORIES[outcome].words
 
 
+def result_words(seen: Result | PastResult | BriefResult) -> str:
+    """Such as "crashed (segfault, expected)"."""
+    notes = ", ".join(filter(None, (seen.cause, *seen.flags)))
+    return outcome_words(seen.outcome) + (f" ({notes})" if notes else "")
+
+
 def how_it_ended(result: Result) -> str:
     """Such as "crashed with SIGSEGV", "timed out after 2m 00s" or "not run (unreachable)"."""
     words = outcome_words(result.outcome)
@@ -154,20 +163,6 @@ def times(factor: float) -> str:
     return f"{number(factor, digits=2)}x"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}{'es' if noun[-1] == 's' else 's'}"
-
-
-def listed(words: Sequence[str], last: str = "and") -> str:
-    """Such as "2.5, 2.7 and 2.9"."""
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def at_most(words: Sequence[str], limit: int) -> list[str]:
-    """The first few, and then "and 3 more"."""
-    return [*words[:limit], f"and {len(words) - limit} more"] if len(words) > limit else [*words]
-
-
 def blamed(blame: Blame | None) -> str:
     return _BLAMED[blame] if blame else "not known"
 
@@ -200,6 +195,10 @@ def places_of(cells: Iterable[Cell], axes: Axes | None = None) -> list[str]:
     return [f"{'/'.join(its)} {rest}" for rest, its in targets.items()]
 
 
+def some_places(cells: Iterable[Cell], limit: int) -> str:
+    return "; ".join(at_most(places_of(cells), limit))
+
+
 def _places(cells: Iterable[Cell]) -> Iterator[tuple[str, str]]:
     """A target, and some of its backends with their versions."""
     versions: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -210,3 +209,9 @@ def _places(cells: Iterable[Cell]) -> Iterator[tuple[str, str]]:
         backends[target, ", ".join(sorted(its, key=version_order))].append(backend)
     for (target, tflite), its in backends.items():
         yield target, f"{'/'.join(its)} {tflite}".rstrip()
+
+
+def revisions_words(first_bad: str | None, last_good: str | None) -> str:
+    """Such as "first bad at abc123, last good at def456", or as much of it as is known."""
+    ends = {"first bad": first_bad, "last good": last_good}
+    return ", ".join(f"{end} at {revision}" for end, revision in ends.items() if revision)

@@ -234,8 +234,7 @@ def _unusable_backends(runner: ModelRunner, shell: Shell) -> dict[str, str]:
     target, barred = runner.workload.target, runner.contents.barred
     causes = {backend: barred[backend].cause for backend in target.backends if backend in barred}
     # Arm NN calls a GpuAcc that it has, and cannot start, unknown.
-    if causes.get("GpuAcc") == "backend-missing" and not has_opencl(
-        shell, target.platform.arch, ()
-    ):
+    seems_missing = causes.get("GpuAcc") == "backend-missing"
+    if seems_missing and not has_opencl(shell, target.platform.arch, ()):
         causes["GpuAcc"] = "no-opencl"
     return {backend: _BARRED.get(cause, str(barred[backend])) for backend, cause in causes.items()}

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import NO_CRITERIA
-from farm.core.results import EXIT_UNSEEN, Outcome, Problem, Result, blame_for
+from farm.core.results import EXIT_UNSEEN, INTERRUPTED, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.core.selection import Selection
 from farm.store import columns
@@ -25,8 +25,6 @@ T = TypeVar("T")
 DAMAGED = "store-damaged"
 _UNKNOWN_START = datetime.fromtimestamp(0, UTC)
 _UNKNOWN_SELECTION = Selection(picked=("a selection that is damaged",))
-INTERRUPTED = "interrupted"
-"""The cause of a case that did not run, where no problem accounts for it."""
 _NARROW = (
     *("model-invalid", "backend-missing", "no-opencl"),
     *("case-gone", "lost-in-case", "device-stalls", EXIT_UNSEEN),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from farm.core.errors import UsageError
+from farm.core.words import first_few
 from farm.store.series import RunEntry, configs_of, of_config
 
 _NAMES_SHOWN = 5
@@ -37,18 +38,15 @@ def find_run(name: str | None, runs: Sequence[RunEntry], config: str | None, fol
         return matching[0]
     if matching:
         raise UsageError(
-            f"{len(matching)} runs start with {name!r}: {some_of(matching)}. Give more of the id."
+            f"{len(matching)} runs start with {name!r}: {first_few(matching, _NAMES_SHOWN)}. "
+            "Give more of the id."
         )
     if elsewhere := _labelled(runs, label):
         raise _of_other_configs(f"Every run with the label {label!r}", elsewhere, config, folder)
     raise UsageError(
-        f"No run in {folder} starts with {name!r} or has that label. It holds {some_of(ids)}."
+        f"No run in {folder} starts with {name!r} or has that label. "
+        f"It holds {first_few(ids, _NAMES_SHOWN)}."
     )
-
-
-def some_of(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _labelled(runs: Sequence[RunEntry], label: str) -> list[RunEntry]:
@@ -58,7 +56,8 @@ def _labelled(runs: Sequence[RunEntry], label: str) -> list[RunEntry]:
 def _of_other_configs(
     which: str, runs: Sequence[RunEntry], config: str | None, folder: Path
 ) -> UsageError:
+    configs = first_few(configs_of(runs), _NAMES_SHOWN)
     return UsageError(
-        f"{which} in {folder} is of another config than {config}: {some_of(configs_of(runs))}. "
+        f"{which} in {folder} is of another config than {config}: {configs}. "
         f"Name a run by its id, such as {runs[0].id}, or give this config that `name`."
     )

@@ -107,7 +107,8 @@ def _summary(database: Database, run_id: str) -> RunSummary:
                 WHERE run_key = ? AND cell_key = ? AND outcome = 'not_run' AND cause = ?""",
                 *(run_key, cell_key, EXIT_UNSEEN),
             )
-            counts["not_run"] = counts["not_run"] - exits or exits
+            if exits < counts["not_run"]:
+                counts["not_run"] -= exits
         tallies[cell] = Tally(**counts)
         results = [each for each, _ in sorts]
         samples.append(replace(record, results=results))

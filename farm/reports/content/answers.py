@@ -16,10 +16,11 @@ from farm.analysis.versions import rows_of, versions_of
 from farm.core.cells import Variant
 from farm.core.results import Flag, Outcome
 from farm.core.runs import LEFT_OUT, CellRecord, CellStatus, Run
+from farm.core.words import at_most, plural
 from farm.reports.content.grids import NOTHING, VERDICTS, Entry, axis_labels
 from farm.reports.content.variants import VariantRow, variant_rows
 from farm.reports.stacks import site_note
-from farm.reports.wording import Tone, at_most, blame_note, plural, tally_cells, with_variants
+from farm.reports.wording import Tone, blame_note, tally_cells, with_variants
 
 _CAUSES_NAMED = 3
 _END_OF_CLAUSE = re.compile(r"[:.](?: |$)")
@@ -110,8 +111,11 @@ def matrix_of(run: Run) -> Matrix:
         answers = _sharing("target", _sharing("backend", answers))
     shown = [cell for its in places.values() for cells in its.values() for cell in cells.values()]
     variants = variant_rows({cell.record.cell: cell.usability for cell in shown}, versions, axes)
-    notes = [_FALLBACK_NOTE] * any(fallback_count(cell.record) for cell in shown)
-    notes += [_PARTIAL_NOTE] * any(cell.record.partial for cell in shown)
+    notes = []
+    if any(fallback_count(cell.record) for cell in shown):
+        notes.append(_FALLBACK_NOTE)
+    if any(cell.record.partial for cell in shown):
+        notes.append(_PARTIAL_NOTE)
     left_out = [
         f"Cases left out of {binary} on {record.cell.target}: {counts}."
         for record in run.cells
@@ -184,14 +188,14 @@ def _reasons(answer: CellAnswer) -> Iterator[str]:
     record = answer.record
     new = [group for group in answer.groups if not group.known]
     yield from at_most([*map(_because, new or answer.groups)], _CAUSES_NAMED)
-    if unnamed := sum(n for outcome, n in (record.unnamed or {}).items() if outcome.is_failure):
+    if unnamed := record.unnamed_failures:
         yield f"{plural(unnamed, 'failure')} that the log does not name"
     if record.status.is_unfinished:
-        causes = dict.fromkeys(problem.cause for problem in answer.problems) or dict.fromkeys(
-            r.cause for r in record.results if r.outcome is Outcome.NOT_RUN and r.cause
-        )
+        not_run = (each for each in record.results if each.outcome is Outcome.NOT_RUN)
+        causes = [each.cause for each in answer.problems]
+        causes = causes or [each.cause for each in not_run if each.cause]
         what = "nothing ran" if record.status is CellStatus.NOT_RUN else "not everything ran"
-        yield f"{what} ({', '.join(causes)})" if causes else what
+        yield f"{what} ({', '.join(dict.fromkeys(causes))})" if causes else what
     elif not record.counts[Outcome.PASSED] and not new:
         yield "nothing passed" if answer.groups else "every case was skipped"
     if not answer.warnings and 0 < fallback_count(record) == record.counts[Outcome.PASSED]:

@@ -10,14 +10,15 @@ from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures, with_likely
 from farm.analysis.variants import Axes, alike, axes_of
 from farm.analysis.versions import ONE_DEVICE, Dependence, Dependences
-from farm.core.results import Blame, Problem, blame_for
+from farm.core.results import NOTHING_COMPARED, Blame, Problem, blame_for
 from farm.core.runs import Run
 from farm.core.stacks import Stack
+from farm.core.words import listed, plural
 from farm.reports.commands import Commands, commands_of
 from farm.reports.content.failures import Failure
 from farm.reports.content.stacks import best_stack, could_take_stacks, stack_note
 from farm.reports.stacks import site_note
-from farm.reports.wording import Tone, listed, places_of, plural, problem_heading
+from farm.reports.wording import Tone, places_of, problem_heading
 
 _UNKNOWN = ("", "Read the output. Once you know why, add a row under `causes` in farm.yaml.")
 _READ_THE_STACK = "Start at the marked frame of the stack."
@@ -82,12 +83,12 @@ def problems_of(run: Run) -> list[ProblemEntry]:
         [entry] = entries_for([incident])
         times = f" {count} times" if count > 1 else ""
         entries.append(replace(entry, heading=f"{entry.heading}{times} (incident)", problems=()))
-    if names := [each.case.name for each in run.results if each.cause == "nothing-compared"]:
+    if names := [each.case.name for each in run.results if each.cause == NOTHING_COMPARED]:
         message = (
             f"Nothing was compared for {listed(list(dict.fromkeys(names)))}, which only the "
             "delegate can run. Put expected outputs in model.yaml."
         )
-        entries.append(ProblemEntry("nothing-compared", Blame.TEST, message))
+        entries.append(ProblemEntry(NOTHING_COMPARED, Blame.TEST, message))
     return entries
 
 
@@ -147,6 +148,8 @@ def _in_words(spread: Dependence) -> str:
         [f"the {axis.replace(ONE_DEVICE, 'device ', 1)}" for axis in axes]
         for axes in (spread.follows, spread.ignores)
     )
+    if follows and ignores:
+        return f"It follows {listed(follows)}, and not {listed(ignores, 'or')}."
     if follows:
-        return f"It follows {listed(follows)}{', and not ' * bool(ignores)}{listed(ignores, 'or')}."
+        return f"It follows {listed(follows)}."
     return f"It does not depend on {listed(ignores, 'or')}." if ignores else ""

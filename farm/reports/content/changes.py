@@ -12,7 +12,8 @@ from farm.analysis.versions import Step, steps, steps_along, version_order
 from farm.core.cells import Cell
 from farm.core.results import Result
 from farm.core.runs import Run
-from farm.reports.wording import Tone, at_most, listed, places_of, plural
+from farm.core.words import at_most, listed, plural
+from farm.reports.wording import Tone, places_of
 
 _CAUSES_NAMED = 3
 

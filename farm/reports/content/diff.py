@@ -12,12 +12,12 @@ from farm.analysis.gate import has_run_nothing
 from farm.core.history import visit_of
 from farm.core.results import Flag, Outcome, Result
 from farm.core.runs import ExitStatus, Run
+from farm.core.words import at_most, plural
 from farm.reports.bisect_offer import Offer, bisect_offer
 from farm.reports.commands import commands_of
 from farm.reports.content.grids import Entry
-from farm.reports.history import past_result_words, revisions_words
 from farm.reports.stacks import site_note
-from farm.reports.wording import Tone, at_most, blamed, duration, places_of, plural
+from farm.reports.wording import Tone, blamed, duration, places_of, result_words, revisions_words
 
 _LINES_SHOWN = 20
 _PLACES_SHOWN = 3
@@ -235,7 +235,7 @@ def _story(change: Change) -> str:
     if change.kind is ChangeKind.SLOWER and now and before:
         return f"took at most {duration(before.seconds)}, now {duration(now.seconds)}"
     if not before:
-        return ", ".join(filter(None, [change.why, f"now {past_result_words(now)}" if now else ""]))
-    present = past_result_words(now) if now else change.why or "gone"
+        return ", ".join(filter(None, [change.why, f"now {result_words(now)}" if now else ""]))
+    present = result_words(now) if now else change.why or "gone"
     note = f"; {change.why}" if change.why == AXES_CHANGED else ""
-    return f"{past_result_words(before)} in {before.visit.run}, now {present}{note}"
+    return f"{result_words(before)} in {before.visit.run}, now {present}{note}"

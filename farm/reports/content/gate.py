@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from farm.analysis.gate import gate_of
 from farm.core.cells import Cell, Kind
-from farm.core.gate import Baseline, BriefResult, Doubt, Gate, GateAnswer, GateFinding, Topic
-from farm.core.results import Flag, Outcome
+from farm.core.gate import Baseline, Doubt, Gate, GateAnswer, GateFinding, Topic
+from farm.core.results import INTERRUPTED, Flag, Outcome
 from farm.core.runs import CellRecord, Run
+from farm.core.words import listed, plural
 from farm.reports.bisect_offer import Offer, bisect_offer
 from farm.reports.commands import commands_of
 from farm.reports.content.grids import Entry
-from farm.reports.wording import Tone, at_most, listed, outcome_words, places_of, plural
+from farm.reports.wording import Tone, result_words, some_places
 
 _PLACES_SHOWN = 3
 _TONES = {
@@ -139,12 +140,13 @@ def _not_run(run: Run) -> list[str]:
         if record.status.is_unfinished:
             causes = [each.cause for each in record.results if each.outcome is Outcome.NOT_RUN]
             causes = causes or [each.cause for each in run.problems if each.concerns(record.cell)]
-            alike[", ".join(dict.fromkeys(filter(None, causes))) or "interrupted"].append(record)
+            alike[", ".join(dict.fromkeys(filter(None, causes))) or INTERRUPTED].append(record)
     lines = []
     for why, records in alike.items():
         count = sum(record.counts[Outcome.NOT_RUN] for record in records)
         cases = plural(count, "case") if all(each.listed for each in records) else "Cases"
-        lines.append(f"{cases} on {_where([each.cell for each in records])}: {why}")
+        places = some_places((each.cell for each in records), _PLACES_SHOWN)
+        lines.append(f"{cases} on {places}: {why}")
     return lines
 
 
@@ -153,19 +155,13 @@ def _lines(findings: Sequence[GateFinding]) -> list[str]:
     for each in findings:
         name = f"The exit of {each.case}" if each.case.kind is Kind.PROCESS else str(each.case)
         alike[name, _story(each)].append(each.cell)
-    return [f"{name} on {_where(cells)}: {story}" for (name, story), cells in alike.items()]
-
-
-def _where(cells: Sequence[Cell]) -> str:
-    return "; ".join(at_most(places_of(cells), _PLACES_SHOWN))
+    return [
+        f"{name} on {some_places(cells, _PLACES_SHOWN)}: {story}"
+        for (name, story), cells in alike.items()
+    ]
 
 
 def _story(finding: GateFinding) -> str:
-    before = f"{_words(finding.before)} before" if finding.before else ""
-    now = f"now {_words(finding.now)}" if finding.now else ""
+    before = f"{result_words(finding.before)} before" if finding.before else ""
+    now = f"now {result_words(finding.now)}" if finding.now else ""
     return "; ".join(filter(None, [", ".join(filter(None, [before, now])), finding.note]))
-
-
-def _words(ending: BriefResult) -> str:
-    notes = ", ".join(filter(None, (ending.cause, *ending.flags)))
-    return outcome_words(ending.outcome) + (f" ({notes})" if notes else "")

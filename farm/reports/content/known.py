@@ -8,7 +8,8 @@ from msgspec import Struct
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.core.results import Flag, Result
 from farm.core.runs import Run
-from farm.reports.wording import places_of, plural
+from farm.core.words import plural
+from farm.reports.wording import places_of
 
 
 class Excuse(Struct, frozen=True):

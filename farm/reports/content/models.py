@@ -5,11 +5,12 @@ from typing import Any
 
 from farm.analysis.versions import version_order
 from farm.core.cells import Kind
-from farm.core.results import Result
+from farm.core.results import NOTHING_COMPARED, Result
 from farm.core.runs import Run
 from farm.core.timing import throttling_of
+from farm.core.words import plural
 from farm.reports.content.grids import Entry, Grid
-from farm.reports.wording import category_of, how_it_ended, latency, number, places_of, plural
+from farm.reports.wording import category_of, how_it_ended, latency, number, places_of
 
 _HEADINGS = ("Model", "On", "Result", "Delegated", "Error", "Located", "Latency")
 
@@ -23,7 +24,7 @@ def models_that_ran(run: Run) -> list[Result]:
         result
         for result in run.results
         if result.case.kind is Kind.MODEL
-        and (result.outcome.is_verdict or result.cause == "nothing-compared")
+        and (result.outcome.is_verdict or result.cause == NOTHING_COMPARED)
     ]
     ran.sort(
         key=lambda r: (r.case.name, r.cell.target, r.cell.backend, version_order(r.cell.tflite))

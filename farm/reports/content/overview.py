@@ -14,18 +14,10 @@ from farm.core.availability import OUT_ON_PURPOSE
 from farm.core.cells import Cell, Variant
 from farm.core.results import DEVICE_SICK, SETBACKS, Flag, Result
 from farm.core.runs import CellRecord, ExitStatus, Run
+from farm.core.words import at_most, listed, plural
 from farm.reports.content.grids import NOTHING, Entry, Grid, axis_labels
 from farm.reports.content.known import case_names
-from farm.reports.wording import (
-    Tone,
-    at_most,
-    duration,
-    in_words,
-    listed,
-    places_of,
-    plural,
-    tally_cells,
-)
+from farm.reports.wording import Tone, duration, in_words, places_of, some_places, tally_cells
 
 _HASH_SHOWN = 16
 _PLACES_SHOWN = 3
@@ -100,10 +92,9 @@ def flagged_of(run: Run) -> list[Flagged]:
             words = f"{plural(len(its), 'result')} flagged {flag}"
             words += ", which fails the run (--fail-on)" if fails else f" ({_MEANINGS[flag]})"
             tone = Tone.BAD if fails else Tone.DOUBTFUL
-            if culprits := list(
-                dict.fromkeys(r.details["after"] for r in its if "after" in r.details)
-            ):
-                words += f", broken by {listed(at_most(culprits, 3))}"
+            culprits = dict.fromkeys(r.details["after"] for r in its if "after" in r.details)
+            if culprits:
+                words += f", broken by {listed(at_most(list(culprits), 3))}"
             notes = _setback_notes(its, flag) if flag in SETBACKS else ()
             places = places_of(r.cell for r in its)
             entries.append(Flagged(words, tone, places, case_names(its), notes))
@@ -124,7 +115,7 @@ def _setback_notes(results: Sequence[Result], flag: Flag) -> list[str]:
         if summary := setback_summary(result, flag):
             alike[str(result.case), summary].append(result.cell)
     return [
-        f"{case} on {'; '.join(at_most(places_of(cells), _PLACES_SHOWN))}: {summary}"
+        f"{case} on {some_places(cells, _PLACES_SHOWN)}: {summary}"
         for (case, summary), cells in alike.items()
     ]
 

@@ -7,7 +7,7 @@ from farm.analysis.groups import Group
 from farm.core.results import Outcome, Result
 from farm.core.runs import Run
 from farm.core.stacks import Stack, stack_of, why_no_stack
-from farm.reports.wording import at_most, plural
+from farm.core.words import at_most, plural
 
 _REASONS_SHOWN = 3
 _OFFER = "None was taken. Run again with `--backtraces 5` to see where it crashes."

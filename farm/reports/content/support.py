@@ -9,8 +9,9 @@ from farm.analysis.versions import rows_of, versions_of
 from farm.core.cells import Kind, Variant
 from farm.core.results import Result
 from farm.core.runs import CellRecord, Run
+from farm.core.words import plural
 from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
-from farm.reports.wording import Tone, in_words, plural, tally, with_variants
+from farm.reports.wording import Tone, in_words, tally, with_variants
 
 _NOT_NAMED = Entry("not named", Tone.QUIET)
 

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from farm.core.runs import Run
+from farm.core.words import at_most, listed, plural
 from farm.reports.ci_commands import inert_html
 from farm.reports.comparisons import Comparisons
 from farm.reports.content import content_of
@@ -25,7 +26,7 @@ from farm.reports.html.plots import latency_figures
 from farm.reports.html.trend import trend_rows
 from farm.reports.stacks import stack_lines
 from farm.reports.text import one_line, printable
-from farm.reports.wording import Tone, at_most, blamed, listed, plural, with_variants
+from farm.reports.wording import Tone, blamed, with_variants
 
 CAUSES_SHOWN = 50
 ROWS_SHOWN = 500

@@ -5,11 +5,13 @@ They are names and not positions, so a link holds while a live run gains results
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 from zlib import crc32
 
 from farm.core.cells import Cell
-from farm.reports.content.causes import CauseEntry
+from farm.core.runs import CellRecord, Run
+from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.content.diff import Line
 from farm.reports.text import one_line
 from farm.reports.wording import places_of
@@ -40,7 +42,7 @@ def cause_keys(causes: Sequence[CauseEntry]) -> list[str]:
     """A cause's id, and where that does not tell its groups apart, a checksum of what does."""
     keys = []
     for cause in causes:
-        key = "known-" * cause.known + one_line(cause.id or "unknown")
+        key = ("known-" if cause.known else "") + one_line(cause.id or "unknown")
         if cause.site or not cause.id:
             key += f"-{crc32(one_line(cause.site or cause.evidence).encode()):08x}"
         keys.append(key)
@@ -59,3 +61,35 @@ def unique_keys(keys: Iterable[str]) -> list[str]:
 def anchor_of(kind: str, key: str) -> str:
     """An element's id, spelled so that it is the same in an address."""
     return f"{kind}-{quote(one_line(key), safe='')}"
+
+
+class ProblemLink(NamedTuple):
+    cause: str
+    heading: str
+    anchor: str
+
+
+class ProblemLinks:
+    """From a cell or a result that did not run to the problem that is the reason."""
+
+    def __init__(self, run: Run, entries: Sequence[ProblemEntry]) -> None:
+        keys = unique_keys(entry.heading.replace(":", "").replace(" ", "-") for entry in entries)
+        self.anchors = [anchor_of("problem", key) for key in keys]
+        self._by_cell = {
+            record.cell: [
+                ProblemLink(entry.problems[0].cause, entry.heading, anchor)
+                for entry, anchor in zip(entries, self.anchors, strict=True)
+                if any(problem.concerns(record.cell) for problem in entry.problems)
+            ]
+            for record in run.cells
+            if record.status.is_unfinished
+        }
+
+    def of(self, record: CellRecord) -> Sequence[ProblemLink]:
+        return self._by_cell.get(record.cell, ())
+
+    def instead_of(self, record: CellRecord) -> ProblemLink | None:
+        """The first one of a cell that has no verdict to show."""
+        if record.has_verdicts:
+            return None
+        return next(iter(self.of(record)), None)

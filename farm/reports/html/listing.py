@@ -14,9 +14,8 @@ from farm.core.stacks import stack_of
 from farm.reports.commands import commands_of
 from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.content.failures import Failure
-from farm.reports.html.links import anchor_of, cause_keys, filters_of, place_words
+from farm.reports.html.links import ProblemLinks, anchor_of, cause_keys, filters_of, place_words
 from farm.reports.html.outputs import Outputs
-from farm.reports.html.problems import ProblemLinks
 from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import one_line
 from farm.reports.wording import Tone, category_of, duration, how_it_ended
@@ -119,7 +118,7 @@ def _rows(
         ending = (
             one_line(how_it_ended(result)),
             category.tone,
-            (result.outcome, *["failure"] * failed),
+            (result.outcome, "failure") if failed else (result.outcome,),
             result.flags,
             cause_of.get(id(result)),
         )

@@ -4,9 +4,9 @@ from farm.core.runs import Run
 from farm.reports.content import ReportContent, content_of
 from farm.reports.markdown import sections
 from farm.reports.markdown.failures import failures
-from farm.reports.markdown.gate import gate_answer, gate_cases
 from farm.reports.markdown.room import LEFT_OUT, size_of
-from farm.reports.markdown.syntax import code, folded, prose, text
+from farm.reports.markdown.sections import gate_answer, gate_cases
+from farm.reports.markdown.syntax import code, folded, paragraphs, prose, text
 
 LIMIT = 65_000
 """GitHub takes 65,536 characters. The rest is for a line of the sender's own."""
@@ -25,7 +25,7 @@ def summary(run: Run) -> str:
         variants,
         sections.matrix(content.matrix, 7000 - size_of(variants)),
     ]
-    return _with_way_to_the_rest("\n\n".join(filter(None, parts)) + "\n", content)
+    return _with_way_to_the_rest(paragraphs(*parts) + "\n", content)
 
 
 def render(run: Run) -> str:
@@ -34,7 +34,7 @@ def render(run: Run) -> str:
     room = LIMIT - size_of(_way_to_the_rest(content))
     if not content.gate:
         return _with_way_to_the_rest(_report(content, room), content)
-    opening = "\n\n".join(filter(None, [gate_answer(content.gate), gate_cases(content.gate)]))
+    opening = paragraphs(gate_answer(content.gate), gate_cases(content.gate))
     report = _report(content, room - size_of(opening) - _ROOM_TO_FOLD)
     whole = f"{opening}\n\n{folded('The whole run', report.rstrip())}\n"
     return _with_way_to_the_rest(whole, content)
@@ -72,9 +72,9 @@ def _report(content: ReportContent, room: int) -> str:
     after = sections.tested(content, 3500)
     while size_of("\n\n".join([*parts, after])) > room - _LEAST_FOR_FAILURES:
         parts.pop()
-    before = "\n\n".join(filter(None, parts))
+    before = paragraphs(*parts)
     details = failures(content.causes, room - size_of(f"{before}\n\n\n\n{after}\n"))
-    return "\n\n".join(filter(None, [before, details, after])) + "\n"
+    return paragraphs(before, details, after) + "\n"
 
 
 def _head(content: ReportContent) -> list[str]:

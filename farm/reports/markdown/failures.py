@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from farm.core.stacks import stack_of
+from farm.core.words import plural
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
 from farm.reports.markdown.room import fitted, size_of
 from farm.reports.markdown.syntax import code, fenced, folded, prose, text
 from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import shortened
-from farm.reports.wording import plural
 
 _HEADING = "## Failures\n\n"
 _ASSERTION_LINES = 6

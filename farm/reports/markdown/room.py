@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
 
+from farm.core.words import plural
 from farm.reports.content.grids import Entry
 from farm.reports.markdown.syntax import stressed, table_head, table_row
-from farm.reports.wording import Tone, plural
+from farm.reports.wording import Tone
 
 Item = TypeVar("Item")
 

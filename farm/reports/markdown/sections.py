@@ -2,25 +2,30 @@
 
 from collections.abc import Sequence
 
+from farm.core.words import at_most, plural
 from farm.reports.content import ReportContent
 from farm.reports.content.answers import Matrix, Row
 from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.content.changes import VersionChange
+from farm.reports.content.gate import GateContent
 from farm.reports.content.grids import NOTHING, Entry, Grid, version_heading
 from farm.reports.content.known import Excuse, Known
 from farm.reports.content.overview import Flagged
 from farm.reports.content.variants import TITLE
-from farm.reports.markdown.room import fitted, fitted_table
-from farm.reports.markdown.syntax import code, fenced, folded, prose, stressed, text
+from farm.reports.markdown.room import fitted, fitted_table, size_of
+from farm.reports.markdown.syntax import code, fenced, folded, paragraphs, prose, stressed, text
 from farm.reports.stacks import stack_lines
 from farm.reports.text import one_line, shortened
-from farm.reports.wording import at_most, blame_note, blamed, plural
+from farm.reports.wording import blame_note, blamed
 
 _NAMES_SHOWN = 3
 _PLACES_SHOWN = 6
 _ROWS_UNFOLDED = 8
 _STACK_LINES = 6
 _LONGEST_EVIDENCE = 400
+
+_ROOM_FOR_A_GATE = 7000
+_LEAST_FOR_A_LIST = 400
 
 
 def variants(matrix: Matrix, room: int) -> str:
@@ -68,7 +73,7 @@ def causes(entries: Sequence[CauseEntry], room: int) -> str:
             "Remedy": prose(cause.remedy),
             "Where": f"{_places(cause.places)}. {cause.spread}".rstrip(),
         }
-        return _blocks(
+        return paragraphs(
             f"### {text(cause.heading)}",
             prose(cause.explanation),
             fenced([evidence]) if evidence else "",
@@ -124,7 +129,7 @@ def known(known: Known, room: int) -> str:
         fitted(known.unexpected_passes, write, room // 4, "reason"),
         fitted(known.stale, lambda stale: f"- {prose(stale)}", room // 4, "stale item"),
     ]
-    return _section("Known failures", _blocks(*lists))
+    return _section("Known failures", paragraphs(*lists))
 
 
 def tested(content: ReportContent, room: int) -> str:
@@ -140,7 +145,7 @@ def _table(grid: Grid, room: int) -> str:
     if not grid:
         return ""
     rows = [[[entry] for entry in row] for row in grid.rows]
-    table = _blocks(fitted_table(grid.headings, rows, room), text(grid.note))
+    table = paragraphs(fitted_table(grid.headings, rows, room), text(grid.note))
     return folded(plural(len(rows), "row"), table) if len(rows) > _ROWS_UNFOLDED else table
 
 
@@ -154,8 +159,22 @@ def _places(places: Sequence[str]) -> str:
 
 
 def _section(title: str, body: str, *notes: str) -> str:
-    return _blocks(f"## {title}", body, *notes) if body else ""
+    return paragraphs(f"## {title}", body, *notes) if body else ""
 
 
-def _blocks(*blocks: str) -> str:
-    return "\n\n".join(filter(None, blocks))
+def gate_answer(gate: GateContent) -> str:
+    heading = f"# {gate.verdict.text}: {text(gate.reason)}"
+    return paragraphs(heading, " ".join(map(prose, gate.notes)))
+
+
+def gate_cases(gate: GateContent) -> str:
+    """Each list may take half of the room that is left, so a long one hides no other."""
+    blocks, room = [], _ROOM_FOR_A_GATE
+    for each in gate.lists:
+        share = room if each is gate.lists[-1] else max(room // 2, _LEAST_FOR_A_LIST)
+        lines = fitted(each.lines, lambda line: f"- {text(line)}", share, "line")
+        blocks.append(f"### {each.title.text}\n\n{lines}")
+        room -= size_of(blocks[-1])
+    if gate.offer:
+        blocks += [gate.offer.lead, fenced([gate.offer.command], "sh")]
+    return "\n\n".join(blocks)

@@ -69,9 +69,14 @@ def _piece(match: re.Match[str]) -> str:
 
 def _span(content: str) -> str:
     ticks = "`" * (_longest_run(content) + 1)
-    padding = " " * (content.strip("` ") != content or not content)
+    padding = "" if content and content.strip("` ") == content else " "
     return f"{ticks}{padding}{inert_inside(content)}{padding}{ticks}"
 
 
 def _longest_run(content: str) -> int:
     return max(map(len, re.findall("`+", content)), default=0)
+
+
+def paragraphs(*blocks: str) -> str:
+    """Empty ones are left out."""
+    return "\n\n".join(filter(None, blocks))

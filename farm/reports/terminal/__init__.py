@@ -8,7 +8,7 @@ from farm.core.runs import Run
 from farm.reports.content import content_of
 from farm.reports.page import Page
 from farm.reports.terminal.full import print_full
-from farm.reports.terminal.gate import print_gate
+from farm.reports.terminal.parts import print_gate
 from farm.reports.terminal.summary import print_summary
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from farm.core.words import at_most
 from farm.reports.content import ReportContent, variants
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.failures import Failure
@@ -10,7 +11,7 @@ from farm.reports.page import Page
 from farm.reports.stacks import stack_or_reason
 from farm.reports.terminal.parts import print_cause, print_problem
 from farm.reports.terminal.tables import print_grid, print_matrix, print_variants
-from farm.reports.wording import STYLES, Tone, at_most, places_of, with_variants
+from farm.reports.wording import STYLES, Tone, places_of, with_variants
 
 _CHANGED_CASES_SHOWN = 10
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from farm.core.words import at_most, plural
 from farm.reports.content import ReportContent
 from farm.reports.content.causes import CauseEntry
 from farm.reports.content.known import case_names
@@ -9,7 +10,7 @@ from farm.reports.excerpts import telling_lines
 from farm.reports.page import Page
 from farm.reports.terminal.parts import print_cause, print_problem
 from farm.reports.terminal.tables import print_grid, print_matrix, print_variants
-from farm.reports.wording import STYLES, Tone, at_most, plural
+from farm.reports.wording import STYLES, Tone
 
 _CAUSES_SHOWN = 3
 _FURTHER_CAUSES_NAMED = 7

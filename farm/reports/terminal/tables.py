@@ -123,7 +123,7 @@ def _widths(lines: Sequence[Line], page: Page) -> list[int]:
 
 def _print_lines(lines: Sequence[Line], page: Page, titles: Sequence[str] = ()) -> None:
     """The first line is the headings. `titles` has one for each line, shown where it changes."""
-    indent = _INDENT * bool(titles)
+    indent = _INDENT if titles else ""
     headings = [(entry.text, "bold") for entry in lines[0]]
     rows = ([(text, STYLES[tone]) for text, tone in line] for line in lines[1:])
     for index, line in enumerate(page.table([headings, *rows], _GAP)):

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from farm.core.runs import ExitStatus
 from farm.reports import history, html, runs
 from farm.reports.html.links import place_words
-from farm.reports.wording import Tone, category_of, how_it_ended
+from farm.reports.wording import Tone, category_of, how_it_ended, result_words
 from farm.server.finding import ListedRun
 from farm.server.pages import addresses
 
@@ -61,8 +61,8 @@ def _environment() -> Environment:
     own = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), shared.loader]))
     filters = (
         *(runs.counts_of, runs.selection_of, runs.time_taken, standing_of, moment),
-        *(history.details_of, history.mark_of, history.past_result_words, history.state_of),
-        *(category_of, how_it_ended, place_words),
+        *(history.details_of, history.mark_of, history.state_of),
+        *(category_of, how_it_ended, place_words, result_words),
     )
     links = (
         *(addresses.address, addresses.run_address, addresses.series_address),

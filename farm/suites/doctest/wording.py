@@ -44,8 +44,11 @@ def _assertion(kind: str, held: bool, parts: dict[str, str]) -> list[str]:
     lines = [f"SUCCESS: {claim} is correct!" if held else f"{severity}: {claim} is NOT correct!"]
     if "Expanded" in parts:
         lines.append(f"  values: {kind}( {parts['Expanded']} )")
-    labels = {"Exception": "threw", "ExpectedException": "expected"}
-    labels["ExpectedExceptionString"] = "expected message"
+    labels = {
+        "Exception": "threw",
+        "ExpectedException": "expected",
+        "ExpectedExceptionString": "expected message",
+    }
     return lines + [f"  {label}: {parts[name]}" for name, label in labels.items() if name in parts]
 
 
@@ -61,4 +64,4 @@ def _subcase(match: re.Match[str]) -> str:
 
 def _on_lines_of_its_own(match: re.Match[str], text: str) -> str:
     mid_line = match.start() > 0 and match.string[match.start() - 1] != "\n"
-    return "\n" * mid_line + text + "\n"
+    return f"\n{text}\n" if mid_line else f"{text}\n"

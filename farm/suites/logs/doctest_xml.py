@@ -6,7 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Kind
-from farm.core.results import Outcome, Verdict
+from farm.core.results import LOG_INCOMPLETE, Outcome, Verdict
 from farm.suites.doctest.cases import OpenCase
 from farm.suites.doctest.tags import Scanner, Tag, read_attributes
 from farm.suites.logs.runs import (
@@ -159,4 +159,4 @@ def _verdict(case: OpenCase) -> Verdict:
     excusable = {"may_fail", "should_fail", "expected_failures"} & set(case.opening.attributes)
     if not excusable and (case.threw or re.search(r":\d+: (?:FATAL )?ERROR: ", output)):
         return Verdict(Outcome.FAILED, output=output)
-    return Verdict(Outcome.NOT_RUN, output=output, cause="log-incomplete")
+    return Verdict(Outcome.NOT_RUN, output=output, cause=LOG_INCOMPLETE)

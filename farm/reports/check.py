@@ -9,9 +9,9 @@ from farm.analysis.causes import Causes
 from farm.analysis.groups import group_failures
 from farm.config.arguments import BUNDLED, FoundLab
 from farm.core.cells import COMMON
-from farm.core.results import Blame, Outcome, Result
+from farm.core.results import NOTHING_COMPARED, Blame, Outcome, Result
 from farm.core.runs import Run
-from farm.models.precompiled import NOTHING_COMPARED
+from farm.core.words import at_most, listed
 from farm.reports.content.causes import problems_of
 from farm.reports.content.models import figures_of
 from farm.reports.content.overview import closing_of
@@ -19,14 +19,7 @@ from farm.reports.page import Page
 from farm.reports.rewording import reworded
 from farm.reports.terminal.parts import print_problem
 from farm.reports.text import shortened
-from farm.reports.wording import (
-    STYLES,
-    at_most,
-    blame_note,
-    category_of,
-    how_it_ended,
-    listed,
-)
+from farm.reports.wording import STYLES, blame_note, category_of, how_it_ended
 
 _HEADINGS = ("Model", "Backend", "Result", "Delegated", "Error", "At fault", "Latency")
 _IN_THE_TABLE = ("The delegate took ", "`farm repro` ")
