@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from farm.core.stacks import SIGNAL_HANDLER, Frame, Stack
+from farm.core.results import Result
+from farm.core.stacks import SIGNAL_HANDLER, Frame, Stack, stack_of
 
 _SYSTEM_LIBRARY = re.compile(
     r"(lib(c|m|dl|rt|pthread|stdc\+\+|c\+\+(abi|_shared)?|gcc_s|unwind|atomic|gomp|log|sigchain"
@@ -36,6 +38,8 @@ _LONGEST_CYCLE = 8
 _LEAST_REPEATS = 3
 _ENDLESS = 20
 """Frames of a recursion that is still going on where the stack was cut off."""
+
+_TEST_BODY = re.compile(r"DOCTEST_ANON_(FUNC|TMP|CLASS)_|::TestBody$")
 
 
 class Stretch(Struct, frozen=True):
@@ -138,3 +142,29 @@ def _cycle(stack: Stack, start: int, length: int) -> Stretch:
 
 def _can_be_site(frame: Frame) -> bool:
     return not (is_unknown(frame) or is_helper(frame) or frame.function == SIGNAL_HANDLER)
+
+
+def is_test_body(frame: Frame) -> bool:
+    return bool(_TEST_BODY.search(name_of(frame)))
+
+
+def site_of(result: Result) -> str:
+    """Such as "armnn::Layer::GetName". Empty without a stack, or with one that shows no place.
+
+    It has no line, address or library version, since those differ from build to build.
+    """
+    stack = stack_of(result.details)
+    if (index := site_index(stack)) is None:
+        return ""
+    frame = stack[index]
+    name = name_of(frame)
+    if is_test_body(frame):  # doctest numbers them anew in each file and each build.
+        return f"the body of {result.case.name}"
+    if name == "operator()" and frame.file:
+        return f"a lambda of {PurePosixPath(frame.file).name}"
+    if name:
+        return name
+    library = "".join((frame.library or "").partition(".so")[:2])
+    callers = (each for each in stack[index:] if each.function and not is_helper(each))
+    caller = next(callers, None)
+    return f"{library} under {name_of(caller)}" if caller and not is_test_body(caller) else library

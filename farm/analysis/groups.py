@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes, with_hints
 from farm.analysis.evidence import without_harmless
+from farm.analysis.frames import site_of
 from farm.analysis.sanitizers import is_sanitizer
-from farm.analysis.sites import site_of
 from farm.core.criteria import Cause
 from farm.core.results import Blame, Flag, Result
 

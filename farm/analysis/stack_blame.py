@@ -7,6 +7,7 @@ from farm.analysis.frames import (
     endless_recursion,
     first_after_handlers,
     is_helper,
+    is_test_body,
     is_unknown,
     name_of,
     site_index,
@@ -36,7 +37,6 @@ _ARMNN_FUNCTION = re.compile(
     r"|armnn(Opaque)?Delegate::(Visit|ArmnnSubgraph::|Delegate::|DoPrepare|TfLiteArmnn)"
 )
 _ARMNN_SOURCE = re.compile(r"(^|/)delegate/((classic|opaque|common)/)?src/[^/]+$")
-_TEST_BODY = re.compile(r"DOCTEST_ANON_(FUNC|TMP|CLASS)_|::TestBody$")
 _TEST_SOURCE = re.compile(r"(^|/)tests?/[^/]+$|(Test|(\b|_)tests?[_.])[^/]*$")
 _NOT_OF_A_TEST = re.compile(r"(?i)delegate|tflite|armnn|xnn|ruy::")
 
@@ -67,10 +67,6 @@ def blame_by_stack(result: Result) -> Blame | None:
 
 def is_in_driver(frame: Frame) -> bool:
     return bool(_DRIVER_LIBRARY.match(frame.library or ""))
-
-
-def is_test_body(frame: Frame) -> bool:
-    return bool(_TEST_BODY.search(name_of(frame)))
 
 
 def _may_hide_the_culprit(inner: Stack, site: Frame) -> bool:

@@ -11,11 +11,11 @@ from farm.bisecting.candidates import short
 from farm.bisecting.repository import Repository
 from farm.build import BuildJob, plan_builds
 from farm.config import Config
+from farm.core.builds import commit_in
 from farm.core.cells import Case, Cell, spelled
 from farm.core.errors import UsageError
 from farm.core.history import Past, PastResult
 from farm.core.results import Flag, Outcome
-from farm.core.revisions import commit_in
 from farm.core.selection import Selection, escaped
 from farm.engine.planning import select_cells
 from farm.reports.wording import some_places

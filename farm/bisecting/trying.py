@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bisecting.observations import Focus, Observation
-from farm.config import BundleSpec, CaseSettings, Config, Target
+from farm.config import CaseSettings, Config
 from farm.config.overrides import Override, Scope
 from farm.core.errors import DeviceFault
 from farm.core.events import Event, Heartbeat, Listener
@@ -34,9 +34,10 @@ class Trials(Struct, frozen=True):
     listener: Listener
 
     def request(self, bundle: Path) -> Request:
+        folder = bundle.absolute()  # Braces in a pattern would be taken for placeholders.
         config = replace(
             self.config,
-            targets=tuple(_with_bundle(each, bundle) for each in self.config.targets),
+            targets=tuple(each.with_bundle_at(folder, ".") for each in self.config.targets),
             backtraces=0,
             overrides=(*self.config.overrides, _VERDICT_ALONE),
             criteria=replace(self.config.criteria, expectations=(), baseline=None),
@@ -69,11 +70,3 @@ class Trials(Struct, frozen=True):
 
         repeater.execute(emit)
         return Observation.of(events, self.config.criteria.fail_on)
-
-
-def _with_bundle(target: Target, path: Path) -> Target:
-    # As the folder, since braces in a pattern would be taken for placeholders.
-    bundle = BundleSpec(folder=path.absolute(), pattern=".")
-    if target.bundle:
-        bundle = replace(bundle, tests=target.bundle.tests)
-    return replace(target, bundle=bundle)

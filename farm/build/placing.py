@@ -1,7 +1,6 @@
 """Checking what a build made, and putting it in place of the last bundle."""
 
 import json
-import os
 import stat
 import tarfile
 from collections.abc import Iterable, Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from farm.build.jobs import BuildJob
 from farm.bundles import File, load_bundle
 from farm.bundles.elf import read_elf
+from farm.bundles.folders import real_path
 from farm.bundles.record import RECORD, build_record_of
 from farm.core.errors import BundleFault
 from farm.models.running.native_runner import RUNNER_NAME
@@ -18,23 +18,18 @@ from farm.models.running.native_runner import RUNNER_NAME
 _ARCHIVES = {".tar": "w", ".tar.gz": "w:gz", ".tgz": "w:gz", ".tar.xz": "w:xz", ".tar.bz2": "w:bz2"}
 
 
-def real(path: Path) -> Path:
-    """A symlink stays, and what it leads to is replaced. `resolve` would raise on a loop."""
-    return Path(os.path.realpath(path))
-
-
 def beside(path: Path, purpose: str) -> Path:
     """On the same file system, so that it can be renamed into place."""
-    path = real(path)
+    path = real_path(path)
     return path.with_name(f".farm-{purpose}-{path.name}")
 
 
 def refuse_to_swallow(job: BuildJob, precious: Iterable[Path], outputs: Iterable[Path]) -> None:
     """All that is at a bundle's path is deleted, and `--force` asks no questions."""
-    place = real(job.path)
-    inside = [each for each in outputs if place in real(each).parents]
+    place = real_path(job.path)
+    inside = [each for each in outputs if place in real_path(each).parents]
     for path in (*precious, job.spec.source, *inside):
-        if real(path).is_relative_to(place):
+        if real_path(path).is_relative_to(place):
             raise BundleFault(
                 "build-failed",
                 f"A build replaces all of {job.path}, which would delete {path}. "
@@ -45,7 +40,7 @@ def refuse_to_swallow(job: BuildJob, precious: Iterable[Path], outputs: Iterable
 def last_record(path: Path) -> Mapping[str, str] | None:
     """None where there is no bundle, and empty where there is one that farm did not build."""
     if not path.exists() and beside(path, "old").exists():
-        beside(path, "old").rename(real(path))  # A build was killed between its two renames.
+        beside(path, "old").rename(real_path(path))  # A build was killed between its two renames.
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return None
     try:
@@ -77,11 +72,12 @@ def check_output(job: BuildJob, out: Path) -> None:
 
 
 def put_in_place(out: Path, record: Mapping[str, str], path: Path) -> None:
+    """A symlink at `path` stays, and what it leads to is replaced."""
     _open_up(out)
     (out / RECORD).unlink(missing_ok=True)
     (out / RECORD).write_text(json.dumps(record, indent=2) + "\n")
     mode = next((m for ending, m in _ARCHIVES.items() if path.name.endswith(ending)), None)
-    path = real(path)
+    path = real_path(path)
     if mode:
         packed = beside(path, "packing")
         try:

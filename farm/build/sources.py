@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from farm.bundles.content import Signature
 from farm.bundles.hashing import hash_files
+from farm.core.builds import CONTENTS, WITH_CHANGES
 from farm.core.errors import UsageError
-from farm.core.revisions import CONTENTS, WITH_CHANGES
 from farm.tools import ToolFailed, run_tool
 
 

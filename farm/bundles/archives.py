@@ -5,7 +5,6 @@ becomes a path on the host, and no link in it is ever made there.
 """
 
 import hashlib
-import json
 import tarfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,12 +15,10 @@ from farm.bundles.cache import cached_folder
 from farm.bundles.content import PIECE, Content, Signature, changed
 from farm.bundles.entries import Entry, File, Folder, Symlink, file_mode, folder_mode
 from farm.bundles.hashing import hash_files
-from farm.bundles.layout import Layout
-from farm.bundles.rules import Rules
+from farm.bundles.index import read_index, write_index
+from farm.bundles.rules import Layout, Rules
 from farm.bundles.tar_reader import open_tar
 from farm.core.errors import BundleFault
-
-_INDEX = "index.json"
 
 
 def unpack(archive: Path, signature: Signature, rules: Rules) -> list[Entry]:
@@ -100,34 +97,3 @@ def _store(archive: tarfile.TarFile, member: tarfile.TarInfo, store: Path) -> Co
     else:
         draft.rename(blob)
     return Content(blob, blob.name, Signature.of(blob.stat()))
-
-
-def write_index(store: Path, entries: Iterable[Entry]) -> None:
-    rows: list[list[object]] = []
-    for entry in entries:
-        match entry:
-            case File(path, mode, content):
-                rows.append(["file", path, mode, content.digest, content.signature])
-            case Folder(path, mode):
-                rows.append(["folder", path, mode])
-            case Symlink(path, target):
-                rows.append(["link", path, target])
-    (store / _INDEX).write_text(json.dumps(rows))
-
-
-def read_index(store: Path) -> list[Entry]:
-    entries: list[Entry] = []
-    for row in json.loads((store / _INDEX).read_bytes()):
-        match row:
-            case ["file", path, mode, digest, signature]:
-                content = Content(store / digest, digest, Signature(*signature))
-                if content.source.stat().st_size != content.size:
-                    raise ValueError(f"wrong size of {digest}")
-                entries.append(File(path, mode, content))
-            case ["folder", path, mode]:
-                entries.append(Folder(path, mode))
-            case ["link", path, target]:
-                entries.append(Symlink(path, target))
-            case _:
-                raise ValueError(f"unknown row {row}")
-    return entries

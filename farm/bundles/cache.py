@@ -1,8 +1,11 @@
-"""The user's cache: folders that are slow to make and never change afterwards."""
+"""The user's cache: folders that are slow to make and never change afterwards, and small notes."""
 
+import json
 import os
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -57,3 +60,21 @@ def _fill_atomically(folder: Path, fill: Callable[[Path], None]) -> None:
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def read_notes(key: str) -> dict[str, object]:
+    """Notes only save time, so damaged ones count as none."""
+    try:
+        notes = json.loads((user_cache() / f"{key}.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return notes if isinstance(notes, dict) else {}
+
+
+def write_notes(key: str, notes: Mapping[str, object]) -> None:
+    with suppress(OSError):
+        file = user_cache() / f"{key}.json"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+            draft.write(json.dumps(notes))
+        Path(draft.name).replace(file)

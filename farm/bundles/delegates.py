@@ -15,6 +15,13 @@ _OPAQUE_ENTRY = "TFL_TheStableDelegate"
 _PLUG_IN = re.compile(r"[A-Za-z0-9]+_([A-Za-z0-9]+)_backend\.so(\.\d+)*")
 """The only names that Arm NN loads: a vendor, and then the backend."""
 
+# Stripping a library keeps the names of its classes.
+_CLASSES = {
+    "CpuRef": b"N5armnn18RefWorkloadFactoryE",
+    "CpuAcc": b"N5armnn19NeonWorkloadFactoryE",
+    "GpuAcc": b"N5armnn17ClWorkloadFactoryE",
+}
+
 
 def delegates_in(bundle: Bundle) -> list[str]:
     """One path for each classic delegate, or where there is none for each opaque one."""
@@ -48,3 +55,15 @@ def _exporting(bundle: Bundle, symbol: str) -> list[str]:
         if mentions_it and exports(content.source, symbol):
             paths[content.digest] = path
     return sorted(paths.values())
+
+
+def armnn_backends(bundle: Bundle) -> frozenset[str] | None:
+    """None where that cannot be told: it is not Arm NN, or loads its backends from the device."""
+    found: dict[str, list[str]] = {}
+    for path, file in bundle.libraries.items():
+        name = posixpath.basename(path)
+        if name.startswith("libarmnn.so") or "_backend.so" in name:
+            marks = marks_in(file.content, list(_CLASSES.values()))
+            found[name] = [backend for backend, mark in _CLASSES.items() if mark in marks]
+    built_in = any(backends for name, backends in found.items() if name.startswith("libarmnn"))
+    return frozenset().union(*found.values()) if built_in else None

@@ -1,10 +1,10 @@
-"""What an ELF file tells the loader. Each content is read once, and then known from the cache."""
+"""What an ELF file tells the loader: what it needs, and which symbols it has."""
 
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from farm.bundles.cache import read_notes, write_notes
 from farm.bundles.content import unreadable
-from farm.bundles.notes import read_notes, write_notes
 
 _CPUS = {("EM_X86_64", 64): "x86_64", ("EM_AARCH64", 64): "aarch64", ("EM_ARM", 32): "armv7"}
 
@@ -22,6 +22,7 @@ class Elf(NamedTuple):
 
 
 def read_elf(source: Path, digest: str) -> Elf:
+    """Each content is read once, and then known from the cache."""
     key = f"elf/{digest}"
     notes: dict[str, Any] = read_notes(key)
     if notes.keys() == set(Elf._fields):
@@ -88,3 +89,36 @@ def parse_elf(stream: BinaryIO) -> Elf:
         rpath=[] if folders("runpath") else folders("rpath"),
         runpath=folders("runpath"),
     )
+
+
+class Symbols(NamedTuple):
+    defined: frozenset[str]
+    required: frozenset[str]
+    """Neither weak, nor tied to a version, which names the library that has them."""
+
+
+def read_symbols(stream: BinaryIO) -> Symbols | None:
+    """None where the file is damaged, or was stripped of its section headers."""
+    from elftools.elf.elffile import ELFFile  # Slow to import.
+    from elftools.elf.gnuversions import GNUVerSymSection
+    from elftools.elf.sections import SymbolTableSection
+
+    defined, required = set(), set()
+    try:
+        file = ELFFile(stream)
+        table = file.get_section_by_name(".dynsym")
+        versions = file.get_section_by_name(".gnu.version")
+        if not isinstance(table, SymbolTableSection):
+            return None
+        for index, symbol in enumerate(table.iter_symbols()):
+            if symbol["st_shndx"] != "SHN_UNDEF":
+                defined.add(symbol.name)
+            elif symbol["st_info"]["bind"] == "STB_GLOBAL":
+                is_versioned = isinstance(versions, GNUVerSymSection) and isinstance(
+                    versions.get_symbol(index)["ndx"], int
+                )
+                if not is_versioned:
+                    required.add(symbol.name)
+    except Exception:  # On a damaged file pyelftools raises errors of every kind.
+        return None
+    return Symbols(frozenset(defined), frozenset(required))

@@ -20,7 +20,7 @@ def scan(sources: Mapping[str, Path], rules: Rules) -> list[Entry]:
     """Entries for each host file or folder, placed at its key. The key "" is the bundle's top."""
     walk = _Walk(rules)
     for path, source in sources.items():
-        walk.take(rules.path_of(path), _real(source))
+        walk.take(rules.path_of(path), real_path(source))
     contents = hash_files({source: Signature.of(status) for _, source, status in walk.files})
     files = [File(path, file_mode(st.st_mode), contents[source]) for path, source, st in walk.files]
     return [*walk.others, *files]
@@ -64,7 +64,7 @@ class _Walk:
         written = os.readlink(source)  # noqa: PTH115 - Path would tidy the text
         target = _target_within(path, source, written, trees)
         if target is None and source.exists():
-            outside = _real(source)
+            outside = real_path(source)
             if any(tree.is_relative_to(outside) for tree, _ in trees):
                 raise self._rules.refusal(
                     path, f"links to {outside}, which holds the link itself. Remove the link."
@@ -87,7 +87,7 @@ def _target_within(path: str, source: Path, written: str, trees: _Trees) -> str 
 
     # Try one step first, so that a chain such as .so -> .so.33 -> .so.33.0 keeps its links.
     step = source.parent / written
-    for place in (Path(os.path.normpath(_real(step.parent) / step.name)), _real(step)):
+    for place in (Path(os.path.normpath(real_path(step.parent) / step.name)), real_path(step)):
         for tree, top in trees:
             if place.is_relative_to(tree):
                 inside = Path("/", top, place.relative_to(tree))
@@ -95,6 +95,6 @@ def _target_within(path: str, source: Path, written: str, trees: _Trees) -> str 
     return None
 
 
-def _real(path: Path) -> Path:
-    # Path.resolve raises on a loop of links.
+def real_path(path: Path) -> Path:
+    """With every link followed. `Path.resolve` would raise on a loop of them."""
     return Path(os.path.realpath(path))

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from farm.bundles.cache import read_notes, write_notes
 from farm.bundles.content import Content, Signature, changed, unreadable
-from farm.bundles.notes import read_notes, write_notes
 
 _WORTH_A_THREAD = 1 << 20
 

@@ -9,9 +9,8 @@ from farm.bundles.bundle import Bundle
 from farm.bundles.content import Signature, unreadable
 from farm.bundles.entries import Entry
 from farm.bundles.folders import scan
-from farm.bundles.layout import Layout
 from farm.bundles.linkage import UNSEARCHABLE
-from farm.bundles.rules import Rules
+from farm.bundles.rules import Layout, Rules
 
 
 def load_bundle(path: Path) -> Bundle:

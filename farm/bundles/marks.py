@@ -4,8 +4,8 @@ import hashlib
 import mmap
 from collections.abc import Sequence
 
+from farm.bundles.cache import read_notes, write_notes
 from farm.bundles.content import Content, unreadable
-from farm.bundles.notes import read_notes, write_notes
 
 
 def marks_in(content: Content, marks: Sequence[bytes]) -> list[bytes]:

@@ -17,7 +17,7 @@ def explain(log: Path) -> None:
     from farm.analysis import explanation
     from farm.cli.terminal import stdout
     from farm.reports.explanation import print_explanation
-    from farm.runs.importing import read_log
+    from farm.runs.log_import import read_log
 
     config = optional_config()
     own = config.criteria.causes if config else ()

@@ -69,7 +69,7 @@ def import_(
     from farm.core.cells import ARMNN_BACKENDS, COMMON
     from farm.core.criteria import NO_CRITERIA
     from farm.reports.terminal import print_report
-    from farm.runs.importing import import_logs
+    from farm.runs.log_import import import_logs
     from farm.runs.series import store_of
     from farm.store import Store
 

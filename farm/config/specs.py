@@ -4,6 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config.addresses import Login, Volume
 from farm.config.builds import BuildSpec
@@ -106,3 +107,8 @@ class Target(Struct, frozen=True, kw_only=True):
     preflight: bool = True
     uses_bundled_tflite: bool = True
     """If not, farm provides a TFLite for the models even where the bundle has one."""
+
+    def with_bundle_at(self, folder: Path, pattern: str) -> "Target":
+        """Its list of test binaries stays."""
+        tests = self.bundle.tests if self.bundle else DEFAULT_TESTS
+        return replace(self, bundle=BundleSpec(folder=folder, pattern=pattern, tests=tests))

@@ -1,15 +1,13 @@
 """A model's latency, as one run compares it with another's. It is stored as `details.speed`."""
 
-import re
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
+from farm.core.builds import BUNDLE_HASH
 from farm.core.cells import Cell
-
-_HASH = re.compile(r"[0-9a-f]{32}")
 
 
 class SpeedFinding(StrEnum):
@@ -126,4 +124,4 @@ def stored_speed(details: Mapping[str, Any]) -> Speed | None:
     except ValidationError:
         return None
     # A hash becomes a path on a device.
-    return speed if all(map(_HASH.fullmatch, speed.bundles)) else None
+    return speed if all(map(BUNDLE_HASH.fullmatch, speed.bundles)) else None

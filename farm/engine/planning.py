@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bundles import Bundle, load_bundle
-from farm.bundles.kept import load_kept
+from farm.bundles.received import load_kept
 from farm.config import Config, Target
 from farm.config.axes import axis_named
 from farm.core.cells import COMMON, Case, Cell, Kind

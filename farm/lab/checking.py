@@ -14,7 +14,7 @@ from typing import Any
 from msgspec import convert
 from pydantic import TypeAdapter, ValidationError
 
-from farm.bundles.kept import DIGEST, described_bundle
+from farm.bundles.received import DIGEST, described_bundle
 from farm.bundles.rules import MAX_NAME_BYTES
 from farm.config.axes import WrittenAxes, variants_of
 from farm.config.criteria import CauseSection

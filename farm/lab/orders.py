@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from farm.bundles.kept import Listed, ListedFile
+from farm.bundles.received import Listed, ListedFile
 from farm.config import Tolerance
 from farm.config.overrides import Override
 from farm.core.cells import Cell

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.bundles import File, bundle_of, load_bundle
 from farm.bundles.content import Content
-from farm.bundles.kept import listing_of
+from farm.bundles.received import listing_of
 from farm.config import ModelSource, Target
 from farm.core.cells import Cell
 from farm.core.errors import BundleFault, UsageError

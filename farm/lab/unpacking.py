@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from farm.bundles.cache import cached_folder, user_cache
-from farm.bundles.kept import KEPT_BUNDLES, keep_bundle
+from farm.bundles.received import KEPT_BUNDLES, keep_bundle
 from farm.config import BundleSpec, CaseSettings, Config, ModelSource, Target
 from farm.config.models import MANIFEST
 from farm.config.overrides import Override

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
+from farm.core.builds import commit_in
 from farm.core.cells import Case, Cell
 from farm.core.history import visit_of
-from farm.core.revisions import commit_in
 from farm.core.runs import Run
 from farm.reports.commands import Option, case_options, cell_options, commands_of
 

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.gate import gate_of
-from farm.analysis.speed import Latencies, latencies_of
+from farm.analysis.latencies import Latencies, latencies_of
 from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
 from farm.core.gate import Baseline, Gate, GateFinding, Topic

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from farm.config import BundleSpec, Config, Target
+from farm.config import Config
 from farm.config.specs import PATH_PLACEHOLDERS
 from farm.config.values import placeholders_in, refuse_unknown_placeholders
 from farm.core.cells import Cell
@@ -22,14 +22,9 @@ def with_bundle_path(config: Config, folder: Path, pattern: str) -> Config:
     except ValueError as error:
         raise UsageError(f"--bundle {pattern}: {error}") from None
 
-    def moved(target: Target) -> Target:
-        bundle = BundleSpec(folder=folder, pattern=pattern)
-        if target.bundle:
-            bundle = replace(bundle, tests=target.bundle.tests)
-        return replace(target, bundle=bundle)
-
+    targets = tuple(each.with_bundle_at(folder, pattern) for each in config.targets)
     criteria = replace(config.criteria, bundle_path=(str(folder), pattern))
-    return replace(config, targets=tuple(map(moved, config.targets)), criteria=criteria)
+    return replace(config, targets=targets, criteria=criteria)
 
 
 def check_sharing(config: Config, pattern: str, cells: Iterable[Cell]) -> list[str]:

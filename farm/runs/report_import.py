@@ -10,7 +10,7 @@ from farm.config import Config, default_name
 from farm.core.errors import UsageError
 from farm.core.runs import Run
 from farm.reports.json_reading import UnfitReport, read_report
-from farm.runs.importing import name_of, read_input
+from farm.runs.input_files import name_of, read_input
 from farm.store.columns import DAMAGE, load_details, load_seconds
 
 LARGEST_REPORT = 256_000_000

@@ -65,8 +65,8 @@ def request_rest(config: Config, run: Run, load: Callable[[str], Run]) -> Reques
     if _has_read_its_models(run) and make_plan(whole).models != run.models:
         raise _changed(run, "the models or the `delegate` have changed")
 
-    columns = {each.cell.common for each in run.cells if _is_open(each, config)}
-    cells = tuple(cell for cell in cells if cell.common in columns)
+    still_open = {each.cell.common for each in run.cells if _is_open(each, config)}
+    cells = tuple(cell for cell in cells if cell.common in still_open)
     records = (record for record in run.cells if record.cell in cells)
     earlier = [each for record in records for each in (*record.results, *record.unseen_exits)]
     rest = replace(whole, cells=cells, earlier=tuple(earlier))

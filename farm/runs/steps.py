@@ -5,15 +5,14 @@ from collections.abc import Sequence
 
 from farm.analysis.diff import as_past
 from farm.analysis.setbacks import flag_setbacks
-from farm.core.cells import Cell
+from farm.core.cells import Case, Cell, Kind
 from farm.core.criteria import Criteria
 from farm.core.events import CaseFinished
 from farm.core.results import SETBACKS, Flag
-from farm.core.runs import ExitStatus
-from farm.core.speed import EarlierSpeeds
+from farm.core.runs import ExitStatus, Run
+from farm.core.speed import EarlierSpeeds, stored_speed
 from farm.engine.request import Durations
 from farm.runs.gating import answer_gate, load_baseline
-from farm.runs.speeds import earlier_speeds
 from farm.store import Recorder, Store, StoreError
 
 
@@ -38,7 +37,7 @@ class RunSteps:
         self, run_id: str, cells: Sequence[Cell], models: Sequence[str]
     ) -> tuple[EarlierSpeeds, ...]:
         try:
-            return earlier_speeds(cells, models, run_id, self._baseline, self._store)
+            return _speeds_before(cells, models, run_id, self._baseline, self._store)
         except StoreError as error:
             if Flag.SLOWER in self._criteria.fail_on:
                 raise
@@ -64,3 +63,24 @@ class RunSteps:
         if self._baseline:
             gate = answer_gate(recorder.run_id, self._baseline.id, self._store)
             self._store.keep_gate(recorder.run_id, gate)
+
+
+def _speeds_before(
+    cells: Sequence[Cell], names: Sequence[str], run_id: str, baseline: Run | None, store: Store
+) -> tuple[EarlierSpeeds, ...]:
+    """Those of the baseline and its series, or else those of this run's own series."""
+    models = [Case.named(Kind.MODEL, name) for name in names]
+    pasts = store.past_of_models(baseline.id if baseline else run_id, cells, models)
+    details = {place: [each.details for each in past] for place, past in pasts.items()}
+    if baseline:
+        timed = {
+            (result.cell, result.case): result.details
+            for result in baseline.results
+            if result.cell in cells and stored_speed(result.details)
+        }
+        details = {place: [own, *details.get(place, ())] for place, own in timed.items()}
+    return tuple(
+        EarlierSpeeds(cell, case.id, speeds, is_baseline=baseline is not None)
+        for (cell, case), stored in details.items()
+        if (speeds := tuple(filter(None, map(stored_speed, stored))))
+    )

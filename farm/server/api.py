@@ -9,9 +9,9 @@ from farm.core.availability import statuses_as_json
 from farm.reports import json
 from farm.reports.ci_commands import inert_json
 from farm.reports.runs import run_json
+from farm.server.device_polling import device_poller_of
 from farm.server.finding import load, runs_asked_for
 from farm.server.sources import sources_of
-from farm.server.survey import surveyor_of
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -32,10 +32,10 @@ def one_run(request: Request) -> Response:
 
 
 async def list_devices(request: Request) -> Response:
-    survey = await surveyor_of(request).fresh()
-    if survey.error:
-        raise HTTPException(500, survey.error)
-    return json_response(statuses_as_json(survey.statuses, survey.workers))
+    snapshot = await device_poller_of(request).fresh()
+    if snapshot.error:
+        raise HTTPException(500, snapshot.error)
+    return json_response(statuses_as_json(snapshot.statuses, snapshot.workers))
 
 
 ROUTES = (

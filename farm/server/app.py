@@ -12,10 +12,10 @@ from starlette.types import Lifespan
 
 from farm.core.errors import FarmError, UsageError
 from farm.server import api, pages
+from farm.server.device_polling import DevicePoller
 from farm.server.guards import HostGuard, SafeHeaders
 from farm.server.pages.layout import error_page
 from farm.server.sources import Sources
-from farm.server.survey import Surveyor
 
 
 def create_app(
@@ -41,7 +41,9 @@ def create_app(
     )
     app.state.sources = sources
     app.state.release_requests = lambda: None
-    app.state.surveyor = Surveyor(sources.devices or sources.configured_devices, sources.workers)
+    app.state.device_poller = DevicePoller(
+        sources.devices or sources.configured_devices, sources.workers
+    )
     return app
 
 

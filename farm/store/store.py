@@ -22,7 +22,7 @@ from farm.store.claims import Claim, is_claimed, live_runs
 from farm.store.columns import DAMAGE
 from farm.store.database import Database
 from farm.store.errors import StoreError, explained
-from farm.store.folder import FILE_NAME, prepare_folder
+from farm.store.folder import FILE_NAME, config_file_of, prepare_folder
 from farm.store.hints import last_durations, last_placements
 from farm.store.histories import cases_matching, past_of_cases, troubled_cases
 from farm.store.loading import describe_record, load_header, load_run
@@ -227,7 +227,8 @@ class Store:
         with self._reading(f"Run {chosen}") as database:
             run = load_run(database, chosen)
         folder = Path(os.path.realpath(self._file.parent))
-        return replace(run, state_dir=folder, config_file=self._config_file_of(run, folder))
+        config_file = config_file_of(run, folder) or self._config_file
+        return replace(run, state_dir=folder, config_file=config_file)
 
     def load_part(self, run_id: str, cells: Sequence[Cell]) -> Run:
         """The run as if it had only these cells."""
@@ -329,13 +330,6 @@ class Store:
                     f"{what} in {self._file} is damaged: {error}. "
                     "Restore the file from a backup, or name another run."
                 ) from error
-
-    def _config_file_of(self, run: Run, folder: Path) -> Path | None:
-        # An older run has only its config's name, which by default is the same path.
-        stored = run.criteria.config_file or run.config
-        if stored and os.path.isfile(folder / stored):  # noqa: PTH113
-            return Path(os.path.normpath(folder / stored))
-        return self._config_file
 
     def _record(self, run_id: str, claim: Claim) -> Recorder:
         self._recorders.append(Recorder(self._open(), run_id, claim, self._clock))

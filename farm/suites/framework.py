@@ -12,6 +12,9 @@ from farm.core.results import Verdict
 
 Variables = tuple[tuple[str, str], ...]
 
+MOST_FILTER_BYTES = 32_000
+"""For the names of the cases on one command line."""
+
 
 class Place(NamedTuple):
     """All that a report says of which case it means."""

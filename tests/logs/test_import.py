@@ -4,7 +4,7 @@ import io
 import pytest
 
 from farm.core.selection import Selection
-from farm.runs.importing import LARGEST_LOG
+from farm.runs.log_import import LARGEST_LOG
 from farm.store import Store
 
 CPU_REF = "-ts=*CpuRef*"

@@ -15,7 +15,7 @@ from farm.reports.commands import commands_of
 from farm.runs.recording import RecordedRun
 from farm.runs.reruns import request_failures, request_rest
 from farm.runs.series import store_of
-from farm.runs.speeds import earlier_speeds
+from farm.runs.steps import _speeds_before
 from tests.lab.tflite_library import launcher, tflite_library
 from tests.orders.hosts import far_target, request_of
 from tests.project import NATIVE, target
@@ -148,7 +148,7 @@ def test_a_slowdown_is_confirmed_with_the_bundle_that_the_worker_kept(project, w
         )  # The device has lost it, and so has the client.
         lab.build(work=900)
         names = [model.name for model in request.config.models]
-        speeds = earlier_speeds(request.cells, names, first.id, first, store)
+        speeds = _speeds_before(request.cells, names, first.id, first, store)
         second = worker.run(replace(worker.receive(request), earlier_speeds=speeds), store)
     speed = second.results[0].details["speed"]
     assert [(c["way"], c["finding"]) for c in speed["comparisons"]] == [("in_turn", "slower")]

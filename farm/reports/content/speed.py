@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from farm.analysis.speed import latencies_of
+from farm.analysis.latencies import latencies_of
 from farm.analysis.versions import versions_of
 from farm.core.results import Result
 from farm.core.runs import Run

@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from farm.core.availability import Availability
 from farm.reports.wording import Tone
+from farm.server.device_polling import device_poller_of
 from farm.server.pages.layout import page
-from farm.server.survey import surveyor_of
 
 _REFRESH_ASKING, _REFRESH = 1, 15
 _TONES = {
@@ -21,12 +21,12 @@ _TONES = {
 
 
 async def devices(request: Request) -> Response:
-    survey, is_asking = await surveyor_of(request).at_hand()
-    counts = Counter(each.state for each in survey.statuses) if survey else Counter()
+    snapshot, is_asking = await device_poller_of(request).at_hand()
+    counts = Counter(each.state for each in snapshot.statuses) if snapshot else Counter()
     return page(
         "devices.html",
         refresh=_REFRESH_ASKING if is_asking else _REFRESH,
-        survey=survey,
+        snapshot=snapshot,
         is_asking=is_asking,
         counts=[f"{counts[state]} {state}" for state in Availability if counts[state]],
         tones=_TONES,

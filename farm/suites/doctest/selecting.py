@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from farm.core.cells import Case
 from farm.suites.doctest.listing import IN_ORDER
-from farm.suites.framework import Listing, Numbering, Place
+from farm.suites.framework import MOST_FILTER_BYTES, Listing, Numbering, Place
 
 _REPORTING = (
     "--dt-reporters=xml",
@@ -25,7 +25,6 @@ _REPORTING = (
 )
 # Printable ASCII that no version takes for a wildcard, a separator or an escape.
 _LITERAL = re.compile(r'(?:(?![*?,\\"])[ -~])+')
-_MOST_FILTER_BYTES = 32_000
 # The totals that doctest writes at a crash count up to that case, with those before `--first`.
 _LAST_STARTED = """
 totals=${1#*'<OverallResultsTestCases successes="'}
@@ -100,6 +99,6 @@ def _nameable(wanted: Sequence[Case]) -> Sequence[Case]:
     size = 0
     for count, case in enumerate(wanted):
         size += len(case.name) + len(case.suite) + 2
-        if size > _MOST_FILTER_BYTES or not _LITERAL.fullmatch(case.name):
+        if size > MOST_FILTER_BYTES or not _LITERAL.fullmatch(case.name):
             return wanted[:count]
     return wanted

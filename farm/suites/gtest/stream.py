@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from farm.core.cells import Case
 from farm.core.output import Ending
 from farm.core.results import Outcome, Verdict
-from farm.suites.framework import Conclusion
+from farm.suites.framework import MOST_FILTER_BYTES, Conclusion
 from farm.suites.gtest.lines import FAILURE, Line, Scanner
 from farm.suites.gtest.listing import EVERYTHING
 from farm.suites.sanitizers import WatchedCapture
@@ -24,7 +24,6 @@ _REPORTING = (
     *("--gtest_color=no", "--gtest_print_time=1", "--gtest_repeat=1", "--gtest_shuffle=0"),
     *("--gtest_break_on_failure=0", "--gtest_throw_on_failure=0"),
 )
-_MOST_FILTER_BYTES = 32_000
 
 
 class _OpenCase(Struct):
@@ -42,7 +41,7 @@ class Stream:
     def __init__(self, wanted: Sequence[Case], *, by_shard: bool = False) -> None:
         """With `by_shard`, the environment selects the first case, and no filter does."""
         sizes = accumulate(len(_full_name(case)) + 1 for case in wanted)
-        fitting = sum(1 for _ in takewhile(lambda size: size <= _MOST_FILTER_BYTES, sizes))
+        fitting = sum(1 for _ in takewhile(lambda size: size <= MOST_FILTER_BYTES, sizes))
         self.cases = tuple(wanted[: 1 if by_shard else max(fitting, 1)])
         self._by_shard = by_shard
         self._scanner = Scanner()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from farm.bundles import Bundle
-from farm.bundles.backends import armnn_backends
+from farm.bundles.delegates import armnn_backends
 from farm.bundles.elf import Elf
 from farm.bundles.linkage import loaded_by
 from farm.config import Target

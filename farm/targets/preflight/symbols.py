@@ -6,9 +6,8 @@ from io import BytesIO
 from shlex import quote
 
 from farm.bundles import Bundle
-from farm.bundles.elf import parse_elf
+from farm.bundles.elf import Symbols, parse_elf, read_symbols
 from farm.bundles.linkage import loaded_by
-from farm.bundles.symbols import Symbols, read_symbols
 from farm.config import Target
 from farm.core.errors import BundleFault
 from farm.targets.launch import Environment

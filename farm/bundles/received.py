@@ -12,19 +12,18 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.bundles.archives import read_index, write_index
 from farm.bundles.bundle import Bundle
 from farm.bundles.cache import cached_folder, user_cache
 from farm.bundles.content import Content, Signature
 from farm.bundles.entries import Entry, File, Folder, Symlink, file_mode, folder_mode
-from farm.bundles.layout import Layout
+from farm.bundles.index import read_index, write_index
 from farm.bundles.loading import sound_bundle
-from farm.bundles.rules import Rules
+from farm.bundles.rules import Layout, Rules
+from farm.core.builds import BUNDLE_HASH
 from farm.core.errors import BundleFault
 
 KEPT_BUNDLES = "received/bundles"
 DIGEST = re.compile(r"[0-9a-f]{64}")
-_HASH = re.compile(r"[0-9a-f]{32}")
 
 
 class _Listed(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -108,7 +107,7 @@ def keep_bundle(listing: Sequence[Listed], origin: str, path_of: Callable[[str],
 def load_kept(bundle_hash: str, origin: str) -> Bundle:
     """Raises BundleFault."""
     folder = user_cache() / KEPT_BUNDLES / bundle_hash
-    if not (_HASH.fullmatch(bundle_hash) and folder.is_dir()):
+    if not (BUNDLE_HASH.fullmatch(bundle_hash) and folder.is_dir()):
         raise BundleFault("bundle-missing", f"This host has no copy of {origin}. Run it again.")
     try:
         return Bundle(tuple(read_index(folder)), origin)

@@ -1,7 +1,6 @@
 """From log files to a stored run."""
 
 import re
-import sys
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,42 +15,17 @@ from farm.core.errors import UsageError
 from farm.core.results import Outcome, Problem, Result
 from farm.core.runs import CellRecord, Run
 from farm.reports.commands import Commands
+from farm.runs.input_files import STDIN, name_of, read_input
 from farm.store import Store
 from farm.suites.logs import clean_lines, read_runs
 
 LARGEST_LOG = 64_000_000
-STDIN = Path("-")
 
 _A_REPORT = re.compile(r'\W*\{\s*"schema":')
-_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
 def read_log(file: Path) -> bytes:
     return read_input(file, LARGEST_LOG, "a log. Cut it down to the test run.")
-
-
-def read_input(file: Path, limit: int, limit_is_for: str) -> bytes:
-    try:
-        if file == STDIN:
-            log = sys.stdin.buffer.read(limit + 1)
-        else:
-            with file.open("rb") as stream:
-                log = stream.read(limit + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {name_of(file)}: {error.strerror}.") from error
-    if len(log) > limit:
-        raise UsageError(
-            f"{name_of(file)} is larger than {limit // 10**6} MB, the limit for {limit_is_for}"
-        )
-    if log.startswith(_PACKED):
-        raise UsageError(f"{name_of(file)} is compressed. Unpack it first.")
-    if not log or log.isspace():
-        raise UsageError(f"{name_of(file)} is empty.")
-    return log
-
-
-def name_of(file: Path) -> str:
-    return "standard input" if file == STDIN else str(file)
 
 
 def import_logs(
@@ -93,7 +67,7 @@ def _processes_in(file: Path, origin: Origin) -> list[Imported]:
 
 
 def _why_not(file: Path, log: bytes, started: bool) -> str:
-    explain = Commands().line("explain", arguments=["LOG" if str(file) == "-" else file])
+    explain = Commands().line("explain", arguments=["LOG" if file == STDIN else file])
     for line in clean_lines(log):
         if "[doctest] unskipped" in line or '<OverallResultsTestCases unskipped="' in line:
             return "is a listing of cases, and has no verdicts. Import the output of a run."

@@ -16,28 +16,28 @@ from farm.server.sources import AskDevices, AskWorkers
 _PAGE_WAITS, _FRESH_FOR = 0.5, 3.0
 
 
-class Survey(Struct, frozen=True):
+class DeviceSnapshot(Struct, frozen=True):
     taken: datetime
     statuses: Sequence[DeviceStatus] = ()
     workers: Sequence[WorkerStatus] = ()
     error: str | None = None
 
 
-class Surveyor:
+class DevicePoller:
     def __init__(self, ask: AskDevices, ask_workers: AskWorkers = tuple) -> None:
         self._ask = ask
         self._ask_workers = ask_workers
-        self._asking: asyncio.Task[Survey] | None = None
-        self._last: Survey | None = None
+        self._asking: asyncio.Task[DeviceSnapshot] | None = None
+        self._last: DeviceSnapshot | None = None
         self._fresh_until = 0.0
 
-    async def fresh(self) -> Survey:
+    async def fresh(self) -> DeviceSnapshot:
         """One that began after this call, so it shows what the caller has just done."""
         if self._asking:
             await asyncio.wait([self._asking])
         return await asyncio.shield(self._under_way())
 
-    async def at_hand(self) -> tuple[Survey | None, bool]:
+    async def at_hand(self) -> tuple[DeviceSnapshot | None, bool]:
         """The latest, and whether a newer one is to come. A dead board holds up no page."""
         if monotonic() >= self._fresh_until:
             done, _ = await asyncio.wait([self._under_way()], timeout=_PAGE_WAITS)
@@ -45,24 +45,24 @@ class Surveyor:
                 return done.pop().result(), False
         return self._last, self._asking is not None
 
-    def _under_way(self) -> asyncio.Task[Survey]:
+    def _under_way(self) -> asyncio.Task[DeviceSnapshot]:
         self._asking = self._asking or asyncio.create_task(self._take())
         return self._asking
 
-    async def _take(self) -> Survey:
+    async def _take(self) -> DeviceSnapshot:
         now = datetime.now(UTC)
         try:
             self._last = await run_in_threadpool(
-                lambda: Survey(now, self._ask(), self._ask_workers())
+                lambda: DeviceSnapshot(now, self._ask(), self._ask_workers())
             )
         except FarmError as error:
-            self._last = Survey(now, error=str(error))
+            self._last = DeviceSnapshot(now, error=str(error))
         finally:
             self._asking = None
         self._fresh_until = monotonic() + _FRESH_FOR
         return self._last
 
 
-def surveyor_of(request: Request) -> Surveyor:
-    surveyor: Surveyor = request.app.state.surveyor
-    return surveyor
+def device_poller_of(request: Request) -> DevicePoller:
+    device_poller: DevicePoller = request.app.state.device_poller
+    return device_poller

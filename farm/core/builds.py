@@ -1,9 +1,13 @@
-"""How `farm build` words a revision that is not simply a commit."""
+"""How a build is named: by its bundle's hash, and by the revision that `farm build` records."""
+
+import re
 
 WITH_CHANGES = " with changes"
 """It follows a commit, where some files differed from it."""
 CONTENTS = "contents "
 """A hash of the files follows, where the source is not in git."""
+
+BUNDLE_HASH = re.compile(r"[0-9a-f]{32}")
 
 
 def commit_in(revision: str | None) -> str | None:
