@@ -168,7 +168,7 @@ class Store:
         next_label: str | None = None,
     ) -> list[str]:
         """Remove old runs, and give their ids. `next_label` is that of a run about to begin."""
-        if not self._file.exists():
+        if not self._exists():
             return []
         database = self._open()
         with database.transaction("write"):
@@ -276,7 +276,7 @@ class Store:
 
     def placements(self, common: Cell, bundle: str) -> Mapping[str, Sequence[str]]:
         """By case id, its backends in the last run of this bundle that tried them all."""
-        if not self._file.exists():
+        if not self._exists():
             return {}
         with self._reading() as database:
             return last_placements(database, common, bundle)

@@ -109,6 +109,20 @@ def test_a_state_folder_that_cannot_be_made(tmp_path):
         begin(tmp_path / "file" / ".farm")
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda store: store.prune(1),
+        lambda store: store.placements(CELL, "bundle"),
+        lambda store: store.entries(),
+    ],
+    ids=["prune", "placements", "entries"],
+)
+def test_a_state_folder_that_cannot_be_looked_into(tmp_path, use):
+    with pytest.raises(StoreError, match=r"state folder .*name too long.*--state"):
+        use(Store(tmp_path / ("x" * 300)))
+
+
 def run_script(script: str, folder: Path, root: Path) -> list[str]:
     """For what a test must not do to its own process: lower a limit, or give up being root."""
     command = [sys.executable, "-c", PRELUDE + script, str(folder)]
