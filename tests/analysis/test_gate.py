@@ -12,7 +12,7 @@ from farm.core.gate import Baseline, Doubt, Topic
 from farm.core.results import Flag, Outcome
 from farm.core.runs import ExitStatus
 from farm.core.selection import Selection
-from farm.core.speed import Level, Measurement, Speed
+from farm.core.speed import Comparison, Level, Measurement, Method, Speed, SpeedFinding
 from farm.reports import render
 from farm.reports.markdown import LIMIT
 from tests.builders import CELL, a_case, a_result
@@ -124,6 +124,24 @@ def test_a_gate_on_speed_or_coverage_passes_only_what_it_compared(nights, flag, 
     gate = decide_gate(diff_runs(replace(run, criteria=Criteria(fail_on=(flag,))), baseline))
     assert said(gate) == (("undecided", "unmeasured net") if why else ("passed",))
     assert all(why in each.note for each in gate.findings)
+
+
+def test_a_gate_that_fails_on_a_slowdown_offers_to_search_for_it(nights):
+    baseline = nights.run(TIMED, revision="aaa")
+    measured = Measurement("later", "board", None, 0.02)
+    figures = {"run": "run", "bundle": None, "ratio": 2, "before": 0.01, "now": 0.02}
+    found = Comparison(finding=SpeedFinding.SLOWER, way=Method.IN_TURN, **figures)
+    speed = Speed("usual", measured, Level(measured, "run"), (found,))
+    slower = replace(model(speed=to_builtins(speed)), flags=(Flag.SLOWER,))
+    criteria = Criteria(fail_on=(Flag.SLOWER,), baseline=Baseline(baseline.id, revision="aaa"))
+    run = nights.run(slower, criteria=criteria, revision="bbb")
+    run = replace(run, gate=decide_gate(diff_runs(run, baseline)))
+    assert said(run.gate) == ("failed", "regressions net")
+
+    cell = "--target rpi4 --tflite 2.7 --backend CpuAcc"
+    offer = f"farm bisect --good aaa --bad bbb {cell} --model net --slower"
+    assert offer in render(run, "terminal")
+    assert offer in render(run, "markdown")
 
 
 def test_a_failure_by_chance_in_the_baseline_excuses_nothing(nights):

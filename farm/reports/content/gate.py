@@ -82,11 +82,16 @@ def gate_content(gate: Gate, run: Run, baseline: Baseline | None) -> GateContent
 
 def _offer(gate: Gate, run: Run, good_revision: str | None) -> Offer | None:
     """For the first regression that `farm bisect` can search for."""
+    slower = {(each.cell, each.case) for each in run.results if Flag.SLOWER in each.flags}
     for each in gate.about(Topic.REGRESSED):
-        if each.before and each.now and each.before.outcome is Outcome.PASSED:
-            slower = Flag.SLOWER in each.now.flags
-            if slower or each.now.outcome.is_failure:
-                return bisect_offer(run, each.cell, each.case, good_revision, slower)
+        is_slower = (each.cell, each.case) in slower
+        if each.before and each.now:
+            had_passed = each.before.outcome is Outcome.PASSED
+            can_search = had_passed and (is_slower or each.now.outcome.is_failure)
+        else:  # A new case, or a setback, which has only its note.
+            can_search = is_slower and Flag.SLOWER in run.criteria.fail_on
+        if can_search:
+            return bisect_offer(run, each.cell, each.case, good_revision, is_slower)
     return None
 
 
