@@ -45,7 +45,10 @@ def temporal_routes(temporal: Temporal) -> list[BaseRoute]:
         except OSError as error:
             raise HTTPException(503, "The server's Temporal is starting again.") from error
         async with stream:
-            await socket.accept()
+            try:
+                await socket.accept()
+            except OSError:  # The worker did not wait for a busy server.
+                return
             await relay(stream, _messages_of(socket), socket.send_bytes, *_CLOSED)
         with suppress(*_CLOSED):
             await socket.close()
