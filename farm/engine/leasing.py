@@ -112,20 +112,10 @@ class LeasedDevice:
     def begin(self, *, again: bool = False) -> None:
         """Connect, and take the lease. Raises DeviceFault."""
         self._refuse_workdir_in_bundle()
-        session = self.session
+        context = self._context
         with offering_to_enable(self.target.name, self._spec):
-            DisabledNote(self._context.state_dir, self._spec).require_enabled()
-            session.begin(self._context.wait, self._waiting, self._context.person, again=again)
-        self._lease = self._context.leases.setdefault(session.shared_identity, SharedLease())
-        self._shared = self._context.workdirs.setdefault(session.identity, SharedWorkdir())
-        with self._lease.joining:
-            if self._context.has_left_any.is_set():
-                session.confirm()
-            if not self._shared.users:
-                self._shared.deployed.clear()  # A device that went down may have lost files.
-            self._shared.users += 1
-            self._lease.users += 1
-            self._has_joined = True
+            DisabledNote(context.state_dir, self._spec).require_enabled()
+            self.session.begin(context.wait, self._waiting, context.person, self._join, again=again)
 
     def close(self) -> None:
         """Kill what still runs on the device, and give it up."""
@@ -167,6 +157,21 @@ class LeasedDevice:
         """Remove the bundles that no run has wanted for `days`, and give their hashes."""
         with self._shared.deploying:
             return self._remove_unused(shell, days, dry_run)
+
+    def _join(self) -> bool:
+        """Count it among the lease's users, unless the last of those has just freed the lease."""
+        session = self.session
+        self._lease = self._context.leases.setdefault(session.shared_identity, SharedLease())
+        self._shared = self._context.workdirs.setdefault(session.identity, SharedWorkdir())
+        with self._lease.joining:
+            if self._context.has_left_any.is_set() and not session.has_lease():
+                return False
+            if not self._shared.users:
+                self._shared.deployed.clear()  # A device that went down may have lost files.
+            self._shared.users += 1
+            self._lease.users += 1
+            self._has_joined = True
+        return True
 
     def _deploy(self, shell: Shell, bundle: Bundle, label: str) -> None:
         housekeeping.mark_used(shell, self.session.workdir, bundle.hash)

@@ -8,7 +8,7 @@ from shlex import quote
 
 from farm.config import DeviceSpec
 from farm.core.device import Channel
-from farm.core.errors import DeviceFault, DeviceLost
+from farm.core.errors import DeviceFault, DeviceLost, LeaseLost
 from farm.targets import connect
 from farm.targets.housekeeping import renew_scratch, scratch_of
 from farm.targets.leases import BEAT, STALE, Holder, Lease, taking_if_free
@@ -20,6 +20,7 @@ LEASE_MARK = "FARM_LEASE"
 """In the environment of every process that farm starts, so that strays can be found."""
 _FAREWELL = 3.0
 _TIDYING = 60.0
+_TRIES_TO_JOIN = 5
 
 # busybox's grep reads a line only up to a NUL. A shell drops NULs, but costs a process a file.
 _SWEEP = """
@@ -62,36 +63,30 @@ class Session:
         self._renewed = self._renewed_on_device = float("-inf")
 
     def begin(
-        self, wait: float, waiting: Callable[[str], None], person: Person | None, *, again: bool
+        self,
+        wait: float,
+        waiting: Callable[[str], None],
+        person: Person | None,
+        join: Callable[[], bool],
+        *,
+        again: bool,
     ) -> None:
-        """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault."""
+        """Connect and take the lease. `waiting` hears who holds it. Raises DeviceFault.
+
+        The holder's other sessions share the lease, and may free it until `join` has counted this
+        one among them. If that says that it came too late, the lease is taken anew.
+        """
 
         def pause(holder: str, seconds: float) -> None:
             waiting(holder)
             self._over.wait(seconds)
             self._require_live()
 
-        with self._control_lock:
-            self._require_live()
-            shared = shared_lease_folder(self.spec)
-            renewing = renew_scratch(WORKDIR, self._holder.token)
-            taking = taking_if_free(WORKDIR, self._holder, shared)
-            asked = time.monotonic()
-            self.workdir, answer = prepare_workdir_then(
-                self._control, self.spec, f"{taking}\n{renewing}", _TIDYING
-            )
-            lease = Lease(self._control, self.workdir, self._holder, shared)
-            if was_free := lease.adopt(answer):
-                self._renewed = asked
-            elif dead := lease.acquire(wait, pause, person):
-                self._sweep(dead.token)
-            if again:  # A frozen link can leave the last session's processes running.
-                self._sweep(self._mark)
-            self._lease, self.identity, self.boot_id = lease, lease.identity, lease.boot_id
-            self.shared_identity = lease.shared_identity
-            if not was_free:
-                self.confirm()
-                self.ask(renew_scratch(quote(self.workdir), self._holder.token), _TIDYING)
+        for _ in range(_TRIES_TO_JOIN):
+            if self._take_lease(wait, pause, person, again=again) and join():
+                break
+        else:
+            raise self.lose(LeaseLost(f"The lease on {self.name} was lost each time it was taken."))
         threading.Thread(target=self._keep_watch, name=f"{self.name} lease", daemon=True).start()
 
     @property
@@ -123,15 +118,21 @@ class Session:
 
     def confirm(self) -> None:
         """Raises unless the device answers now, and is still ours."""
-        with self._control_lock:
-            self._require_live()
-            assert self._lease
-            asked = time.monotonic()
+        with self._control_lock:  # So that nobody else uses the shell before a loss is known.
             try:
-                self._lease.renew()
+                self._renew()
             except DeviceFault as fault:
                 raise self.lose(fault) from None
-            self._renewed = asked
+
+    def has_lease(self) -> bool:
+        """Like `confirm`, while the lease can still be taken anew."""
+        try:
+            self._renew()
+        except LeaseLost:
+            return False
+        except DeviceFault as fault:
+            raise self.lose(fault) from None
+        return True
 
     @property
     def renewal_script(self) -> str:
@@ -185,6 +186,47 @@ class Session:
     def close(self) -> None:
         self._over.set()
         self.device.close()
+
+    def _take_lease(
+        self,
+        wait: float,
+        pause: Callable[[str, float], None],
+        person: Person | None,
+        *,
+        again: bool,
+    ) -> bool:
+        """In one round trip if it is free. Gives whether it still has it."""
+        with self._control_lock:
+            self._require_live()
+            shared = shared_lease_folder(self.spec)
+            renewing = renew_scratch(WORKDIR, self._holder.token)
+            taking = taking_if_free(WORKDIR, self._holder, shared)
+            asked = time.monotonic()
+            self.workdir, answer = prepare_workdir_then(
+                self._control, self.spec, f"{taking}\n{renewing}", _TIDYING
+            )
+            lease = Lease(self._control, self.workdir, self._holder, shared)
+            if was_free := lease.adopt(answer):
+                self._renewed = asked
+            elif dead := lease.acquire(wait, pause, person):
+                self._sweep(dead.token)
+            if again:  # A frozen link can leave the last session's processes running.
+                self._sweep(self._mark)
+            self._lease, self.identity, self.boot_id = lease, lease.identity, lease.boot_id
+            self.shared_identity = lease.shared_identity
+            if not was_free:
+                if not self.has_lease():
+                    return False
+                self.ask(renew_scratch(quote(self.workdir), self._holder.token), _TIDYING)
+            return True
+
+    def _renew(self) -> None:
+        with self._control_lock:
+            self._require_live()
+            assert self._lease
+            asked = time.monotonic()
+            self._lease.renew()
+            self._renewed = asked
 
     def _keep_watch(self) -> None:
         with suppress(DeviceFault):

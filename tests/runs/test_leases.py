@@ -1,6 +1,7 @@
 """Two controllers and one device."""
 
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,7 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from farm.config import load_config
 from farm.core.errors import LeaseLost
+from farm.engine.leasing import LeasedDevice, RunContext
 from farm.targets import leases
 from farm.targets.leases import Holder, Lease
 from farm.targets.shell import Shell
@@ -20,6 +23,30 @@ from tests.targets.drivers import device_of
 
 def take(lease):
     return lease.acquire(60, lambda holder, seconds: time.sleep(0.01))
+
+
+@pytest.mark.parametrize("step", [(Lease, "renew"), (LeasedDevice, "_join")])
+def test_a_lease_that_another_target_frees_as_it_is_joined_is_taken_anew(
+    project, step, monkeypatch
+):
+    project.configure({"first": target(), "second": target()})
+    config = load_config(project.folder / "farm.yaml")
+    context = RunContext(config, project.folder / ".farm", Holder("us"))
+    first, second = (LeasedDevice(context, each, each.devices[0]) for each in config.targets)
+    first.begin()
+    real = getattr(*step)
+
+    def after_the_first_has_left(self):
+        if not (first.session.is_over or threading.current_thread().daemon):
+            first.close()
+        return real(self)
+
+    monkeypatch.setattr(*step, after_the_first_has_left)
+    with closing(second):
+        second.begin()
+        second.session.confirm()
+        assert second.session.identity != first.session.identity
+        assert Path(second.session.scratch).is_dir()
 
 
 def test_of_many_rivals_one_at_a_time_has_it(machine):
