@@ -35,7 +35,8 @@ def queue_of(worker: str) -> str:
 @cache
 def _runtime() -> Runtime:
     """Its warnings are of each retry and each cancel, and would bury farm's own."""
-    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="error")))
+    shown = "error,temporalio_client::retry=off"  # A long outage makes errors of the retries.
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter=shown)))
 
 
 async def connect_to_embedded(port: int) -> Client:

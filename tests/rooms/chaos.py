@@ -90,6 +90,7 @@ class StruckRun:
         self._worker_ends: dict[str, list[Strike]] = defaultdict(list)
         self._worker_pauses: dict[str, list[Strike]] = defaultdict(list)
         self._found: list[str] = []
+        self._said_before = {each: len(each.said) for site in rig.sites for each in site.processes}
         self._seen_stored: dict[tuple[str, str], float] = {}
         self.history = History()
         self.checker = Checker(self.history)
@@ -124,8 +125,10 @@ class StruckRun:
             yield "the client's report is not what the server stored"
         yield from self._run_again()
         for site in self._rig.sites:
-            if any("Traceback" in process.said for process in site.processes[-_IN_A_RUN - 1 :]):
-                yield f"{site.host.name} printed a traceback"
+            for process in site.processes:
+                news = process.said[self._said_before.get(process, 0) :]
+                if "Traceback" in news or "temporalio_" in news:
+                    yield f"{site.host.name} printed what is not for users:\n{news}"
 
     def _run_again(self) -> Iterator[str]:
         """A case that simply passes begins once, unless its worker was ended before it was kept."""
