@@ -36,7 +36,7 @@ if __name__ == "__main__":
             demo = Path(scratch, "demo")
             subprocess.run([*FARM, "demo", demo], check=True)
         report = Path(scratch, "report.html")
-        options = ["--state", demo / ".farm", "--format", "html", "-o", report]
+        options = ["--config", demo / "farm.yaml", "--format", "html", "-o", report]
         subprocess.run([*FARM, "report", *options], check=True)
         photograph(report)
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")

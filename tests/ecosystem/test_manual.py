@@ -32,6 +32,7 @@ ONLY_PARSED = re.compile(r"farm (demo|serve|worker)|--server|--detach")
 PREPARATIONS = {
     "README": [Lab.models],
     "guides/first-board": [Lab.a_failing_case],
+    "guides/phone": [Lab.a_failing_case],
     "guides/wrong-model": [Lab.models],
     "guides/nightly": [Lab.source, Lab.a_night, Lab.a_bad_commit],
     "guides/pull-request": [Lab.source],
