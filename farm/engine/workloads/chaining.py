@@ -76,9 +76,8 @@ run_and_tell() {{
   if has_crashed $status && left_nothing; then echo "{self._nonce} $status " >&3
   else {END_JOB} $status; fi
 }}
-last_started() (
-{numbering.last_started}
-)
+last_started() {{ {numbering.last_started}
+}}
 [ "$( {{ echo x | {_COPY}; }} 4>/dev/null )" = x ] || {{ run; exit; }}
 farm_first={numbering.first}
 while :; do
