@@ -15,7 +15,7 @@ from tests.hub.served import Lab
 from tests.orders.hosts import far_target, request_of
 from tests.project import Project
 
-_RESULTS_BY_GROUP_SIZE = {1: 1000, 20: 10_000, 200: 20_000}
+_RESULTS_BY_GROUP_SIZE = {1: 500, 20: 5000, 200: 20_000}
 
 
 def result_cost(folder: Path, repeats: int) -> str:
