@@ -13,10 +13,11 @@ from msgspec.structs import asdict, replace
 from farm.analysis.expectations import Stale, stale_expectations
 from farm.analysis.gate import gate_of
 from farm.analysis.latencies import Latencies, latencies_of
+from farm.analysis.siblings import blame_in
 from farm.analysis.usability import answer_for
 from farm.core.cells import Cell
 from farm.core.gate import Baseline, Gate, GateFinding, Topic
-from farm.core.results import Outcome, Problem, Result, blame_for
+from farm.core.results import Blame, Outcome, Problem, Result, blame_for
 from farm.core.runs import CellRecord, Run
 from farm.reports.ci_commands import inert_json
 from farm.reports.content.answers import fallback_count
@@ -41,8 +42,8 @@ def render(run: Run) -> str:
         "selection": asdict(run.selection),
         "cells": [_cell(record, run) for record in run.cells],
         "results": [_result(result) for result in run.results],
-        "problems": [*map(_problem, run.problems)],
-        "incidents": [*map(_problem, run.incidents)],
+        "problems": [_problem(each, blame_in(run, each)) for each in run.problems],
+        "incidents": [_problem(each, blame_for(each.cause)) for each in run.incidents],
         "causes": [_cause(cause) for cause in causes_of(run)],
         "stale": [_stale(stale) for stale in stale_expectations(run)],
         "speed": [_speed(each, speed) for each in run.results if (speed := latencies_of(each))],
@@ -102,8 +103,8 @@ def _cell(record: CellRecord, run: Run) -> dict[str, Any]:
     }
 
 
-def _problem(problem: Problem) -> dict[str, Any]:
-    return asdict(problem) | {"variant": dict(problem.variant), "blame": blame_for(problem.cause)}
+def _problem(problem: Problem, blame: Blame | None) -> dict[str, Any]:
+    return asdict(problem) | {"variant": dict(problem.variant), "blame": blame}
 
 
 def _cause(cause: CauseEntry) -> dict[str, Any]:

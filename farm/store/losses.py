@@ -1,4 +1,4 @@
-"""The runs in which devices dropped their links, or could not be reached."""
+"""The runs in which devices dropped their links, could not be reached, or were sick."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -16,8 +16,8 @@ def losses_since(
     rows = database.execute(
         """SELECT target, device, id, started, cause, message, max(position)
         FROM problems JOIN runs USING (run_key)
-        WHERE cause IN ('device-lost', 'unreachable', 'offline') AND device IS NOT NULL
-            AND coalesce(config = ?, 1)
+        WHERE cause IN ('device-lost', 'unreachable', 'offline', 'device-sick')
+            AND device IS NOT NULL AND coalesce(config = ?, 1)
         GROUP BY run_key, target, device ORDER BY run_key DESC""",
         config,
     )

@@ -1,5 +1,6 @@
 """Two devices of one target, of which one fails what the other passes."""
 
+import json
 import shutil
 
 import pytest
@@ -42,6 +43,25 @@ def test_a_device_that_fails_everything_is_named_and_costs_no_verdict(project, s
     for result in run.results:
         assert (result["flags"], [each["device"] for each in result["attempts"]]) == ([], ["a"])
     assert "lost b as device-sick" in run.stdout.splitlines()[-1]
+    devices = json.loads(project.farm("devices", "--format", "json").stdout)["devices"]
+    assert [[loss["cause"] for loss in each["losses"]] for each in devices] == [[], ["device-sick"]]
+
+
+def test_a_device_on_which_nothing_starts_is_lost_and_gets_the_blame(project, sshd):
+    project.bundle("scripted")
+    # `a` waits, so that the run does not end before `b` has been tried.
+    told = project.folder / "told"
+    env = {"FAIL_IF": f"until [ -e {told} ]; do sleep 0.02; done; false"}
+    keys = two_devices(sshd, "export CRASH_AT=start")
+    project.configure({"boards": target(sshd, env=env, **keys)})
+    with project.start("run") as run:
+        assert any("cannot-start" in line for line in run.stderr)
+        told.touch()
+        summary, _ = run.communicate()
+    [problem] = project.stored().report["problems"]
+    assert (run.returncode, problem["device"], problem["blame"]) == (0, "b", "device")
+    assert "The same files ran on a, so look at b first." in summary
+    assert summary.splitlines()[-1].startswith("OK: 6 passed, lost b as cannot-start")
 
 
 def test_pytest_shows_only_the_real_failure(project, sick_lab):

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from farm.analysis.causes import Causes
 from farm.analysis.groups import Group, group_failures, with_likely
+from farm.analysis.siblings import siblings_that_fit
 from farm.analysis.variants import Axes, alike, axes_of
 from farm.analysis.versions import ONE_DEVICE, Dependence, Dependences
 from farm.core.results import NOTHING_COMPARED, Blame, Problem, blame_for
 from farm.core.runs import Run
 from farm.core.stacks import Stack
-from farm.core.words import listed, plural
+from farm.core.words import at_most, listed, plural
 from farm.reports.commands import Commands, commands_of
 from farm.reports.content.failures import Failure
 from farm.reports.content.stacks import best_stack, could_take_stacks, stack_note
@@ -24,6 +25,7 @@ _UNKNOWN = ("", "Read the output. Once you know why, add a row under `causes` in
 _READ_THE_STACK = "Start at the marked frame of the stack."
 _SENT_TO_GDB = ("segfault", "abort")
 """Their remedy is to get a stack."""
+_SIBLINGS_NAMED = 3
 
 
 class CauseEntry(Struct, frozen=True):
@@ -78,7 +80,7 @@ def causes_of(run: Run) -> list[CauseEntry]:
 
 def problems_of(run: Run) -> list[ProblemEntry]:
     """What held cases up, and then what the run went on from."""
-    entries = entries_for(run.problems)
+    entries = [_in_view_of_siblings(entry, run) for entry in entries_for(run.problems)]
     for incident, count in Counter(run.incidents).items():
         [entry] = entries_for([incident])
         times = f" {count} times" if count > 1 else ""
@@ -90,6 +92,15 @@ def problems_of(run: Run) -> list[ProblemEntry]:
         )
         entries.append(ProblemEntry(NOTHING_COMPARED, Blame.TEST, message))
     return entries
+
+
+def _in_view_of_siblings(entry: ProblemEntry, run: Run) -> ProblemEntry:
+    fitting = [siblings_that_fit(run, each) for each in entry.problems]
+    if not (fitting and all(fitting)):
+        return entry
+    siblings = listed(at_most(fitting[0], _SIBLINGS_NAMED))
+    proof = f"The same files ran on {siblings}, so look at {entry.problems[0].device} first."
+    return replace(entry, blame=Blame.DEVICE, message=f"{proof} {entry.message}")
 
 
 def entries_for(problems: Sequence[Problem]) -> list[ProblemEntry]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from farm.analysis.setbacks import setback_summary
+from farm.analysis.siblings import cost_its_device
 from farm.analysis.slowdowns import describe, unconfirmed
 from farm.analysis.variants import alike, axes_of
 from farm.analysis.versions import version_order
@@ -74,7 +75,7 @@ def _losses(run: Run) -> list[str]:
     lost = {
         each.device: each.cause
         for each in (*sick, *run.problems)
-        if each.device and not each.tflite and each.cause not in OUT_ON_PURPOSE
+        if each.cause not in OUT_ON_PURPOSE and cost_its_device(run, each)
     }
     cut_off = (each.device for each in run.incidents if each.cause == "device-lost")
     words = {
