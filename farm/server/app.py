@@ -15,7 +15,7 @@ from farm.server import api, pages
 from farm.server.device_polling import DevicePoller
 from farm.server.guards import HostGuard, SafeHeaders
 from farm.server.pages.layout import error_page
-from farm.server.sources import Sources
+from farm.server.sources import Sources, sources_of
 
 
 def create_app(
@@ -53,6 +53,6 @@ def _refusal(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith("/api/"):
         response = api.json_response({"error": error.detail}, error.status_code)
     else:
-        response = error_page(error.status_code, error.detail)
+        response = error_page(error.status_code, sources_of(request).completed(error.detail))
     response.headers.update(error.headers or {})
     return response

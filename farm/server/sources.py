@@ -8,6 +8,7 @@ from starlette.requests import Request
 
 from farm.config import load_config
 from farm.core.availability import DeviceStatus, WorkerStatus
+from farm.reports.commands import commands_for
 from farm.runs.devices import device_statuses
 from farm.store import Store
 
@@ -33,6 +34,10 @@ class Sources(Struct, frozen=True):
             config_file=self.config_file,
             read_only=True,
         )
+
+    def completed(self, message: str) -> str:
+        """With the options that its commands need in the folder where the server was started."""
+        return commands_for(self.config_file, self.state_dir).completed(message)
 
     def configured_devices(self) -> Sequence[DeviceStatus]:
         """The config is read each time, so a new board shows without a restart."""

@@ -11,9 +11,11 @@ from farm.core.cells import Case, Kind
 from farm.core.events import CaseFinished, ProblemFound
 from farm.core.results import Problem
 from farm.server.sources import Sources
+from farm.targets.marks import user_at_host
 from tests.builders import CELL, STARTED
 from tests.lab.browser import chromium
 from tests.nights import failed, open_nights, passed
+from tests.project import eventually, target
 from tests.server.site import begin_run, served
 
 FIRST, SECOND, THIRD = (f"202501{day}-031500" for day in (14, 15, 16))
@@ -140,6 +142,31 @@ def test_a_live_run_goes_on_by_itself_and_becomes_its_report(nights, visit):
     for each in (page, report):
         shows(each, "header .closing", "FAILED: 2 passed, 1 failed")
     assert report.locator("#list .name").all_inner_texts() == ["Suite / Mul"]
+
+
+def test_a_real_run_is_followed_from_its_first_case_to_its_report(project, browser):
+    project.bundle("scripted")
+    go_on = project.folder / "go-on"
+    wait = f"[ $CASE != four ] || until [ -e {go_on} ]; do sleep 0.02; done; false"
+    project.configure({"desk": target(slots=1, env={"FAIL_AT": "two", "FAIL_IF": wait})})
+    sources = Sources(project.folder / ".farm", config_file=project.folder / "farm.yaml")
+    with (
+        served(sources) as site,
+        browser.new_page(base_url=site.url) as page,
+        project.start("run", "--backend", "CpuRef", "--label", "now") as run,
+    ):
+        try:
+            eventually(lambda: site.get("/live/now").status == 200)
+            page.goto("/devices")
+            shows(page, "tbody", "busy")
+            assert page.inner_text("tbody").count(user_at_host()) == 1
+            page.goto("/live/now")
+            shows(page, "#failures", "Add_CpuRefTests / two")
+            shows(page, "#whole", "2 of 4 done: 1 passed, 1 failed")
+        finally:
+            go_on.touch()
+        shows(page, "header .closing", "FAILED: 3 passed, 1 failed")
+        run.communicate()
 
 
 def test_a_page_says_when_its_server_has_gone(nights, browser):

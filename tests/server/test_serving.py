@@ -118,6 +118,19 @@ def test_a_mistake_in_an_address_is_named(site, nights):
         assert words in (answer.json["error"] if "/api/" in path else answer.text), path
 
 
+def test_a_command_in_an_error_page_names_the_server_s_lab(tmp_path, monkeypatch):
+    def devices():
+        raise UsageError("Try `farm doctor`.")
+
+    monkeypatch.chdir(tmp_path)
+    lab = tmp_path / "lab"
+    with served(Sources(lab / ".farm", devices, config_file=lab / "farm.yaml")) as site:
+        for path in ("/runs/a", "/live/a", "/compare?old=a", "/history?case=a"):
+            assert "<code>farm run --config lab/farm.yaml</code>" in site.get(path).text, path
+        doctor = "<code>farm doctor --config lab/farm.yaml</code>"
+        eventually(lambda: doctor in site.get("/devices").text)
+
+
 def test_a_killed_run_is_incomplete_and_not_live(site, nights):
     recorder = begin_run(nights.store, "Add")
     assert site.get("/api/runs").json["runs"][0]["live"]

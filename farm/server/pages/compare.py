@@ -24,7 +24,7 @@ def compare(request: Request) -> Response:
                 found = diff_runs(new, store.past_of(new) if old.id == new.id else old)
                 old, diff = found.against, diff_content(found, full)
         except UsageError as error:
-            mistake = str(error)
+            mistake = sources_of(request).completed(str(error))
         return page(
             "compare.html",
             404 if mistake else 200,

@@ -9,6 +9,7 @@ from farm.core.availability import Availability
 from farm.reports.wording import Tone
 from farm.server.device_polling import device_poller_of
 from farm.server.pages.layout import page
+from farm.server.sources import sources_of
 
 _REFRESH_ASKING, _REFRESH = 1, 15
 _TONES = {
@@ -27,6 +28,7 @@ async def devices(request: Request) -> Response:
         "devices.html",
         refresh=_REFRESH_ASKING if is_asking else _REFRESH,
         snapshot=snapshot,
+        completed=sources_of(request).completed,
         is_asking=is_asking,
         counts=[f"{counts[state]} {state}" for state in Availability if counts[state]],
         tones=_TONES,

@@ -32,7 +32,7 @@ def history(request: Request) -> Response:
             if len(cases) == 1:
                 found = _histories_of(store, cases[0], query)
         except UsageError as error:
-            mistake = str(error)
+            mistake = sources_of(request).completed(str(error))
         curves = [Curve(each.cell, each.case, points_of(each.past_results)) for each in found]
         return page(
             "history.html",
