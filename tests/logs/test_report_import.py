@@ -14,10 +14,12 @@ from farm.core.gate import Baseline, BriefResult, Gate, GateFinding, Topic
 from farm.core.results import EXIT_UNSEEN, Outcome
 from farm.core.runs import CellRecord, ExitStatus
 from farm.core.selection import Selection
+from farm.core.stacks import Frame
 from farm.reports import render
 from farm.store import Store
 from tests.builders import CELL, STARTED, a_case, a_result, a_run
 from tests.reports.nights import a_rich_night
+from tests.stacks import a_crash, in_delegate
 from tests.store.test_upgrade import REPORTS
 
 
@@ -42,6 +44,12 @@ def a_stopped_run():
     return a_night(cells=[cell], stopped_with=ExitStatus.SIGTERM, config="lab", revision="abc")
 
 
+def a_night_with_a_stack():
+    frames = [in_delegate("Add::Execute"), Frame(None, None, None, "libc.so.6")]
+    crashes = (a_crash("Add", frames), a_crash("Pad", why="no core was written"))
+    return a_night(cells=a_run(*crashes).cells)
+
+
 def bring(desk, *runs):
     for run in runs:
         assert desk.farm("import", desk.save(render(run, "json"))) == 0, desk.err
@@ -57,7 +65,7 @@ def ids(desk):
         return [each.id for each in store.entries()]
 
 
-@pytest.mark.parametrize("make", [a_rich_night, a_gate, a_stopped_run])
+@pytest.mark.parametrize("make", [a_rich_night, a_gate, a_stopped_run, a_night_with_a_stack])
 def test_a_run_comes_back_as_it_was(desk, make):
     bring(desk, make(), make())
     assert "already stored" in desk.out
