@@ -68,7 +68,8 @@ def test_what_a_cap_leaves_out_is_counted_and_stays_among_the_results():
     ]
     page = html.render(a_run(*results))
     assert page.count("<article ") == 50
-    assert "And 470 more causes" in page
+    assert "Left out: 20 more causes" in page
+    assert ">unknown cause: 1 failure, unlike7</option>" in page
     assert "Left out: 20 more rows, 20 with failures." in page
     assert len(data_of(page)["rows"]) == 520
 

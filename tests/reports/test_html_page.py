@@ -156,6 +156,21 @@ def test_many_results_are_drawn_on_demand_and_all_are_searched(show):
     assert page.is_hidden("#more")
 
 
+def test_every_failure_leads_to_its_cause_however_many_there_are(show):
+    ids = [f"own-{number:03}" for number in range(502)]
+    causes = tuple(Cause(each, None, "", f"Mend {each}.", (each,)) for each in ids)
+    results = [a_result(each, Outcome.FAILED, cause=each, output=each) for each in ids]
+    page = show(replace(a_run(*results), criteria=Criteria(causes=causes)))
+    assert "Left out: 2 more causes." in words(page, "#causes")
+
+    page.fill("[name=search]", "own-060")
+    page.click("#list summary a")
+    assert words(page, ".sought").endswith("Mend own-060.")
+    page.fill("[name=search]", "own-501")
+    page.click("#list summary a")
+    assert page.url.endswith("#results?cause=own-501") and names(page) == ["Suite / own-501"]
+
+
 def test_a_long_table_folds_with_its_failures_on_top_and_prints_whole(show):
     models = [a_result(Case.named(Kind.MODEL, f"net{n:02}")) for n in range(30)]
     page = show(a_run(*models[:-1], replace(models[-1], outcome=Outcome.CRASHED)))

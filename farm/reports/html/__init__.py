@@ -21,15 +21,13 @@ from farm.reports.content.changes import Movement
 from farm.reports.content.diff import diff_content
 from farm.reports.content.grids import Entry, Grid, version_heading
 from farm.reports.html.links import anchor_of, view, view_of_line
-from farm.reports.html.listing import listing_of
+from farm.reports.html.listing import CAUSES_SHOWN, ROWS_SHOWN, listing_of
 from farm.reports.html.plots import latency_figures
 from farm.reports.html.trend import trend_rows
 from farm.reports.stacks import stack_lines
 from farm.reports.text import one_line, printable
 from farm.reports.wording import Tone, blamed, with_variants
 
-CAUSES_SHOWN = 50
-ROWS_SHOWN = 500
 NAMES_SHOWN = 20
 STYLES = ("base.css", "parts.css", "plots.css", "narrow.css")
 _SCRIPTS = ("copy.js", "search.js", "results.js", "view.js")
@@ -58,7 +56,7 @@ def render(
     run: Run, comparisons: Comparisons = _NO_COMPARISONS, site: ServerParts = _NO_SITE
 ) -> str:
     content = content_of(run)
-    listing = listing_of(content.run, content.causes[:CAUSES_SHOWN], content.problems[:ROWS_SHOWN])
+    listing = listing_of(content.run, content.causes, content.problems[:ROWS_SHOWN])
     style, script = _code(site)
     data = json.dumps(listing.data, ensure_ascii=False, separators=(",", ":"))
     page = environment().get_template("report.html")

@@ -14,12 +14,22 @@ from farm.core.stacks import stack_of
 from farm.reports.commands import commands_of
 from farm.reports.content.causes import CauseEntry, ProblemEntry
 from farm.reports.content.failures import Failure
-from farm.reports.html.links import ProblemLinks, anchor_of, cause_keys, filters_of, place_words
+from farm.reports.html.links import (
+    ProblemLinks,
+    anchor_of,
+    cause_keys,
+    filters_of,
+    place_words,
+    view,
+)
 from farm.reports.html.outputs import Outputs
 from farm.reports.stacks import no_stack_sentence, stack_lines
 from farm.reports.text import one_line
 from farm.reports.wording import Tone, category_of, duration, how_it_ended
 
+CAUSES_SHOWN = 50
+"""In detail. Further ones are rows."""
+ROWS_SHOWN = 500
 _WORST_FIRST = (Tone.BAD, Tone.KNOWN, Tone.DOUBTFUL, Tone.GOOD, Tone.QUIET)
 _NO_RERUN = (
     "There is no command, because this run was imported from a log. "
@@ -58,11 +68,11 @@ def listing_of(run: Run, causes: Sequence[CauseEntry], problems: Sequence[Proble
     backends = list(dict.fromkeys(cell.backend for cell in cells))
     versions, axes = versions_of(run), axes_of(cells)
     keys, links = cause_keys(causes), ProblemLinks(run, problems)
-    outputs = Outputs(results, causes)
+    outputs = Outputs(results, causes[:CAUSES_SHOWN])
     outcomes = Counter(result.outcome for result in results)
     data = {
         "places": [_place(record, links) for record in run.cells],
-        "causes": [*map(_cause, causes, keys)],
+        "causes": [_cause(each, keys[at], at < ROWS_SHOWN) for at, each in enumerate(causes)],
         "noRerun": _NO_RERUN if run.imported else "",
         **_rows(run, results, causes, outputs),
     }
@@ -90,8 +100,10 @@ def _place(record: CellRecord, links: ProblemLinks) -> dict[str, Any]:
     }
 
 
-def _cause(cause: CauseEntry, key: str) -> dict[str, str]:
-    return {"key": key, **_link(cause.id or "", cause.heading, anchor_of("cause", key))}
+def _cause(cause: CauseEntry, key: str, is_shown: bool) -> dict[str, str]:
+    """One that the page has no room for leads to its failures."""
+    anchor = anchor_of("cause", key) if is_shown else f"results?{view(cause=key)}"
+    return {"key": key, **_link(cause.id or "", cause.heading, anchor)}
 
 
 def _link(cause_id: str, heading: str, anchor: str) -> dict[str, str]:
