@@ -1,4 +1,4 @@
-"""A server, a client and two rooms, each on a host of its own, set up as docs/lab.md says.
+"""A server, a client and two rooms, each on a host of its own, as in docs/guides/two-rooms.md.
 
 A room has a worker and a board. The board listens on the room's loopback, so nobody else can reach
 it. Every part is the real `farm` program, and the server runs the real Temporal.
