@@ -30,7 +30,6 @@ ONLY_PARSED = re.compile(r"farm (demo|serve|worker)|--server|--detach")
 
 # What a page's reader is taken to have already.
 PREPARATIONS = {
-    "README": [Lab.models],
     "guides/first-board": [Lab.a_failing_case],
     "guides/phone": [Lab.a_failing_case],
     "guides/wrong-model": [Lab.models],
