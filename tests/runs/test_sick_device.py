@@ -18,13 +18,13 @@ def two_devices(sshd, on_b):
     return {"devices": devices, "launcher": ["sh", "-c", script, "{bundle}"]}
 
 
-def configure(project, sshd, b_fails_if, **env):
+def configure(project, sshd, b_fails_if, on_b=":", **env):
     """`a` holds its first case until `b` has begun one, so that both get work."""
     project.bundle("scripted")
     first = project.folder / "first"
-    on_b = f"[ -e {first} ] || echo $CASE >{first}; {b_fails_if}"
+    in_case = f"[ -e {first} ] || echo $CASE >{first}; {b_fails_if}"
     env["FAIL_IF"] = f"until [ -e {first} ]; do sleep 0.02; done; false"
-    keys = two_devices(sshd, f"export FAIL_IF='{on_b}'")
+    keys = two_devices(sshd, f"export FAIL_IF='{in_case}'; {on_b}")
     project.configure({"boards": target(sshd, env=env, **keys)})
 
 
@@ -103,6 +103,23 @@ def test_a_failure_on_one_device_alone_stands_and_names_it(project, sshd):
     assert tries == [("a", "passed"), ("b", "failed"), ("a", "passed")]
     assert run.report["causes"][0]["follows"] == ["device:b"]
     assert "failed (only on b)" in run.stdout and "It follows the device b." in run.stdout
+
+
+def test_a_crash_at_exit_on_one_device_alone_stands_and_names_it(project, sshd):
+    configure(project, sshd, "false", on_b="export CRASH_AT=exit")
+    run = project.run()
+    crashes = [each for each in run.results if each["outcome"] != "passed"]
+    assert (run.status, run.causes) == (1, [])
+    assert {(each["kind"], each["details"].get("only_on")) for each in crashes} == {
+        ("process", "b")
+    }
+    assert "It follows the device b" in run.stdout
+
+
+def test_a_crash_at_exit_on_both_devices_names_neither(project, sshd):
+    configure(project, sshd, "false", CRASH_AT="exit")
+    run = project.run()
+    assert run.status == 1 and not any("only_on" in each["details"] for each in run.results)
 
 
 def test_models_get_their_verdicts_from_a_sibling(project, sshd):

@@ -205,7 +205,8 @@ class Scheduler:
                     self._alone.pop(device, None)
                 device.busy -= running.slots
                 if running.is_try:
-                    self._siblings[device.target.name].tries.ended(running)
+                    tries = self._siblings[device.target.name].tries
+                    tries.ended(running, was_cut_off=interruption is not None)
                 elif running.batch.is_timing:
                     self._timings.ended(running, interruption)
                 elif running.batch.crash:

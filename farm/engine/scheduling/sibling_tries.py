@@ -16,13 +16,14 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm.core.cells import Case, Cell, Kind
+from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
 from farm.core.results import DEVICE_SICK, ONLY_ON, SIBLING_TRIES, Flag, Outcome, Result
 from farm.engine.scheduling.device_state import DeviceState
 from farm.engine.scheduling.publisher import Publisher
 from farm.engine.scheduling.running_batch import RunningBatch
-from farm.engine.work import Batch, Predecessors
+from farm.engine.scheduling.samples import Group, Sample, failed_exit_in
+from farm.engine.work import Predecessors
 
 _CASES_FOR_PROOF = 3
 _FAMILIES_IN_A_NARROWED_RUN = 3
@@ -32,9 +33,6 @@ _MOST_COMPARED = 10
 _ALARMING_STREAK = 3
 _MOST_SENDINGS = 3
 
-_Group = tuple[Kind, str]
-"""A kind of case and a backend. A device whose GPU has died fails everything in one."""
-
 
 class Scope(Enum):
     """How much of a target's work a run has. The less, the likelier that one bug fails it all."""
@@ -43,35 +41,6 @@ class Scope(Enum):
     NARROWED = auto()
     PICKED = auto()
     """Its cases may have been chosen for failing, as by --failed."""
-
-
-class Sample(Struct, frozen=True, eq=False):
-    """A case that has run, and how to run it again in a process of its own."""
-
-    workload: int
-    batch: Batch
-
-    @property
-    def case(self) -> Case:
-        return self.batch.cases[0]
-
-    @property
-    def place(self) -> tuple[Cell, Case]:
-        return self.batch.cell, self.case
-
-    @property
-    def group(self) -> _Group:
-        return self.case.kind, self.batch.cell.backend
-
-    @property
-    def parts(self) -> tuple[_Group, int]:
-        """Those of the run that it lies in. One real bug could fail the whole of either."""
-        return self.group, self.workload
-
-    @property
-    def family(self) -> str:
-        """Cases of one family may well share a bug."""
-        return self.case.suite or self.case.name
 
 
 class _Try(Struct, eq=False):
@@ -91,9 +60,11 @@ class _Record(Struct):
 
     to_compare: deque[Sample]
     compared: int = 0
-    doubts: dict[_Group, dict[tuple[Cell, Case], Sample]] = {}
+    doubts: dict[Group, dict[tuple[Cell, Case], Sample]] = {}
     """Its latest failures, less those that its siblings turned out to share."""
-    last_pass: dict[_Group, Sample] = {}
+    last_pass: dict[Group, Sample] = {}
+    failed_exits: dict[tuple[Cell, Case], Sample] = {}
+    """Those still to be compared. They wait for the end, as a later one replaces their result."""
     first_failures: dict[str, Sample] = {}
     """One of each family."""
     streak: int = 0
@@ -117,18 +88,24 @@ class SiblingTries:
         self._scope = scope
         self._records = {device: _Record(deque()) for device in devices}
         self._publisher = publisher
-        self._passes: dict[_Group, dict[str, list[Sample]]] = {}
+        self._passes: dict[Group, dict[str, list[Sample]]] = {}
         """A few of each family."""
-        self._pass_in_part: dict[_Group | int, Sample] = {}
+        self._pass_in_part: dict[Group | int, Sample] = {}
         """One for each group, and one for each workload."""
         self._failures: deque[Sample] = deque(maxlen=_MOST_CASES_IN_A_CHECK)
         """The latest, on any device."""
+        self._shared_exits: set[tuple[Cell, Case]] = set()
+        """Those that have failed on several devices."""
 
     def add(self, running: RunningBatch) -> None:
         """The verdicts of a batch that has ended."""
-        if len(self._records) == 1 or running.batch.is_exit_check:
+        if len(self._records) == 1:
             return
         record = self._records[running.device]
+        if failed_exit := failed_exit_in(running):
+            self._exit_failed(record, failed_exit)
+        if running.batch.is_exit_check:
+            return
         for case, verdict, _ in running.judged():
             batch = replace(running.batch, cases=(case,), after=Predecessors())
             sample, result = Sample(running.workload, batch), running.results.get(case)
@@ -183,11 +160,11 @@ class SiblingTries:
                 return each.running
         return None
 
-    def ended(self, running: RunningBatch) -> None:
+    def ended(self, running: RunningBatch, *, was_cut_off: bool) -> None:
         [its] = [each for each in self._tries() if each.running is running]
         its.running = None
-        for _, verdict, _ in running.judged():
-            its.outcome, its.sendings = verdict.outcome, _MOST_SENDINGS
+        if outcome := its.sample.outcome_in(running, was_cut_off=was_cut_off):
+            its.outcome, its.sendings = outcome, _MOST_SENDINGS
 
     def _tries(self) -> list[_Try]:
         return [record.waits_for for record in self._records.values() if record.waits_for]
@@ -212,6 +189,11 @@ class SiblingTries:
         doubts[sample.place] = sample
         if len(doubts) > _MOST_CASES_IN_A_CHECK:
             del doubts[next(iter(doubts))]
+
+    def _exit_failed(self, record: _Record, sample: Sample) -> None:
+        result = self._result_of(sample)
+        if result and Flag.EXPECTED not in result.flags:
+            record.failed_exits[result.cell, result.case] = sample
 
     def _result_of(self, sample: Sample) -> Result | None:
         """A probe's may be `common`'s."""
@@ -247,9 +229,20 @@ class SiblingTries:
             return self._compare(device, record.to_compare.popleft())
         if has_all_verdicts and groups:
             return self._check(device, self._last_cases(record, groups[0]))
+        return self._compare_an_exit(device) if has_all_verdicts else None
+
+    def _compare_an_exit(self, device: DeviceState) -> _Inquiry | None:
+        record = self._records[device]
+        while record.failed_exits and record.compared < _MOST_COMPARED:
+            place, sample = record.failed_exits.popitem()
+            if any(place in each.failed_exits for each in self._records.values()):
+                self._shared_exits.add(place)
+            if place not in self._shared_exits and self._siblings(device, sample):
+                record.compared += 1
+                return self._compare(device, sample)
         return None
 
-    def _good_cases(self, record: _Record, group: _Group) -> list[Sample]:
+    def _good_cases(self, record: _Record, group: Group) -> list[Sample]:
         """Those that the device is likeliest to pass: its own last, then one of each family."""
         own = [record.last_pass[group]] if group in record.last_pass else []
         families = self._passes.get(group, {}).values()
@@ -258,7 +251,7 @@ class SiblingTries:
         ranked.sort(key=lambda pair: (pair[0], pair[1].family in failing))
         return [*own, *(each for _, each in ranked)]
 
-    def _last_cases(self, record: _Record, group: _Group) -> list[Sample]:
+    def _last_cases(self, record: _Record, group: Group) -> list[Sample]:
         """No more passes will come, so other groups and the failures make up for them."""
         its, others = self._good_cases(record, group), []
         for other in (each for each in self._passes if each != group):

@@ -9,7 +9,8 @@ from farm.engine.scheduling.case_planner import CasePlanner
 from farm.engine.scheduling.case_tracker import CaseTracker
 from farm.engine.scheduling.device_state import DeviceState
 from farm.engine.scheduling.publisher import Publisher
-from farm.engine.scheduling.sibling_tries import Sample, Scope, SiblingTries
+from farm.engine.scheduling.samples import Sample
+from farm.engine.scheduling.sibling_tries import Scope, SiblingTries
 from farm.engine.scheduling.suspects import TAKES_DEVICE_DOWN
 from farm.engine.scheduling.timings import Timings
 from farm.engine.work import Batch, Contents
