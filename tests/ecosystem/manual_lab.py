@@ -108,7 +108,7 @@ class ManualLab(ExitStack):
             if line.startswith("farm init"):
                 return self._init(line, patch)
             # A model's runtime stays deployed on this machine, and is slow to send to another.
-            return self._run(line.replace(f"--ssh {BOARD}", "--local"))
+            return self._run(line.replace(f"--ssh {BOARD}", "--local --tflite 2.9"))
 
     def _init(self, line, patch):
         board = self._fixture("sshd")

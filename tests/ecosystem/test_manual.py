@@ -56,7 +56,17 @@ PREPARATIONS = {
 
 
 def each_page_with(find):
-    return pytest.mark.parametrize("page", [*filter(find, PAGES)], ids=name_of)
+    # `farm check --local` has one workdir, in farm's cache, which tests/cli uses too.
+    group = pytest.mark.xdist_group("check")
+    pages = [
+        pytest.param(page, id=name_of(page), marks=[group] if uses_check(page) else [])
+        for page in filter(find, PAGES)
+    ]
+    return pytest.mark.parametrize("page", pages)
+
+
+def uses_check(page):
+    return any(each.command.startswith("farm check") for each in examples(page))
 
 
 def runnable(page):
@@ -69,7 +79,6 @@ def lab(project, request):
         yield lab
 
 
-@pytest.mark.xdist_group("check")  # `farm check --local` has one workdir, in farm's cache.
 @each_page_with(runnable)
 def test_each_command_ends_as_the_page_says(page, lab):
     for prepare in PREPARATIONS.get(name_of(page), []):
