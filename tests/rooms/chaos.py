@@ -102,6 +102,8 @@ class StruckRun:
         with ThreadPoolExecutor(len(faults)) as pool:
             seeds = [Random(self._random.random()) for _ in faults]
             made = list(pool.map(self._strike, faults, seeds))
+        for service in self._rig.services:
+            self._revive(service)
         self._rig.mend()
         self._await_client()
         if self._client.wait().status == 3 and not self._look():
@@ -184,6 +186,8 @@ class StruckRun:
             site = random.choice(rig.rooms) if "worker" in fault else rig.server
         self._await_moment(moment, random)
         with self._busy[site, "part" in fault]:
+            if "part" not in fault:
+                self._revive(site)
             if "Temporal" in fault:
                 eventually(rig.server.temporal, PATIENCE)
             stored = self._look()
@@ -199,6 +203,13 @@ class StruckRun:
                 by_version[self._versions[site]].append(strike)
         return True
 
+    def _revive(self, service: Service) -> None:
+        """Between faults it should be running."""
+        if not service.process.is_running:
+            status = service.process.wait().status
+            self._found.append(f"{service.host.name} ended by itself, with the status {status}")
+            service.ensure_started()
+
     def _make(self, fault: str, site: Site | Service, pause: float) -> None:
         if "part" in fault:
             self._rig.network.part(site.host)
@@ -212,8 +223,6 @@ class StruckRun:
             time.sleep(pause)
             keeper.send(signal.SIGCONT, [pid])
         else:
-            if not site.process.is_running:
-                self._found.append(f"{site.host.name} ended by itself: {site.process.said}")
             site.process.end(signal.SIGKILL if "kill" in fault else signal.SIGTERM)
             time.sleep(pause)
             site.ensure_started()
