@@ -62,7 +62,7 @@ def cells_of(run: LoggedRun, origin: Origin) -> Imported:
     elif home not in by_cell:
         home = next(iter(by_cell), home)
     if at_exit:
-        process = Case.named(Kind.PROCESS, origin.binary, binary=origin.binary)
+        process = Case.process_of(origin.binary)
         by_cell[home].append(_result(home, process, at_exit))
 
     lost_a_failure = run.garbles_a_name or bool(unnamed[Outcome.FAILED])

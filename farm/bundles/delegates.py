@@ -10,8 +10,8 @@ from farm.bundles.marks import marks_in
 
 PLUG_IN_OPTION = "dynamic-backends-path"
 
-_CLASSIC_ENTRY = "tflite_plugin_create_delegate"
-_OPAQUE_ENTRY = "TFL_TheStableDelegate"
+CLASSIC_ENTRY = "tflite_plugin_create_delegate"
+OPAQUE_ENTRY = "TFL_TheStableDelegate"
 _PLUG_IN = re.compile(r"[A-Za-z0-9]+_([A-Za-z0-9]+)_backend\.so(\.\d+)*")
 """The only names that Arm NN loads: a vendor, and then the backend."""
 
@@ -25,7 +25,7 @@ _CLASSES = {
 
 def delegates_in(bundle: Bundle) -> list[str]:
     """One path for each classic delegate, or where there is none for each opaque one."""
-    return _exporting(bundle, _CLASSIC_ENTRY) or _exporting(bundle, _OPAQUE_ENTRY)
+    return _exporting(bundle, CLASSIC_ENTRY) or _exporting(bundle, OPAQUE_ENTRY)
 
 
 def takes_backends(bundle: Bundle, delegate: str) -> bool:

@@ -87,6 +87,11 @@ class Case(Struct, frozen=True, cache_hash=True):
         identity = "\0".join([kind, binary, suite, name, str(repeat)])
         return cls(kind, hashlib.sha256(identity.encode()).hexdigest()[:16], binary, suite, name)
 
+    @classmethod
+    def process_of(cls, binary: str) -> "Case":
+        """The one that stands for what a test binary does outside its cases, as in its exit."""
+        return cls.named(Kind.PROCESS, binary, binary=binary)
+
     def __str__(self) -> str:
         return f"{self.suite} / {self.name}" if self.suite else self.name
 

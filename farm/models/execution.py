@@ -1,6 +1,6 @@
 """Running models somewhere, as the code that judges them sees it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, Protocol
 
@@ -108,3 +108,7 @@ class Executor(Protocol):
 
     def delegated(self, trials: Sequence[Trial]) -> Iterator[Execution]:
         """Never in a process that ran a reference. A crash or a hang costs only its own trial."""
+
+
+Side = Callable[[Sequence[Trial]], Iterator[Execution]]
+"""An executor's `reference` or `delegated`."""

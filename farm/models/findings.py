@@ -11,6 +11,7 @@ from msgspec import Struct
 from farm.config import Tolerance
 from farm.core.output import Capture
 from farm.core.results import NOTHING_COMPARED, Blame, Flag, Outcome, Verdict
+from farm.core.words import plural
 from farm.models.compare import Difference
 from farm.models.execution import Execution, Failure, Later, Stage
 from farm.models.graph import Graph, OperatorInfo, TensorInfo
@@ -105,7 +106,7 @@ class Findings(Struct):
         }
         self.lines.append(
             f"The delegate took {delegated} of {len(working)} operators, "
-            f"in {partitions} partition{'s' * (partitions != 1)}."
+            f"in {plural(partitions, 'partition')}."
         )
         if left:
             self.flags.append(Flag.FALLBACK)

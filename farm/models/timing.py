@@ -1,7 +1,6 @@
 """Measuring a model's latency. It has processes of its own, and so no say in any verdict."""
 
 import statistics
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec import to_builtins
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.core.timing import Conditions, Timing
 from farm.models.bundle import ModelBundle
-from farm.models.execution import Execution, Failure, Stage, Stalled, Trial
+from farm.models.execution import Execution, Failure, Side, Stage, Stalled, Trial
 from farm.models.precompiled import lacking_operator
 
 _MOST_INVOCATIONS = 126
@@ -17,9 +16,6 @@ _MOST_INVOCATIONS = 126
 _WARM_UP_SHARE = 0.2
 _OLD_RUNNERS_BUDGET = 1.0
 _DEVIATIONS_PER_MAD = 1.4826  # For a normal distribution.
-
-Side = Callable[[Sequence[Trial]], Iterator[Execution]]
-"""An executor's `delegated` or its `reference`."""
 
 
 class NotTimed(Exception):

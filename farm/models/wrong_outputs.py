@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.core.results import Blame, Flag
+from farm.core.words import first_few
 from farm.models.discrete import is_discrete
 from farm.models.execution import Execution, Executor
 from farm.models.findings import Comparison, Findings, named
@@ -190,6 +191,4 @@ def _described(operators: Sequence[OperatorInfo]) -> list[dict[str, object]]:
 
 
 def _listed(operators: Sequence[OperatorInfo]) -> str:
-    names = ", ".join(map(named, operators[:_NAMES_SHOWN]))
-    more = len(operators) - _NAMES_SHOWN
-    return f"{names} and {more} more" if more > 0 else names
+    return first_few([named(each) for each in operators], _NAMES_SHOWN)

@@ -6,7 +6,7 @@ import threading
 from msgspec.structs import replace
 
 from farm.core.backends import has_left_common
-from farm.core.cells import Case, Cell, Kind
+from farm.core.cells import Case, Cell
 from farm.core.events import CaseFinished, Event
 from farm.core.results import Outcome
 from farm.core.runs import ExitStatus, Run
@@ -102,7 +102,7 @@ def narrowed(request: Request, found: Survey, chosen: Chosen) -> Request:
         for binary in _binaries(request, cell):
             is_unknown = (cell, None) in covered and (cell.common, binary) not in known
             if is_unknown or cell.common in whole:
-                process = Case.named(Kind.PROCESS, binary, binary=binary)
+                process = Case.process_of(binary)
                 picks.append(Pick(cell, process, required=False))
     selection = replace(request.selection, picked=("pytest",) if partly else ())
     return replace(request, selection=selection, cells=cells, picks=tuple(picks))

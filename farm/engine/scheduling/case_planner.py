@@ -11,7 +11,6 @@ from farm.core.results import DEVICE_SICK, Outcome, Result, Verdict
 from farm.engine.request import Request
 from farm.engine.scheduling.attempts import is_due_a_retry, result_of
 from farm.engine.scheduling.case_tracker import CaseTracker
-from farm.engine.scheduling.exit_checks import process_of
 from farm.engine.scheduling.probes import FollowUp
 from farm.engine.scheduling.publisher import Publisher
 from farm.engine.work import Batch, Contents
@@ -178,7 +177,7 @@ class CasePlanner:
         return self._publisher.picks.includes(cell, case)
 
     def _restore_exit_checks(self, cell: Cell, cases: Sequence[Case]) -> None:
-        if cases and (earlier := self._earlier.get((cell, process_of(cases[0])))):
+        if cases and (earlier := self._earlier.get((cell, Case.process_of(cases[0].binary)))):
             self._tracker.exits.restore(earlier, cases)
 
     def _bar(self, batch: Batch, fault: Fault) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from farm.core.cells import Case, Cell, Kind
+from farm.core.cells import Case, Cell
 from farm.core.errors import Fault
 from farm.core.events import CaseRemoved
 from farm.core.results import EXIT_UNSEEN, Outcome, Result
@@ -125,7 +125,7 @@ class ExitChecks:
         """Once a heartbeat, since each such result lists all the cases that are owed."""
         for cell in self._unpublished:
             cases = self._owed[cell]
-            process = process_of(next(iter(cases)))
+            process = Case.process_of(next(iter(cases)).binary)
             details = {"cases": sorted(case.id for case in cases)}
             self._publisher.finished(
                 Result(cell, process, Outcome.NOT_RUN, 0, _WHY, EXIT_UNSEEN, details=details)
@@ -138,8 +138,4 @@ class ExitChecks:
         self._unpublished.pop(cell, None)
         if cell in self._published:
             self._published.remove(cell)
-            self._publisher.emit(CaseRemoved(cell, process_of(last)))
-
-
-def process_of(case: Case) -> Case:
-    return Case.named(Kind.PROCESS, case.binary, binary=case.binary)
+            self._publisher.emit(CaseRemoved(cell, Case.process_of(last.binary)))

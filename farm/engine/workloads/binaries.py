@@ -78,7 +78,7 @@ class BinaryWorkload(Struct, frozen=True, eq=False, dict=True):
         site = device.deploy(shell, bundle, self.cells[0].column)
         if self.target.platform.os != "android":  # Its loader ignores DT_RPATH.
             refuse_shadows(shell, site.root, bundle, path)
-        process = Case.named(Kind.PROCESS, self.name, binary=self.name)
+        process = Case.process_of(self.name)
         program = Program(process, site, site.path(path), device.session.scratch)
         timeout = self._general_settings().timeout
         listings = Listings(program, bundle, path, timeout, self._reader)

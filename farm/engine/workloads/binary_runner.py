@@ -21,6 +21,7 @@ from farm.engine.workloads.processes import (
     Process,
     ended_for_want_of_backend,
     overran,
+    step_limit,
 )
 from farm.engine.workloads.program import START_UP, Program, take_file
 from farm.engine.workloads.roles import Observer, Repetition
@@ -86,7 +87,7 @@ class BinaryRunner(Struct, frozen=True):
             folder=posixpath.dirname(self.program.path),
             script=script,
             consume=stream.feed,
-            limit=lambda: batch.timeout if stream.step else max(batch.timeout, START_UP),
+            limit=lambda: step_limit(stream, batch),
             step=lambda: stream.step,
             is_at_the_place=is_at_the_place,
             delegate=self.delegate,

@@ -40,7 +40,7 @@ class Process:
 
     @property
     def limit(self) -> float:
-        return self._batch.timeout if self.stream.step else max(self._batch.timeout, START_UP)
+        return step_limit(self.stream, self._batch)
 
     def is_held_back(self, case: Case) -> bool:
         """Whether its verdict has to wait for another run."""
@@ -148,6 +148,11 @@ class JobFollower:
             self._processes.append(following)
         else:
             self._refused = went_on
+
+
+def step_limit(stream: Stream, batch: Batch) -> float:
+    """Seconds for the step that it is in. Loading may take longer than a case."""
+    return batch.timeout if stream.step else max(batch.timeout, START_UP)
 
 
 def overran(verdict: Verdict, batch: Batch) -> bool:

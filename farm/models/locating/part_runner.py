@@ -2,14 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
-from farm.models.execution import Array, Execution, Executor, Later, Trial
+from farm.models.execution import Array, Execution, Executor, Later, Side, Trial
 from farm.models.graph import Graph
 from farm.models.locating.cutting import Cutter, Part, Values
-
-Side = Callable[[Sequence[Trial]], Iterator[Execution]]
-"""An executor's `reference` or `delegated`."""
 
 # A group shares a process, and is in memory at once.
 _GROUP_PARTS = 64

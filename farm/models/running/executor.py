@@ -45,7 +45,7 @@ class PreparedTrial(Struct, frozen=True):
     timeout: float
 
     def limit(self) -> float:
-        return self.timeout if self.transcript.step else max(self.timeout, _START_UP)
+        return _step_limit(self.transcript, self.timeout)
 
 
 class Process(Struct, frozen=True):
@@ -251,7 +251,7 @@ class DeviceExecutor(Struct, frozen=True):
         def limit() -> float:
             if stopped and may_exit:
                 return _EXIT
-            return self.timeout if transcript.step else max(self.timeout, _START_UP)
+            return _step_limit(transcript, self.timeout)
 
         ending = watch(job, consume, limit, lambda: transcript.step)
         self._check_runner(process, ending)
@@ -288,6 +288,10 @@ def runtime_version(
     if transcript.version is None:
         raise _cannot_start(shell, command, ending, transcript)
     return transcript.version
+
+
+def _step_limit(transcript: Transcript, timeout: float) -> float:
+    return timeout if transcript.step else max(timeout, _START_UP)
 
 
 def _cannot_start(

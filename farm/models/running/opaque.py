@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from farm.bundles import Bundle
+from farm.bundles.delegates import CLASSIC_ENTRY, OPAQUE_ENTRY
 from farm.bundles.elf import exports
 from farm.bundles.marks import marks_in
 from farm.core.errors import BundleFault, Fault, RuntimeFault
@@ -19,8 +20,6 @@ from farm.models.execution import Stage, Trial
 from farm.models.running.executor import DeviceExecutor
 from farm.models.running.native_runner import RUNNER_NAME, build_by_hand
 
-_ENTRY = "TFL_TheStableDelegate"
-_CLASSIC_ENTRY = "tflite_plugin_create_delegate"
 _OPAQUE_API = "TfLiteOpaqueContextReplaceNodeSubsetsWithDelegateKernels"
 _NO_BACKEND = "NoSuchBackend"
 _ARMNN = "TfLiteArmnnOpaqueDelegate"
@@ -30,10 +29,10 @@ _USE_CLASSIC = "set `delegate` to the classic one, libarmnnDelegate.so"
 
 def is_opaque(bundle: Bundle, delegate: str) -> bool:
     """A library that has the classic entry too is loaded through that."""
-    if not _mentions(bundle, delegate, _ENTRY):  # Far quicker than reading its symbols.
+    if not _mentions(bundle, delegate, OPAQUE_ENTRY):  # Far quicker than reading its symbols.
         return False
     library = bundle.source_of(delegate)
-    return exports(library, _ENTRY) and not exports(library, _CLASSIC_ENTRY)
+    return exports(library, OPAQUE_ENTRY) and not exports(library, CLASSIC_ENTRY)
 
 
 def not_in_python(delegate: str) -> Fault:
@@ -45,8 +44,8 @@ def check_bundle(bundle: Bundle, delegate: str, tflite: str, runner: str | None)
     if not exports(bundle.source_of(tflite), _OPAQUE_API):
         raise _unsupported(delegate, tflite)
     # A script that starts the real runner mentions neither, and is found out on the device.
-    is_c_runner = runner and _mentions(bundle, runner, _CLASSIC_ENTRY)
-    if runner and is_c_runner and not _mentions(bundle, runner, _ENTRY):
+    is_c_runner = runner and _mentions(bundle, runner, CLASSIC_ENTRY)
+    if runner and is_c_runner and not _mentions(bundle, runner, OPAQUE_ENTRY):
         raise _runner_too_old(delegate)
 
 
@@ -66,7 +65,7 @@ def heeds_settings(executor: DeviceExecutor, delegate: str) -> bool:
         return True
     if run.failure.stage not in (Stage.LOAD, Stage.CREATE):
         return False
-    if _CLASSIC_ENTRY in said:
+    if CLASSIC_ENTRY in said:
         raise _runner_too_old(delegate)
     raise BundleFault(
         "cannot-start",

@@ -6,16 +6,18 @@ from io import BytesIO
 from shlex import quote
 
 from farm.bundles import Bundle
+from farm.bundles.delegates import CLASSIC_ENTRY, OPAQUE_ENTRY
 from farm.bundles.elf import Symbols, parse_elf, read_symbols
 from farm.bundles.linkage import loaded_by
 from farm.config import Target
 from farm.core.errors import BundleFault
+from farm.core.words import first_few
 from farm.targets.launch import Environment
 from farm.targets.preflight.fit import brings_a_loader, own_folders
 from farm.targets.preflight.system import System, find_libraries
 from farm.targets.shell import SLOW_DISK, Shell
 
-_ENTRIES = frozenset({"tflite_plugin_create_delegate", "TFL_TheStableDelegate"})
+_ENTRIES = frozenset({CLASSIC_ENTRY, OPAQUE_ENTRY})
 _IN_ANY_RUNNER = (
     *("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"),
     *("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"),
@@ -61,14 +63,14 @@ def symbol_faults(
     lacking = _not_on_device(shell, target, bundle, wanted, needed, folders)
     if lacking >= _ENTRIES:
         message = (
-            f"{delegate} is no external delegate: it has no tflite_plugin_create_delegate. "
+            f"{delegate} is no external delegate: it has no {CLASSIC_ENTRY}. "
             "Set `delegate` to the library that has."
         )
         return [BundleFault("missing-symbol", message)]
     if names := sorted(lacking - _ENTRIES):
-        more = f" and {len(names) - 1} more" if names[1:] else ""
+        needer = posixpath.basename(needers[names[0]])
         message = (
-            f"{posixpath.basename(needers[names[0]])} needs the symbol {names[0]}{more}, which "
+            f"{needer} needs the symbol {first_few(names, 1)}, which "
             f"none of its libraries has, in the bundle or on {shell.device.name}. Take them all "
             "from one build, and link it with -Wl,--no-undefined."
         )
