@@ -100,6 +100,5 @@ def bisect(
         write_text(report.render_json(answer, selection), None)
     else:
         write_text(report.render_markdown(answer), None)
-    return {SearchEnding.FOUND: 0, SearchEnding.ENDS_ALIKE: 1, SearchEnding.CANNOT_TELL: 3}[
-        answer.ending
-    ]
+    statuses = {SearchEnding.FOUND: 0, SearchEnding.ENDS_ALIKE: 1, SearchEnding.CANNOT_TELL: 3}
+    return statuses[answer.ending]

@@ -121,9 +121,10 @@ def _import_reports(files: tuple[Path, ...]) -> None:
     console = stdout()
     for run, arrival in zip(runs, arrivals, strict=True):
         label = f" ({run.label})" if run.label else ""
-        renamed = f" as {arrival.run_id}, since its id was taken" * (arrival.run_id != run.id)
         line = f"Run {run.id}{label}, exit status {run.exit_code}: {effects[arrival.effect]}"
-        console.out(one_line(f"{line}{renamed}.", console.encoding), highlight=False)
+        if arrival.run_id != run.id:
+            line += f" as {arrival.run_id}, since its id was taken"
+        console.out(one_line(f"{line}.", console.encoding), highlight=False)
     if config:
         ours = config.name_in(folder)
         for name in dict.fromkeys(run.config for run in runs if run.config != ours):

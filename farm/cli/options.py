@@ -162,7 +162,9 @@ def seconds_until(
     except ValueError:
         raise click.BadParameter(f"{text!r} is no time of day. Write 06:30, or 6h.") from None
     now = datetime.now()
-    then = datetime.combine(now.date() + timedelta(days=clock <= now.time()), clock)
+    then = datetime.combine(now.date(), clock)
+    if then <= now:
+        then += timedelta(days=1)
     return then.timestamp() - now.timestamp()
 
 

@@ -113,7 +113,11 @@ def stored_runs(config: "Config | None" = None, *, of_all: bool = False) -> Iter
         yield remote_store(config, of_all=of_all)
         return
     folder = runs_dir()
-    name = config.name_in(folder) if config else None if of_all else config_at_hand(folder)
+    name = None
+    if config:
+        name = config.name_in(folder)
+    elif not of_all:
+        name = config_at_hand(folder)
     with Store(folder, config=name, config_file=config_file()) as store:
         yield store
 

@@ -134,16 +134,8 @@ def run(
             raise UsageError("--no-docker says how to build. Give --build too, or leave it out.")
         server = None if dry_run else _through_server(files, on_regression, wait, detach)
         if resume is not None:
-            if (
-                failed is not None
-                or bundle
-                or build
-                or label
-                or revision
-                or baseline
-                or fail_on
-                or not selection.is_everything
-            ):
+            of_a_new_run = (bundle, build, label, revision, baseline, fail_on)
+            if failed is not None or any(of_a_new_run) or not selection.is_everything:
                 raise UsageError(
                     "--resume takes the bundles, selection, label and --fail-on from its run, "
                     "and its revision and baseline too."
@@ -170,8 +162,9 @@ def run(
         if build and not dry_run:
             request = _built(request, no_docker, deadline)
         plan = make_plan(request)
-        for warning in plan.warnings if resume is None else ():
-            warn(warning)
+        if resume is None:
+            for warning in plan.warnings:
+                warn(warning)
         if dry_run:
             print_plan(plan)
             return 0
@@ -215,8 +208,9 @@ def _new_request(
         request: Request | None = make_request(config, selection)
     else:
         request = _failures_of(failed, config, selection)
-    for warning in check_sharing(written, str(bundle), request.cells) if request and bundle else ():
-        warn(warning)
+    if request and bundle:
+        for warning in check_sharing(written, str(bundle), request.cells):
+            warn(warning)
     return request
 
 

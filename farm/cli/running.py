@@ -111,7 +111,7 @@ def print_plan(plan: Plan) -> None:
         page.line(f"{target.name} ({target.platform}, {way})", "bold")
         for workload in workloads:
             backends = ", ".join(
-                cell.backend + " (skipped)" * bool(workload.skip_reason(cell))
+                f"{cell.backend} (skipped)" if workload.skip_reason(cell) else cell.backend
                 for cell in workload.cells
             )
             page.line(f"  TFLite {workload.cells[0].column}: {workload} on {backends}")

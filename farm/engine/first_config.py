@@ -67,10 +67,11 @@ def first_config(specs: Sequence[DeviceSpec], progress: Callable[[str], None]) -
 
 def _written(spec: DeviceSpec) -> tuple[str, dict[str, object]]:
     if isinstance(spec, SshSpec):
-        stem = re.match(r"[a-z][\w-]*|", spec.host.lower())
+        word = re.match(r"[a-z][\w-]*", spec.host.lower())
+        is_ipv6 = ":" in spec.host
         keys = {"transport": "ssh", "host": spec.host, "port": spec.port, "user": spec.user}
         given: dict[str, object] = {key: value for key, value in keys.items() if value}
-        return (stem[0] if stem and ":" not in spec.host else "") or "board", given
+        return (word[0] if word and not is_ipv6 else "board"), given
     if isinstance(spec, AdbSpec):
         return "phone", {"transport": "adb", "serial": spec.serial}
     return spec.name, {"transport": "local"}
@@ -79,9 +80,12 @@ def _written(spec: DeviceSpec) -> tuple[str, dict[str, object]]:
 def _probe(spec: DeviceSpec) -> tuple[Platform, list[str]]:
     with closing(connect(spec)) as device, Shell(device) as shell:
         platform = platform_of(shell)
-        if platform.arch == "x86_64":
-            return platform, ["CpuRef"]
-        return platform, ["CpuRef", "CpuAcc", *["GpuAcc"] * has_opencl(shell, platform.arch, ())]
+        backends = ["CpuRef"]
+        if platform.arch != "x86_64":
+            backends.append("CpuAcc")
+            if has_opencl(shell, platform.arch, ()):
+                backends.append("GpuAcc")
+        return platform, backends
 
 
 def platform_of(shell: Shell) -> Platform:

@@ -121,9 +121,10 @@ class LeasedDevice:
         """Kill what still runs on the device, and give it up."""
         with self._lease.joining:
             self._context.has_left_any.set()
-            self._shared.users -= self._has_joined
-            self._lease.users -= self._has_joined
-            self._has_joined = False
+            if self._has_joined:
+                self._shared.users -= 1
+                self._lease.users -= 1
+                self._has_joined = False
             self.session.end(last=not self._shared.users, keep_shared=bool(self._lease.users))
 
     def tell(self, activity: str, *, notable: bool = False) -> None:

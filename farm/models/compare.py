@@ -83,7 +83,7 @@ def compare(
         max_error=max_error,
         unit=unit,
         allowed=float(bounds.flat[worst]) if errors.size else None,
-        relative=real_error / peak if peak else math.inf if real_error else 0.0,
+        relative=_relative(real_error, peak),
         wrong_share=float(wrong.sum() / max(wrong.size, 1)),
         nans=nans,
         summary=summary,
@@ -99,7 +99,8 @@ def only_nans(outputs: Sequence[Array]) -> bool:
 def _mismatch(got: Array, want: Array) -> str | None:
     if got.shape != want.shape:
         return f"its shape is {list(got.shape)}, not {list(want.shape)}"
-    if got.dtype != want.dtype and not got.dtype.kind == want.dtype.kind in "SU":
+    both_are_text = got.dtype.kind == want.dtype.kind and want.dtype.kind in "SU"
+    if got.dtype != want.dtype and not both_are_text:
         return f"its type is {got.dtype}, not {want.dtype}"
     return None
 
@@ -124,6 +125,12 @@ def _magnitudes(want: Array, zero: Array | float) -> Array:
         return np.ones(want.shape)
     magnitudes: Array = np.abs(want.astype(np.result_type(want, np.float64)) - zero)
     return np.nan_to_num(magnitudes, nan=0, posinf=0)
+
+
+def _relative(error: float, peak: float) -> float:
+    if peak:
+        return error / peak
+    return math.inf if error else 0.0
 
 
 def _value(value: object) -> str:

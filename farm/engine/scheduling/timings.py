@@ -75,16 +75,16 @@ class Timings:
     def forget(self, places: Collection[tuple[Cell, Case]]) -> None:
         """These are to be judged anew."""
         for queue in self._waiting.values():
-            for waiting in [
-                each for each in queue if (each.result.cell, each.result.case) in places
-            ]:
-                queue.remove(waiting)
+            for waiting in list(queue):
+                if (waiting.result.cell, waiting.result.case) in places:
+                    queue.remove(waiting)
         for out in self._out.values():
             for case in [case for case, each in out.items() if (each.result.cell, case) in places]:
                 del out[case]
 
     def conclude(self) -> None:
-        for queue in (*(out.values() for out in self._out.values()), *self._waiting.values()):
+        being_timed = [out.values() for out in self._out.values()]
+        for queue in (*being_timed, *self._waiting.values()):
             for waiting in queue:
                 self._publish(waiting, {"not_timed": STOPPED_FIRST})
 

@@ -11,9 +11,7 @@ from farm.core.cells import COMMON, Case, Cell
 from farm.core.errors import DeviceLost, Fault
 from farm.engine.leasing import LeasedDevice
 from farm.engine.work import Batch, Contents
-from farm.engine.workloads.interpreters import (
-    Interpreter,
-)
+from farm.engine.workloads.interpreters import Interpreter
 from farm.engine.workloads.model_tasks import Lacking, Replay, Task, work_through
 from farm.engine.workloads.roles import Observer, Repetition, TimingObserver
 from farm.engine.workloads.slowdowns import SpeedCheck

@@ -125,9 +125,14 @@ def _resembling(values: Array, tensor: TensorInfo, random: np.random.Generator) 
     zero = tensor.zero_points[0] if len(tensor.zero_points) == 1 else 0
     centred = values.astype(np.float64) - zero
     is_count = values.dtype.kind in "iu" and not tensor.scales
+    reach = _magnitude(centred)
     # A count may be an index, so it stays below the largest one that there was.
-    reach = _magnitude(centred) * (1 if is_count else 2) if centred.any() or not is_count else 0
-    low, high = -reach * (centred < 0).any(), reach * ((centred > 0).any() or not centred.any())
+    if not is_count:
+        reach *= 2
+    elif not centred.any():
+        reach = 0
+    low = -reach if (centred < 0).any() else 0
+    high = reach if (centred > 0).any() or not centred.any() else 0
     drawn = np.asarray(random.uniform(low, high, values.shape) + zero)
     if values.dtype.kind == "f":
         largest = float(np.finfo(values.dtype).max)

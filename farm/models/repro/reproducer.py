@@ -148,6 +148,8 @@ class _Search(Struct, frozen=True):
     def _summary(self, graph: Graph, found: Findings) -> str:
         """From the reproducer's own run, so that it names nothing that the reproducer lacks."""
         names = [operator.name for operator in working_operators(graph)]
-        listed = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
+        listed = ", ".join(names[:_NAMES_SHOWN])
+        if len(names) > _NAMES_SHOWN:
+            listed += ", ..."
         total = self.findings.details["total_ops"]
         return f"{len(names)} of {total} operators ({listed}): {found.cause}.\n{found.lines[0]}"

@@ -14,8 +14,10 @@ def encode_settings(options: Sequence[tuple[str, str]]) -> bytes:
     rest = dict(options)
     builder = flatbuffers.Builder()
     backends = builder.CreateString(rest.pop("backends", ""))
+    fastmath = False
     # Any other spelling stays among the rest, for Arm NN to read or refuse.
-    fastmath = rest.get("enable-fast-math") in ("0", "1") and rest.pop("enable-fast-math") == "1"
+    if rest.get("enable-fast-math") in ("0", "1"):
+        fastmath = rest.pop("enable-fast-math") == "1"
     parameters = builder.CreateString(",".join(f"{key}={value}" for key, value in rest.items()))
 
     builder.StartObject(_ADDITIONAL_PARAMETERS + 1)

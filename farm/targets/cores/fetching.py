@@ -35,7 +35,9 @@ def fetch(shell: Shell, path: str, copy: Path) -> None:
         for offset in count(0, _PIECE):
             if offset >= _LARGEST_FILE:
                 raise NoStack(f"{path} has over {_LARGEST_FILE >> 30} GB, too much to fetch")
-            script = f"{reading} skip={offset // 65536}{' | gzip -1' * has_gzip}"
+            script = f"{reading} skip={offset // 65536}"
+            if has_gzip:
+                script += " | gzip -1"
             done = shell.run(script, SLOW_DISK)
             if done.status:
                 raise NoStack(f"{path} cannot be read on the device. {done.errors}".strip())

@@ -88,9 +88,8 @@ class FirstChannel:
             try:
                 self._unread = _await_proof(self._channel, proof, self._timeout)
             except NoShell as failure:
-                if (
-                    self._proof
-                ):  # Else another thread has closed it, which is no fault of the login.
+                # Without a proof, another thread has closed it, which is no fault of the login.
+                if self._proof:
                     raise self._explain(failure) from None
             finally:
                 self._proof = None
