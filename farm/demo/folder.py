@@ -40,9 +40,9 @@ class LabFolder:
     def __init__(self, root: Path, progress: Callable[[str], None], kind: LabKind) -> None:
         self.root = root
         self._progress = progress
-        self._ledger = root / kind.private / "written.json"
-        self._ledger_lock = threading.Lock()
-        self._written = self._read_ledger()
+        self._record_file = root / kind.private / "written.json"
+        self._record_lock = threading.Lock()
+        self._written = self._read_record()
 
     def make(self, name: str, recipe: str, fill: Callable[[Path], None]) -> None:
         """Have `fill` create the file or folder `name`, unless this recipe has already made it.
@@ -57,7 +57,7 @@ class LabFolder:
             if written.get("fingerprint") != fingerprint(path):
                 self._progress(f"Keeping your {name}. Delete it to get the demo's.")
                 return
-        with TemporaryDirectory(dir=self._ledger.parent) as scratch:
+        with TemporaryDirectory(dir=self._record_file.parent) as scratch:
             fresh = Path(scratch, path.name)
             fill(fresh)
             entry = {"recipe": recipe, "fingerprint": fingerprint(fresh)}
@@ -79,18 +79,18 @@ class LabFolder:
 
         self.make(name, text, fill)
 
-    def _read_ledger(self) -> dict[str, dict[str, str]]:
+    def _read_record(self) -> dict[str, dict[str, str]]:
         try:
-            return dict(json.loads(self._ledger.read_text()))
+            return dict(json.loads(self._record_file.read_text()))
         except (FileNotFoundError, TypeError, ValueError):
             return {}  # Then whatever is there counts as the user's.
 
     def _note(self, name: str, entry: dict[str, str]) -> None:
-        with self._ledger_lock:
+        with self._record_lock:
             self._written[name] = entry
-            draft = self._ledger.with_suffix(".new")
+            draft = self._record_file.with_suffix(".new")
             draft.write_text(json.dumps(self._written, indent=1))
-            draft.replace(self._ledger)
+            draft.replace(self._record_file)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from farm.core.errors import DeviceFault, UsageError
 from farm.engine.disabling import DisabledNote, Note, keeps_marks
 from farm.engine.leasing import placed
 from farm.targets.asking import ANSWER_WITHIN, Inquiry
-from farm.targets.leases import Lease, Sighting
+from farm.targets.leases import Lease, LeaseState
 from farm.targets.marks import LONGEST_REASON, Mark, MarkKind, Marks, Person
 
 _PATIENCE = 30.0
@@ -137,7 +137,7 @@ class SharedDevice:
         self._note.write(None)
         return removed or only_here
 
-    def _look(self, settle: bool) -> tuple[Marks, Sighting | None]:
+    def _look(self, settle: bool) -> tuple[Marks, LeaseState | None]:
         with Inquiry(self._spec) as inquiry:
             marks = inquiry.ask(lambda lease: lease.marks)
             if settle:
@@ -156,14 +156,14 @@ def _remove(
     return None
 
 
-def _user(inquiry: Inquiry) -> Sighting | None:
+def _user(inquiry: Inquiry) -> LeaseState | None:
     """After a change, which stands whether or not the device still answers."""
     with suppress(DeviceFault):
         return inquiry.ask(Lease.user)
     return None
 
 
-def _description(user: Sighting | None) -> str | None:
+def _description(user: LeaseState | None) -> str | None:
     return user.holder.description if user else None
 
 

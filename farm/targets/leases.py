@@ -16,13 +16,13 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import count
-from posixpath import split
 from shlex import quote
 
 from msgspec import Struct, field
 
 from farm.core.errors import DeviceFault, LeaseLost
 from farm.targets.jobs import PATIENCE
+from farm.targets.lease_folders import HIGHEST, NOT_OURS, LeaseFolder
 from farm.targets.marks import Mark, MarkKind, Marks, Person, user_at_host
 from farm.targets.shell import Completed, Shell
 
@@ -34,13 +34,8 @@ STALE = 10.0
 _STALE_WITHOUT_SHELL = 2 * BEAT + 1
 _POLL = 0.25
 _FREE = "free"
-_NOT_OURS = 9
 _TOKEN = re.compile("[0-9a-f]{12}")
 _TAKEN_AT = re.compile(r"\w+-\w+-([0-9]{1,10})")
-_HIGHEST = (
-    "n=0; for f in [1-9]*; do case $f in *[!0-9]*) continue ;; esac\n"
-    '[ -L "$f" ] && [ "$f" -gt "$n" ] && n=$f; done'
-)
 _READ_BOOT_ID = "boot=; read -r boot </proc/sys/kernel/random/boot_id"
 
 
@@ -59,7 +54,7 @@ class Holder(Struct, frozen=True):
         return f"{self.token}-{secrets.token_hex(6)}-{int(time.time())}"
 
 
-class Sighting(Struct, frozen=True):
+class LeaseState(Struct, frozen=True):
     """What one folder said at one moment."""
 
     number: int = 0
@@ -85,64 +80,9 @@ class Sighting(Struct, frozen=True):
         found = _TAKEN_AT.fullmatch(self.identity)
         return datetime.fromtimestamp(int(found[1]), UTC) if found else None
 
-    def follows(self, earlier: "Sighting") -> bool:
+    def follows(self, earlier: "LeaseState") -> bool:
         """Whether someone has been at work in between."""
         return (self.number, self.beat) != (earlier.number, earlier.beat)
-
-
-class _Folder:
-    """The scripts for one lease folder, and this controller's place in it."""
-
-    def __init__(self, word: str, shared_path: str | None = None) -> None:
-        """`word` names it in sh."""
-        self.word = word
-        self.shared_path = shared_path
-        self.number = 0
-        self.identity = ""
-
-    @classmethod
-    def all_of(cls, workdir: str, shared: str | None) -> list["_Folder"]:
-        """In the order in which they are taken. The first has the marks. `workdir` is a word."""
-        own = cls(f"{workdir}/leases")
-        return [cls(quote(shared), shared), own] if shared else [own]
-
-    @property
-    def make(self) -> str:
-        # Not sticky, so that one login can clear away another's links.
-        making = "( umask 0; mkdir {} )" if self.shared_path else "mkdir -p {}"
-        return f"[ -d {self.word} ] || {making.format(self.word)} || [ -d {self.word} ] || exit 1"
-
-    @property
-    def enter(self) -> str:
-        if not self.shared_path:
-            return f"cd {self.word}"
-        parent, name = map(quote, split(self.shared_path))
-        return (
-            f"cd -P {parent} && real=$PWD/{name} && cd -P {name} && "
-            '{ [ "$PWD" = "$real" ] || { echo "$real is a symlink" >&2; false; }; }'
-        )
-
-    def take(self, number: int, holder: Holder) -> str:
-        self.number, self.identity = number, holder.new_identity()
-        return self.taking(str(number), self.identity, holder)
-
-    def taking(self, number: str, identity: str, holder: Holder) -> str:
-        # A rival that was slow may make a number that has already been used and cleared away.
-        return (
-            f"{self.enter} || exit 1; ours={number}\n"
-            f"ln -sn {identity} $ours || {{ [ -L $ours ] && exit {_NOT_OURS}; exit 1; }}\n"
-            '[ -L $ours ] || { echo "$PWD/$ours is in the way" >&2; exit 1; }\n'
-            f"{_HIGHEST}; [ $n = $ours ] || {{ rm -f $ours; exit {_NOT_OURS}; }}\n"
-            'for f in [0-9]*; do [ -L "$f" ] && [ "$f" -lt $n ] && rm -f "$f" ./*."$f"; done\n'
-            f'ln -sfn -- {quote(holder.description)} who.$n; ln -sfn "$$ taken" beat.$n || exit 1'
-        )
-
-    @property
-    def is_ours(self) -> str:
-        return (
-            f"{self.enter} && [ ! -L {self.number + 1} ] && "
-            f'[ "$(readlink {self.number})" = {quote(self.identity)} ]'
-        )
 
 
 def taking_if_free(workdir: str, holder: Holder, shared: str | None) -> str:
@@ -151,15 +91,15 @@ def taking_if_free(workdir: str, holder: Holder, shared: str | None) -> str:
     `workdir` is a word of sh, so this can follow the script that finds it. Whatever needs
     judgement, such as a rival, a mark or an error, is left for `Lease.acquire`.
     """
-    folders, identity = _Folder.all_of(workdir, shared), holder.new_identity()
+    folders, identity = LeaseFolder.all_of(workdir, shared), holder.new_identity()
     looking, taking, numbers = [], [], []
     for index, folder in enumerate(folders):
         looking.append(
-            f"{folder.make}\n{folder.enter} || exit 1\n{_HIGHEST}; next{index}=$((n + 1))\n"
-            f'[ $n = 0 ] || [ "$(readlink $n)" = {_FREE} ] || exit {_NOT_OURS}\n'
-            f"for f in {' '.join(MarkKind)}; do [ ! -L $f ] || exit {_NOT_OURS}; done"
+            f"{folder.make}\n{folder.enter} || exit 1\n{HIGHEST}; next{index}=$((n + 1))\n"
+            f'[ $n = 0 ] || [ "$(readlink $n)" = {_FREE} ] || exit {NOT_OURS}\n'
+            f"for f in {' '.join(MarkKind)}; do [ ! -L $f ] || exit {NOT_OURS}; done"
         )
-        taking.append(folder.taking(f"$next{index}", identity, holder))
+        taking.append(folder.taking(f"$next{index}", identity, holder.description))
         numbers.append(f"$next{index}")
     saying = f'{_READ_BOOT_ID}; echo "{identity} {" ".join(numbers)} $boot"'
     return "\n".join([*looking, *taking, saying])
@@ -177,7 +117,7 @@ class Lease:
         self._shell = shell
         self._holder = holder
         self._beats = count()
-        self._folders = _Folder.all_of(quote(workdir), shared)
+        self._folders = LeaseFolder.all_of(quote(workdir), shared)
         self._own = self._folders[-1]
         self._mark_texts: dict[MarkKind, str] = {}
 
@@ -210,7 +150,8 @@ class Lease:
         out raises DeviceFault at once, unless the lease is this holder's already.
         """
         started = changed = time.monotonic()
-        previous: list[Sighting] = []
+        previous: list[LeaseState] = []
+        holder = self._holder
         alive, dead = False, None
         while True:
             seen, now = self.look(create=True), time.monotonic()
@@ -226,7 +167,10 @@ class Lease:
             rivals = [each for each in wanted.values() if not each.free]
             if not rivals or now - changed >= self._stale_after(rivals, own=seen[-1]):
                 dead = rivals[-1].holder if rivals else dead
-                taking = (it.take(its.number + 1, self._holder) for it, its in wanted.items())
+                taking = (
+                    folder.take(state.number + 1, holder.new_identity(), holder.description)
+                    for folder, state in wanted.items()
+                )
                 if self._checked("\n".join(taking)).status == 0:
                     return dead
                 continue
@@ -243,7 +187,7 @@ class Lease:
         """Who has it, alive or not."""
         return next((each.holder for each in self.look() if not each.free), None)
 
-    def user(self) -> Sighting | None:
+    def user(self) -> LeaseState | None:
         """Who has it and is alive. Where that is in doubt, it waits for one renewal."""
         first, end = self.look(), time.monotonic() + BEAT + 2 * _POLL
         seen = first
@@ -259,10 +203,10 @@ class Lease:
         """Raises DeviceLost, or LeaseLost where a rival has taken over."""
         beat = next(self._beats)
         beating = (
-            f'{each.is_ours} || exit {_NOT_OURS}\nln -sfn "$$ {beat}" beat.{each.number}'
+            f'{each.is_ours} || exit {NOT_OURS}\nln -sfn "$$ {beat}" beat.{each.number}'
             for each in self._folders
         )
-        if self._shell.run("\n".join(beating), PATIENCE).status == _NOT_OURS:
+        if self._shell.run("\n".join(beating), PATIENCE).status == NOT_OURS:
             name = self._shell.device.name
             raise LeaseLost(f"The lease on {name} was taken over, or its workdir was removed.")
 
@@ -283,7 +227,7 @@ class Lease:
         freeing = (f"{each.is_ours} && ln -sn {_FREE} {each.number + 1}" for each in folders)
         self._shell.run("\n".join([after, *freeing]), timeout)
 
-    def look(self, *, create: bool = False) -> list[Sighting]:
+    def look(self, *, create: bool = False) -> list[LeaseState]:
         """Each folder's holder. It brings `marks` and `boot_id` up to date."""
         separator = secrets.token_hex(8)  # A link's text may hold anything else.
         script = [each.make for each in self._folders if create]
@@ -291,7 +235,7 @@ class Lease:
         script.append(f'{_READ_BOOT_ID}; say "$boot"')
         for folder in self._folders:
             script.append(
-                f"if [ -e {folder.word} ]; then {folder.enter} || exit 1\n{_HIGHEST}\n"
+                f"if [ -e {folder.word} ]; then {folder.enter} || exit 1\n{HIGHEST}\n"
                 'beat=$(readlink "beat.$n"); [ -d "/proc/${beat%% *}" ]; lives=$?\n'
                 'say "$n" "$(readlink "$n")" "$(readlink "who.$n")" "$beat" "$lives"\n'
                 f"for f in {' '.join(MarkKind)}; do\n"
@@ -306,37 +250,37 @@ class Lease:
         reserved, disabled = rows[0][5:]
         self._mark_texts = {MarkKind.RESERVED: reserved, MarkKind.DISABLED: disabled}
         self.marks = Marks.decode(reserved, disabled)
-        return [Sighting(int(row[0]), row[1], row[2], row[3], row[4] == "0") for row in rows]
+        return [LeaseState(int(row[0]), row[1], row[2], row[3], row[4] == "0") for row in rows]
 
     def set_mark(self, kind: MarkKind, mark: Mark | None) -> bool:
         """Replace or remove the mark that the last look saw. False if someone else came first."""
         folder, old = self._folders[0], self._mark_texts[kind]
         script = [folder.make, f"{folder.enter} || exit 1"]
         if Mark.decode(old):
-            script.append(f'[ "$(readlink {kind})" = {quote(old)} ] || exit {_NOT_OURS}')
+            script.append(f'[ "$(readlink {kind})" = {quote(old)} ] || exit {NOT_OURS}')
         if old:
             script.append(f"rm -f {kind} || exit 1")
         if mark:
             script.append(
                 f"ln -sn {quote(mark.encode())} {kind} || "
-                f"{{ [ -L {kind} ] && exit {_NOT_OURS}; exit 1; }}\n"
+                f"{{ [ -L {kind} ] && exit {NOT_OURS}; exit 1; }}\n"
                 f'[ -L {kind} ] || {{ echo "$PWD/{kind} is in the way" >&2; exit 1; }}'
             )
         # A board that is borrowed or taken out is likely to have its power cut next.
         script.append("sync . 2>/dev/null; :")
         return self._checked("\n".join(script)).status == 0
 
-    def _not_yet_ours(self, seen: list[Sighting]) -> dict[_Folder, Sighting]:
+    def _not_yet_ours(self, seen: list[LeaseState]) -> dict[LeaseFolder, LeaseState]:
         """It joins the others, which another of this holder's connections has taken."""
         wanted = {}
-        for folder, sighting in zip(self._folders, seen, strict=True):
-            if sighting.holder.token == self._holder.token:
-                folder.number, folder.identity = sighting.number, sighting.identity
+        for folder, state in zip(self._folders, seen, strict=True):
+            if state.holder.token == self._holder.token:
+                folder.number, folder.identity = state.number, state.identity
             else:
-                wanted[folder] = sighting
+                wanted[folder] = state
         return wanted
 
-    def _stale_after(self, rivals: list[Sighting], own: Sighting) -> float:
+    def _stale_after(self, rivals: list[LeaseState], own: LeaseState) -> float:
         """With `hidepid`, the shell of another login seems to be gone although it lives."""
         gone = all(
             each.holder.token == own.holder.token and not each.shell_lives for each in rivals
@@ -345,7 +289,7 @@ class Lease:
 
     def _checked(self, script: str) -> Completed:
         done = self._shell.run(script, PATIENCE)
-        if done.status not in (0, _NOT_OURS):
+        if done.status not in (0, NOT_OURS):
             shared = self._folders[0].shared_path
             raise DeviceFault(
                 "disk-full" if "No space left" in done.text else "workdir-unusable",

@@ -38,8 +38,8 @@ done
 class Session:
     """A Device that works only while it holds the lease. Once it is over, it stays over."""
 
-    def __init__(self, spec: DeviceSpec, holder: Holder, seat: str, shells: int = 0) -> None:
-        """`seat` is a word that tells this device from the holder's others, across sessions.
+    def __init__(self, spec: DeviceSpec, holder: Holder, device_key: str, shells: int = 0) -> None:
+        """`device_key`, a word, tells this device from the holder's others, across sessions.
 
         `shells` is how many channels it is likely to be asked for at once.
         """
@@ -52,7 +52,7 @@ class Session:
         self.loss: DeviceFault | None = None
         self.spec = spec
         self._holder = holder
-        self._mark = f"{holder.token}.{seat}."
+        self._mark = f"{holder.token}.{device_key}."
         self._on_loss: Callable[[DeviceFault], None] = lambda fault: None
         self._losing = threading.Lock()
         self.device = connect(spec, shells + 1)
