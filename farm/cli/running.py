@@ -1,15 +1,24 @@
 """A request in a terminal: shown, or run with live progress and stopped by a signal."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache, partial
+from importlib import import_module
 from itertools import groupby
 from os.path import realpath
 from pathlib import Path
 
 from farm.cli.signals import on_first_signal, was_signalled
-from farm.cli.terminal import check_writable, stdout_page, warn, write_text
-from farm.cli.watching import show_ending, watching
+from farm.cli.terminal import (
+    check_writable,
+    completing_problems,
+    stderr,
+    stdout,
+    stdout_page,
+    warn,
+    write_text,
+)
 from farm.core.cells import Cell
 from farm.core.errors import Fault, UsageError
 from farm.core.events import Listener
@@ -20,6 +29,29 @@ from farm.runs.gating import load_baseline
 from farm.runs.recording import RecordedRun
 from farm.runs.series import store_of
 from farm.store import StoredRuns, StoreError
+
+
+@contextmanager
+def watching(cells: Sequence[Cell]) -> Iterator[Listener]:
+    """Unless a person is waiting, the display loads at the first event, while a device answers."""
+    with ExitStack() as stack:
+
+        @cache
+        def display() -> Listener:
+            from farm.reports.live import progress_display
+
+            import_module("farm.reports.terminal")  # For `show_ending`.
+            return stack.enter_context(progress_display(stderr(), cells))
+
+        if sys.stderr.isatty():
+            display()
+        yield completing_problems(lambda event: display()(event))
+
+
+def show_ending(run: Run) -> None:
+    from farm.reports.terminal import print_report
+
+    print_report(run, stdout())
 
 
 def run_in_terminal(

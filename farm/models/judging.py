@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.config import Tolerance
 from farm.config.delegates import BUILT_IN_DELEGATES
 from farm.core.results import NOTHING_COMPARED, Blame, Outcome, Verdict
+from farm.models.builder import Operator, Tensor, build_model
 from farm.models.bundle import ModelBundle
 from farm.models.compare import only_nans
 from farm.models.execution import Execution, Executor, Failure, Stage, Stalled, Trial
@@ -22,7 +24,6 @@ from farm.models.precompiled import is_left_to_tflite, lacking_operator, wrong_d
 from farm.models.sequences import LEAST_INVOCATIONS, later_until
 from farm.models.subject import Subject
 from farm.models.wrong_outputs import Inquiry
-from farm.models.xnnpack import applies_no_xnnpack
 from farm.suites.sanitizers import failed_if_reported
 
 _DOING = {
@@ -215,11 +216,19 @@ class Examiner(Struct, frozen=True):
             findings.fail("not-delegated", self._blame, line)
 
     def _why_not_delegated(self, graph: Graph) -> str:
-        if self.delegate == "xnnpack" and applies_no_xnnpack(self.executor):
+        if self.delegate == "xnnpack" and _applies_no_xnnpack(self.executor):
             return "This runtime applies no XNNPACK by default, so every operator ran in TFLite."
         if any(operator.calls for operator in graph.operators):
             return "Every operator of the main subgraph ran in TFLite, and farm counts no others."
         return "Every operator ran in TFLite, so this run proves nothing about the delegate."
+
+
+def _applies_no_xnnpack(executor: Executor) -> bool:
+    """A runtime's version does not tell. Every XNNPACK takes a float ADD."""
+    operand = Tensor((1,))
+    model = build_model([Operator("ADD", [operand, operand], Tensor((1,)), "AddOptions")])
+    [run] = executor.delegated([Trial(model, [np.ones(1, "float32")])])
+    return not (run.partitions or run.failure)
 
 
 def _is_past_the_required(failure: Failure, subject: Subject) -> bool:

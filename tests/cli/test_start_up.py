@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from farm.cli.watching import watching
+from farm.cli.running import watching
 from tests.builders import CELL
 
 SLOW = {"numpy", "paramiko", "rich", "docker", "jinja2", "elftools"}
