@@ -150,6 +150,12 @@ def test_an_untrusted_key(config, known_hosts, sshd, dropbear, doubted, entries,
     assert known_hosts.read_text() == text
 
 
+def test_an_ipv6_address_is_set_apart_from_its_port():
+    with reserved_port() as port:
+        _, message = fault(replace(BOARD, host=f"::ffff:{LOOPBACK}", port=port))
+    assert message.startswith(f"Cannot reach [::ffff:{LOOPBACK}]:{port}: ")
+
+
 @pytest.mark.parametrize("machine", ["sshd", "dropbear"], indirect=True)
 @pytest.mark.parametrize("wrong", ["user", "key", "junk", "passphrase", "missing"])
 def test_a_refused_login(machine, home, wrong):

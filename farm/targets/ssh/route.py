@@ -41,7 +41,9 @@ class Hop(Struct, frozen=True):
     """The names of those that ssh lists for it."""
 
     def __str__(self) -> str:
-        return self.host if self.port == 22 else f"{self.host}:{self.port}"
+        if self.port == 22:
+            return self.host
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def hops(self) -> "tuple[Hop, ...]":
