@@ -26,7 +26,8 @@ def cost_its_device(run: Run, problem: Problem) -> bool:
         return bool(problem.device)
     if problem.cause in _OF_ONE_BACKEND or not _siblings_that_took_over(run, problem):
         return False
-    return not any(each.device == problem.device for it in run.results for each in it.attempts)
+    results = (each for each in run.results if each.cell.target == problem.target)
+    return not any(each.device == problem.device for it in results for each in it.attempts)
 
 
 def _siblings_that_took_over(run: Run, problem: Problem) -> list[str]:

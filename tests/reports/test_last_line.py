@@ -52,3 +52,12 @@ def test_files_that_ran_on_a_sibling_are_not_blamed(cause, results, blame, is_lo
     run = a_run(*results, problems=[Problem(CELL.target, CELL.tflite, cause, "", "b")])
     [problem] = problems_of(run)
     assert (problem.blame, f"lost b as {cause}" in closing_of(run).text) == (blame, is_lost)
+
+
+def test_a_name_that_two_targets_use_comes_with_its_target():
+    problems = [on_b("unreachable"), Problem("phones", None, "offline", "", "b")]
+    for run, words in [
+        (a_run(a_result(), problems=problems), "boards/b as unreachable and phones/b as offline"),
+        (a_run(passed_on("b"), problems=problems[:1]), "boards/b as unreachable"),
+    ]:
+        assert f", lost {words} (run " in closing_of(run).text

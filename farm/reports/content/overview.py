@@ -1,6 +1,6 @@
 """The run as a whole: how it ended, and what it tested."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
@@ -73,16 +73,35 @@ def _losses(run: Run) -> list[str]:
     """The devices that it went on without, and those that went away and may have come back."""
     sick = [each for each in run.incidents if each.cause == DEVICE_SICK]  # Before a resume.
     lost = {
-        each.device: each.cause
+        (each.target, each.device): each.cause
         for each in (*sick, *run.problems)
         if each.cause not in OUT_ON_PURPOSE and cost_its_device(run, each)
     }
-    cut_off = (each.device for each in run.incidents if each.cause == "device-lost")
+    cut_off = dict.fromkeys(
+        (each.target, each.device)
+        for each in run.incidents
+        if each.device and each.cause == "device-lost"
+    )
+    if not (lost or cut_off):
+        return []
+    names = _device_names(run)
     words = {
-        "lost": [f"{device} as {cause}" for device, cause in lost.items()],
-        "lost the link to": [each for each in dict.fromkeys(cut_off) if each and each not in lost],
+        "lost": [f"{names[each]} as {cause}" for each, cause in lost.items()],
+        "lost the link to": [names[each] for each in cut_off if each not in lost],
     }
     return [f"{verb} {listed(at_most(its, _PLACES_SHOWN))}" for verb, its in words.items() if its]
+
+
+def _device_names(run: Run) -> dict[tuple[str, str | None], str]:
+    """As `farm reserve` takes them. Boards behind one host's ports all have that host's name."""
+    devices = {(each.target, each.device) for each in (*run.problems, *run.incidents)}
+    devices |= {(it.cell.target, each.device) for it in run.results for each in it.attempts}
+    uses = Counter(name for _, name in devices)
+    return {
+        (target, name): f"{target}/{name}" if uses[name] > 1 else name
+        for target, name in devices
+        if name
+    }
 
 
 def flagged_of(run: Run) -> list[Flagged]:
