@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 
 from msgspec import Struct
 
@@ -30,14 +31,17 @@ def run_ahead(
     processes = processes[: how_many_fit(map(_program, processes))]
     folders = [each.folder for each in processes]
     shell, functions = orders[0].executor.shell, "".join({each.functions for each in processes})
-    try:
-        send_folders(folders)
-        with Series(shell, [*map(_program, processes)], functions, before_each) as series:
+    # The series ends outside the `try`, since a fault in ending it belongs to no order.
+    with ExitStack() as started:
+        try:
+            send_folders(folders)
+            programs = [*map(_program, processes)]
+            series = started.enter_context(Series(shell, programs, functions, before_each))
             yield from _follow(series, zip(orders, processes, strict=False), on_start)
-    except DeviceLost:
-        raise  # Without waiting for it a second time.
-    except Fault:
-        yield None
+        except DeviceLost:
+            raise  # Without waiting for it a second time.
+        except Fault:
+            yield None
     remove_folders(folders)
 
 
