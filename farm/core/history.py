@@ -36,6 +36,8 @@ class RunSummary(Struct, frozen=True):
     """The number of cells whose cases are not all known, and so not all counted."""
     config: str | None = None
     revision: str | None = None
+    live: bool = False
+    """It is under way. A killed run is unfinished, but not live."""
 
     @property
     def total(self) -> Tally:

@@ -42,7 +42,7 @@ _STATUSES: dict[int, tuple[str, str]] = {
 
 
 def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
-    styles = [_STATUSES[run.exit_code][1] for run in runs]
+    styles = ["" if run.live else _STATUSES[run.exit_code][1] for run in runs]
     columns = {heading: cells for heading, *cells in zip(_HEADINGS, *map(_row, runs), strict=True)}
     if not any(run.revision for run in runs):
         del columns["Revision"]
@@ -56,13 +56,15 @@ def render_json(runs: Sequence[RunSummary]) -> str:
 
 
 def status_of(run: RunSummary) -> str:
-    return _STATUSES[run.exit_code][0]
+    return "running" if run.live else _STATUSES[run.exit_code][0]
 
 
 def counts_of(run: RunSummary) -> str:
     counts = [f"{n} {words}" for n, words in zip(astuple(run.total), _COUNTED, strict=True) if n]
+    if run.live and run.total.not_run:
+        counts[-1] += " yet"
     if run.unlisted:
-        counts.append(f"{plural(run.unlisted, 'cell')} not listed")
+        counts.append(f"{plural(run.unlisted, 'cell')} not listed{' yet' if run.live else ''}")
     return ", ".join(counts) or "no cases"
 
 
@@ -73,7 +75,7 @@ def selection_of(run: RunSummary) -> str:
 
 
 def time_taken(run: RunSummary) -> str:
-    if run.imported:
+    if run.imported or run.live:
         return "-"
     return duration((run.finished - run.started).total_seconds()) if run.finished else "unfinished"
 
@@ -101,6 +103,7 @@ def run_json(run: RunSummary) -> dict[str, Any]:
         "started": run.started.isoformat(timespec="seconds"),
         "finished": run.finished.isoformat(timespec="seconds") if run.finished else None,
         "exit_code": run.exit_code,
+        "live": run.live,
         "imported": run.imported,
         "selection": asdict(run.selection),
         "counts": asdict(run.total),

@@ -21,7 +21,7 @@ def json_response(value: object, status: int = 200) -> Response:
 def list_runs(request: Request) -> Response:
     with sources_of(request).store() as store:
         found, older = runs_asked_for(store, request.query_params)
-    runs = [{**run_json(each.run), "live": each.live} for each in found]
+    runs = [run_json(run) for run in found]
     return json_response({"schema": json.SCHEMA, "runs": runs, "next_before": older})
 
 

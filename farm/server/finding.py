@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 
@@ -14,11 +13,6 @@ from farm.store import Store
 _USUAL_LIMIT, _MOST_RUNS = 50, 1000
 
 
-class ListedRun(Struct, frozen=True):
-    run: RunSummary
-    live: bool
-
-
 def load(store: Store, name: str | None) -> Run:
     try:
         return store.load(name)
@@ -26,13 +20,7 @@ def load(store: Store, name: str | None) -> Run:
         raise HTTPException(404, str(error)) from error
 
 
-def listed_runs(store: Store, ids: Sequence[str]) -> list[ListedRun]:
-    # The claims are read first, so a run that ends meanwhile never looks as if it was killed.
-    live = set(filter(store.is_live, ids))
-    return [ListedRun(run, run.id in live and not run.finished) for run in store.summaries(ids)]
-
-
-def runs_asked_for(store: Store, query: QueryParams) -> tuple[list[ListedRun], str | None]:
+def runs_asked_for(store: Store, query: QueryParams) -> tuple[Sequence[RunSummary], str | None]:
     """Newest first, and the `before` that gives the next ones. An empty label means none."""
     entries = store.entries()
     if before := query.get("before"):
@@ -46,7 +34,7 @@ def runs_asked_for(store: Store, query: QueryParams) -> tuple[list[ListedRun], s
         for entry in entries
         if label in (None, entry.label or "") and config in (None, entry.config or "")
     ]
-    return listed_runs(store, ids[:limit]), ids[limit - 1] if ids[limit:] else None
+    return store.summaries(ids[:limit]), ids[limit - 1] if ids[limit:] else None
 
 
 def _limit(query: QueryParams) -> int:

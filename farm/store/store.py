@@ -35,7 +35,7 @@ from farm.store.pruning import old_runs, remove_runs, without_baselines
 from farm.store.recorder import Clock, Recorder
 from farm.store.report_import import ImportedReport, write_report
 from farm.store.series import RunEntry, all_runs, configs_of, has_run
-from farm.store.summaries import latest_summaries, summaries_of, trend_of
+from farm.store.summaries import latest_ids, summaries_of, trend_of
 from farm.store.writing import begin_run, reopen_run, unused_run_id, write_gate
 
 
@@ -238,7 +238,8 @@ class Store:
     def runs(self, limit: int, label: str | None = None) -> Sequence[RunSummary]:
         """The last ones begun, newest first."""
         with self._reading() as database:
-            return latest_summaries(database, limit, label)
+            ids = latest_ids(database, limit, label)
+        return self.summaries(ids)
 
     def entries(self) -> list[RunEntry]:
         """The id and the series of every run, newest first."""
@@ -250,8 +251,13 @@ class Store:
     def summaries(self, ids: Sequence[str]) -> Sequence[RunSummary]:
         if not ids:
             return []
+        # The claims are read first, so a run that ends meanwhile never looks as if it was killed.
+        claimed = set(filter(self.is_live, ids))
         with self._reading() as database:
-            return list(summaries_of(database, ids))
+            return [
+                replace(run, live=run.id in claimed and not run.finished)
+                for run in summaries_of(database, ids)
+            ]
 
     def is_live(self, run_id: str) -> bool:
         """Whether a controller has the run now. A killed run is unfinished, but not live."""

@@ -23,10 +23,9 @@ TREND_LENGTH = 30
 _ANY_CASE = Case(Kind.TEST, "", "", "", "")
 
 
-def latest_summaries(database: Database, limit: int, label: str | None) -> list[RunSummary]:
+def latest_ids(database: Database, limit: int, label: str | None) -> list[str]:
     rows = database.execute("SELECT id, label FROM runs ORDER BY run_key DESC")
-    ids = [run_id for run_id, its_label in rows if label in (None, its_label)]
-    return list(summaries_of(database, ids[:limit]))
+    return [run_id for run_id, its_label in rows if label in (None, its_label)][:limit]
 
 
 def trend_of(database: Database, run: Run) -> list[RunSummary]:

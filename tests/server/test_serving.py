@@ -1,20 +1,26 @@
 """`farm serve` as a program sees it."""
 
+import re
 import signal
 import socket
 import sqlite3
 from contextlib import closing
+from io import StringIO
 from threading import Event
 
 import pytest
+from rich.console import Console
 from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from farm.core.availability import Availability, DeviceStatus
 from farm.core.errors import UsageError
+from farm.core.selection import Selection
+from farm.reports.runs import print_runs
 from farm.server.sources import Sources
 from farm.store.folder import FILE_NAME
+from tests.builders import CELL
 from tests.nights import failed, open_nights, passed
 from tests.project import eventually, target
 from tests.server.site import Site, begin_run, served
@@ -129,6 +135,24 @@ def test_a_command_in_an_error_page_names_the_server_s_lab(tmp_path, monkeypatch
             assert "<code>farm run --config lab/farm.yaml</code>" in site.get(path).text, path
         doctor = "<code>farm doctor --config lab/farm.yaml</code>"
         eventually(lambda: doctor in site.get("/devices").text)
+
+
+def test_farm_runs_tells_a_live_run_from_a_killed_one(nights):
+    def latest():
+        [run] = nights.store.runs(1)
+        console = Console(width=200, record=True, file=StringIO())
+        print_runs([run], console)
+        return console.export_text()
+
+    recorder = begin_run(nights.store, "Add")
+    assert re.search(r"- +running +1 not run yet", latest())
+    recorder.close()
+    assert re.search(r"unfinished +INCOMPLETE +1 not run  ", latest())
+
+
+def test_a_label_that_is_not_utf_8_breaks_no_page(site, nights):
+    nights.store.begin(Selection(), [CELL], label="\udc80").finish()
+    assert [site.get(path).status for path in ("/", "/runs", "/series")] == [200] * 3
 
 
 def test_a_killed_run_is_incomplete_and_not_live(site, nights):

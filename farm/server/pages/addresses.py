@@ -9,12 +9,13 @@ from farm.reports.text import one_line
 
 
 def address(path: str, **query: str | None) -> str:
-    given = urlencode({key: value for key, value in query.items() if value is not None})
+    values = {key: value for key, value in query.items() if value is not None}
+    given = urlencode(values, errors="replace")  # A label or a file's name need not be UTF-8.
     return f"{path}?{given}" if given else path
 
 
 def run_address(run_id: str, live: bool = False) -> str:
-    return f"/{'live' if live else 'runs'}/{quote(run_id, safe='')}"
+    return f"/{'live' if live else 'runs'}/{quote(run_id, safe='', errors='replace')}"
 
 
 def series_address(config: str | None, label: str | None) -> str:

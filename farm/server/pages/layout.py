@@ -9,11 +9,11 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
+from farm.core.history import RunSummary
 from farm.core.runs import ExitStatus
 from farm.reports import history, html, runs
 from farm.reports.html.links import place_words
 from farm.reports.wording import Tone, category_of, how_it_ended, result_words
-from farm.server.finding import ListedRun
 from farm.server.pages import addresses
 
 _TONES: dict[int, Tone] = {
@@ -73,10 +73,9 @@ def _environment() -> Environment:
     return own
 
 
-def standing_of(listed: ListedRun) -> tuple[str, Tone]:
-    if listed.live:
-        return "running", Tone.PLAIN
-    return runs.status_of(listed.run), _TONES.get(listed.run.exit_code, Tone.DOUBTFUL)
+def standing_of(run: RunSummary) -> tuple[str, Tone]:
+    tone = Tone.PLAIN if run.live else _TONES.get(run.exit_code, Tone.DOUBTFUL)
+    return runs.status_of(run), tone
 
 
 def moment(time: datetime) -> str:

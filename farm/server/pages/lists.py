@@ -7,7 +7,8 @@ from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from farm.server.finding import ListedRun, listed_runs, runs_asked_for
+from farm.core.history import RunSummary
+from farm.server.finding import runs_asked_for
 from farm.server.pages.addresses import address
 from farm.server.pages.layout import page
 from farm.server.sources import sources_of
@@ -24,7 +25,7 @@ Series = Sequence[RunEntry]
 
 class SeriesRow(Struct, frozen=True):
     length: int
-    latest: Sequence[ListedRun]
+    latest: Sequence[RunSummary]
 
 
 def overview(request: Request) -> Response:
@@ -35,13 +36,13 @@ def overview(request: Request) -> Response:
         # However many pull requests have run since, the nights stay in view.
         longest = sorted(series, key=len, reverse=True)[:_LONGEST_SERIES]
         shown = [each for at, each in enumerate(series) if at < _NEWEST_SERIES or each in longest]
-        live = listed_runs(store, [entry.id for entry in entries if store.is_live(entry.id)])
+        live = store.summaries([entry.id for entry in entries if store.is_live(entry.id)])
         return page(
             "overview.html",
             refresh=_REFRESH_LIVE if live else _REFRESH_IDLE,
             live=[each for each in live if each.live],
             rows=_rows(store, shown),
-            latest=listed_runs(store, [entry.id for entry in entries[:_LATEST_RUNS]]),
+            latest=store.summaries([entry.id for entry in entries[:_LATEST_RUNS]]),
             series_count=len(series),
             run_count=len(entries),
             several_configs=len(store.configs()) > 1,
@@ -82,7 +83,7 @@ def _series_of(entries: Sequence[RunEntry]) -> list[Series]:
 
 def _rows(store: Store, series: Sequence[Series]) -> list[SeriesRow]:
     rows = (
-        SeriesRow(len(each), listed_runs(store, [entry.id for entry in each[:_RUNS_IN_A_STRIP]]))
+        SeriesRow(len(each), store.summaries([entry.id for entry in each[:_RUNS_IN_A_STRIP]]))
         for each in series
     )
     return [row for row in rows if row.latest]
