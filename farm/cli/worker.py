@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from farm.cli.options import not_blank, place_options
-from farm.cli.places import chosen_config, server_api, state_dir
+from farm.cli.places import chosen_config, config_file, server_api, state_dir
 from farm.cli.signals import on_first_signal
 
 
@@ -36,7 +36,8 @@ def worker(server: str, name: str, temporal: str | None) -> None:
     from farm.worker.serving import Worker
     from farm.worker.shares import LabHost
 
-    config_loader = partial(load_config, chosen_config().path)
+    file = config_file() or chosen_config().path  # The second says why there is none.
+    config_loader = partial(load_config, file, for_worker=True)
     with server_api(server) as api:
         serving = Worker(LabHost(name, api, config_loader, state_dir(), tell))
         serving.join()

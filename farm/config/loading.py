@@ -46,10 +46,13 @@ def find_state(explicit: Path | None, config_path: Callable[[], Path]) -> Path:
     return usual_state(config_path())
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, *, for_worker: bool = False) -> Config:
+    """A worker may share its file with clients, whose models and known failures it lacks."""
     top = open_document(absolute(path))
     axes = read_axes(top)
     lab = validate(top, FarmFile, axes)
+    if for_worker:
+        lab = lab.model_copy(update={"models": (), "expectations": None})
     included = [(validate(place, TargetsFile, axes), place) for place in _open_includes(lab, top)]
     targets = resolve_targets(lab, top, included)
     names = {"target": [target.name for target in targets], **axes}

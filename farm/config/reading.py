@@ -118,11 +118,15 @@ def _explain_unknown_key(key: str, known: Collection[str]) -> str:
     return f"unknown key {word + colon!r}. {suggest(word, known)}"
 
 
+def missing_key(holder: Place, key: str) -> ConfigError:
+    return (holder / key).error(f"the key `{key}` is missing. Add it.")
+
+
 def _locate(error: ErrorDetails, top: Place) -> ConfigError:
     steps, context = error["loc"], error.get("ctx", {})
     place = reduce(truediv, steps, top)
     if error["type"] == "missing":
-        return place.error(f"the key `{steps[-1]}` is missing. Add it.")
+        return missing_key(reduce(truediv, steps[:-1], top), str(steps[-1]))
     if error["type"] == "value_error":
         cause = context["error"]
         return place.error(str(cause), cause.line_of if isinstance(cause, Mistake) else None)

@@ -92,7 +92,7 @@ class TargetSection(AccessSection):
     worker: Name | None = None
     transport: Annotated[Transport, from_text(_transport)] | None = None
     platform: PlatformName
-    backends: Annotated[Many[Label], DISTINCT]
+    backends: Annotated[Many[Label], DISTINCT] = ()
     tflite: Versions | None = None
     slots: Slots = 1
     env: Env = Field(default_factory=dict)
@@ -132,7 +132,7 @@ class TargetsFile(Section):
 
 class FarmFile(TargetsFile):
     name: Text | None = None
-    tflite: Versions
+    tflite: Versions = ("none",)
     axes: WrittenAxes = Field(default_factory=dict)
     timeout: Duration = 120.0
     retries: Retries = 0

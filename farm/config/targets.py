@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from farm.config.builds import resolve_build
 from farm.config.devices import resolve_devices
 from farm.config.document import Place
+from farm.config.reading import missing_key
 from farm.config.schema import BundleSection, FarmFile, TargetSection, TargetsFile
 from farm.config.specs import BundleSpec, Target
 from farm.config.values import placeholders_in
@@ -17,7 +18,10 @@ def resolve_targets(
     targets = []
     defined_at: dict[str, Place] = {}
     spellings = {backend.lower(): backend for backend in ARMNN_BACKENDS}
-    for file, file_top in [(lab, top), *included]:
+    files = [(lab, top), *included]
+    if not _only_offers_devices(lab, [file for file, _ in files]):
+        _require_what_to_test(lab, top, files)
+    for file, file_top in files:
         for name, section in file.targets.items():
             place = file_top / "targets" / name
             # Globs ignore letter case, so they could not tell `Pi` from `pi`.
@@ -47,6 +51,24 @@ def resolve_targets(
     if not targets:
         raise (top / "targets").error("the lab has no targets. Add `targets:` or `include:`.")
     return tuple(targets)
+
+
+def _only_offers_devices(lab: FarmFile, files: Iterable[TargetsFile]) -> bool:
+    """As a worker's config may. Its clients say what is tested."""
+    targets = [target for file in files for target in file.targets.values()]
+    has_tests = lab.models or any(each.bundle or each.build for each in (lab, *targets))
+    return bool(targets) and not has_tests and all(target.worker for target in targets)
+
+
+def _require_what_to_test(
+    lab: FarmFile, top: Place, files: Iterable[tuple[TargetsFile, Place]]
+) -> None:
+    if "tflite" not in lab.model_fields_set:
+        raise missing_key(top, "tflite")
+    for file, file_top in files:
+        for name, target in file.targets.items():
+            if "backends" not in target.model_fields_set:
+                raise missing_key(file_top / "targets" / name, "backends")
 
 
 def _refuse_clashing_builds(target: Target, lab: FarmFile, place: Place) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.config import find_config
+from farm.config import find_config, load_config
 from farm.core.errors import ConfigError
 
 
@@ -124,3 +124,23 @@ def test_a_mistake_gives_its_line_and_a_remedy(refusal, text, line, says):
     error = refusal(text)
     assert says in str(error)
     assert error.line == line
+
+
+def test_only_a_config_that_tests_nothing_may_lack_versions_and_backends(write):
+    offer = "targets: {pi: {worker: a, transport: local, platform: linux-arm64}}\n"
+    assert load_config(write("farm.yaml", offer)).target("pi").devices
+    for text, key in [
+        (offer.replace("worker: a, ", ""), "tflite"),
+        (offer + "bundle: {path: b}", "tflite"),
+        (offer + "tflite: 2.9\nmodels: m.tflite", "backends"),
+        (offer.replace("a, ", "a, bundle: {path: b}, ") + "tflite: 2.9", "backends"),
+    ]:
+        with pytest.raises(ConfigError, match=f"the key `{key}` is missing"):
+            load_config(write("farm.yaml", text))
+
+
+def test_a_worker_needs_none_of_the_files_that_its_clients_test_with(write):
+    file = write("farm.yaml", f"tflite: 2.9\nmodels: m/*\nexpectations: known.yaml\n{target('a')}")
+    assert load_config(file, for_worker=True).target("a").devices
+    with pytest.raises(ConfigError, match="models"):
+        load_config(file)

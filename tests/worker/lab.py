@@ -79,9 +79,7 @@ class Lab:
         targets = {
             name: far_target(transport="local", workdir=str(self.room / name)) for name in names
         }
-        (self.room / "farm.yaml").write_text(
-            yaml.safe_dump({"tflite": ["2.7"], "targets": targets})
-        )
+        (self.room / "farm.yaml").write_text(yaml.safe_dump({"targets": targets}))
 
     def new_worker(self):
         config = partial(load_config, self.room / "farm.yaml")
