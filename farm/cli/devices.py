@@ -23,7 +23,7 @@ from farm.cli.places import (
 from farm.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from farm.client.devices import Lab
+    from farm.client.server import Lab
     from farm.engine.sharing import SharedDevice
 
 _REASON = click.option("--reason", metavar="TEXT", help="What the others are told.")
@@ -61,7 +61,7 @@ def devices(globs: tuple[str, ...], format: str) -> None:
 def _on_server(globs: tuple[str, ...]) -> "Lab":
     from msgspec.structs import replace
 
-    from farm.client.devices import lab_of
+    from farm.client.server import lab_of
     from farm.core.selection import matches
 
     lab = lab_of(server_at_hand())

@@ -1,10 +1,14 @@
-"""A server that may be away for a while."""
+"""A server that may be away for a while, and the workers and devices that it knows."""
 
 import logging
 from collections.abc import Callable
 from time import monotonic, sleep
 from typing import TypeVar
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farm.core.availability import DeviceStatus, WorkerStatus
 from farm.lab.api import ServerApi
 from farm.lab.errors import ServerAway
 from farm.reports.wording import duration
@@ -49,3 +53,14 @@ class Server:
             else:
                 self._has_answered = True
                 return answer
+
+
+class Lab(Struct, frozen=True):
+    devices: tuple[DeviceStatus, ...]
+    workers: tuple[WorkerStatus, ...] = ()
+
+
+def lab_of(server: Server) -> Lab:
+    lab = server.call(lambda api: api.get("/api/devices", Lab))
+    # It was a worker that asked the device, so `yours` is not about this client.
+    return replace(lab, devices=tuple(replace(each, yours=False) for each in lab.devices))

@@ -139,8 +139,7 @@ class ServerApi:
             why += f" It points to {response.headers.get('location')}, where no token is sent."
         elif response.headers.get("content-type", "").startswith("text/plain"):
             why += f" {response.read()[:300].decode(errors='replace').strip()}"
-        with suppress(BadMessage, KeyError):
-            why = decode(response.read(), dict[str, str])["error"]
+        why = protocol.error_in(response.read()) or why
         if status == 404 and protocol.VERSION_HEADER not in response.headers:
             why += " Check the address, and that the server was started with --workers."
         return ServerAway(why) if status in _AWAY else Refused(why, status)

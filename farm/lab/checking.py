@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from msgspec import convert
+from msgspec import convert, to_builtins
 from pydantic import TypeAdapter, ValidationError
 
-from farm.bundles.received import DIGEST, described_bundle
+from farm.bundles.received import described_bundle
 from farm.bundles.rules import MAX_NAME_BYTES
 from farm.config.axes import WrittenAxes, variants_of
 from farm.config.criteria import CauseSection
@@ -24,6 +24,7 @@ from farm.config.values import BundleMember, EnvName, Label, Name, Retries, Vers
 from farm.core.cells import COMMON, Cell
 from farm.core.errors import BundleFault, UsageError
 from farm.lab.orders import Order, OrderedModel, OrderedTarget, Settings
+from farm.lab.protocol import DIGEST
 
 MAX_CELLS = 100_000
 
@@ -33,7 +34,10 @@ _REPLACEABLE = OverrideSection.model_fields.keys() - {"when", "env", "delegate_o
 def order_from_json(text: str | bytes) -> Order:
     """Raises UsageError."""
     try:
-        order = convert(json.loads(text), Order)
+        written = json.loads(text)
+        order = convert(written, Order)
+        for part in ("selection", "criteria", "settings"):
+            _require_all_read(written[part], to_builtins(getattr(order, part)), part)
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"The order cannot be read: {str(error)[:200]}. Use the same farm on every host."
@@ -68,6 +72,17 @@ def check_order(order: Order) -> None:
         sizes = order.files
         is_sound = all(sizes[file.digest] == file.size for file in order.listed_files())
         _require(is_sound, "one file has two sizes")
+
+
+def _require_all_read(written: object, read: Any, place: str) -> None:
+    """To drop a field from a later farm would test or judge something else than was asked."""
+    if isinstance(written, dict):
+        for key, value in written.items():
+            _require(key in read, f"unknown field `{key}` in `{place}`")
+            _require_all_read(value, read[key], f"{place}.{key}")
+    elif isinstance(written, list):
+        for value, its_reading in zip(written, read, strict=False):
+            _require_all_read(value, its_reading, place)
 
 
 def _check_settings(settings: Settings) -> None:

@@ -36,3 +36,11 @@ class CannotKeep(FarmError):
     """A file cannot be written to the cache, as when its disk is full."""
 
     exit_status = 3
+
+
+class NotYours(UsageError):
+    """A worker spoke of what is not in its share."""
+
+
+class OutOfDate(UsageError):
+    """What the sender went by no longer holds."""

@@ -65,10 +65,10 @@ class FileCache:
         """Remove what has not been used for so long, and the drafts of killed processes."""
         for file in self.folder.glob("*"):
             if DIGEST.match(file.name) and file.name not in keep:
-                if _is_older(file, days) and _is_older(_mark_of(file), days):
+                if is_older(file, days) and is_older(_mark_of(file), days):
                     file.unlink(missing_ok=True)
                     _mark_of(file).unlink(missing_ok=True)
-            elif file.suffix == ".draft" and _is_older(file, 1 / 24):
+            elif file.suffix == ".draft" and is_older(file, 1 / 24):
                 file.unlink(missing_ok=True)
 
     @contextmanager
@@ -113,7 +113,7 @@ def _mark_used(file: Path) -> None:
         _mark_of(file).touch()
 
 
-def _is_older(file: Path, days: float) -> bool:
+def is_older(file: Path, days: float) -> bool:
     try:
         return time.time() - file.stat().st_mtime > days * 86400
     except FileNotFoundError:

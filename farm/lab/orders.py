@@ -4,10 +4,9 @@ An order has no way to say how a device is reached. Its files are named by their
 paths in it are the client's, for messages, and no other host opens them.
 """
 
-import json
 from collections.abc import Iterator
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.bundles.received import Listed, ListedFile
@@ -20,6 +19,7 @@ from farm.core.results import Result
 from farm.core.selection import Selection
 from farm.core.speed import EarlierSpeeds
 from farm.engine.request import Durations, Pick
+from farm.lab.protocol import encode
 
 
 class _Part(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -171,5 +171,4 @@ def idle(target: OrderedTarget) -> OrderedTarget:
 
 
 def order_to_json(order: Order) -> str:
-    # Python's own encoder, since msgspec's refuses a file name that is not UTF-8, and drops NaN.
-    return json.dumps(to_builtins(order), separators=(",", ":"))
+    return encode(order).decode()

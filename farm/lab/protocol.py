@@ -6,10 +6,11 @@ default needs no new `VERSION`. An error is `{"error": "..."}` with a status of 
 
 import json
 import re
+from contextlib import suppress
 from typing import Annotated, TypeVar
 from urllib.parse import quote
 
-from msgspec import Meta, Struct, ValidationError, convert, to_builtins
+from msgspec import Meta, Struct, convert, to_builtins
 
 from farm.core.availability import DeviceStatus
 from farm.core.events import Event
@@ -149,5 +150,12 @@ def encode(message: object) -> bytes:
 def decode(data: bytes, kind: type[Message]) -> Message:
     try:
         return convert(json.loads(data), kind)
-    except (ValueError, ValidationError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise BadMessage(f"The message is not a valid {kind.__name__}: {error}.") from error
+
+
+def error_in(body: bytes) -> str | None:
+    """None if that is not a farm server's answer."""
+    with suppress(BadMessage):
+        return decode(body, dict[str, str]).get("error")
+    return None

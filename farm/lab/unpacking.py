@@ -5,7 +5,6 @@ No path in the request comes from the order: each is the worker's own, or in its
 
 import hashlib
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
@@ -25,6 +24,7 @@ from farm.engine import Request
 from farm.engine.planning import with_devices
 from farm.engine.request import FailedBuild, ReceivedBundle
 from farm.lab.checking import check_order
+from farm.lab.files import is_older
 from farm.lab.orders import Order, OrderedModel, OrderedTarget, share_of, with_cells
 from farm.lab.packing import AS_THEY_ARE
 
@@ -33,7 +33,6 @@ OWN_TARGET = ("worker", "transport", "devices", "slots", "launcher", "reconnect"
 """The fields that only the worker's config decides."""
 
 _KEPT_MODELS = "received/models"
-_DAY = 24 * 3600
 
 PathOf = Callable[[str], Path]
 
@@ -94,7 +93,7 @@ def prune_unpacked(days: float) -> None:
     """Remove the bundles and models that no order has named for that long. Call it between runs."""
     for kind in (KEPT_BUNDLES, _KEPT_MODELS):
         for folder in (user_cache() / kind).glob("[!.]*"):
-            if folder.stat().st_mtime < time.time() - days * _DAY:
+            if is_older(folder, days):
                 # Renamed first, so that a folder that is half gone is never taken for a whole one.
                 shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.partial")))
 

@@ -64,12 +64,11 @@ class Announcer:
                 if not is_away:
                     _log.warning("%s The worker goes on, and keeps its results.", error)
                 is_away = True
+                self._call_at = monotonic() + SECONDS_BETWEEN_TRIES
             else:
                 if is_away:
                     host.tell("The server is back.")
                 is_away = False
-            if is_away:
-                self._call_at = monotonic() + SECONDS_BETWEEN_TRIES
 
     def _survey(self) -> None:
         host, before = self._host, self._presence

@@ -16,6 +16,7 @@ from temporalio.worker import Worker
 from farm.lab.api import ServerApi
 from farm.lab.errors import Refused
 from farm.lab.temporal import SHARE_ACTIVITY, connect_to_embedded, connect_to_own, polling, queue_of
+from farm.worker.reporting import SECONDS_BETWEEN_TRIES
 from farm.worker.tunnel import open_tunnel
 
 Work = Callable[[str], None]
@@ -27,7 +28,6 @@ merely been away, and any worker can make it do so.
 
 MAX_SHARES = 1000
 _HEARTBEAT = timedelta(seconds=2)
-_SECONDS_BETWEEN_TRIES = 1.0
 _POLL_SECONDS = 0.2
 
 # It warns with a traceback of each activity that is cut off. A share tells of its own troubles.
@@ -91,7 +91,7 @@ class _Queue:
             try:
                 return await connect_to_embedded(port)
             except RuntimeError:  # The server or its Temporal is away.
-                await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+                await asyncio.sleep(SECONDS_BETWEEN_TRIES)
         return None
 
     def _new_worker(self, client: Client) -> Worker:

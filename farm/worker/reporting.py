@@ -101,7 +101,8 @@ class Reporter:
             try:
                 return self._api.post(self._path, group, Acknowledged)
             except Refused as refusal:
-                server_errors += refusal.status != _DISK_FULL
+                if refusal.status != _DISK_FULL:
+                    server_errors += 1
                 if refusal.status < 500 or server_errors >= _TRIES_AT_SERVER_ERROR:
                     raise
             except FarmError:

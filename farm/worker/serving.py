@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from farm.core.errors import UsageError
 from farm.lab.errors import Refused, ServerAway
-from farm.lab.files import KEEP_DAYS
+from farm.lab.files import KEEP_DAYS, is_older
 from farm.lab.tokens import Role
 from farm.lab.unpacking import prune_unpacked
 from farm.store.folder import prepare_folder
@@ -127,7 +127,7 @@ class Worker:
             self._host.files.prune()
             prune_unpacked(KEEP_DAYS)
             for journal in self._host.journals.glob("*.jsonl"):
-                if time.time() - journal.stat().st_mtime > KEEP_DAYS * 86400:
+                if is_older(journal, KEEP_DAYS):
                     journal.unlink()
         except OSError as error:
             _log.warning("Cannot remove %s: %s.", error.filename, error.strerror)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import anyio
 from anyio.abc import SocketAttribute, SocketStream
@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from farm.lab import protocol
 from farm.lab.api import ServerApi
-from farm.lab.errors import BadMessage, Refused
+from farm.lab.errors import Refused
 from farm.lab.tunnel import relay
 
 _SECONDS_BETWEEN_PINGS = 10
@@ -68,8 +68,7 @@ def _connect(api: ServerApi) -> connect:
 
 def _refusal_in(error: Exception) -> Refused | None:
     """Only the server's own. A proxy may answer anything while the server starts again."""
-    if isinstance(error, InvalidStatus) and error.response.status_code < 500:
-        with suppress(BadMessage, KeyError):
-            why = protocol.decode(bytes(error.response.body), dict[str, str])["error"]
-            return Refused(why, error.response.status_code)
-    return None
+    if not isinstance(error, InvalidStatus) or error.response.status_code >= 500:
+        return None
+    why = protocol.error_in(bytes(error.response.body))
+    return Refused(why, error.response.status_code) if why else None

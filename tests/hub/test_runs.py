@@ -1,5 +1,6 @@
 """The life of a run on the server, as its client and its workers see it over HTTP."""
 
+import math
 import os
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from farm.core.cells import Case, Kind
+from farm.core.errors import UsageError
 from farm.core.events import (
     CaseFinished,
     CaseRemoved,
@@ -27,6 +29,8 @@ from farm.lab.errors import Refused
 from farm.lab.orders import order_to_json, with_cells
 from farm.lab.protocol import Failure, Submission, path_to
 from farm.server.hub import supervision
+from farm.server.hub.starting import _only_server, taking_runs
+from farm.server.sources import Sources
 from tests.hub.served import CASES, Lab, finished, planned, whole
 from tests.project import eventually
 
@@ -300,3 +304,30 @@ def test_old_files_go_when_a_run_ends_unless_an_open_run_has_them(tmp_path, pack
         assert all(cache.path(digest).exists() for digest in packed.files)
         lab.cancel(staying)
         eventually(lambda: not any(cache.folder.iterdir()))
+
+
+@pytest.mark.parametrize("seconds", [math.nan, math.inf])
+def test_a_time_that_is_not_finite_is_refused(lab, packed, seconds):
+    run = lab.submit(packed).run
+    number, share = lab.attempt(run, "a")
+    result = finished(share.cells[0], CASES[0]).result
+    with pytest.raises(Refused, match="not finite") as refusal:
+        lab.send(run, "a", number, 0, [CaseFinished(replace(result, seconds=seconds))])
+    assert refusal.value.status == 400
+    lab.do_share(run, "a")
+    lab.do_share(run, "b")
+    assert lab.ended(run).exit_code == 0
+
+
+@pytest.mark.parametrize("in_name", [False, True])
+def test_a_client_s_path_is_not_looked_for_on_the_server(lab, packed, in_name):
+    criteria = replace(packed.order.criteria, config_file=None if in_name else __file__)
+    order = replace(packed.order, criteria=criteria, config_name=__file__ if in_name else "x")
+    run = lab.submit(replace(packed, order=order)).run
+    lab.cancel(run)
+    assert lab.ended(run).config_file is None
+
+
+def test_a_state_folder_has_one_server(tmp_path):
+    with _only_server(tmp_path), pytest.raises(UsageError, match="Another `farm serve --workers`"):
+        taking_runs(Sources(tmp_path), (), None, print).__enter__()

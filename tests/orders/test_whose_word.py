@@ -173,6 +173,9 @@ def setting(*steps, to):
     ("change", "why"),
     [
         (setting("targets", 0, "recover", to="true"), "unknown field `recover`"),
+        (setting("selection", "later", to=["x"]), "unknown field `later`"),
+        (setting("criteria", "causes", 0, "later", to=1), "unknown field `later`"),
+        (setting("settings", "overrides", 0, "when", "later", to=[]), "unknown field `later`"),
         (setting("targets", 0, "env", to=[["A B", ""]]), "not a name that a shell can export"),
         (setting("targets", 0, "tests", to=["/bin/true"]), "no file in the bundle"),
         (setting("targets", 0, "tflite", to=["../2.7"]), "not one word"),

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.core.errors import RuntimeFault, UsageError
-from farm.server.temporal import open_temporal
+from farm.core.errors import RuntimeFault
 from farm.server.temporal.embedded import EmbeddedTemporal
 from tests.lab.host import program
 from tests.temporal.lab import until
@@ -36,11 +35,6 @@ def test_all_its_ports_are_on_loopback(lab):
     own = [line.split()[4] for line in listing.splitlines() if f"pid={lab.temporal.pid}," in line]
     assert f"127.0.0.1:{lab.temporal.port}" in own
     assert {address.rpartition(":")[0] for address in own} == {"127.0.0.1"}
-
-
-def test_a_state_folder_has_one_server(lab):
-    with pytest.raises(UsageError, match="Another `farm serve --workers`"):
-        open_temporal(lab.folder, None, print).__enter__()
 
 
 def test_it_dies_with_a_server_that_is_killed(tmp_path):

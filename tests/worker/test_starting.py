@@ -1,16 +1,18 @@
 """What a worker says at its start, and tells the server of its devices."""
 
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+import farm
 from farm.core.errors import UsageError
 from farm.lab import protocol
 from farm.lab.api import ServerApi
-from farm.lab.errors import Refused
 from farm.lab.tokens import Role
 from farm.worker import serving
 from farm.worker.presence import Announcer
@@ -39,10 +41,20 @@ def test_the_name_must_be_that_of_a_target_s_worker_and_of_a_worker_s_token(lab)
             Worker(replace(lab.host, api=api)).join()
 
 
-def test_another_protocol_is_refused_in_plain_words(lab, monkeypatch):
-    monkeypatch.setattr("farm.server.access.gate.VERSION", protocol.VERSION + 1)
-    with pytest.raises(Refused, match="Install the server's version"):
-        lab.worker.join()
+def test_a_worker_of_another_protocol_is_refused_in_plain_words(lab, monkeypatch):
+    # `python -m` takes the copy in its folder.
+    copy = shutil.copytree(Path(farm.__file__).parent, lab.room / "farm")
+    with (copy / "lab/protocol.py").open("a") as source:
+        source.write("VERSION += 1\n")
+    monkeypatch.setenv("FARM_TOKEN", lab.secret)
+    with Project(lab.room).start("worker", "--server", lab.url, "--name", WORKER) as worker:
+        try:
+            _, said = worker.communicate(timeout=120)
+        finally:
+            worker.kill()
+    assert worker.returncode == 2
+    assert f"speaks protocol {protocol.VERSION + 1}, and the server speaks" in said
+    assert "Install the server's version" in said
 
 
 def test_it_waits_for_a_server_that_is_away(lab, monkeypatch):

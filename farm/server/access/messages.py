@@ -10,6 +10,8 @@ from starlette.responses import Response
 from farm.lab.protocol import MAX_MESSAGE_BYTES, Message, decode, encode
 
 _SECONDS_OF_SILENCE = 60
+_SMALL_BYTES = 16 << 10
+"""Such a message takes less time to decode than to hand to a thread."""
 
 
 async def chunks_of(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -36,8 +38,11 @@ async def read_body(request: Request, limit: int = MAX_MESSAGE_BYTES) -> bytes:
 
 
 async def read_message(request: Request, kind: type[Message]) -> Message:
-    return decode(await read_body(request), kind)
+    body = await read_body(request)
+    if len(body) <= _SMALL_BYTES:
+        return decode(body, kind)
+    return await anyio.to_thread.run_sync(decode, body, kind)
 
 
-def message_response(message: object, status: int = 200) -> Response:
-    return Response(encode(message), status, media_type="application/json")
+def message_response(message: object) -> Response:
+    return Response(encode(message), media_type="application/json")

@@ -1,19 +1,19 @@
 """Taking in an order: the steps that begin a local run, and then keeping the order."""
 
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
 from farm.core.errors import UsageError
 from farm.core.runs import ExitStatus, Run
 from farm.lab.checking import order_from_json
+from farm.lab.errors import OutOfDate
 from farm.lab.files import FileCache
 from farm.lab.orders import Order, order_to_json
 from farm.lab.protocol import Accepted, Submission
 from farm.runs.series import new_history_warning
 from farm.runs.steps import RunSteps
-from farm.server.hub.errors import OutOfDate
 from farm.server.hub.open_run import OpenRun
 from farm.store import Recorder, Store
 
@@ -51,6 +51,10 @@ def _begin(
     if order.run_id:
         stored = _resumable(order.run_id, order, store)
         order, label = replace(order, criteria=stored.criteria), stored.label
+    else:
+        # The store looks for a run's config, and must not follow a client's path on this host.
+        file_name = PurePath(order.criteria.config_file or "").name or "farm.yaml"
+        order = replace(order, criteria=replace(order.criteria, config_file=file_name))
     steps = RunSteps(store, order.criteria, label)
     if order.run_id:
         recorder = store.resume(order.run_id)

@@ -12,17 +12,20 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from farm.lab import protocol
-from farm.lab.protocol import Cancel, Events, Message, Presence, Submission, decode
+from farm.lab.errors import NotYours, OutOfDate
+from farm.lab.protocol import Cancel, Events, Presence, Submission
 from farm.lab.tokens import Role
-from farm.server.access import caller_of, create_guarded_app, message_response, read_body, route
-from farm.server.access.routes import READERS
-from farm.server.hub.errors import NotYours, OutOfDate
+from farm.server.access import (
+    READERS,
+    caller_of,
+    create_guarded_app,
+    message_response,
+    read_message,
+    route,
+)
 from farm.server.hub.hub import Hub
 from farm.server.hub.supervision import Workflows
 from farm.store import StoreError
-
-_SMALL_BYTES = 16 << 10
-"""Such a message takes less time to decode than to hand to a thread."""
 
 
 def create_hub_app(
@@ -51,22 +54,22 @@ def create_hub_app(
 
 def _routes(hub: Hub) -> list[Route]:
     async def submit(request: Request) -> object:
-        return await hub.submit(await _read(request, Submission))
+        return await hub.submit(await read_message(request, Submission))
 
     async def follow(request: Request) -> object:
         return await hub.follow(request.path_params["run"], request.query_params.get("after", ""))
 
     async def cancel(request: Request) -> None:
-        await hub.cancel(request.path_params["run"], (await _read(request, Cancel)).status)
+        await hub.cancel(request.path_params["run"], (await read_message(request, Cancel)).status)
 
     async def presence(request: Request) -> None:
-        hub.workers.heard(caller_of(request).name, await _read(request, Presence))
+        hub.workers.heard(caller_of(request).name, await read_message(request, Presence))
 
     async def attempt(request: Request) -> object:
         return await hub.begin_attempt(request.path_params["run"], caller_of(request).name)
 
     async def events(request: Request) -> object:
-        group = await _read(request, Events)
+        group = await read_message(request, Events)
         return await hub.take_events(request.path_params["run"], caller_of(request).name, group)
 
     return [
@@ -77,13 +80,6 @@ def _routes(hub: Hub) -> list[Route]:
         route("POST", protocol.CANCEL, _answering(cancel), Role.RUN),
         route("GET", protocol.PROGRESS, _answering(follow, may_be_large=True), *READERS),
     ]
-
-
-async def _read(request: Request, kind: type[Message]) -> Message:
-    body = await read_body(request)
-    if len(body) <= _SMALL_BYTES:
-        return decode(body, kind)
-    return await asyncio.to_thread(decode, body, kind)
 
 
 def _answering(

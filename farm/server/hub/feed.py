@@ -79,14 +79,14 @@ class Feed:
 
 
 def for_display(events: Iterable[Event]) -> list[Event]:
-    return [
-        CaseFinished(replace(event.result, output=""))
-        if isinstance(event, CaseFinished)
-        and event.result.output
-        and event.result.outcome is Outcome.PASSED
-        else event
-        for event in events
-    ]
+    """A display never shows what a pass printed."""
+
+    def lightened(event: Event) -> Event:
+        if isinstance(event, CaseFinished) and event.result.outcome is Outcome.PASSED:
+            return CaseFinished(replace(event.result, output=""))
+        return event
+
+    return [*map(lightened, events)]
 
 
 def retold(run: Run) -> Iterator[Event]:

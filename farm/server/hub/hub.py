@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from farm.core.errors import UsageError
 from farm.core.runs import ExitStatus
+from farm.lab.errors import OutOfDate
 from farm.lab.files import FileCache
 from farm.lab.protocol import (
     LONG_POLL_SECONDS,
@@ -22,11 +23,10 @@ from farm.lab.protocol import (
     Submission,
 )
 from farm.server.hub.admission import admit
-from farm.server.hub.errors import OutOfDate
 from farm.server.hub.feed import Feed, retold
 from farm.server.hub.open_run import OpenRun
 from farm.server.hub.presence import Workers
-from farm.server.hub.supervision import Supervisor, Workflows
+from farm.server.hub.supervision import Supervisor, T, Workflows
 from farm.server.sources import Sources
 from farm.store import Store
 
@@ -71,10 +71,7 @@ class Hub:
 
     async def submit(self, submission: Submission) -> Accepted:
         # A run that has been stored must be supervised, even if its request is cut off.
-        admission = asyncio.create_task(self._admit(submission))
-        self._tasks.add(admission)
-        admission.add_done_callback(self._tasks.discard)
-        return await asyncio.shield(admission)
+        return await asyncio.shield(self._spawn(self._admit(submission)))
 
     async def follow(self, run_id: str, cursor: str) -> Progress:
         if feed := self._feeds.get(run_id):
@@ -171,10 +168,11 @@ class Hub:
         if self._feeds.get(run.id) is feed:
             del self._feeds[run.id]
 
-    def _spawn(self, work: Coroutine[object, object, None]) -> None:
+    def _spawn(self, work: Coroutine[object, object, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _prune_files(self) -> None:
         orders = [each.run.order for each in self._open.values()]

@@ -1,5 +1,6 @@
 """One run that workers are carrying out: its attempts, its events and its end."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,19 +10,20 @@ from msgspec.structs import replace
 
 from farm.core.errors import Fault
 from farm.core.events import (
+    CaseFinished,
     DeviceBusy,
     Event,
     IncidentNoted,
     ProblemFound,
 )
-from farm.core.results import Problem
+from farm.core.results import Problem, Result
 from farm.core.runs import ExitStatus, Run
 from farm.lab.checking import order_from_json
+from farm.lab.errors import BadMessage, NotYours, OutOfDate
 from farm.lab.orders import Order, order_to_json, share_of
 from farm.lab.protocol import Acknowledged, Attempt, Events
 from farm.reports.wording import duration
 from farm.runs.steps import RunSteps
-from farm.server.hub.errors import NotYours, OutOfDate
 from farm.server.hub.feed import for_display, retold
 from farm.server.hub.part import Part
 from farm.store import Recorder, Store
@@ -130,6 +132,8 @@ class OpenRun:
             for event in events:
                 if what := part.foreign_in(event):
                     raise NotYours(f"{what} is not in the share of {worker} in run {self.id}.")
+                if isinstance(event, CaseFinished):
+                    _check_times(event.result)
             share = replace(share, stored=end)
             if group.last and group.failure:
                 message = f"Worker {worker} gave up: {group.failure.message}"
@@ -229,6 +233,12 @@ class OpenRun:
         for event in events:
             if isinstance(event, DeviceBusy):
                 self._activities[event.target, event.device] = event
+
+
+def _check_times(result: Result) -> None:
+    times = [result.seconds, *(attempt.seconds for attempt in result.attempts)]
+    if not all(map(math.isfinite, times)):
+        raise BadMessage(f"The result of {result.case} has a time that is not finite.")
 
 
 def _problems(targets: Iterable[str], fault: Fault) -> list[Event]:

@@ -73,13 +73,12 @@ class Part:
 
     def _awaits_timing(self, result: Result) -> bool:
         settings = self.order.settings
+        is_timed = settings.timing > 0 or any("timing" in it.changed for it in settings.overrides)
         return (
-            can_be_timed(result)
+            is_timed
+            and can_be_timed(result)
             and "speed" not in result.details
             and result.details.get("not_timed", STOPPED_FIRST) == STOPPED_FIRST
-            and (
-                settings.timing > 0 or any("timing" in each.changed for each in settings.overrides)
-            )
         )
 
     def _foreign(self, cell: Cell, cases: Iterable[Case]) -> str | None:

@@ -12,8 +12,8 @@ from typing import Protocol, TypeVar
 from farm.core.errors import UsageError
 from farm.core.events import Event
 from farm.core.runs import ExitStatus
+from farm.lab.errors import OutOfDate
 from farm.lab.protocol import Progress
-from farm.server.hub.errors import OutOfDate
 from farm.server.hub.feed import Feed
 from farm.server.hub.open_run import OpenRun
 from farm.store import StoreError

@@ -14,10 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from farm.build.compilers import conda_tools
-from farm.core.errors import RuntimeFault, UsageError
+from farm.core.errors import RuntimeFault
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_START = 120
@@ -43,6 +41,7 @@ class EmbeddedTemporal:
     """It listens on loopback only, and on the same `port` each time that it is started again.
 
     Its file holds nothing that the store lacks, so one that it cannot start from is thrown away.
+    The caller sees to it that the folder has only one.
     """
 
     def __init__(self, program: Path, folder: Path) -> None:
@@ -57,7 +56,6 @@ class EmbeddedTemporal:
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
-            held.enter_context(self._lock())
             self.port = held.enter_context(_reserved_port()).getsockname()[1]
             started: Future[None] = Future()
             # Linux ends the child with the thread that made it, so one thread makes them all.
@@ -71,19 +69,6 @@ class EmbeddedTemporal:
 
     def __exit__(self, *_: object) -> None:
         self._held.close()
-
-    def _lock(self) -> ExitStack:
-        held = ExitStack()
-        try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            held.enter_context(FileLock(self._folder / "lock", timeout=0, thread_local=False))
-        except Timeout as error:
-            raise UsageError(
-                f"Another `farm serve --workers` is using {self._folder.parent}."
-            ) from error
-        except OSError as error:
-            raise UsageError(f"Cannot write to {self._folder}: {error.strerror}.") from error
-        return held
 
     def _supervise(self, started: Future[None]) -> None:
         while not self._closing.is_set():
@@ -107,7 +92,7 @@ class EmbeddedTemporal:
 
     def _start(self) -> subprocess.Popen[bytes]:
         try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if self.file.exists():
                 # The second try is for a port that another program took, or an unlucky signal.
                 if process := self._try_to_start() or self._try_to_start():
