@@ -56,8 +56,9 @@ def resolve_targets(
 def _only_offers_devices(lab: FarmFile, files: Iterable[TargetsFile]) -> bool:
     """As a worker's config may. Its clients say what is tested."""
     targets = [target for file in files for target in file.targets.values()]
-    has_tests = lab.models or any(each.bundle or each.build for each in (lab, *targets))
-    return bool(targets) and not has_tests and all(target.worker for target in targets)
+    if lab.models or lab.bundle or lab.build or not targets:
+        return False
+    return all(target.worker and not (target.bundle or target.build) for target in targets)
 
 
 def _require_what_to_test(
