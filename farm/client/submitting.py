@@ -30,7 +30,8 @@ def prepare(
         tell(f"Sending {plural(len(lacking), 'file')} to the server ({size / 1e6:,.1f} MB).")
     for digest, file in lacking.items():
         server.call(partial(ServerApi.upload, digest=digest, file=file))
-    order = packed.order
+    # The server has the results of a resumed run, and they may not fit in one request.
+    order = replace(packed.order, earlier=())
     if order.deadline is not None:
         order = replace(order, deadline=order.deadline - (monotonic() - started))
     return Submission(order_to_json(order), secrets.token_hex(16), label)

@@ -12,13 +12,14 @@ import httpx
 
 from farm.core.errors import UsageError
 from farm.lab import protocol
-from farm.lab.errors import BadMessage, Refused, ServerAway
+from farm.lab.errors import BadMessage, Refused, ServerAway, WrongContent
 from farm.lab.files import FileCache
 from farm.lab.protocol import Digests, Identity, Message, decode, encode, path_to
 
 _SECONDS_TO_CONNECT = 10.0
 _SECONDS_OF_SILENCE = protocol.LONG_POLL_SECONDS + 40
-_AWAY = (502, 503, 504)  # What a proxy answers for a server that is down.
+_AWAY = (408, 429, 502, 503, 504)
+"""For a request that a parted network held up, and from a proxy that is busy or has no server."""
 _CHUNK_BYTES = 1 << 20
 
 
@@ -112,7 +113,13 @@ class ServerApi:
         """Fetch those that the cache lacks. Each is checked against its hash."""
         for digest in cache.missing(digests):
             with self._calling("GET", path_to(protocol.FILE, digest=digest)) as response:
-                cache.add(digest, response.iter_bytes(_CHUNK_BYTES))
+                try:
+                    cache.add(digest, response.iter_bytes(_CHUNK_BYTES))
+                except WrongContent as error:
+                    raise WrongContent(
+                        f"{error} If that recurs, remove files/{digest} from the server's state "
+                        "folder, so that it is uploaded again."
+                    ) from error
 
     @contextmanager
     def _calling(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:

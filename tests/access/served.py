@@ -61,6 +61,9 @@ def serving(folder, certificate=None):
         async for text in socket.iter_text():
             await socket.send_text(f"{caller_of(socket).name}: {text}")
 
+    def with_status(request):
+        return PlainTextResponse("", request.path_params["status"])
+
     def revoke_self(request):
         served.tokens.revoke(caller_of(request).name)
         return PlainTextResponse("news")
@@ -74,6 +77,7 @@ def serving(folder, certificate=None):
             route("GET", "/api/poll", poll, Role.RUN),
             route("GET", "/api/endless", lambda request: StreamingResponse(endless()), Role.RUN),
             route("GET", "/api/late", revoke_self, Role.RUN),
+            route("GET", "/api/status/{status:int}", with_status, Role.RUN),
             socket_route("/api/echo", echo, Role.WORKER),
         ],
     )

@@ -117,6 +117,15 @@ def test_a_server_that_is_down_is_worth_another_try():
             client.whoami()
 
 
+def test_so_is_a_request_that_was_held_up_or_put_off(tmp_path):
+    with serving(tmp_path) as served, served.api("run") as client:
+        for status in (408, 429, 502, 503, 504):
+            with pytest.raises(ServerAway):
+                client.get_bytes(f"/api/status/{status}")
+        with pytest.raises(Refused):
+            client.get_bytes("/api/status/400")
+
+
 def test_an_answer_is_sent_without_waiting_for_more():
     with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
         accepted, _ = listener.accept()

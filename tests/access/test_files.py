@@ -60,7 +60,10 @@ def test_a_file_that_was_damaged_on_the_server_is_not_kept_by_a_worker(served, t
     digest = digest_of(b"sound")
     served.cache.add(digest_of(b"rotten"), [b"rotten"]).rename(served.cache.path(digest))
     served.shares.add(("a-worker", digest))
-    with served.api("worker") as worker, pytest.raises(WrongContent):
+    with (
+        served.api("worker") as worker,
+        pytest.raises(WrongContent, match=f"remove files/{digest}"),
+    ):
         worker.download([digest], FileCache(tmp_path))
     assert not list(tmp_path.iterdir())
 

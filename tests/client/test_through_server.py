@@ -12,12 +12,16 @@ from msgspec.structs import replace
 from farm.client.following import RemoteRun
 from farm.client.server import Server
 from farm.client.store import RemoteStore
+from farm.client.submitting import prepare
 from farm.core.availability import Availability, DeviceStatus
 from farm.core.errors import Fault, UsageError
+from farm.core.results import Outcome, Result
 from farm.core.selection import EVERYTHING
 from farm.lab import protocol
 from farm.lab.api import ServerApi
 from farm.store import Store
+from tests.builders import a_case
+from tests.orders.hosts import request_of
 from tests.project import Project, target
 
 
@@ -105,6 +109,15 @@ def test_a_signal_cancels_the_run_and_resume_runs_the_rest(lab, project):
     rest = lab.run("--resume", cut.report["run"])
     assert (rest.status, rest.outcomes["four"]) == (0, "passed")
     assert lab.run("--resume", cut.report["run"]).results == rest.results
+
+
+def test_resuming_sends_no_results_back_to_the_server(lab, project):
+    request = request_of(project)
+    output = "x" * protocol.MAX_MESSAGE_BYTES
+    earlier = Result(request.cells[0], a_case("one"), Outcome.FAILED, output=output)
+    with ServerApi(lab.url, lab.secrets["run"]) as api:
+        submission = prepare(replace(request, earlier=(earlier,)), None, Server(api), print)
+    assert len(submission.order) < protocol.MAX_MESSAGE_BYTES
 
 
 def test_a_run_that_goes_out_of_sight_gives_3_and_a_way_to_go_on(lab, project):
