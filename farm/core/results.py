@@ -91,6 +91,8 @@ class Subcases(Struct, frozen=True):
     ended_in: tuple[str, ...] = ()
     """The case's own subcases, outermost first, in which it ended badly with no backend."""
     failed_checks: bool = False
+    checked_nothing: bool = False
+    """It passed with no assertion, as it would if all of them were in subcases that it missed."""
 
 
 class Verdict(Struct, frozen=True):

@@ -8,6 +8,7 @@ import pytest
 from tests.lab import Sshd
 from tests.project import eventually, target
 from tests.runs.test_losses import on_request
+from tests.runs.test_preflight import armnn_with
 
 ON_CPU_REF = {"add", "mul", "ref_only", "nested", "insists"}
 ON_CPU_ACC = {"add", "mul", "nested", "named"}
@@ -107,6 +108,13 @@ def test_own_subcases_for_other_backends_hide_no_failure_unnoticed(project):
     assert failed == {("CpuAcc", "requires")}
     [cell] = [each for each in run.report["cells"] if each["backend"] == "CpuAcc"]
     assert "namesakes" in cell["warnings"][0]
+
+
+def test_a_case_whose_only_backend_is_missing_does_not_pass_in_common(project):
+    armnn_with(project.bundle("subcases_awkward"), "RefWorkloadFactory")
+    configure(project)
+    run = project.run("--suite", "Unrefused", "--suite", "Options")
+    assert verdicts(run) == {("CpuAcc", "acc_only"): "not_run", ("common", "plain"): "passed"}
 
 
 def test_a_case_of_common_is_judged_under_common_s_settings(lab):

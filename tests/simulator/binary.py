@@ -113,7 +113,8 @@ class Process:
         if not entered:
             outcome = self._do(scripted, case.suite if case.suite in BACKENDS else COMMON)
         self.started[case] = slice(freezes, len(self.machine.freezes))
-        self._close_case(outcome, self._clock.now - began)
+        checks = 1 if entered or not scripted.subcases else 0
+        self._close_case(outcome, self._clock.now - began, checks)
 
     def _do(self, scripted, backend):
         place = (self.column.with_backend(backend), scripted.case)
@@ -159,13 +160,13 @@ class Process:
             self.machine.restart(case.name if self.link.farm is self._world.farm else OUTSIDE)
         self._clock.sleep(inf)
 
-    def _close_case(self, outcome, seconds):
+    def _close_case(self, outcome, seconds, checks=1):
         failed = outcome is not Outcome.PASSED
         self._counted += 1
         self._failures += failed
         self._is_inside_case = False
         self._tell(
-            f'<OverallResultsAsserts failures="{failed:d}" '
+            f'<OverallResultsAsserts successes="{checks}" failures="{failed:d}" '
             f'test_case_success="{"false" if failed else "true"}" duration="{seconds:.6f}"/>\n'
         )
 

@@ -43,7 +43,7 @@ def test_every_run_ends_with_true_verdicts(first):
 
 
 def test_a_sick_device_costs_no_verdict_and_excuses_no_failure():
-    for seed in (*range(120), 135, 304, 707):
+    for seed in (*range(120), 135, 304, 707, 2906):
         if failure := failure_of(seed, draw_unlike_siblings):
             pytest.fail(failure, pytrace=False)
 

@@ -75,9 +75,14 @@ class Placement(Struct):
 
     def stand_ins(self) -> dict[str, Verdict]:
         """For a case that has backends, nobody knows whether it has those that were withheld."""
-        if not (self.entered or any(m.verdict.subcases.refused for m in self.misses.values())):
-            return {}
-        return {b: v for b, v in self.withheld.items() if b in self.wanted and b != COMMON}
+        withheld = {b: v for b, v in self.withheld.items() if b in self.wanted and b != COMMON}
+        misses = [miss.verdict.subcases for miss in self.misses.values()]
+        if self.entered or any(each.refused for each in misses):
+            return withheld
+        if misses and all(each.checked_nothing for each in misses):
+            # All its work may lie in a backend that cannot run now, and a resumed run must look.
+            return {b: v for b, v in withheld.items() if v.outcome is Outcome.NOT_RUN}
+        return {}
 
     def in_common(self) -> Miss | None:
         """What `common` is to show for it."""
@@ -102,7 +107,7 @@ class Placement(Struct):
         if any(miss.verdict.subcases.refused for miss in misses):
             # It has backends, so one that ended early under its own settings may be among them.
             return self._early_ending() or (None if self.stand_ins() else Miss("", _NO_BACKEND))
-        return misses[0]
+        return None if self.stand_ins() else misses[0]
 
     def unreported_endings(self) -> list[str]:
         """The backends whose probe ended early, where the selection leaves `common` out."""

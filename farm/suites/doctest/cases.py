@@ -70,6 +70,11 @@ class OpenCase(Struct):
     def ended_by(self, ending: Ending) -> Verdict:
         return self._with_subcases(ending.verdict(self.output))
 
+    @property
+    def _has_no_assertion(self) -> bool:
+        counts = self.closing.attributes if self.closing else {}
+        return counts.get("successes") == counts.get("failures") == "0"
+
     def _with_subcases(self, verdict: Verdict) -> Verdict:
         if not self.backends and not self.threw:
             return verdict
@@ -83,7 +88,13 @@ class OpenCase(Struct):
         broke_off = verdict.outcome in (Outcome.FAILED, Outcome.CRASHED)
         if broke_off and not (refused or self.entered_backend):
             ended_in = self._last_entered
-        subcases = Subcases(self.entered_backend, refused, ended_in, refused and failed_checks)
+        subcases = Subcases(
+            entered=self.entered_backend,
+            refused=refused,
+            ended_in=ended_in,
+            failed_checks=refused and failed_checks,
+            checked_nothing=verdict.outcome is Outcome.PASSED and self._has_no_assertion,
+        )
         return replace(verdict, subcases=subcases)
 
 
