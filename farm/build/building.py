@@ -3,7 +3,7 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +17,7 @@ from farm.build.jobs import BuildJob
 from farm.build.sources import Source, read_source
 from farm.build.toolchains import Folders, Toolchain, host_toolchain
 from farm.config import Config
+from farm.core.builds import is_committed
 from farm.core.device import Device
 from farm.core.errors import BundleFault, Fault
 from farm.core.platforms import Platform
@@ -158,7 +159,12 @@ class _Builder:
         def key(source: Source) -> str:
             return _digest(source.digest, *_recipe(job, toolchain))
 
-        if last and last.get("key") == key(self.source_of(job)) and not self._force:
+        def is_current(record: Mapping[str, str], source: Source) -> bool:
+            # A run of a bundle that names no commit could not be bisected.
+            lacks_commit = is_committed(source.revision) and not is_committed(record.get("source"))
+            return record.get("key") == key(source) and not lacks_commit
+
+        if last and not self._force and is_current(last, self.source_of(job)):
             self._progress(f"current  {job}")
             return False
         with self._folders(job, toolchain) as folders:

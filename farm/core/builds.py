@@ -15,3 +15,8 @@ def commit_in(revision: str | None) -> str | None:
     if not revision or revision.startswith(CONTENTS):
         return None
     return revision.removesuffix(WITH_CHANGES)
+
+
+def is_committed(revision: str | None) -> bool:
+    """Whether it names a commit, and no file differed from that."""
+    return revision is not None and commit_in(revision) == revision

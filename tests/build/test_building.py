@@ -53,19 +53,35 @@ def test_each_bundle_is_built_once_and_again_only_after_a_change(lab):
     assert (lab.output / "farm-model-runner").stat().st_mode & 0o100
 
 
-def test_a_run_builds_first_and_its_report_names_the_revision(lab):
-    git = [
-        "git",
-        "-C",
-        lab.folder / "src",
-        "-c",
-        "user.name=farm",
-        "-c",
-        "user.email=farm@localhost",
-    ]
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+def commit_all(source: Path) -> str:
+    git = ["git", "-C", source, "-c", "user.name=farm", "-c", "user.email=farm@localhost"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "--allow-empty", "-qm", "Work"]):
         subprocess.run([*git, *command], check=True)
-    revision = subprocess.check_output([*git, "rev-parse", "--short=12", "HEAD"], text=True).strip()
+    return subprocess.check_output([*git, "rev-parse", "--short=12", "HEAD"], text=True).strip()
+
+
+def test_a_bundle_of_uncommitted_files_gets_their_commit_once_they_have_one(lab):
+    def built_from() -> str:
+        assert lab.build().status == 0
+        return json.loads((lab.output / "farm-build.json").read_text())["source"]
+
+    lab.set()
+    source = lab.folder / "src"
+    (source / "kernel.h").write_text("")
+    assert built_from().startswith("contents ")
+    first = commit_all(source)
+    assert built_from() == first
+    (source / "kernel.h").write_text("// Changed.")
+    assert built_from() == f"{first} with changes"
+    assert "1 current" in lab.build().stdout
+    second = commit_all(source)
+    assert built_from() == second
+    commit_all(source)
+    assert "1 current" in lab.build().stdout
+
+
+def test_a_run_builds_first_and_its_report_names_the_revision(lab):
+    revision = commit_all(lab.folder / "src")
     lab.set(targets={"desk": target()}, bundle={"path": "out/{tflite}.tar.gz"})
     run = lab.run("--build", "--no-docker")
     observed = run.report["cells"][0]["observed"]
