@@ -66,4 +66,6 @@ def test_a_real_hang_runs_once(project, launcher):
     project.configure({"desk": keys}, timeout="1s")
     run = project.run("--suite", "Hanging")
     assert run.outcomes == {"hangs": "timeout", "follows": "passed"}
-    assert (starts.read_text(), run.result("hangs")["output"]) == ("x", "")
+    # This kernel is shared, so its log may have news of another test's crash.
+    own_output = run.result("hangs")["output"].partition("[the device's log]")[0]
+    assert (starts.read_text(), own_output) == ("x", "")
