@@ -129,9 +129,16 @@ def test_false_totals_make_it_neither_skip_nor_repeat_a_verdict(project, local, 
     assert lab.finished.result("lie2")["details"]["signal"] == "SIGSEGV"
 
 
+def test_a_crash_whose_status_the_launcher_loses_is_confirmed_alone(project, machine):
+    """toybox's `timeout` does this now and then."""
+    lab = Lab(project, machine, "segv segv pass", launcher=["sh", "-c", '"$@" || exit 127', "sh"])
+    assert lab.run() == "crashed crashed passed"
+    assert lab.jobs == [[0], [0], [1], [1], [2]]
+
+
 def test_the_chain_dies_with_farm(project, machine):
-    """The launcher makes a process group of its own."""
-    lab = Lab(project, machine, "segv segv hang pass", launcher=["timeout", "100"])
+    """Even a process in a group of its own, such as a launcher may make."""
+    lab = Lab(project, machine, "segv segv apart-hang pass")
     with project.start("run") as farm:
         eventually(lambda: len(lab.starts) == 3)
         hanging = lab.starts[2]
