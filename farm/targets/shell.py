@@ -45,14 +45,14 @@ _MOST_IN_A_SCRIPT = 100_000
 # Obeys the lines on descriptor 3, which to an idle shell are comments. A launcher may make a group
 # of its own, so it looks for the session's other groups. Reading /proc is too slow to do for every
 # job. After a program that has ended, it does so only if a child keeps the output open, which the
-# session's leader shows by keeping descriptor 3, and then only for the ids handed out since. On a
-# busy device the leader may just be late, hence the pauses.
+# session's leader shows by keeping descriptor 3, and then only for the ids handed out since, unless
+# they have wrapped round. On a busy device the leader may just be late, hence the pauses.
 _WARDEN = """
 signal() {
   name=$1 low=$2 high=$3 groups=
   for process in /proc/[0-9]*; do
     id=${process#/proc/}
-    case $((id > low && id < high)) in 0) continue ;; esac
+    case $((low > high || (id > low && id < high))) in 0) continue ;; esac
     read -r stat <"$process/stat" || continue
     set -- ${stat##*") "}
     [ "$4" = $$ ] && [ "$3" != $$ ] && groups="$groups -$3"

@@ -1,11 +1,14 @@
 """The device goes on after a crash by itself, and that changes no verdict."""
 
+import subprocess
+import sys
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+from tests.lab.host import program
 from tests.lab.quirks import Android11, Buildroot, chatty_board
 from tests.project import eventually, target
 from tests.runs.hanging import is_gone
@@ -102,6 +105,27 @@ def test_a_process_that_leaves_another_behind_ends_the_chain(project, machine):
     assert lab.run() == "crashed crashed crashed crashed crashed passed crashed"
     assert lab.jobs == [[0], [1], [2, 3], [4, 5]]
     assert lab.finished.result("DelegateUnitTests")["details"]["signal"] == "SIGABRT"
+
+
+def run_with_ids_of_its_own(project):
+    """In a PID namespace, where a case may choose the next id. Gives the outcomes."""
+    unshare = [program("unshare", "util-linux"), "--map-root-user", "--pid", "--fork"]
+    script = 'echo 20000 >/proc/sys/kernel/ns_last_pid; "$@"; exit'
+    farm = [sys.executable, "-m", "farm", "run", "--json", "results.json"]
+    command = [*unshare, "--mount-proc", "sh", "-ec", script, "sh", *farm]
+    assert subprocess.run(command, cwd=project.folder, timeout=120).returncode == 1
+    return list(project.read("results.json").outcomes.values())
+
+
+def test_process_ids_that_wrap_round_neither_end_a_chain_nor_hide_a_child(project, local):
+    lab = Lab(project, local, "segv wrap-segv segv wrap-child-segv segv pass")
+    assert sorted(run_with_ids_of_its_own(project)) == [*["crashed"] * 5, "passed"]
+    assert lab.jobs == [[0], [1, 2, 3], [4, 5]]
+
+
+def test_a_child_in_another_group_is_killed_though_the_ids_wrap_round(project, local):
+    Lab(project, local, "apart-wrap-lock-segv lock", timeout="5s")
+    assert sorted(run_with_ids_of_its_own(project)) == ["crashed", "passed"]
 
 
 @pytest.mark.parametrize(

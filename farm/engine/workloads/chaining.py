@@ -22,21 +22,28 @@ _CRASHES = (signal.SIGILL, signal.SIGABRT, signal.SIGFPE, signal.SIGSEGV)
 _COPY = "tee /proc/self/fd/5 5>&1 >&4 | tail -c 400"
 
 # Whether no process that began after the caller is in the session, or holds the caller's output.
-# Its own pipeline and the job's do not count. It says no once the ids have wrapped round.
+# Its own pipeline and the job's do not count. Listing /proc is slow, so it does that only once the
+# ids have wrapped round.
 _LEFT_NOTHING = """
+is_left() {
+  read -r stat </proc/$id/stat || return
+  set -- ${stat##*") "}
+  case $2 in "$parent" | $$) return 1 ;; esac
+  [ "$4" = $$ ] && return
+  for file in /proc/$id/fd/*; do [ "$file" -ef /proc/$own/fd/1 ] && return; done
+  return 1
+}
 left_nothing() {
   read -r stat </proc/self/stat || return
-  id=${stat%% *}; output=/proc/$id/fd/1
+  own=${stat%% *}; id=$own
   set -- ${stat##*") "}; parent=$2
   : &
-  while id=$((id + 1)); [ $id -lt $! ]; do
-    read -r stat </proc/$id/stat || continue
-    set -- ${stat##*") "}
-    case $2 in "$parent" | $$) continue ;; esac
-    [ "$4" = $$ ] && return 1
-    for file in /proc/$id/fd/*; do [ "$file" -ef $output ] && return 1; done
+  while id=$((id + 1)); [ $id -lt $! ]; do is_left && return 1; done
+  [ $own -lt $! ] || for process in /proc/[0-9]*; do
+    id=${process#/proc/}
+    [ $((id > own || id < $!)) = 1 ] && is_left && return 1
   done
-  [ $id = $! ]
+  return 0
 }
 """
 
