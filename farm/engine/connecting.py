@@ -1,6 +1,7 @@
 """Reaching a device, and trying again while there is hope."""
 
 import threading
+from collections.abc import Callable
 from time import monotonic
 
 from farm.config import AdbSpec, DeviceSpec, SshSpec, Target
@@ -46,10 +47,10 @@ class Connector:
                 return self._keep_trying(min(_TIME_BEFORE_RECOVERY, self._target.reconnect))
             return self._try(again)
         except DeviceFault as fault:
-            recoverable = self._spec.recover and fault.cause in _WANTS_RECOVERY
-            if not (recoverable or isinstance(fault, DeviceLost) or (again and is_loss(fault))):
+            was_working = isinstance(fault, DeviceLost) or (again and is_loss(fault))
+            if not (was_working or self._wants_recovery(fault)):
                 raise
-            return self._persist(fault, self._recover() if recoverable else "")
+            return self._persist(fault)
 
     def hang_up(self) -> None:
         self._hung_up.set()
@@ -59,28 +60,42 @@ class Connector:
     def end_recovery(self) -> None:
         self._recovery.end()
 
-    def _persist(self, fault: DeviceFault, recovery: str) -> LeasedDevice:
+    def _wants_recovery(self, fault: DeviceFault) -> bool:
+        return bool(self._spec.recover) and fault.cause in _WANTS_RECOVERY
+
+    def _persist(self, fault: DeviceFault) -> LeasedDevice:
+        """A device that is shutting down may refuse logins first, and want recovery only later."""
         patience = self._target.reconnect
+        recovery = self._recover() if self._wants_recovery(fault) else ""
+
+        def calls_for_recovery(later: DeviceFault) -> bool:
+            return not recovery and self._wants_recovery(later)
+
         try:
             if patience and not self._hung_up.wait(min(_FIRST_PAUSE, patience)):
-                return self._keep_trying(patience - _FIRST_PAUSE)
+                return self._keep_trying(patience - _FIRST_PAUSE, until=calls_for_recovery)
         except DeviceFault as last_fault:
             if not is_loss(last_fault):
                 raise
+            if calls_for_recovery(last_fault):
+                return self._persist(last_fault)
             fault = last_fault
         raise DeviceLost(
             f"{self._spec.name} did not come back within {patience:g} s, and is set aside for "
             f"this run. {recovery}{fault}"
         )
 
-    def _keep_trying(self, seconds: float) -> LeasedDevice:
+    def _keep_trying(
+        self, seconds: float, until: Callable[[DeviceFault], bool] = lambda _: False
+    ) -> LeasedDevice:
         end, pause = monotonic() + seconds, _FIRST_PAUSE
         while True:
             try:
                 return self._try(again=True)
             except DeviceFault as fault:
                 left, pause = end - monotonic(), min(2 * pause, _LONGEST_PAUSE)
-                if not is_loss(fault) or left <= 0 or self._hung_up.wait(min(pause, left)):
+                is_over = not is_loss(fault) or until(fault) or left <= 0
+                if is_over or self._hung_up.wait(min(pause, left)):
                     raise
 
     def _try(self, again: bool) -> LeasedDevice:

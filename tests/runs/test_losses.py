@@ -77,6 +77,21 @@ def test_the_recover_command_brings_a_board_back(project):
     assert (process.returncode, project.stored().outcomes) == (0, ALL_PASSED)
 
 
+def test_a_board_that_refuses_logins_on_its_way_down_is_recovered(project):
+    power = project.folder / "power"
+    with Sshd() as server, on_request(power, server.start):
+        process, _ = start_hanging(project, server, recover=": >power", reconnect="30s")
+        keys, log = server.home / ".ssh/authorized_keys", server.folder / "sshd.log"
+        hidden = keys.rename(keys.with_suffix(".hidden"))
+        server.cut()
+        # Each try logs in twice, with fabric and with ssh.
+        eventually(lambda: log.read_text().count("authenticating user") > 2)
+        server.kill()
+        hidden.rename(keys)
+        process.communicate()
+    assert (process.returncode, project.stored().outcomes) == (0, ALL_PASSED)
+
+
 def test_a_recover_command_that_fails_is_quoted(project):
     project.bundle("scripted")
     with Sshd() as server:
