@@ -4,8 +4,10 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -97,6 +99,18 @@ def test_the_phone_has_mksh_and_toybox(adbd: Adbd):
 def test_a_server_listens_on_one_loopback_port(own_machine: Server):
     [address] = own_machine.daemon.listeners()
     assert address in (f"127.0.0.1:{own_machine.port}", f"[::ffff:127.0.0.1]:{own_machine.port}")
+
+
+def test_a_server_that_is_started_while_it_is_being_killed_comes_back(monkeypatch):
+    gone = threading.Event()
+    with Sshd() as server, ThreadPoolExecutor(1) as other_thread:
+        kill = server.daemon.kill
+        monkeypatch.setattr(server.daemon, "kill", lambda: (kill(), gone.set(), time.sleep(0.3)))
+        killing = other_thread.submit(server.kill)
+        gone.wait()
+        server.start()
+        killing.result()
+        assert shell(server, "echo back") == "back"
 
 
 def test_a_frozen_server_answers_once_thawed(own_machine: Server):

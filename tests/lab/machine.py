@@ -2,6 +2,7 @@
 
 import signal
 import tempfile
+import threading
 import uuid
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
@@ -87,19 +88,22 @@ class Server(Machine):
 
     @property
     def daemon(self) -> Daemon:
-        assert self._daemon, f"{self.name} is not running"
-        return self._daemon
+        with self._power:
+            assert self._daemon, f"{self.name} is not running"
+            return self._daemon
 
     def start(self) -> None:
         """Come back after `kill`, with the same port, keys and files."""
-        if not self._daemon:
-            self._daemon = Daemon(self._command, self.folder / f"{self.name}.log", self.inside)
+        with self._power:
+            if not self._daemon:
+                self._daemon = Daemon(self._command, self.folder / f"{self.name}.log", self.inside)
 
     def kill(self) -> None:
         """Lose power: the server, its connections and the commands they started all end."""
-        if self._daemon:
-            self._daemon.kill()
-            self._daemon = None
+        with self._power:
+            if self._daemon:
+                self._daemon.kill()
+                self._daemon = None
 
     def restart(self) -> None:
         """It comes back with another boot id, as a machine would."""
@@ -134,6 +138,8 @@ class Server(Machine):
         keeper.send(signal.SIGKILL, connections)
 
     def _set_up(self, cleanup: ExitStack) -> None:
+        # A client sees the server go or come before `kill` or `start` returns, and may answer that.
+        self._power = threading.Lock()
         self.port = cleanup.enter_context(reserved_port())
         self._command = self._prepare(cleanup)
         cleanup.callback(self.kill)

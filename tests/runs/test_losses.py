@@ -150,8 +150,15 @@ def test_a_device_that_the_last_case_took_down_is_recovered(project):
     project.bundle("scripted")
     request, power = project.folder / "request", project.folder / "power"
     env = {"RUN_AT": "two", "RUN": f"sleep 0.3; : >{request}; exec sleep 300"}
-    with Sshd() as server, on_request(request, server.kill), on_request(power, server.start):
-        project.configure({"board": target(server, env=env, recover=": >power")}, reconnect="4s")
+    # It waits for the server, since `reconnect` is short only to bring `recover` on sooner.
+    recover = ": >power; until rm started; do sleep 0.05; done"
+
+    def power_on():
+        server.start()
+        (project.folder / "started").touch()
+
+    with Sshd() as server, on_request(request, server.kill), on_request(power, power_on):
+        project.configure({"board": target(server, env=env, recover=recover)}, reconnect="4s")
         assert project.run("--case", "two").result("two")["cause"] == "takes-device-down"
         assert project.farm("doctor").status == 0
 
