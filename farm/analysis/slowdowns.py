@@ -1,9 +1,11 @@
 """Which earlier latencies a model is held to, and what the stored evidence says in a diff."""
 
 from collections.abc import Sequence
+from math import prod
 from statistics import median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.analysis.estimates import (
     LEAST_CHANGE,
@@ -20,12 +22,15 @@ from farm.core.speed import (
     Measurement,
     Method,
     Speed,
+    SpeedChange,
     SpeedFinding,
     stored_speed,
 )
 
 _RUNS_AVERAGED = 5
 _CALM_ROUNDS = 6
+_ERROR_OF_FEW_ROUNDS = 2.0
+"""A vast change is confirmed before there are rounds enough to bound it."""
 
 
 class Precedent(Struct, frozen=True):
@@ -133,8 +138,10 @@ def level_after(now: Measurement, earlier: Sequence[Speed], made: Sequence[Compa
     if not earlier:
         return Level(now, now.run)
     level = earlier[0].level
-    change = next((each for each in made if each.finding.is_change), None)
-    return Level(now, level.origin, level.factor * change.ratio) if change else level
+    if not (found := next((each for each in made if each.finding.is_change), None)):
+        return level
+    change = SpeedChange(now.run, found.ratio, _error_of(found))
+    return Level(now, level.origin, (*level.changes, change))
 
 
 def slowdown(
@@ -180,9 +187,13 @@ def _from_other_runs(now: Speed, before: Speed) -> Comparison | None:
     seen = ratio_of(ours.latency, theirs.latency)
     if ours.device != theirs.device:
         seen /= _ratio_if_known(ours.reference, theirs.reference) or 1
-    ratio = min(seen, ratio_of(now.level.factor, before.level.factor))
+    changes = _changes_between(before.level, now.level)
+    net = prod(each.ratio for each in changes)
+    # Changes that cancel out leave their errors, which may be far more than 10%.
+    is_sure = all(each.ratio > 1 for each in changes) or net > prod(each.error for each in changes)
+    ratio = min(seen, net)
     return Comparison(
-        finding=SpeedFinding.SLOWER if ratio >= LEAST_CHANGE else SpeedFinding.SAME,
+        finding=SpeedFinding.SLOWER if is_sure and ratio >= LEAST_CHANGE else SpeedFinding.SAME,
         way=Method.OTHER_RUNS,
         run=theirs.run,
         bundle=theirs.bundle_hash,
@@ -190,6 +201,21 @@ def _from_other_runs(now: Speed, before: Speed) -> Comparison | None:
         before=theirs.latency,
         now=ours.latency,
     )
+
+
+def _changes_between(before: Level, now: Level) -> list[SpeedChange]:
+    """Those that only `before` has are undone first, as for two branches of one baseline."""
+    undone = (each for each in before.changes if each not in now.changes)
+    return [
+        *(replace(each, ratio=1 / each.ratio) for each in undone),
+        *(each for each in now.changes if each not in before.changes),
+    ]
+
+
+def _error_of(change: Comparison) -> float:
+    if change.bound is None:
+        return _ERROR_OF_FEW_ROUNDS
+    return change.ratio / change.bound if change.way is Method.IN_TURN else change.bound
 
 
 def describe(found: Comparison) -> str:

@@ -59,14 +59,23 @@ class Measurement(Struct, frozen=True):
         return self.bundle.hash if self.bundle else None
 
 
+class SpeedChange(Struct, frozen=True):
+    """One that a run has confirmed."""
+
+    run: str
+    ratio: float
+    error: float
+    """The factor by which the ratio may be out."""
+
+
 class Level(Struct, frozen=True):
     """A stretch of runs with no confirmed change. Each hands it on, so that creep adds up."""
 
     first: Measurement
     origin: str
     """The run that began the first of these stretches."""
-    factor: float = 1.0
-    """All the changes that have been confirmed since then, multiplied."""
+    changes: tuple[SpeedChange, ...] = ()
+    """All since then, oldest first."""
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

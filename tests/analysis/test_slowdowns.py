@@ -1,4 +1,6 @@
 import random
+from itertools import cycle, islice
+from statistics import median
 
 import pytest
 from msgspec import to_builtins
@@ -8,7 +10,15 @@ from farm.analysis.slowdowns import describe, level_after, precedents, slowdown
 from farm.core.cells import Case, Cell, Kind
 from farm.core.history import PastResult
 from farm.core.results import Outcome, Result
-from farm.core.speed import Measurement, Speed, SpeedFinding, TimedBundle, stored_speed
+from farm.core.speed import (
+    Comparison,
+    Measurement,
+    Method,
+    Speed,
+    SpeedFinding,
+    TimedBundle,
+    stored_speed,
+)
 
 
 def in_turn(seed, ratio):
@@ -93,6 +103,25 @@ class Series:
         self.speeds.append(Speed("setup", now, level_after(now, earlier, made), tuple(made)))
         return self.diff(number - 1, number, counts_creep=True) if earlier else None
 
+    def change_in_turn(self, latencies):
+        """A run that is held to the first night, with the latency of each of its rounds."""
+        number, baseline = len(self.speeds), self.speeds[0]
+        then = baseline.measured
+        timed = TimedBundle(f"{number:032x}", "", (), None)
+        now = Measurement(f"change-{number}", "a", timed, median(latencies))
+        estimate = compare_in_turn([then.latency] * len(latencies), latencies)
+        made = Comparison(
+            finding=estimate.finding,
+            way=Method.IN_TURN,
+            run=then.run,
+            bundle=then.bundle_hash,
+            ratio=estimate.ratio,
+            before=then.latency,
+            now=now.latency,
+            bound=estimate.least,
+        )
+        self.speeds.append(Speed("setup", now, level_after(now, [baseline], [made]), (made,)))
+
     def diff(self, old, new, counts_creep=False):
         before, now = ({"speed": to_builtins(self.speeds[each])} for each in (old, new))
         cell, case = Cell("board", "2.9", "CpuRef"), Case.named(Kind.MODEL, "net")
@@ -126,6 +155,30 @@ def test_losing_a_speed_up_is_a_slowdown():
     series = Series(*[1] * 5, 0.5)
     assert series.night(0.8).ratio == pytest.approx(1.6)
     assert series.diff(0, 6) is None
+
+
+def test_a_speed_up_on_the_way_does_not_hide_a_greater_slowdown():
+    assert Series(*[1] * 5, 1.6, 1.4).diff(0, 6).ratio == pytest.approx(1.4)
+
+
+def test_the_error_of_a_slowdown_and_its_revert_is_no_slowdown():
+    series = Series(*[1] * 5, 20, 1.15)
+    assert [each.finding for each in series.speeds[-1].comparisons] == ["faster"]
+    assert series.diff(0, 6) is None
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rounds", "is_slower"),
+    [(20, 30, 3, False), (20, 900, 3, True), (1.3, 1.45, 8, False), (1.3, 1.8, 8, True)],
+)
+def test_two_changes_to_one_baseline_must_differ_by_more_than_their_errors(
+    first, second, rounds, is_slower
+):
+    series = Series(1)
+    for latency in (first, second):
+        series.change_in_turn([latency * error for error in islice(cycle([1, 0.9, 1.1]), rounds)])
+    assert [each.comparisons[0].finding for each in series.speeds[1:]] == ["slower"] * 2
+    assert bool(series.diff(1, 2)) == is_slower
 
 
 @pytest.mark.parametrize("excuse", [{"device": "b"}, {"bundle": 5}, {"throttled": True}])
