@@ -28,6 +28,8 @@ class DeviceState(Struct, eq=False):
     connection: Connection = Connection.DOWN
     machine: Machine | None = None
     """As of its last connection."""
+    machines: set[Machine] = set()
+    """As of each connection, since a restart gives it a new boot id."""
     busy: int = 0
     """Slots that are taken."""
     installing: bool = False
@@ -77,6 +79,13 @@ class DeviceState(Struct, eq=False):
     def may_have_strays_on(self, machine: Machine) -> bool:
         assert self.machine
         return self.may_have_strays and not machine.has_restarted_since(self.machine)
+
+    def is_returning_to(self, other: "DeviceState") -> bool:
+        """Whether it has yet to come back from a restart of the machine that they share."""
+        if self.connection is Connection.UP or not (self.machine and other.machine):
+            return False
+        was_there = any(map(self.machine.is_same_as, other.machines))
+        return was_there and other.machine.has_restarted_since(self.machine)
 
     def shares_machine_with(self, other: "DeviceState") -> bool:
         if other is self or not (self.machine and other.machine):

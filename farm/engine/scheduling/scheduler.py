@@ -223,6 +223,7 @@ class Scheduler:
     def _connected(self, device: DeviceState, machine: Machine) -> None:
         device.connection, device.machine, device.may_have_strays = Connection.UP, machine, False
         device.is_taken = False
+        device.machines.add(machine)
         self._answer_for(device, machine)
         for running in self._alone.values():
             running.is_disturbed |= running.device.shares_machine_with(device)
@@ -331,6 +332,9 @@ class Scheduler:
         batch = next(filter(suits, suspects), None)
         neighbours = list(filter(device.shares_machine_with, self._devices))
         if not batch or any(each.is_working for each in neighbours):
+            return
+        # Its arrival would spoil the proof, and would again after each restart.
+        if any(each.is_returning_to(device) for each in self._active):
             return
         suspects.remove(batch)
         assert device.machine
