@@ -43,3 +43,9 @@ def opened(browser: Browser, file: Path, **options) -> Iterator[Page]:
         page.goto(address)
         yield page
     assert not trouble, trouble
+
+
+def stop_clock(page: Page) -> None:
+    """From now on its timers fire only through `page.clock.run_for`."""
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)

@@ -5,7 +5,7 @@ The page has the address of a server without TLS. The browser answers for it, wi
 
 import pytest
 
-from tests.lab.browser import chromium
+from tests.lab.browser import chromium, stop_clock
 from tests.reports.week import VERSIONS, reports_of_a_week
 
 SITE = "http://farm.test"
@@ -144,6 +144,7 @@ def test_the_search_takes_globs_and_keeps_to_names_if_asked(page):
 
 def test_a_command_is_copied_without_tls_with_a_sign_each_time(page):
     assert page.evaluate("navigator.clipboard") is None
+    stop_clock(page)
     page.click("#list .name >> text=yolo")
     command, signs = page.inner_text("#list .command"), []
     for _ in range(2):

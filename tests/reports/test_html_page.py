@@ -13,7 +13,7 @@ from farm.core.runs import CellRecord
 from farm.reports import html
 from farm.reports.comparisons import Comparisons
 from tests.builders import CELL, STARTED, a_case, a_result, a_run
-from tests.lab.browser import chromium, opened
+from tests.lab.browser import chromium, opened, stop_clock
 from tests.reports.variants import a_night_with_axes
 
 NASTY = "</script><!--<script>alert(1)</script><img src=x>\"'&amp;{{7*7}}\u202e\x1b[2J\0"
@@ -103,6 +103,7 @@ def test_a_cell_or_a_cause_leads_to_its_results(show, bad_night):
 
 def test_the_keyboard_alone_finds_a_failure_and_copies_its_command(show, bad_night):
     page = show(bad_night, permissions=["clipboard-read", "clipboard-write"])
+    stop_clock(page)
     page.keyboard.type("/prod desktop")
     for keys in (["Tab"] * 9, ["Enter"], ["Tab"] * 4, ["Enter"]):
         for key in keys:
@@ -116,6 +117,8 @@ def test_the_keyboard_alone_finds_a_failure_and_copies_its_command(show, bad_nig
         "farm run --target desktop --tflite 2.7 --backend CpuRef "
         "--suite ProdTests --case Prod_Fp32_Test"
     )
+    page.clock.run_for(1500)
+    assert page.get_by_text("Copied").count() == 0
 
 
 def test_names_and_output_stay_text(show):
