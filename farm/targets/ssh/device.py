@@ -49,7 +49,8 @@ class SshDevice:
                     if failure.timed_out or link.closed:
                         link.close()
                         raise self._lost(failure) from failure
-                    # The server allows fewer sessions. Those that it has must live on.
+                    # This login takes no more for now. Those that it has must live on.
+            self._close_idle_links()
             return self._open_on_new_link(timeout)
 
     def close(self) -> None:
@@ -70,6 +71,12 @@ class SshDevice:
             elif len(channels) < _CHANNELS_PER_LINK:
                 return link
         return None
+
+    def _close_idle_links(self) -> None:
+        for link, channels in list(self._links.items()):
+            if all(channel.closed for channel in channels):
+                self._links.pop(link, None)
+                link.close()
 
     def _open_on_new_link(self, timeout: float) -> ShellChannel:
         hop = find_route(self._spec)

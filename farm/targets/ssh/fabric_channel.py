@@ -7,6 +7,7 @@ import paramiko
 
 from farm.core.device import FULL_PACKET
 from farm.core.errors import DeviceLost
+from farm.targets.ssh.dropbear import ChannelTurns
 from farm.targets.ssh.watchdog import deadline
 
 LINK_ERRORS = (paramiko.SSHException, OSError, EOFError)
@@ -18,12 +19,14 @@ class FabricChannel:
         device_name: str,
         transport: paramiko.Transport,
         close_link: Callable[[], None],
+        turns: ChannelTurns,
         timeout: float,
     ) -> None:
         self._device_name = device_name
         self._close_link = close_link
+        self._turns = turns
         self._abandoned = False
-        with deadline(timeout, close_link):
+        with turns.starting(), deadline(timeout, close_link):
             self._channel = transport.open_session(timeout=timeout)
             # Unread, stderr would fill up and block stdout.
             self._channel.set_combine_stderr(True)
@@ -44,6 +47,7 @@ class FabricChannel:
             raise DeviceLost.while_sending(self._device_name, error) from error
 
     def end_input(self) -> None:
+        self._turns.before_ending(self._channel)
         with suppress(*LINK_ERRORS), deadline(20, self._close_link):
             self._channel.shutdown_write()
 
@@ -62,6 +66,7 @@ class FabricChannel:
 
     def close(self) -> None:
         self._abandoned = True
+        self._turns.before_ending(self._channel)
         with suppress(*LINK_ERRORS), deadline(1, self._close_link):
             self._channel.close()
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 import fabric
@@ -16,6 +17,7 @@ from paramiko.packet import Packetizer
 from farm.core.errors import DeviceFault
 from farm.targets.ssh import faults
 from farm.targets.ssh.command import environment
+from farm.targets.ssh.dropbear import ChannelTurns
 from farm.targets.ssh.fabric_channel import LINK_ERRORS, FabricChannel
 from farm.targets.ssh.link import NoShell
 from farm.targets.ssh.route import Hop, HostKey, known_keys
@@ -50,6 +52,7 @@ class FabricConnection:
             self.close()
             raise
         self._transport: paramiko.Transport = self._connection.transport
+        self._turns = ChannelTurns(self._transport.remote_version)
 
     @property
     def closed(self) -> bool:
@@ -79,15 +82,18 @@ class FabricConnection:
             self._proxy.wait()
 
     def _open_channel(self, timeout: float) -> FabricChannel:
-        # dropbear fails a channel that is opened just as another one's process dies.
+        opening = partial(
+            FabricChannel, self._device_name, self._transport, self.close, self._turns
+        )
+        # dropbear fails a channel that is opened just as another one's process dies unasked.
         for _ in range(_OPEN_RETRIES):
             try:
-                return FabricChannel(self._device_name, self._transport, self.close, timeout)
+                return opening(timeout)
             except paramiko.SSHException as error:
                 refused = isinstance(error, paramiko.ChannelException)
                 if refused or "Timeout" in str(error) or self.closed:
                     raise
-        return FabricChannel(self._device_name, self._transport, self.close, timeout)
+        return opening(timeout)
 
     def _connect(self, hop: Hop, timeout: float) -> fabric.Connection:
         gateway = self._connect(hop.jump, timeout) if hop.jump else None
