@@ -29,7 +29,7 @@ class WatchedEnding(Ending, frozen=True):
     round_trip: float = 0.0
     """How long the job took to begin. It may have been running, or frozen, for all that time."""
     last_silence: float = 0.0
-    """For how long nothing was heard of it, not even an answer, just before its end was."""
+    """The longest that nothing was heard of it, since it last answered promptly."""
 
     def may_have_lost(self, seconds: float) -> bool:
         """Whether a time that the job itself measured may hold this much that it could not use."""
@@ -86,8 +86,8 @@ class _StepTimer:
         self._pinged: float | None = None
         self._before_ping = 0.0
         self._heard = self._wake_by = time.monotonic()
-        self._news_at = self._silence_ended = self._heard
-        self._silence = 0.0
+        self._news_at = self._heard
+        self._silence, self._silence_at_start = 0.0, job.round_trip
         self._stalled = False
         self._printed_before = self.printed = 0
         self.restart()
@@ -106,7 +106,7 @@ class _StepTimer:
             seconds,
             was_held_up=self.was_ever_held_up,
             round_trip=self._job.round_trip,
-            last_silence=self._silence if self._stalled else 0.0,
+            last_silence=max(self._silence if self._stalled else 0.0, self._silence_at_start),
         )
 
     def restart(self) -> None:
@@ -144,10 +144,7 @@ class _StepTimer:
         """A wait has ended. Gives whether it did so later than it should have."""
         now = time.monotonic()
         if has_news:
-            silence, self._news_at = now - self._news_at, now
-            # What a silence has held back comes in several pieces.
-            if silence > self._silence or now - self._silence_ended > self._prompt:
-                self._silence, self._silence_ended = silence, now
+            self._silence, self._news_at = max(self._silence, now - self._news_at), now
         due = self._wake_by + _SLACK if self._pinged is None else self._pinged + self._prompt
         is_late = now > due
         self._stalled |= is_late
@@ -173,6 +170,8 @@ class _StepTimer:
             self._proven += self._before_ping / 4
         else:
             self._proven += self._before_ping + now - max(self._pinged, self._started)
+            # Only now is it sure that all which a silence held back has come.
+            self._silence = self._silence_at_start = 0.0
         self._pinged, self._counted_to = None, now
 
 
