@@ -265,7 +265,7 @@ def _may_end_so(status: int, made: set[str], stored) -> bool:
 
 def _interrupted_python_itself(errors: str) -> bool:
     """Ctrl-C came before farm's first statement could take it over."""
-    modules = set(re.findall(r'/farm/([\w/]+)\.py"', errors))
+    modules = set(re.findall(r'.*/farm/([\w/]+)\.py"', errors))
     return errors.rstrip().endswith("KeyboardInterrupt") and modules <= {"__init__", "__main__"}
 
 
